@@ -1,0 +1,15 @@
+/// The profile doesn't allow this level, or blacklists it.
+rule profile priority 90 when !permitted(option.id) { veto(); }
+
+fn permitted(level) {
+    permitted_under(params.deployment, level) && permitted_under(params.profile, level)
+}
+
+fn permitted_under(profile, level) {
+    let is_blacklisted = switch level {
+        "L1" => false,
+        "L2" => profile in params.safety.l2_blacklist_profiles,
+        "L3" => profile in params.safety.l3_blacklist_profiles,
+    };
+    level in params.level_selection.allowed_levels[profile] && !is_blacklisted
+}

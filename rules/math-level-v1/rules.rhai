@@ -1,0 +1,48 @@
+// The first force whose level the profile allows wins, so these read as "first match".
+
+/// Under a limit, only the cheapest level will do.
+rule limit priority 30 when features.short_of_money || features.short_of_time {
+    force("L1");
+    because("the budget leaves room only for L1");
+}
+
+/// Deep work on a large memory, or late in a session, is worth the adaptive level.
+rule heavy_work priority 20
+    when state.task_type in params.v1.l3.tasks
+        && (state.memory_count > params.v1.l3.memories_over || features.session_length > params.v1.l3.session_over)
+{
+    force("L3");
+    because(`${state.task_type} on this much calls for L3, if the profile allows it`);
+}
+
+/// Some tasks, and a disordered memory, need information theory.
+rule structured_work priority 10
+    when state.task_type in params.v1.l2.tasks
+        || (features.memory_entropy > params.v1.l2.entropy_over && state.memory_count > params.v1.l2.memories_over)
+{
+    force("L2");
+    because("the task or the memory's entropy calls for L2, if the profile allows it");
+}
+
+// Nothing is scored, so without a force the first level wins.
+review routine {
+    because(`heuristics serve for ${state.task_type}`);
+}
+
+confidence {
+    let settings = params.v1.confidence;
+    let sum = if features.short_of_money || features.short_of_time { params.limits.confidence } else { settings.base };
+    if state.memory_count > settings.memories_over { sum += settings.evidence_bonus; }
+    if features.previous_level_success == true { sum += settings.success_bonus; }
+    min(sum, 1.0)
+}
+
+output strategy = switch decision.choice {
+    "L1" if state.task_type == "memory_retrieve" => "relevance_scoring",
+    "L1" if state.task_type == "memory_store" => "importance_scoring",
+    "L1" => "default",
+    "L2" if features.memory_entropy > params.v1.minimize_entropy_over => "entropy_minimization",
+    "L2" if state.task_type == "context_select" => "information_bottleneck",
+    "L2" => "mutual_information",
+    "L3" => "hybrid_default",
+};

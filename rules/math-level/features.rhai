@@ -1,0 +1,32 @@
+// How things have been going, where the caller says so.
+
+feature is_first_turn = state.is_first_turn ?? (features.session_length == 0);
+feature recent_mrr = state.recent_mrr ?? params.features.unknown_mrr;
+feature quality_trend = state.quality_trend ?? 0.0;
+feature error_rate_recent = state.error_rate_recent ?? 0.0;
+feature previous_level = level(state.previous_level);
+feature consecutive_same_level = state.consecutive_same_level ?? 0;
+feature consecutive_errors = state.consecutive_errors ?? 0;
+feature ops_since_budget_violation = state.ops_since_budget_violation;
+
+// Logs also spell the levels out.
+fn level(name) {
+    switch name {
+        "L1" | "deterministic_heuristic" => "L1",
+        "L2" | "information_theoretic" => "L2",
+        "L3" | "adaptive_hybrid" => "L3",
+    }
+}
+
+// Amounts from 0 to 1.
+
+feature memory = min(state.memory_count / params.features.full.memory_count, 1.0);
+feature session = min(features.session_length / params.features.full.session_length, 1.0);
+feature disorder = min(features.memory_entropy / params.features.full.entropy, 1.0);
+
+// Flags, which are outputs too.
+
+feature quality_declining = features.quality_trend < -params.features.clear_trend;
+feature quality_improving = features.quality_trend > params.features.clear_trend;
+feature level_stable = features.consecutive_same_level >= params.features.stable_after;
+feature needs_reflection = (state.time_since_reflection ?? 0.0) > params.features.reflect_after;

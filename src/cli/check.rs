@@ -1,0 +1,111 @@
+//! `check` and `validate`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::args::PolicyArgs;
+use super::output::{self, BAD, Done, Failure, GOOD};
+use crate::diagnostic::{Error, count};
+use crate::document::records::Records;
+use crate::document::{Document, Files, Node, read_source};
+use crate::policy::{Definition, Policy};
+use crate::types::{Validator, bundle, type_of};
+
+#[derive(Args)]
+pub(super) struct Check {
+    /// Policy files
+    #[arg(required = true, value_name = "POLICY")]
+    policies: Vec<PathBuf>,
+    #[command(flatten)]
+    options: PolicyArgs,
+}
+
+impl Check {
+    pub fn run(self) -> Done {
+        let adjustments = self.options.adjustments()?;
+        each_file(&self.policies, |path| {
+            let (policies, remarks) = Definition::open(path)?.check(&adjustments)?;
+            output::show(&remarks);
+            let profiles: Vec<&str> = policies.iter().filter_map(Policy::profile).collect();
+            let with = |code: &str| remarks.iter().filter(|remark| remark.code() == code).count();
+            let mut facts = vec![match with("interpreted") {
+                0 => "all declarations compile".to_owned(),
+                some => format!("{} left to the interpreter", count(some, "declaration")),
+            }];
+            facts.extend((!profiles.is_empty()).then(|| format!("profiles {}", profiles.join(", "))));
+            facts.extend(
+                Some(with("unused-param") + with("unused-value"))
+                    .filter(|it| *it > 0)
+                    .map(|it| count(it, "warning")),
+            );
+            Ok(format!(" ({})", facts.join("; ")))
+        })
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Validate {
+    /// YAML or JSON files; each record of a JSON Lines or CSV file is checked on its own
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A JSON Schema, in JSON or YAML
+    #[arg(long)]
+    schema: PathBuf,
+}
+
+impl Validate {
+    pub fn run(self) -> Done {
+        let (mut files, path) = Files::around(&self.schema);
+        let written = files.document(&path)?;
+        let schema = bundle(&written, Path::new(""), &mut files)?;
+        let validator = Validator::new(schema.clone(), &written)?;
+        each_file(&self.files, |path| {
+            let mut mistakes = Vec::new();
+            let mut check = |node: Result<Node, _>| {
+                let checked =
+                    node.map_err(Error::from).and_then(|node| validator.check("the document", &node));
+                mistakes.extend(
+                    checked.err().into_iter().flatten().take(MOST_REPORTED.saturating_sub(mistakes.len())),
+                );
+            };
+            if path.extension().is_some_and(|it| {
+                ["jsonl", "ndjson", "csv", "tsv"].iter().any(|known| it.eq_ignore_ascii_case(known))
+            }) {
+                let ty = type_of(&schema);
+                for batch in
+                    Records::open(Some(path), Box::new(move |column, cell| ty.read_cell(column, cell)))?
+                {
+                    batch?.records().for_each(|record| check(record.node(&[])));
+                }
+            } else {
+                Document::parse_all(&read_source(path)?)?
+                    .into_iter()
+                    .for_each(|document| check(Ok(document.into())));
+            }
+            Error::unless_empty(mistakes).map(|()| String::new())
+        })
+    }
+}
+
+const MOST_REPORTED: usize = 100;
+
+/// Goes on after a file that fails, and gives each a line. `check` says what follows "ok".
+fn each_file(paths: &[PathBuf], mut check: impl FnMut(&Path) -> Result<String, Error>) -> Done {
+    let mut all_pass = true;
+    for path in paths {
+        match check(path) {
+            Ok(details) => output::print(format_args!("{}: {GOOD}ok{GOOD:#}{details}", path.display()))?,
+            Err(error) => {
+                all_pass = false;
+                output::show(error.diagnostics());
+                output::tell(format_args!(
+                    "{}: {BAD}{}{BAD:#}",
+                    path.display(),
+                    count(error.diagnostics().len(), "error")
+                ));
+            }
+        }
+    }
+    Failure::unless(all_pass)
+}

@@ -1,0 +1,152 @@
+//! `decide` and `explain`.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+
+use super::args::StateArgs;
+use super::output::{self, Done, Failure};
+use super::parallel::map_in_order;
+use crate::diagnostic::{Diagnostic, Error, count};
+use crate::document::records::Batch;
+use crate::policy::{Decision, Policy, State};
+
+#[derive(Args)]
+pub(super) struct Decide {
+    #[command(flatten)]
+    states: StateArgs,
+}
+
+#[derive(Args)]
+pub(super) struct Explain {
+    /// Print one JSON explanation a line, with every step
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    states: StateArgs,
+}
+
+impl Decide {
+    pub fn run(self) -> Done {
+        answer_each(self.states, Form::Decision)
+    }
+}
+
+impl Explain {
+    pub fn run(self) -> Done {
+        answer_each(self.states, if self.json { Form::Steps } else { Form::Text })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Decision,
+    Steps,
+    Text,
+}
+
+/// What a batch of records comes to.
+#[derive(Default)]
+pub(super) struct Answers {
+    text: Vec<u8>,
+    records: usize,
+    failures: Vec<(usize, Error)>,
+}
+
+impl Answers {
+    pub fn add(&mut self, answer: &impl Serialize) {
+        // Nothing that is answered has a key other than text, and memory can't fail to be written.
+        let _ = serde_json::to_writer(&mut self.text, answer);
+        self.text.push(b'\n');
+    }
+
+    /// Counts a record. A bad one gets an error in its place.
+    pub fn close(&mut self, record: usize, result: Result<(), Error>) {
+        self.records += 1;
+        if let Err(error) = result {
+            self.add(&json!({"error": {"record": record, "message": error.one_line()}}));
+            self.failures.push((record, error));
+        }
+    }
+}
+
+/// Prints answers as they come, and sums up the failures at the end.
+#[derive(Default)]
+pub(super) struct Tally {
+    records: usize,
+    failures: usize,
+    first_failure: Option<(usize, Error)>,
+}
+
+impl Tally {
+    pub fn print(&mut self, answers: Answers, output: &mut impl Write) -> Done {
+        output.write_all(&answers.text)?;
+        self.records += answers.records;
+        self.failures += answers.failures.len();
+        self.first_failure = self.first_failure.take().or(answers.failures.into_iter().next());
+        Ok(output.flush()?)
+    }
+
+    pub fn finish(self) -> Done {
+        if self.records == 0 {
+            output::show(&[Diagnostic::warning("empty", "the input has no records")]);
+        }
+        let Some((record, error)) = self.first_failure else { return Ok(()) };
+        output::show(error.diagnostics());
+        output::tell(format_args!(
+            "{} of {} failed; the first is record {record}",
+            self.failures,
+            count(self.records, "record")
+        ));
+        Err(Failure::Reported)
+    }
+}
+
+fn answer_each(states: StateArgs, form: Form) -> Done {
+    let (policy, records) = states.open()?;
+    let states = Arc::new(states);
+    let work =
+        move |batch: Result<Batch, Diagnostic>| batch.map(|batch| answer(&policy, &states, &batch, form));
+    // JSON goes out untouched; only text for people has styles to keep or drop.
+    let mut output: Box<dyn Write> =
+        if form == Form::Text { Box::new(anstream::stdout()) } else { Box::new(io::stdout().lock()) };
+    let mut tally = Tally::default();
+    map_in_order(records, work, |answers| tally.print(answers?, &mut output))?;
+    tally.finish()
+}
+
+fn answer(policy: &Policy, states: &StateArgs, batch: &Batch, form: Form) -> Answers {
+    let (mut answers, mut state, mut decision) = (Answers::default(), states.blank(), Decision::default());
+    for record in batch.records() {
+        let read = states.read(policy, &record, &mut state);
+        let result = match form {
+            Form::Decision => {
+                read.and_then(|()| policy.decide_into(&state, &mut decision)).map(|()| answers.add(&decision))
+            }
+            Form::Steps => {
+                read.and_then(|()| policy.explain(&state)).map(|explanation| answers.add(&explanation))
+            }
+            Form::Text => {
+                tell(policy, read.map(|()| &state), record.number, &mut answers);
+                continue;
+            }
+        };
+        answers.close(record.number, result);
+    }
+    answers
+}
+
+fn tell(policy: &Policy, state: Result<&State, Error>, record: usize, answers: &mut Answers) {
+    let heading = if record == 1 { String::new() } else { format!("\n── record {record} ──\n\n") };
+    let told = state.and_then(|state| policy.explain(state)).map(|explanation| explanation.tell(true));
+    let text = told.unwrap_or_else(|error| {
+        let text = format!("No decision: {}\n", crate::policy::table::printable(&error.one_line()));
+        answers.failures.push((record, error));
+        text
+    });
+    answers.records += 1;
+    answers.text.extend(heading.bytes().chain(text.bytes()));
+}

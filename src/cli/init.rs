@@ -1,0 +1,76 @@
+//! `init`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+use include_dir::{Dir, include_dir};
+
+use super::output::{self, Done};
+use crate::diagnostic::Diagnostic;
+use crate::document::Files;
+use crate::policy::{Adjustments, Definition};
+use crate::testing;
+
+static CONFIG: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/config");
+static RULES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/rules");
+static SCHEMAS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/schemas");
+
+#[derive(Args)]
+pub(super) struct Init {
+    /// The folder to write into; it is made if need be, and no file in it is overwritten
+    dir: PathBuf,
+    /// The shipped policy to start from
+    #[arg(long, value_name = "NAME", default_value = "starter", value_parser = templates())]
+    template: String,
+}
+
+fn templates() -> PossibleValuesParser {
+    PossibleValuesParser::new(CONFIG.files().filter_map(|file| file.path().file_stem()?.to_str()))
+}
+
+fn embedded(folder: &str, dir: &Dir<'_>) -> Vec<(PathBuf, String)> {
+    let files = dir
+        .files()
+        .filter_map(|file| Some((Path::new(folder).join(file.path()), file.contents_utf8()?.to_owned())));
+    files.chain(dir.dirs().flat_map(|inner| embedded(folder, inner))).collect()
+}
+
+impl Init {
+    pub fn run(self) -> Done {
+        let shipped =
+            [embedded("config", &CONFIG), embedded("rules", &RULES), embedded("schemas", &SCHEMAS)].concat();
+        let path = Path::new("config").join(format!("{}.yaml", self.template));
+        // Loading it, and its tests, finds every file that it names.
+        let mut definition = Definition::among(Files::in_memory(shipped), path.clone())?;
+        definition.check(&Adjustments::default())?;
+        testing::cases(&mut definition)?;
+
+        let copy = |(from, source): (&PathBuf, &std::sync::Arc<crate::diagnostic::Source>)| match from
+            .strip_prefix("config")
+        {
+            Ok(_) if *from == path => (self.dir.join("policy.yaml"), source.text.replace("../", "")),
+            Ok(name) => (self.dir.join(name), source.text.replace("../", "")),
+            Err(_) => (self.dir.join(from), source.text.clone()),
+        };
+        let files: Vec<(PathBuf, String)> = definition.files.used().map(copy).collect();
+        if let Some((existing, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+            let message = format!("`{}` exists already, so nothing was written", existing.display());
+            return Err(Diagnostic::error("file", message).with_hint("name a new folder").into());
+        }
+        for (path, text) in &files {
+            write(path, text).map_err(|error| {
+                Diagnostic::error("file", format!("can't write `{}`: {error}", path.display()))
+            })?;
+            output::print(path.display())?;
+        }
+        output::tell(format_args!("Try it: outweigh test {}", self.dir.join("policy.yaml").display()));
+        Ok(())
+    }
+}
+
+fn write(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    std::fs::write(path, text)
+}

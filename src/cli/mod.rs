@@ -1,0 +1,68 @@
+//! The command line. It isn't part of the library's interface.
+
+mod args;
+mod bench;
+mod check;
+mod decide;
+mod init;
+mod output;
+mod parallel;
+mod schema;
+mod test;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use self::output::Failure;
+
+/// A decision engine for agents: typed policies that choose an option and say why.
+#[derive(Parser)]
+#[command(name = "outweigh", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a working policy, with its rules and tests, into a folder
+    Init(init::Init),
+    /// Check a policy's schemas, types and requirements, in every profile
+    Check(check::Check),
+    /// Check YAML or JSON files against a JSON Schema
+    Validate(check::Validate),
+    /// Print the JSON Schema of one of Outweigh's own formats
+    Schema(schema::Schema),
+    /// Decide for each state, and print one JSON decision a line
+    Decide(decide::Decide),
+    /// Decide for each state, and show how
+    Explain(decide::Explain),
+    /// Run a policy's test cases, and list the rules that none fired
+    Test(test::Test),
+    /// Time a policy's decisions on a file of states
+    Bench(bench::Bench),
+}
+
+/// Runs a command, and gives its exit code: 0, 1 for a wrong input or a failed check, 2 for a wrong call.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            // There is nowhere left to report a failure to print.
+            let _ = error.print();
+            return if error.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let result = match cli.command {
+        Command::Init(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Validate(command) => command.run(),
+        Command::Schema(command) => command.run(),
+        Command::Decide(command) => command.run(),
+        Command::Explain(command) => command.run(),
+        Command::Test(command) => command.run(),
+        Command::Bench(command) => command.run(),
+    };
+    result.map_or_else(Failure::report, |()| 0)
+}

@@ -1,0 +1,76 @@
+//! Results go to standard output, and messages to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use annotate_snippets::Renderer;
+use anstyle::{AnsiColor, Style};
+
+use crate::diagnostic::{Diagnostic, Error};
+
+pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
+
+pub(super) type Done<T = ()> = Result<T, Failure>;
+
+pub(super) enum Failure {
+    Wrong(Error),
+    /// What was wrong has been said already.
+    Reported,
+    Output(io::Error),
+}
+
+impl Failure {
+    pub fn report(self) -> u8 {
+        match self {
+            Self::Wrong(error) => show(error.diagnostics()),
+            Self::Reported => {}
+            // The reader has what it wanted, as with `| head`.
+            Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return 0,
+            Self::Output(error) => {
+                show(&[Diagnostic::error("file", format!("can't write the output: {error}"))])
+            }
+        }
+        1
+    }
+
+    pub fn unless(is_fine: bool) -> Done {
+        if is_fine { Ok(()) } else { Err(Self::Reported) }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Wrong(error)
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Wrong(diagnostic.into())
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+pub(super) fn render(diagnostics: &[Diagnostic]) -> String {
+    diagnostics.iter().map(|diagnostic| format!("{}\n\n", diagnostic.render(&Renderer::styled()))).collect()
+}
+
+pub(super) fn show(diagnostics: &[Diagnostic]) {
+    // There is nowhere left to report a failure to print.
+    let _ = write!(anstream::stderr(), "{}", render(diagnostics));
+}
+
+pub(super) fn tell(message: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{message}");
+}
+
+/// Styles are dropped unless the output is a terminal.
+pub(super) fn print(result: impl Display) -> Done {
+    Ok(writeln!(anstream::stdout(), "{result}")?)
+}

@@ -1,0 +1,40 @@
+//! Works on batches with every core, and hands the results on in order.
+
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread;
+
+/// Memory stays flat, because each queue holds only this many.
+const QUEUED: usize = 2;
+/// Past this, one reader and one writer are what hold things up.
+const MOST_WORKERS: usize = 32;
+
+/// Each item goes to the next worker in turn, and results are collected in the same turn.
+///
+/// Threads aren't joined if `consume` fails, as the reader may be waiting on a pipe that never closes.
+pub(super) fn map_in_order<I: Send + 'static, O: Send + 'static, E>(
+    items: impl Iterator<Item = I> + Send + 'static,
+    work: impl Fn(I) -> O + Clone + Send + 'static,
+    mut consume: impl FnMut(O) -> Result<(), E>,
+) -> Result<(), E> {
+    let workers = thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
+    let mut threads = Vec::new();
+    let start = |_| {
+        let ((to_worker, queue), (done, results)) = (sync_channel::<I>(QUEUED), sync_channel::<O>(QUEUED));
+        let work = work.clone();
+        threads
+            .push(thread::spawn(move || drop(queue.into_iter().try_for_each(|item| done.send(work(item))))));
+        (to_worker, results)
+    };
+    let (inboxes, outboxes): (Vec<_>, Vec<Receiver<O>>) = (0..workers).map(start).unzip();
+    threads.push(thread::spawn(move || {
+        drop(items.zip(inboxes.iter().cycle()).try_for_each(|(item, inbox)| inbox.send(item)))
+    }));
+    outboxes.iter().cycle().map_while(|outbox| outbox.recv().ok()).try_for_each(&mut consume)?;
+    drop(outboxes);
+    // A worker that died would otherwise look like the end of the input.
+    threads
+        .into_iter()
+        .try_for_each(thread::JoinHandle::join)
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! `schema`.
+
+use clap::{Args, ValueEnum};
+use schemars::generate::SchemaSettings;
+
+use super::output::{self, Done};
+use crate::policy::{DecisionJson, ExplanationJson, PolicyFile};
+use crate::testing::Cases;
+
+#[derive(Args)]
+pub(super) struct Schema {
+    name: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// A policy file
+    Policy,
+    /// A file of test cases
+    Tests,
+    /// A line of `decide`
+    Decision,
+    /// A line of `explain --json`
+    Explanation,
+}
+
+impl Schema {
+    pub fn run(self) -> Done {
+        let read = SchemaSettings::draft2020_12().into_generator();
+        let written = SchemaSettings::draft2020_12().for_serialize().into_generator();
+        let schema = match self.name {
+            Format::Policy => read.into_root_schema_for::<PolicyFile>(),
+            Format::Tests => read.into_root_schema_for::<Cases>(),
+            Format::Decision => written.into_root_schema_for::<DecisionJson<'_>>(),
+            Format::Explanation => written.into_root_schema_for::<ExplanationJson<'_>>(),
+        };
+        output::print(format_args!("{:#}", schema.as_value()))
+    }
+}

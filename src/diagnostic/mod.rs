@@ -1,0 +1,212 @@
+//! What went wrong, where, and how to mend it.
+
+mod source;
+mod wording;
+
+use std::collections::HashSet;
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+pub(crate) use source::{Source, Span};
+pub(crate) use wording::{abridge, closest, count, list, suggest};
+
+/// One mistake or warning, with its place and a hint. `Display` underlines the source.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Details {
+    severity: Severity,
+    code: &'static str,
+    message: String,
+    span: Option<Span>,
+    hint: Option<String>,
+    notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+impl Diagnostic {
+    /// The kind of mistake, such as `unknown-field`. Unlike messages, codes never change.
+    pub fn code(&self) -> &str {
+        self.0.code
+    }
+
+    /// The cause, in one line.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// How to mend it.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// The file, the line and the column, the last two counted from 1.
+    pub fn location(&self) -> Option<(&str, usize, usize)> {
+        self.0.span.as_ref().map(|span| (span.source().name.as_str(), span.line(), span.column()))
+    }
+
+    fn new(severity: Severity, code: &'static str, message: String) -> Self {
+        Self(Box::new(Details { severity, code, message, span: None, hint: None, notes: Vec::new() }))
+    }
+
+    pub(crate) fn error(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, code, message.into())
+    }
+
+    pub(crate) fn warning(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, code, message.into())
+    }
+
+    pub(crate) fn note(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Note, code, message.into())
+    }
+
+    pub(crate) fn at(mut self, span: &Span) -> Self {
+        self.0.span = Some(span.clone());
+        self
+    }
+
+    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
+        self.with_optional_hint(Some(hint.into()))
+    }
+
+    pub(crate) fn with_optional_hint(mut self, hint: Option<String>) -> Self {
+        self.0.hint = hint;
+        self
+    }
+
+    pub(crate) fn with_note(mut self, note: impl Into<String>) -> Self {
+        self.0.notes.push(note.into());
+        self
+    }
+
+    /// Puts what was being done in front of the message.
+    pub(crate) fn within(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.0.severity == Severity::Error
+    }
+
+    pub(crate) fn span(&self) -> Option<&Span> {
+        self.0.span.as_ref()
+    }
+
+    /// Place, cause and hint on one line, for output that programs read.
+    pub(crate) fn one_line(&self) -> String {
+        let place = self.span().map(|span| format!("{span}: ")).unwrap_or_default();
+        let hint = self.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
+        format!("{place}{}{hint}", self.message())
+    }
+
+    pub(crate) fn render(&self, renderer: &Renderer) -> String {
+        let level = match self.0.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        };
+        let snippet = self.span().map(|span| {
+            let source = span.source();
+            // A long span would print a whole declaration; its first line is enough to find it.
+            let first_line = span.text().lines().next().unwrap_or_default();
+            // An excerpt is indented to where it stands, so that columns come out right.
+            let indent = " ".repeat(source.first_column.map_or(0, |column| column - 1));
+            let start = indent.len() + span.range().start;
+            Snippet::source(format!("{indent}{}", source.text))
+                .path(&source.name)
+                .line_start(source.first_line)
+                .annotation(AnnotationKind::Primary.span(start..start + first_line.len()))
+        });
+        let group = Group::with_title(level.primary_title(self.message()).id(self.code()))
+            .elements(snippet)
+            .elements(self.0.notes.iter().map(|note| Level::NOTE.message(note)))
+            .elements(self.hint().map(|hint| Level::HELP.with_name("hint").message(hint)));
+        renderer.render(&[group])
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(&Renderer::plain()))
+    }
+}
+
+/// Why a policy didn't load, a state was refused or a decision failed.
+#[derive(Clone)]
+pub struct Error(Vec<Diagnostic>);
+
+impl Error {
+    /// Every mistake that was found, in source order.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0
+    }
+
+    pub(crate) fn one_line(&self) -> String {
+        self.0.iter().map(Diagnostic::one_line).collect::<Vec<_>>().join("; ")
+    }
+
+    pub(crate) fn map(self, change: impl FnMut(Diagnostic) -> Diagnostic) -> Self {
+        Self(self.0.into_iter().map(change).collect())
+    }
+
+    /// Succeeds when nothing was found.
+    pub(crate) fn unless_empty(diagnostics: Vec<Diagnostic>) -> Result<(), Self> {
+        if diagnostics.is_empty() { Ok(()) } else { Err(diagnostics.into()) }
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
+    }
+}
+
+impl From<Vec<Diagnostic>> for Error {
+    fn from(diagnostics: Vec<Diagnostic>) -> Self {
+        Self(in_order(diagnostics))
+    }
+}
+
+impl IntoIterator for Error {
+    type Item = Diagnostic;
+    type IntoIter = std::vec::IntoIter<Diagnostic>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))
+    }
+}
+
+/// The same as `Display`, so that `?` in `main` shows the underlined source.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Sorts by place and drops repeats: a function is checked at each call, a file in each profile.
+pub(crate) fn in_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let place =
+        |found: &Diagnostic| found.span().map(|span| (span.source().name.clone(), span.range().start));
+    let mut seen = HashSet::new();
+    diagnostics.retain(|found| seen.insert((place(found), found.message().to_owned())));
+    diagnostics.sort_by_cached_key(place);
+    diagnostics
+}

@@ -1,0 +1,53 @@
+//! Phrases that many messages share.
+
+const LONGEST_QUOTE: usize = 60;
+const LONGEST_LIST: usize = 12;
+
+/// Suggests a close spelling, or else lists what there is.
+pub(crate) fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let known: Vec<&str> = known.into_iter().collect();
+    match (closest(word, known.iter().copied()), known.as_slice()) {
+        (Some(close), _) => Some(format!("did you mean `{close}`?")),
+        (None, []) => None,
+        (None, [only]) => Some(format!("there is only `{only}`")),
+        (None, all) => Some(format!("there are {}", list(all.iter().copied(), "and"))),
+    }
+}
+
+/// The known word that `word` most likely misspells, if any is close.
+pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let tolerance = word.chars().count() / 3;
+    known
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= tolerance && word.len() <= LONGEST_QUOTE)
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= tolerance)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// "`a`, `b` or `c`".
+pub(crate) fn list(words: impl IntoIterator<Item = impl AsRef<str>>, conjunction: &str) -> String {
+    let mut quoted: Vec<String> = words.into_iter().map(|word| format!("`{}`", word.as_ref())).collect();
+    if quoted.len() > LONGEST_LIST {
+        let more = quoted.split_off(LONGEST_LIST - 1).len();
+        quoted.push(format!("{more} more"));
+    }
+    match quoted.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} {conjunction} {last}", rest.join(", ")),
+        _ => quoted.concat(),
+    }
+}
+
+/// "1 rule", "2 rules".
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn abridge(text: &str) -> String {
+    match text.char_indices().nth(LONGEST_QUOTE) {
+        Some((cut, _)) => format!("{}…", &text[..cut]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,121 @@
+//! JSON with positions, and without silently dropped keys.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value as Json};
+
+use super::Part;
+use crate::diagnostic::{Diagnostic, Source, abridge};
+
+pub(super) fn parse(source: &Arc<Source>) -> Result<Json, Diagnostic> {
+    serde_json::from_str(&source.text).map(|Strict(json)| json).map_err(|error| {
+        let message = match cause(&error) {
+            _ if error.is_eof() => "the JSON stops before it is complete".to_owned(),
+            cause if cause.starts_with("recursion limit") => "values nest more than 128 deep".to_owned(),
+            cause => format!("this isn't valid JSON: {cause}"),
+        };
+        Diagnostic::error("syntax", message).at(&source.span_at(error.line(), error.column()))
+    })
+}
+
+/// The error's message without the position, which a diagnostic shows in its own way.
+pub(crate) fn cause(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    message.strip_suffix(&position).unwrap_or(&message).to_owned()
+}
+
+/// The text of the value under one key or index.
+pub(crate) fn child<'a>(text: &'a str, step: &str) -> Option<&'a str> {
+    let raw = if text.trim_start().starts_with('[') {
+        *serde_json::from_str::<Vec<&RawValue>>(text).ok()?.get(step.parse::<usize>().ok()?)?
+    } else {
+        *serde_json::from_str::<HashMap<String, &RawValue>>(text).ok()?.get(step)?
+    };
+    Some(raw.get())
+}
+
+pub(super) fn locate(text: &str, path: &[impl AsRef<str>], part: Part) -> Range<usize> {
+    let mut value = text.trim();
+    let mut key = None;
+    for step in path {
+        let Some(inner) = child(value, step.as_ref()) else { break };
+        (value, key) = (inner, Some(step.as_ref()));
+    }
+    let start = value.as_ptr().addr() - text.as_ptr().addr();
+    if let (Some(key), Part::Key) = (key, part) {
+        let quoted = Json::from(key).to_string();
+        let before = text[..start].trim_end().trim_end_matches(':').trim_end();
+        if before.ends_with(&quoted) {
+            return before.len() - quoted.len()..before.len();
+        }
+    }
+    start..start + value.len()
+}
+
+/// A JSON value that refuses a repeated key, where `serde_json` would keep the last.
+struct Strict(Json);
+
+impl<'de> Deserialize<'de> for Strict {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(StrictVisitor).map(Self)
+    }
+}
+
+struct StrictVisitor;
+
+impl<'de> Visitor<'de> for StrictVisitor {
+    type Value = Json;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Json, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_bool<E>(self, truth: bool) -> Result<Json, E> {
+        Ok(truth.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Json, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Json, E> {
+        Ok(number.into())
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Json, E> {
+        Ok(number.into())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Json, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Json, A::Error> {
+        let mut items = Vec::new();
+        while let Some(Strict(item)) = sequence.next_element()? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Json, A::Error> {
+        let mut entries = Map::new();
+        while let Some(key) = map.next_key::<String>()? {
+            if entries.contains_key(&key) {
+                return Err(de::Error::custom(format!("the key `{}` appears twice", abridge(&key))));
+            }
+            entries.insert(key, map.next_value::<Strict>()?.0);
+        }
+        Ok(entries.into())
+    }
+}

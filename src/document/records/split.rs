@@ -1,0 +1,205 @@
+//! Cuts a stream into JSON values: one a line, one after another, or the items of an array.
+//!
+//! A broken record is passed on as it is, for its reader to describe. The next one starts at the
+//! next line that opens a map and is indented no further.
+
+use std::io::{self, Read};
+
+use serde::de::IgnoredAny;
+
+use super::{Batch, LARGEST_RECORD_MIB, Origin};
+
+const CHUNK: usize = 256 << 10;
+
+pub(super) struct Splitter {
+    input: Box<dyn Read + Send>,
+    buffer: Vec<u8>,
+    /// How much of the buffer has been dealt with.
+    taken: usize,
+    line: usize,
+    column: usize,
+    is_ended: bool,
+    in_array: bool,
+    /// Someone may be waiting for the answer to each line before they write the next.
+    is_live: bool,
+    /// The last record had a line to itself.
+    is_by_line: bool,
+    /// The rest of a broken record is being passed over, up to a line with at most this indent.
+    skipping: Option<usize>,
+}
+
+enum Cut {
+    Whole(usize),
+    Broken,
+    NeedsMore,
+}
+
+impl Splitter {
+    pub fn new(input: Box<dyn Read + Send>, is_live: bool) -> Self {
+        let (line, column, buffer) = (1, 1, Vec::new());
+        Self {
+            input,
+            buffer,
+            taken: 0,
+            line,
+            column,
+            is_ended: false,
+            in_array: false,
+            is_live,
+            is_by_line: false,
+            skipping: None,
+        }
+    }
+
+    /// Adds the records that have arrived, waiting only if none has.
+    pub fn fill(&mut self, batch: &mut Batch) -> io::Result<()> {
+        loop {
+            while self.next_record(batch) {}
+            if self.is_ended && std::mem::take(&mut self.in_array) {
+                batch.refuse("the file ends before its array is closed", self.line);
+            }
+            if self.is_ended || !batch.entries.is_empty() {
+                return Ok(());
+            }
+            self.read_more()?;
+        }
+    }
+
+    fn pending(&self) -> &[u8] {
+        &self.buffer[self.taken..]
+    }
+
+    /// Reads until a record may be complete. Looking after every read would make a large one quadratic.
+    fn read_more(&mut self) -> io::Result<()> {
+        self.buffer.drain(..self.taken);
+        self.taken = 0;
+        let before = self.buffer.len();
+        loop {
+            let filled = self.buffer.len();
+            self.buffer.resize(filled + CHUNK, 0);
+            let read = self.input.read(&mut self.buffer[filled..]);
+            self.buffer.truncate(filled + *read.as_ref().unwrap_or(&0));
+            self.is_ended = !matches!(read, Ok(1..));
+            let may_be_complete = self.buffer.len() >= 2 * before
+                || self.buffer.ends_with(b"}")
+                || self.buffer.ends_with(b"\n");
+            if read? == 0 || before < CHUNK || may_be_complete || self.buffer.len() > LARGEST_RECORD_MIB << 20
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    fn take(&mut self, length: usize) {
+        let taken = &self.buffer[self.taken..self.taken + length];
+        match memchr::memrchr(b'\n', taken) {
+            Some(last) => {
+                (self.line, self.column) =
+                    (self.line + memchr::memchr_iter(b'\n', taken).count(), length - last)
+            }
+            None => self.column += length,
+        }
+        self.taken += length;
+    }
+
+    /// False when more input is needed.
+    fn next_record(&mut self, batch: &mut Batch) -> bool {
+        if !self.skip_broken() {
+            return false;
+        }
+        while let Some(&byte) = self.pending().first() {
+            match byte {
+                b'[' | b']' if self.in_array == (byte == b']') => self.in_array = !self.in_array,
+                b',' if self.in_array => {}
+                _ if byte.is_ascii_whitespace() => {}
+                _ => break,
+            }
+            self.take(1);
+        }
+        if self.pending().is_empty() {
+            return false;
+        }
+        let (line, column) = (self.line, self.column);
+        let length = match self.cut() {
+            Cut::Whole(length) if length <= LARGEST_RECORD_MIB << 20 => length,
+            Cut::NeedsMore if self.pending().len() <= LARGEST_RECORD_MIB << 20 => return false,
+            Cut::Broken => self.broken_length(),
+            _ => {
+                batch
+                    .refuse(format!("the record is larger than the limit of {LARGEST_RECORD_MIB} MiB"), line);
+                self.skipping = Some(column - 1);
+                return true;
+            }
+        };
+        match std::str::from_utf8(&self.pending()[..length]) {
+            Ok(text) => batch.push(text.trim_end(), Origin::Text(line, column)),
+            Err(_) => batch.refuse("the record isn't UTF-8 text", line),
+        }
+        self.take(length);
+        self.is_by_line = column == 1 && line == self.line && !self.in_array;
+        true
+    }
+
+    fn cut(&self) -> Cut {
+        let pending = self.pending();
+        let mut values = serde_json::Deserializer::from_slice(pending).into_iter::<IgnoredAny>();
+        let is_one_line = || memchr::memchr(b'\n', pending) == Some(pending.len() - 1);
+        match values.next() {
+            // A number at the end of what has arrived may go on.
+            Some(Ok(_))
+                if !self.is_ended && values.byte_offset() == pending.len() && !pending.ends_with(b"}") =>
+            {
+                Cut::NeedsMore
+            }
+            Some(Ok(_)) if pending[0] == b'{' || self.in_array => Cut::Whole(values.byte_offset()),
+            _ if self.is_ended => Cut::Broken,
+            Some(Err(error)) if error.is_eof() => {
+                let is_abandoned =
+                    self.is_live && self.is_by_line && is_one_line() && pending.trim_ascii() != b"{";
+                if is_abandoned { Cut::Broken } else { Cut::NeedsMore }
+            }
+            _ if memchr::memchr(b'\n', pending).is_none() => Cut::NeedsMore,
+            _ => Cut::Broken,
+        }
+    }
+
+    /// How much of the buffer a broken record takes up. What hasn't arrived of it yet will be skipped.
+    fn broken_length(&mut self) -> usize {
+        let pending = self.pending();
+        let line_end = memchr::memchr(b'\n', pending).unwrap_or(pending.len());
+        let goes_on =
+            pending[0] == b'{' && pending.get(line_end + 1).is_some_and(|next| b" \t\"}".contains(next));
+        if !goes_on && pending[..line_end].trim_ascii() != b"{" {
+            // In an array on one line, there is no telling where the next item starts.
+            self.in_array &= !pending[..line_end].trim_ascii_end().ends_with(b"]");
+            return line_end;
+        }
+        let (length, is_whole) =
+            self.resumption(self.column - 1).map_or((pending.len(), false), |at| (at, true));
+        self.skipping = Some(self.column - 1).filter(|_| !is_whole);
+        length
+    }
+
+    /// The line break before the next line that can start a record, or that closes the array.
+    fn resumption(&self, indent: usize) -> Option<usize> {
+        let pending = self.pending();
+        memchr::memchr_iter(b'\n', pending).find(|at| {
+            let line = &pending[at + 1..];
+            let spaces = line.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+            spaces <= indent && line.get(spaces) == Some(&b'{')
+                || self.in_array && spaces < indent && line.get(spaces) == Some(&b']')
+        })
+    }
+
+    /// False while the end of the broken record hasn't arrived.
+    fn skip_broken(&mut self) -> bool {
+        let Some(indent) = self.skipping else { return true };
+        let found = self.resumption(indent);
+        // The last line may be only the indent of the one that is looked for.
+        let unfinished =
+            memchr::memrchr(b'\n', self.pending()).filter(|at| self.pending()[*at..].trim_ascii().is_empty());
+        self.take(found.or(unfinished).unwrap_or(self.pending().len()));
+        self.skipping = self.skipping.filter(|_| found.is_none());
+        found.is_some()
+    }
+}

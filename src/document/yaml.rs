@@ -1,0 +1,154 @@
+//! YAML 1.2, through serde-saphyr. No other module names that crate.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value as Json;
+use serde_saphyr::{Error, Location, Options, Spanned, UserMessageFormatter};
+
+use super::Part;
+use crate::diagnostic::{Diagnostic, Source};
+
+const MOST_NODES: usize = 4_000_000;
+const DEEPEST: usize = 64;
+
+fn options() -> Options {
+    serde_saphyr::options! {
+        strict_booleans: true,
+        reject_unsupported_tags: true,
+        with_snippet: false,
+        // The defaults suit a small settings file, not a file of states or test cases.
+        budget: serde_saphyr::budget! {
+            max_nodes: MOST_NODES,
+            max_events: 2 * MOST_NODES,
+            max_documents: MOST_NODES,
+            max_aliases: MOST_NODES,
+            max_merge_keys: MOST_NODES,
+            max_depth: DEEPEST,
+            enforce_alias_anchor_ratio: false,
+        },
+    }
+}
+
+pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Json>, Diagnostic> {
+    serde_saphyr::from_str_multiple_with_options(&source.text, options()).map_err(|error| {
+        // A syntax error's place comes in characters, not bytes.
+        let start = error.location().and_then(|at| source.text.char_indices().nth(at.span().offset() as usize));
+        let last = source.text.trim_end().len().saturating_sub(1);
+        let start = start.map_or(if error.location().is_some() { last } else { 0 }, |(byte, _)| byte);
+        let span = source.span(start..start + 1);
+        Diagnostic::error("syntax", cause(&error)).at(&span)
+    })
+}
+
+fn cause(error: &Error) -> String {
+    match error.original_error() {
+        Error::DuplicateMappingKey { key: Some(key), .. } => format!("the key `{key}` appears twice"),
+        Error::NonFiniteFloat { value, .. } => format!("`{value}` isn't a finite number"),
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
+            format!(
+                "this YAML is past a limit: {MOST_NODES} values, {DEEPEST} levels, or aliases for 1000000 values"
+            )
+        }
+        other => {
+            let message = other.render_with_formatter(&UserMessageFormatter);
+            let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+            format!("this isn't valid YAML: {cause}")
+        }
+    }
+}
+
+fn range(location: &Location) -> Range<usize> {
+    let span = location.span();
+    let start = span.byte_offset().unwrap_or_default() as usize;
+    start..start + span.byte_len().unwrap_or_default().max(1) as usize
+}
+
+/// The positions in each document of a text that has already parsed.
+pub(super) fn outline(text: &str) -> Vec<Outline> {
+    serde_saphyr::from_str_multiple_with_options(text, options()).unwrap_or_default()
+}
+
+/// Where a value and everything in it is written.
+#[derive(Debug)]
+pub(super) struct Outline {
+    range: Range<usize>,
+    children: Children,
+}
+
+#[derive(Debug)]
+enum Children {
+    None,
+    Items(Vec<Outline>),
+    Entries(Vec<(Spanned<String>, Outline)>),
+}
+
+impl Outline {
+    pub fn locate(&self, path: &[impl AsRef<str>], part: Part) -> Range<usize> {
+        let (mut outline, mut key) = (self, None);
+        for step in path.iter().map(AsRef::as_ref) {
+            let found = match &outline.children {
+                Children::None => None,
+                Children::Items(items) => {
+                    step.parse().ok().and_then(|at: usize| items.get(at)).map(|it| (it, None))
+                }
+                Children::Entries(entries) => {
+                    entries.iter().find(|(key, _)| key.value == step).map(|(key, it)| (it, Some(key)))
+                }
+            };
+            let Some(found) = found else { break };
+            (outline, key) = found;
+        }
+        match (key, &outline.children) {
+            (Some(_), Children::None) if part == Part::Value => outline.range.clone(),
+            // A block has no text of its own to underline, so its key stands for it.
+            (Some(key), _) => range(&key.defined),
+            (None, _) => outline.range.clone(),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Outline {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Spanned { value, defined, .. } = Spanned::deserialize(deserializer)?;
+        Ok(Self { range: range(&defined), children: value })
+    }
+}
+
+impl<'de> Deserialize<'de> for Children {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ChildrenVisitor)
+    }
+}
+
+struct ChildrenVisitor;
+
+macro_rules! scalars_have_no_children {
+    ($($visit:ident($($scalar:ty)?))*) => {$(
+        fn $visit<E>(self $(, _: $scalar)?) -> Result<Children, E> {
+            Ok(Children::None)
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for ChildrenVisitor {
+    type Value = Children;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+
+    scalars_have_no_children! {
+        visit_unit() visit_none() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Children, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Children::Items)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Children, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Children::Entries)
+    }
+}

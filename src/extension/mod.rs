@@ -1,0 +1,176 @@
+//! The extension points of the pipeline. Scripts fill them, and the pipeline knows nothing else of scripts.
+
+mod board;
+mod roster;
+
+use std::collections::BTreeSet;
+
+pub(crate) use board::{Board, Change, Effect, Force, Reason, Step};
+pub(crate) use roster::{Candidate, Roster};
+
+use crate::diagnostic::{Diagnostic, Span};
+use crate::value::{Memory, Value};
+
+/// Computes one value: a feature, an offer, the confidence or an output.
+pub(crate) trait Formula: Send + Sync {
+    fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic>;
+}
+
+/// Gives the frame's option a number.
+pub(crate) trait Scorer: Send + Sync {
+    fn score(&self, frame: &mut Frame<'_>) -> Result<f64, Diagnostic>;
+}
+
+/// Acts on the board when its condition holds.
+pub(crate) trait Rule: Send + Sync {
+    /// Whether the condition held.
+    fn apply(&self, frame: &mut Frame<'_>) -> Result<bool, Diagnostic>;
+
+    /// The condition with its values if it holds, or else the clause that fails. It changes nothing.
+    fn account(&self, frame: &mut Frame<'_>) -> Option<String>;
+}
+
+/// A policy's extensions, each list in the order in which it runs.
+#[derive(Default)]
+pub(crate) struct Extensions {
+    pub requires: Vec<Declared<dyn Rule>>,
+    /// Each with the slot that it fills.
+    pub features: Vec<(usize, Declared<dyn Formula>)>,
+    pub offers: Vec<Declared<dyn Formula>>,
+    /// Each with the row that it fills.
+    pub option_features: Vec<(usize, Declared<dyn Formula>)>,
+    pub scorers: Vec<Declared<dyn Scorer>>,
+    pub rules: Vec<Declared<dyn Rule>>,
+    pub confidence: Option<Declared<dyn Formula>>,
+    pub reviews: Vec<Declared<dyn Rule>>,
+    pub outputs: Vec<Declared<dyn Formula>>,
+}
+
+/// An extension under its name, with what the pipeline needs to schedule it.
+pub(crate) struct Declared<T: ?Sized> {
+    pub about: About,
+    pub code: Box<T>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct About {
+    pub keyword: &'static str,
+    pub name: String,
+    pub description: String,
+    pub span: Span,
+    pub is_per_option: bool,
+    pub reads: Reads,
+    pub vetoes: Vetoes,
+}
+
+impl About {
+    /// "rule `name`", for messages.
+    pub fn title(&self) -> String {
+        if self.name == self.keyword {
+            self.name.clone()
+        } else {
+            format!("{} `{}`", self.keyword, self.name)
+        }
+    }
+
+    /// Names this declaration in one of its faults.
+    pub fn blame(&self, fault: Diagnostic) -> Diagnostic {
+        let placed = if fault.span().is_none() { fault.at(&self.span) } else { fault };
+        placed.within(format_args!("{} failed", self.title()))
+    }
+}
+
+/// What a declaration reads, itself or through functions, constants and features.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reads {
+    /// Such as `["state", "user", "tier"]`, as far as the keys are known at load.
+    pub paths: BTreeSet<Vec<String>>,
+}
+
+impl Reads {
+    /// Whether anything at, above or below `path` is read.
+    pub fn touch(&self, path: &[&str]) -> bool {
+        self.paths.iter().any(|read| read.iter().zip(path).all(|(read, step)| read == step))
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.paths.extend(other.paths.iter().cloned());
+    }
+}
+
+/// The options that a rule could veto.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Vetoes {
+    /// The option that it runs for.
+    pub own: bool,
+    pub named: BTreeSet<String>,
+    /// Ids that are known only when it runs.
+    pub computed: bool,
+}
+
+impl Vetoes {
+    pub fn any(&self) -> bool {
+        self.own || self.computed || !self.named.is_empty()
+    }
+}
+
+/// Everything that an extension can see and change while one decision is made.
+pub(crate) struct Frame<'a> {
+    pub memory: Memory<'a>,
+    /// The values in [`slot`], then the state's fields, the features and a script's variables.
+    pub slots: &'a mut [Value],
+    pub board: &'a mut Board,
+    /// The option that a per-option declaration is running for.
+    pub option: usize,
+    /// Why compiled code stopped early. It waits here so that results stay small enough for registers.
+    pub interruption: Option<Interruption>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(memory: Memory<'a>, slots: &'a mut [Value], board: &'a mut Board) -> Self {
+        Self { memory, slots, board, option: 0, interruption: None }
+    }
+
+    #[inline]
+    pub fn read(&self, input: Input) -> Value {
+        let found = match input {
+            Input::Constant(value) => Some(value),
+            Input::Slot(slot) => self.slots.get(slot).copied(),
+            Input::Option => self.board.options.get(self.option).map(|option| option.record),
+            Input::OptionFeature(row) => {
+                self.board.features.get(row * self.board.options.len() + self.option).copied()
+            }
+        };
+        found.unwrap_or_default()
+    }
+}
+
+/// Where a value that an extension reads is found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Input {
+    Constant(Value),
+    Slot(usize),
+    Option,
+    OptionFeature(usize),
+}
+
+pub(crate) enum Interruption {
+    Fault(Diagnostic),
+    Break(Value),
+    Continue,
+    Return(Value),
+}
+
+/// The slots that every policy has.
+pub(crate) mod slot {
+    pub const STATE: usize = 0;
+    pub const NOW: usize = 1;
+    pub const BEST: usize = 2;
+    pub const MARGIN: usize = 3;
+    pub const FORCED: usize = 4;
+    pub const CHOICE: usize = 5;
+    pub const CHOSEN: usize = 6;
+    pub const CONFIDENCE: usize = 7;
+    /// The first field of a state with a fixed layout.
+    pub const FIELDS: usize = 8;
+}

@@ -1,0 +1,34 @@
+//! A decision engine for agents: a policy checks a typed state, scores options, applies rules, picks
+//! one and says why.
+//!
+//! ```
+//! use outweigh::Policy;
+//! use serde_json::json;
+//!
+//! let policy = Policy::load("config/starter.yaml")?;
+//! let decision = policy.decide(&json!({"prompt_chars": 3100}))?;
+//! assert_eq!(decision.choice(), Some("large"));
+//! # Ok::<(), outweigh::Error>(())
+//! ```
+//!
+//! For a hot loop, [`Policy::prepare`] a state and reuse one [`Decision`] with [`Policy::decide_into`].
+
+// The library alone needs less of each module than the command does.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "the command uses them"))]
+
+mod diagnostic;
+mod document;
+mod extension;
+mod policy;
+mod script;
+#[cfg(feature = "cli")]
+mod testing;
+mod types;
+mod value;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
+pub use diagnostic::{Diagnostic, Error};
+pub use policy::{Decision, Explanation, Loader, Policy, Ranked, State};

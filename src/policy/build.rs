@@ -1,0 +1,249 @@
+//! From a definition to a policy that can decide.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{BuildHasher, Hasher};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::definition::{Adjustments, Definition};
+use super::file::{Combine, Options, Settings, Weight};
+use super::params::Params;
+use super::{Loaded, Policy};
+use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
+use crate::document::{Layers, Part};
+use crate::extension::{Board, Frame, Reads};
+use crate::script::{self, Program, World};
+use crate::types::{Schema, Type};
+use crate::value::{Arena, Constants, Memory, Value};
+
+/// Keeps the errors of independent steps, so that one run reports them all.
+#[derive(Default)]
+struct Mistakes(Vec<Diagnostic>);
+
+impl Mistakes {
+    fn keep<T>(&mut self, step: Result<T, impl Into<Error>>) -> Option<T> {
+        step.map_err(|error| self.0.extend(error.into())).ok()
+    }
+}
+
+impl Definition {
+    pub fn build(&mut self, adjustments: &Adjustments) -> Result<Policy, Error> {
+        let profile = self.profile(adjustments.profile.as_deref())?;
+        let (layers, params) = self.layers(profile.as_deref(), &adjustments.overlays)?;
+        let settings = Settings::deserialize(&layers.json)
+            .map_err(|error| self.root.error("schema", error.to_string()))?;
+        let rule_entries: Vec<_> =
+            layers.nodes().iter().flat_map(|layer| layer.child("rules").items()).collect();
+
+        let (mut constants, mut mistakes) = (Constants::default(), Mistakes::default());
+        // The state's symbols come first, so that a prepared state suits this policy under any params.
+        let state = mistakes.keep(self.record_schema("state", &mut constants));
+        mistakes.keep(self.record_schema("outcome", &mut constants));
+        let params = mistakes.keep(Params::new(self, params, &mut constants));
+        let options = mistakes.keep(Listed::new(settings.options, &layers, &mut constants));
+        let sources = mistakes.keep(self.sources(&rule_entries, &["rhai"]));
+        let (Some(Some(state)), Some(params), Some(options), Some(sources)) =
+            (state, params, options, sources)
+        else {
+            return Err(mistakes.0.into());
+        };
+
+        let world = World {
+            state: &state.ty,
+            params: params.value,
+            params_type: params.schema.ty.clone(),
+            listed: &options.values,
+            option_data: options.ty,
+            has_fallback: settings.on_error.is_some(),
+            interpret: adjustments.interpret,
+        };
+        let (state_fields, mut constants) = (world.state_fields(), Arc::new(constants));
+        let on_error = mistakes.keep(fallback(settings.on_error, &options.values, &layers));
+        let Some(mut program) = mistakes.keep(script::load(&sources, &world, &mut constants)) else {
+            return Err(mistakes.0.into());
+        };
+        let weights =
+            weights(settings.weights.unwrap_or_default(), &layers, &params, &constants, &mut program);
+        let weights = mistakes.keep(weights).unwrap_or_default();
+        mistakes.keep(requirements(&program, &constants));
+        Error::unless_empty(mistakes.0)?;
+
+        let mut fingerprint = foldhash::quality::FixedState::default().build_hasher();
+        fingerprint.write(state.json().to_string().as_bytes());
+        Ok(Policy(Arc::new(Loaded {
+            definition: Definition { files: self.files.snapshot(), ..self.clone() },
+            adjustments: adjustments.clone(),
+            name: self.name().to_owned(),
+            profile,
+            constants,
+            state,
+            state_fields,
+            state_fingerprint: fingerprint.finish(),
+            params,
+            option_data: options.data,
+            program,
+            weights,
+            combine: settings.combine.unwrap_or(Combine::Sum),
+            select: settings.select.unwrap_or_default(),
+            on_error: on_error.flatten(),
+        })))
+    }
+
+    /// Builds the profile that is asked for, or else every one. Gives the policies and the remarks on them.
+    pub fn check(&mut self, adjustments: &Adjustments) -> Result<(Vec<Policy>, Vec<Diagnostic>), Error> {
+        let variants =
+            if adjustments.profile.is_some() { vec![adjustments.profile.clone()] } else { self.variants() };
+        let (mut policies, mut mistakes) = (Vec::new(), Vec::<Diagnostic>::new());
+        for profile in variants {
+            match self.build(&Adjustments { profile: profile.clone(), ..adjustments.clone() }) {
+                Ok(policy) => policies.push(policy),
+                Err(error) => mistakes.extend(error.into_iter().map(|mistake| match &profile {
+                    Some(name) => mistake.with_note(format!("in the profile `{name}`")),
+                    None => mistake,
+                })),
+            }
+        }
+        Error::unless_empty(mistakes)?;
+        // A param that only one profile's rules read is still in use.
+        let mut reads = Reads::default();
+        policies.iter().for_each(|policy| reads.extend(&policy.0.program.reads));
+        let remarks =
+            |policy: &Policy| [policy.0.program.remarks.clone(), policy.0.params.remarks(&reads)].concat();
+        let remarks = in_order(policies.iter().flat_map(remarks).collect());
+        Ok((policies, remarks))
+    }
+
+    fn record_schema(&mut self, key: &str, constants: &mut Constants) -> Result<Option<Schema>, Error> {
+        self.schema(key)?.map(|(json, origin)| Schema::new(json, &origin, constants)).transpose()
+    }
+}
+
+/// The options in the policy file.
+struct Listed {
+    values: Vec<(String, Value)>,
+    /// As written, for decisions to repeat.
+    data: Vec<Json>,
+    ty: Type,
+}
+
+impl Listed {
+    fn new(options: Option<Options>, layers: &Layers, constants: &mut Constants) -> Result<Self, Error> {
+        let written = layers.at(&["options"]);
+        let (ids, data): (Vec<String>, Vec<Json>) = match options {
+            None => Default::default(),
+            Some(Options::Ids(ids)) => ids.into_iter().map(|id| (id, json!({}))).unzip(),
+            Some(Options::WithData(all)) => {
+                all.into_iter().map(|(id, data)| (id, if data.is_null() { json!({}) } else { data })).unzip()
+            }
+        };
+        let mut seen = HashSet::new();
+        for (position, (id, data)) in ids.iter().zip(&data).enumerate() {
+            if !seen.insert(id) {
+                return Err(written
+                    .child(position)
+                    .error("duplicate", format!("the option `{id}` is listed twice"))
+                    .into());
+            }
+            if data.get("id").is_some() {
+                let place = layers.at(&["options", id, "id"]).span(Part::Key);
+                return Err(Diagnostic::error("duplicate", "an option's key is its `id`")
+                    .at(&place)
+                    .with_hint("rename this field")
+                    .into());
+            }
+        }
+        let schema = Schema::inferred(&data.iter().collect::<Vec<_>>(), &written, constants)?;
+        let value = |(id, data): (String, &Json)| match schema.constant(data, constants) {
+            Ok(value) => Ok((id, value)),
+            Err(violations) => Err(violations
+                .iter()
+                .map(|it| it.in_node("the option", &written.child(&id)))
+                .collect::<Vec<_>>()),
+        };
+        let values = ids.into_iter().zip(&data).map(value).collect::<Result<_, _>>()?;
+        Ok(Self { values, data, ty: schema.ty })
+    }
+}
+
+fn fallback(
+    on_error: Option<String>,
+    listed: &[(String, Value)],
+    layers: &Layers,
+) -> Result<Option<usize>, Diagnostic> {
+    let Some(id) = on_error else { return Ok(None) };
+    listed.iter().position(|(known, _)| *known == id).map(Some).ok_or_else(|| {
+        let hint = suggest(&id, listed.iter().map(|(id, _)| id.as_str()));
+        layers
+            .at(&["on_error"])
+            .error("unknown-option", format!("`{id}` isn't a listed option"))
+            .with_optional_hint(hint)
+    })
+}
+
+/// Each scorer's weight. A param that gives one counts as read.
+fn weights(
+    written: BTreeMap<String, Weight>,
+    layers: &Layers,
+    params: &Params,
+    constants: &Constants,
+    program: &mut Program,
+) -> Result<Vec<f64>, Error> {
+    let scorers: Vec<&str> =
+        program.extensions.scorers.iter().map(|scorer| scorer.about.name.as_str()).collect();
+    let (mut weights, mut mistakes) = (vec![1.0; scorers.len()], Vec::new());
+    for (name, weight) in written {
+        let place = layers.at(&["weights", &name]);
+        let Some(position) = scorers.iter().position(|scorer| *scorer == name) else {
+            let mistake = Diagnostic::error("unknown-scorer", format!("there is no scorer `{name}`"));
+            mistakes.push(
+                mistake
+                    .at(&place.span(Part::Key))
+                    .with_optional_hint(suggest(&name, scorers.iter().copied())),
+            );
+            continue;
+        };
+        match weight {
+            Weight::Number(number) => weights[position] = number,
+            Weight::Param(path) => match params.number(&path, constants) {
+                Ok((number, steps)) => {
+                    weights[position] = number;
+                    program.reads.paths.insert([vec!["params".to_owned()], steps].concat());
+                }
+                Err((message, hint)) => {
+                    mistakes.push(place.error("unknown-param", message).with_optional_hint(hint))
+                }
+            },
+        }
+    }
+    Error::unless_empty(mistakes).map(|()| weights)
+}
+
+fn requirements(program: &Program, constants: &Arc<Constants>) -> Result<(), Error> {
+    let (mut arena, mut slots, mut board) =
+        (Arena::default(), vec![Value::Unit; program.slots], Board::default());
+    let unmet = program.extensions.requires.iter().filter_map(|requirement| {
+        let about = &requirement.about;
+        arena.reset();
+        let mut frame =
+            Frame::new(Memory { constants, lent: &[], arena: &mut arena }, &mut slots, &mut board);
+        match requirement.code.apply(&mut frame) {
+            Ok(true) => None,
+            Ok(false) => Some(
+                Diagnostic::error(
+                    "require",
+                    format!("the params don't meet the requirement `{}`", about.name),
+                )
+                .at(&about.span)
+                .with_note(format!(
+                    "this is false: {}",
+                    requirement.code.account(&mut frame).unwrap_or_default()
+                ))
+                .with_optional_hint(Some(about.description.clone()).filter(|text| !text.is_empty())),
+            ),
+            Err(fault) => Some(about.blame(fault)),
+        }
+    });
+    Error::unless_empty(unmet.collect())
+}

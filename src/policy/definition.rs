@@ -1,0 +1,166 @@
+//! A policy as it is written: its file, validated, and the files that it names.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use serde_json::Value as Json;
+
+use super::file::{PolicyFile, Profile};
+use crate::diagnostic::{Diagnostic, Error, Source, suggest};
+use crate::document::{Document, Files, Layers, Node};
+use crate::types::{Validator, bundle};
+
+static POLICY_SCHEMA: LazyLock<Result<Validator, Error>> = LazyLock::new(Validator::of::<PolicyFile>);
+static OVERLAY_SCHEMA: LazyLock<Result<Validator, Error>> = LazyLock::new(Validator::of::<Profile>);
+
+/// What a caller lays over a policy's own settings.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Adjustments {
+    pub profile: Option<String>,
+    /// After the profile, in order.
+    pub overlays: Vec<Overlay>,
+    pub interpret: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Overlay {
+    Params(Node),
+    /// Anything that a profile could hold.
+    Settings(Node),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Definition {
+    pub files: Files,
+    pub path: PathBuf,
+    pub root: Node,
+}
+
+impl Definition {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let (files, path) = Files::around(path);
+        Self::among(files, path)
+    }
+
+    pub fn among(mut files: Files, path: PathBuf) -> Result<Self, Error> {
+        let root = files.document(&path)?;
+        if let Some(format) = root.json().get("format").and_then(Json::as_u64).filter(|format| *format > 1) {
+            let message =
+                format!("this policy has format {format}, and this version of Outweigh reads format 1");
+            return Err(root.child("format").error("schema", message).with_hint("upgrade Outweigh").into());
+        }
+        POLICY_SCHEMA.as_ref().map_err(Error::clone)?.check("the policy", &root)?;
+        Ok(Self { files, path, root })
+    }
+
+    pub fn name(&self) -> &str {
+        self.root.json()["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn profiles(&self) -> Vec<&str> {
+        self.root.json()["profiles"]
+            .as_object()
+            .into_iter()
+            .flat_map(|all| all.keys().map(String::as_str))
+            .collect()
+    }
+
+    pub fn default_profile(&self) -> Option<&str> {
+        self.root.json()["default_profile"].as_str()
+    }
+
+    /// Every way to ask for this policy: each profile, and none unless one is the default.
+    pub fn variants(&self) -> Vec<Option<String>> {
+        let named = self.profiles().into_iter().filter(|name| Some(*name) != self.default_profile());
+        [None].into_iter().chain(named.map(|name| Some(name.to_owned()))).collect()
+    }
+
+    /// The profile that applies, if any does.
+    pub fn profile(&self, asked: Option<&str>) -> Result<Option<String>, Diagnostic> {
+        let Some(name) = asked.or(self.default_profile()) else { return Ok(None) };
+        if self.profiles().contains(&name) {
+            return Ok(Some(name.to_owned()));
+        }
+        let place = self.root.child(if asked.is_some() { "profiles" } else { "default_profile" });
+        let hint = suggest(name, self.profiles()).unwrap_or_else(|| "this policy has no profiles".to_owned());
+        Err(place.error("unknown-profile", format!("there is no profile `{name}`")).with_hint(hint))
+    }
+
+    /// The policy's own params, before any profile or overlay.
+    pub fn base_params(&mut self) -> Result<Layers, Diagnostic> {
+        let mut params = Layers::new(Document::from_json("params", Json::Object(Default::default())).into());
+        self.lay_params(&self.root.clone(), &mut params).map(|()| params)
+    }
+
+    /// The settings and the params, each as layers from the policy's own up.
+    pub fn layers(&mut self, profile: Option<&str>, overlays: &[Overlay]) -> Result<(Layers, Layers), Error> {
+        let (mut settings, mut params) = (Layers::new(self.root.clone()), self.base_params()?);
+        let profile = profile.map(|name| Overlay::Settings(self.root.descendant(&["profiles", name])));
+        for overlay in overlays {
+            if let Overlay::Settings(node) = overlay {
+                OVERLAY_SCHEMA.as_ref().map_err(Error::clone)?.check("the setting", node)?;
+            }
+        }
+        for overlay in profile.iter().chain(overlays) {
+            match overlay {
+                Overlay::Params(node) | Overlay::Settings(node) if node.json().is_null() => {}
+                Overlay::Params(node) => params.lay(node.clone()),
+                Overlay::Settings(node) => {
+                    settings.lay(node.clone());
+                    self.lay_params(node, &mut params)?;
+                }
+            }
+        }
+        Ok((settings, params))
+    }
+
+    fn lay_params(&mut self, settings: &Node, params: &mut Layers) -> Result<(), Diagnostic> {
+        for written in settings.child("params").items() {
+            self.inline_or_file(&written)?.into_iter().for_each(|(node, _)| params.lay(node));
+        }
+        Ok(())
+    }
+
+    pub fn resolve(&self, written: &Node) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(written.json().as_str().unwrap_or_default())
+    }
+
+    /// The map that a key holds or names, and the file that it is in.
+    fn inline_or_file(&mut self, written: &Node) -> Result<Option<(Node, PathBuf)>, Diagnostic> {
+        match written.json() {
+            Json::Null => Ok(None),
+            Json::String(_) => {
+                let path = self.resolve(written);
+                let node = self.files.document(&path).map_err(|error| written.blame(error))?;
+                if !node.json().is_object() {
+                    return Err(node.error("schema", "this file must hold a map"));
+                }
+                Ok(Some((node, path)))
+            }
+            _ => Ok(Some((written.clone(), self.path.clone()))),
+        }
+    }
+
+    /// The schema under a key, with the files that it refers to, and where it is written.
+    pub fn schema(&mut self, key: &str) -> Result<Option<(Json, Node)>, Diagnostic> {
+        let Some((node, path)) = self.inline_or_file(&self.root.child(key))? else { return Ok(None) };
+        Ok(Some((bundle(&node, path.parent().unwrap_or(Path::new("")), &mut self.files)?, node)))
+    }
+
+    /// The files that these entries name, each once, whether by name or through a folder.
+    pub fn sources(&mut self, entries: &[Node], extensions: &[&str]) -> Result<Vec<Arc<Source>>, Error> {
+        let (mut sources, mut mistakes) = (Vec::<Arc<Source>>::new(), Vec::new());
+        for entry in entries {
+            let paths = self.files.expand(&self.resolve(entry), extensions);
+            let read = paths.and_then(|paths| {
+                paths.iter().map(|path| self.files.read(path)).collect::<Result<Vec<_>, _>>()
+            });
+            for source in read.map_err(|error| mistakes.push(entry.blame(error))).into_iter().flatten() {
+                if !sources.iter().any(|earlier| Arc::ptr_eq(earlier, &source)) {
+                    sources.push(source);
+                }
+            }
+        }
+        Error::unless_empty(mistakes).map(|()| sources)
+    }
+}

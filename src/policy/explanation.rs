@@ -1,0 +1,168 @@
+//! A decision with every step that led to it, and its JSON form. `telling` has the form for people.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+use super::decision::{Decision, DecisionJson};
+use super::{Loaded, State, pipeline};
+use crate::diagnostic::Diagnostic;
+use crate::extension::{Change, Step};
+
+/// A decision, and how it came about. `Display` tells it to a person; it serializes as `explain --json`.
+pub struct Explanation {
+    pub(super) policy: Arc<Loaded>,
+    pub(super) decision: Decision,
+    pub(super) steps: Vec<Step>,
+    pub(super) accounts: Vec<Account>,
+}
+
+/// What became of one rule's condition.
+pub(super) struct Account {
+    pub actor: usize,
+    pub option: Option<usize>,
+    pub held: bool,
+    /// The condition with its values, or the clause of it that failed. `None` without a `when`.
+    pub clause: Option<String>,
+}
+
+impl Explanation {
+    pub(super) fn record(policy: &Arc<Loaded>, state: &State) -> Result<Self, Diagnostic> {
+        let (mut decision, mut accounts) = (Decision::default(), Vec::new());
+        decision.board.steps = Some(Vec::new());
+        pipeline::decide(policy, state, &mut decision, Some(&mut accounts))?;
+        let steps = decision.board.steps.take().unwrap_or_default();
+        Ok(Self { policy: Arc::clone(policy), decision, steps, accounts })
+    }
+
+    /// The decision itself: the same that deciding without an explanation gives.
+    pub fn decision(&self) -> &Decision {
+        &self.decision
+    }
+
+    /// The eligible options that scored exactly what the choice did, if scores decided.
+    pub(super) fn tied(&self) -> Vec<usize> {
+        let Decision { verdict, board, .. } = &self.decision;
+        let by_score = verdict.forced_by.is_none() && self.policy.select == super::file::Select::Best;
+        let Some(choice) = verdict.choice.filter(|_| by_score) else { return Vec::new() };
+        let is_tied = |it: &usize| {
+            board.options[*it].vetoed_by.is_none() && board.options[*it].score == board.options[choice].score
+        };
+        verdict.order.iter().copied().skip(1).filter(is_tied).collect()
+    }
+
+    pub(crate) fn json(&self) -> ExplanationJson<'_> {
+        let Decision { verdict, board, .. } = &self.decision;
+        let mut ranks = vec![0; board.options.len()];
+        verdict.order.iter().enumerate().for_each(|(rank, option)| ranks[*option] = rank);
+        let step = |step: &Step| {
+            let (kind, value, weight) = match step.change {
+                Change::Scored { value, weight } => (StepKind::Scorer, Some(value), Some(weight)),
+                Change::Added(amount) => (StepKind::Add, Some(amount), None),
+                Change::Scaled(factor) => (StepKind::Scale, Some(factor), None),
+                Change::Vetoed => (StepKind::Veto, None, None),
+                Change::Forced(confidence) => (StepKind::Force, confidence, None),
+            };
+            let ignored = kind == StepKind::Force && !self.is_obeyed(step);
+            StepJson {
+                name: self.decision.name(step.actor),
+                kind,
+                option: ranks[step.option],
+                value,
+                weight,
+                score: step.score,
+                ignored,
+            }
+        };
+        ExplanationJson {
+            decision: self.decision.json(),
+            summary: self.summary(),
+            forced_by: verdict.forced_by.map(|rule| self.decision.name(rule)),
+            tie: !self.tied().is_empty(),
+            steps: self.steps.iter().map(step).collect(),
+            conditions: (self.accounts.iter())
+                .map(|account| ConditionJson {
+                    name: self.decision.name(account.actor),
+                    option: account.option.map(|option| ranks[option]),
+                    fired: account.held,
+                    clause: account.clause.as_deref(),
+                })
+                .collect(),
+        }
+    }
+
+    pub(super) fn is_obeyed(&self, force: &Step) -> bool {
+        let verdict = &self.decision.verdict;
+        (verdict.forced_by, verdict.choice) == (Some(force.actor), Some(force.option))
+    }
+}
+
+impl Serialize for Explanation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json().serialize(serializer)
+    }
+}
+
+impl std::fmt::Debug for Explanation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Explanation").field("decision", &self.decision).finish_non_exhaustive()
+    }
+}
+
+/// A decision, with every step that led to it.
+#[derive(JsonSchema, Serialize)]
+#[schemars(title = "Outweigh explanation")]
+pub(crate) struct ExplanationJson<'a> {
+    #[serde(flatten)]
+    decision: DecisionJson<'a>,
+    /// What settled the choice, in words.
+    summary: String,
+    /// The rule or review whose `force` made the choice.
+    forced_by: Option<&'a str>,
+    /// Another option scored the same, and the choice won by coming first.
+    tie: bool,
+    /// Each scorer's value and each effect, in order.
+    steps: Vec<StepJson<'a>>,
+    /// Each rule and review that ran; a per-option rule once for each option.
+    conditions: Vec<ConditionJson<'a>>,
+}
+
+#[derive(JsonSchema, Serialize)]
+#[schemars(rename = "Step")]
+struct StepJson<'a> {
+    name: &'a str,
+    kind: StepKind,
+    /// An index into `ranking`.
+    option: usize,
+    /// A scorer's value, an amount, a factor, or the confidence of a force.
+    value: Option<f64>,
+    /// A scorer's weight.
+    weight: Option<f64>,
+    /// The option's score after this step.
+    score: f64,
+    /// A force that didn't make the choice: its option was vetoed, or another force came first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    ignored: bool,
+}
+
+#[derive(Clone, Copy, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum StepKind {
+    Scorer,
+    Add,
+    Scale,
+    Veto,
+    Force,
+}
+
+#[derive(JsonSchema, Serialize)]
+#[schemars(rename = "Condition")]
+struct ConditionJson<'a> {
+    name: &'a str,
+    /// An index into `ranking`, for a per-option rule.
+    option: Option<usize>,
+    fired: bool,
+    /// The condition with its values if it held, or else the clause that failed. Null without a `when`.
+    clause: Option<&'a str>,
+}

@@ -1,0 +1,146 @@
+//! A loaded policy, and the calls that make decisions with it.
+
+mod build;
+mod decision;
+mod definition;
+mod explanation;
+mod fallback;
+mod file;
+mod loader;
+mod params;
+mod pipeline;
+mod state;
+pub(crate) mod table;
+mod telling;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value as Json;
+
+pub use self::decision::{Decision, Ranked};
+pub(crate) use self::definition::{Adjustments, Definition, Overlay};
+pub use self::explanation::Explanation;
+use self::file::{Combine, Select};
+pub use self::loader::Loader;
+use self::params::Params;
+pub use self::state::State;
+pub(crate) use self::state::{now, parse_time};
+#[cfg(feature = "cli")]
+pub(crate) use self::{decision::DecisionJson, explanation::ExplanationJson, file::PolicyFile};
+use crate::diagnostic::{Diagnostic, Error};
+use crate::document::Document;
+use crate::extension::About;
+use crate::script::Program;
+use crate::types::Schema;
+use crate::value::Constants;
+
+/// A checked and compiled policy. Load it once, and share it: it is `Send + Sync`, and cheap to clone.
+#[derive(Clone)]
+pub struct Policy(Arc<Loaded>);
+
+struct Loaded {
+    definition: Definition,
+    adjustments: Adjustments,
+    name: String,
+    profile: Option<String>,
+    constants: Arc<Constants>,
+    state: Schema,
+    state_fields: usize,
+    state_fingerprint: u64,
+    params: Params,
+    option_data: Vec<Json>,
+    program: Program,
+    /// One for each scorer.
+    weights: Vec<f64>,
+    combine: Combine,
+    select: Select,
+    /// The position of a listed option.
+    on_error: Option<usize>,
+}
+
+impl Loaded {
+    /// Scorers, rules and reviews, in the order that numbers them as actors on the board.
+    fn actors(&self) -> impl Iterator<Item = &About> {
+        let extensions = &self.program.extensions;
+        let rules = extensions.rules.iter().chain(&extensions.reviews).map(|rule| &rule.about);
+        extensions.scorers.iter().map(|scorer| &scorer.about).chain(rules)
+    }
+
+    fn actor(&self, number: usize) -> &About {
+        let extensions = &self.program.extensions;
+        match number.checked_sub(extensions.scorers.len()) {
+            None => &extensions.scorers[number].about,
+            Some(rule) => {
+                &extensions
+                    .rules
+                    .get(rule)
+                    .unwrap_or_else(|| &extensions.reviews[rule - extensions.rules.len()])
+                    .about
+            }
+        }
+    }
+}
+
+impl Policy {
+    /// Loads the policy file at `path`, in its default profile. [`Loader`] offers more.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Loader::new(path).load()
+    }
+
+    /// The `name` in the policy file.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The same policy with `params` laid over its own. No file is read.
+    pub fn with_params(&self, params: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
+        let mut adjustments = self.0.adjustments.clone();
+        adjustments.overlays.push(Overlay::Params(Document::from_json("params", to_json(params)?).into()));
+        self.0.definition.clone().build(&adjustments)
+    }
+
+    /// Decides for a state, at the present time.
+    pub fn decide(&self, state: &(impl Serialize + ?Sized)) -> Result<Decision, Error> {
+        let mut decision = Decision::default();
+        self.decide_into(&self.prepare(state)?, &mut decision)?;
+        Ok(decision)
+    }
+
+    /// Decides for a prepared state, in the memory of an earlier decision. It soon stops allocating.
+    ///
+    /// After an error, `decision` is empty.
+    pub fn decide_into(&self, state: &State, decision: &mut Decision) -> Result<(), Error> {
+        Ok(pipeline::decide(&self.0, state, decision, None)?)
+    }
+
+    /// Decides for a prepared state, and records every step.
+    pub fn explain(&self, state: &State) -> Result<Explanation, Error> {
+        Ok(Explanation::record(&self.0, state)?)
+    }
+
+    pub(crate) fn profile(&self) -> Option<&str> {
+        self.0.profile.as_deref()
+    }
+
+    /// The scorers, rules and reviews.
+    pub(crate) fn actors(&self) -> impl Iterator<Item = &About> {
+        self.0.actors()
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Policy")
+            .field("name", &self.0.name)
+            .field("profile", &self.0.profile)
+            .finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn to_json(value: &(impl Serialize + ?Sized)) -> Result<Json, Diagnostic> {
+    serde_json::to_value(value)
+        .map_err(|error| Diagnostic::error("syntax", format!("this has no JSON form: {error}")))
+}

@@ -1,0 +1,311 @@
+//! One decision: features, options, scorers, rules, ranking, confidence, reviews, outputs.
+
+use std::sync::Arc;
+
+use super::decision::{Decision, Verdict};
+use super::explanation::Account;
+use super::file::{Combine, Select};
+use super::{Loaded, State};
+use crate::diagnostic::Diagnostic;
+use crate::extension::{Candidate, Change, Declared, Force, Formula, Frame, Rule, slot};
+use crate::value::{Kinds, Memory, Trouble, Value};
+
+const MOST_OPTIONS: usize = 100_000;
+
+type Step<T = ()> = Result<T, Diagnostic>;
+
+/// With `accounts`, each rule's condition is written there as it runs.
+pub(super) fn decide(
+    policy: &Arc<Loaded>,
+    state: &State,
+    decision: &mut Decision,
+    accounts: Option<&mut Vec<Account>>,
+) -> Step {
+    let span = tracing::info_span!(
+        "decide",
+        policy = policy.name,
+        choice = tracing::field::Empty,
+        error = tracing::field::Empty
+    );
+    let _entered = span.enter();
+    decision.bind(policy);
+    let Decision { arena, slots, board, verdict, .. } = decision;
+    let memory = Memory { constants: &policy.constants, lent: &[&state.heap], arena };
+    let mut run = Run { policy, state, frame: Frame::new(memory, slots, board), verdict, accounts };
+    let result = if state.fingerprint == Some(policy.state_fingerprint) {
+        run.all().or_else(|fault| run.fall_back(fault))
+    } else {
+        Err(Diagnostic::error("schema", "this state was prepared for a policy with another state schema"))
+    };
+    if result.is_err() {
+        run.begin();
+    }
+    if !span.is_disabled() {
+        span.record("choice", decision.choice());
+        span.record("error", result.as_ref().err().or(decision.error()).map(Diagnostic::message));
+    }
+    result
+}
+
+pub(super) struct Run<'a> {
+    pub policy: &'a Loaded,
+    state: &'a State,
+    pub frame: Frame<'a>,
+    pub verdict: &'a mut Verdict,
+    accounts: Option<&'a mut Vec<Account>>,
+}
+
+impl Run<'_> {
+    fn all(&mut self) -> Step {
+        let extensions = &self.policy.program.extensions;
+        self.begin();
+        extensions.features.iter().try_for_each(|(slot, feature)| self.feature(*slot, feature))?;
+        extensions.offers.iter().try_for_each(|offer| self.offer(offer))?;
+        for (row, feature) in &extensions.option_features {
+            (0..self.frame.board.options.len())
+                .try_for_each(|option| self.option_feature(*row, feature, option))?;
+        }
+        self.score()?;
+        let first_review = self.apply_all(&extensions.rules, extensions.scorers.len())?;
+        self.rank();
+        if self.verdict.choice.is_some() {
+            self.settle(first_review)?;
+        }
+        self.publish_choice();
+        if let Some(rank) = self.verdict.order.iter().position(|option| Some(*option) == self.verdict.choice)
+        {
+            self.verdict.order[..=rank].rotate_right(1);
+        }
+        for output in &extensions.outputs {
+            let value = self.output(output)?;
+            self.verdict.outputs.push(value);
+        }
+        Ok(self.keep_offered()?)
+    }
+
+    /// Empties everything, and puts the state in its slots.
+    pub fn begin(&mut self) {
+        let Frame { memory, slots, board, option, .. } = &mut self.frame;
+        memory.arena.reset();
+        board.reset(self.policy.combine.start());
+        self.verdict.reset();
+        self.accounts.iter_mut().for_each(|accounts| accounts.clear());
+        *option = 0;
+        slots[slot::STATE] = self.state.root;
+        slots[slot::NOW] = Value::Float(self.state.time);
+        let fields = &mut slots[slot::FIELDS..slot::FIELDS + self.policy.state_fields];
+        fields.iter_mut().zip(memory.view().items(self.state.root)).for_each(|(slot, field)| *slot = *field);
+    }
+
+    #[inline]
+    fn evaluate(&mut self, formula: &Declared<dyn Formula>) -> Step<Value> {
+        formula.code.evaluate(&mut self.frame).map_err(|fault| formula.about.blame(fault))
+    }
+
+    #[inline]
+    pub fn feature(&mut self, slot: usize, feature: &Declared<dyn Formula>) -> Step {
+        self.frame.slots[slot] = self.evaluate(feature)?;
+        Ok(())
+    }
+
+    pub fn option_feature(&mut self, row: usize, feature: &Declared<dyn Formula>, option: usize) -> Step {
+        self.frame.option = option;
+        let value = self.evaluate(feature)?;
+        let board = &mut *self.frame.board;
+        let (rows, columns) = (self.policy.program.extensions.option_features.len(), board.options.len());
+        board.features.resize(rows * columns, Value::Unit);
+        board.features[row * columns + option] = value;
+        Ok(())
+    }
+
+    pub fn offer(&mut self, offer: &Declared<dyn Formula>) -> Step {
+        let offered = self.evaluate(offer)?;
+        let Frame { memory, board, .. } = &mut self.frame;
+        let name = memory.constants.symbol(&offer.about.name).map_or(Value::Unit, Value::Symbol);
+        let mut add = |memory: &mut Memory<'_>, map: Value| match map {
+            Value::Unit => Ok(()),
+            Value::Missing => Err(Trouble::operand(0, Kinds::MAP, map)),
+            _ if board.options.len() >= MOST_OPTIONS => {
+                Err(Trouble::other(format!("there are over {MOST_OPTIONS} options")))
+            }
+            _ => {
+                let option = board.roster.candidate(memory, name, map)?;
+                board.options.push(Candidate { score: self.policy.combine.start(), ..option });
+                Ok(())
+            }
+        };
+        let added = match offered {
+            Value::Array(run) => {
+                (0..run.len()).try_for_each(|position| add(memory, memory.item(offered, position)))
+            }
+            _ => add(memory, offered),
+        };
+        added.map_err(|trouble| offer.about.blame(trouble.into()))
+    }
+
+    fn score(&mut self) -> Step {
+        let scorers = self.policy.program.extensions.scorers.iter().zip(&self.policy.weights);
+        for (actor, (scorer, &weight)) in scorers.enumerate().filter(|(_, (_, weight))| **weight != 0.0) {
+            self.frame.board.actor = actor;
+            for option in 0..self.frame.board.options.len() {
+                self.frame.option = option;
+                let value = scorer.code.score(&mut self.frame);
+                let scored = value.and_then(|value| {
+                    Ok(self.frame.board.change(option, Change::Scored { value, weight })?)
+                });
+                scored.map_err(|fault| scorer.about.blame(self.for_option(fault)))?;
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn for_option(&self, fault: Diagnostic) -> Diagnostic {
+        let id = self.frame.board.options[self.frame.option].id;
+        fault.within(format_args!("for `{}`", self.frame.memory.view().text(id)))
+    }
+
+    /// Runs rules that are numbered as actors from `first`, and gives the next number.
+    fn apply_all(&mut self, rules: &[Declared<dyn Rule>], first: usize) -> Step<usize> {
+        for (actor, rule) in (first..).zip(rules) {
+            let runs = if rule.about.is_per_option { self.frame.board.options.len() } else { 1 };
+            self.apply(actor, rule, 0..runs)?;
+        }
+        Ok(first + rules.len())
+    }
+
+    #[inline]
+    pub fn apply(
+        &mut self,
+        actor: usize,
+        rule: &Declared<dyn Rule>,
+        options: std::ops::Range<usize>,
+    ) -> Step {
+        let is_per_option = rule.about.is_per_option;
+        (self.frame.board.actor, self.frame.board.actor_is_per_option) = (actor, is_per_option);
+        let mut fired = false;
+        for option in options {
+            self.frame.option = option;
+            let held = rule.code.apply(&mut self.frame);
+            let held = held.map_err(|fault| {
+                rule.about.blame(if is_per_option { self.for_option(fault) } else { fault })
+            })?;
+            if let Some(accounts) = &mut self.accounts {
+                let clause = rule.code.account(&mut self.frame);
+                accounts.push(Account { actor, option: is_per_option.then_some(option), held, clause });
+            }
+            fired |= held;
+        }
+        if fired {
+            self.verdict.fired.push(actor);
+        }
+        Ok(())
+    }
+
+    /// Orders the options, and chooses: the first eligible force, or else the leader.
+    fn rank(&mut self) {
+        let (options, order) = (&self.frame.board.options, &mut self.verdict.order);
+        let is_eligible = |option: &usize| options[*option].vetoed_by.is_none();
+        order.extend(0..options.len());
+        order.sort_unstable_by(|left, right| {
+            let by_score =
+                options[*right].score.partial_cmp(&options[*left].score).unwrap_or(std::cmp::Ordering::Equal);
+            is_eligible(right).cmp(&is_eligible(left)).then(by_score).then(left.cmp(right))
+        });
+        let leader = match self.policy.select {
+            Select::Best => order.first().copied().filter(is_eligible),
+            Select::First => (0..options.len()).find(is_eligible),
+        };
+        let runner_up = order.iter().copied().find(|option| Some(*option) != leader).filter(is_eligible);
+        let margin = leader
+            .zip(runner_up)
+            .map_or(f64::INFINITY, |(first, next)| options[first].score - options[next].score);
+        self.frame.slots[slot::BEST] = leader.map_or(Value::Unit, |leader| options[leader].id);
+        self.frame.slots[slot::MARGIN] = Value::Float(margin);
+        (self.verdict.leader, self.verdict.choice) = (leader, leader);
+        self.obey_forces(0);
+        self.frame.slots[slot::FORCED] = Value::Bool(self.verdict.forced_by.is_some());
+    }
+
+    fn obey_forces(&mut self, first: usize) {
+        let board = &*self.frame.board;
+        let eligible =
+            self.verdict.order.iter().copied().take_while(|it| board.options[*it].vetoed_by.is_none());
+        let obeyed = |force: &Force| {
+            Some((*force, eligible.clone().find(|it| self.frame.reaches(force.target, *it))?))
+        };
+        if let Some((force, option)) = board.forces[first..].iter().find_map(obeyed) {
+            (self.verdict.choice, self.verdict.forced_by) = (Some(option), Some(force.actor));
+            self.verdict.confidence = force.confidence.or(self.verdict.confidence);
+        }
+    }
+
+    /// Confidence and reviews, once there is a choice.
+    fn settle(&mut self, first_review: usize) -> Step {
+        let extensions = &self.policy.program.extensions;
+        if let (Some(formula), None) = (&extensions.confidence, self.verdict.confidence) {
+            let value = self.evaluate(formula)?;
+            let confidence = value.number().filter(|confidence| (0.0..=1.0).contains(confidence));
+            self.verdict.confidence = Some(confidence.ok_or_else(|| {
+                let shown =
+                    value.number().map_or_else(|| value.kind().to_string(), |number| number.to_string());
+                let trouble = Trouble::other(format!("it gives {shown}, and must give a number from 0 to 1"));
+                formula
+                    .about
+                    .blame(Diagnostic::from(trouble).with_hint("`clamp(x, 0.0, 1.0)` keeps it within bounds"))
+            })?);
+        }
+        if self.verdict.forced_by.is_none() && !extensions.reviews.is_empty() {
+            self.publish_choice();
+            let first_force = self.frame.board.forces.len();
+            self.apply_all(&extensions.reviews, first_review)?;
+            self.obey_forces(first_force);
+        }
+        Ok(())
+    }
+
+    /// Lets scripts read `decision`.
+    pub fn publish_choice(&mut self) {
+        let Verdict { choice, confidence, .. } = &*self.verdict;
+        let chosen = choice.map(|choice| &self.frame.board.options[choice]);
+        self.frame.slots[slot::CHOICE] = chosen.map_or(Value::Unit, |chosen| chosen.id);
+        self.frame.slots[slot::CHOSEN] = chosen.map_or(Value::Unit, |chosen| chosen.record);
+        self.frame.slots[slot::CONFIDENCE] = confidence.map_or(Value::Unit, Value::Float);
+    }
+
+    pub fn output(&mut self, output: &Declared<dyn Formula>) -> Step<Value> {
+        let value = self.evaluate(output)?;
+        exportable(&mut self.frame.memory, value).map_err(|trouble| output.about.blame(trouble.into()))
+    }
+
+    /// Offered options may hold parts of the state, which the decision outlives.
+    pub fn keep_offered(&mut self) -> Result<(), Trouble> {
+        let Frame { memory, board, .. } = &mut self.frame;
+        for (position, option) in board.options.iter_mut().enumerate().skip(board.roster.listed.len()) {
+            option.id = memory.keep(option.id)?;
+            if self.verdict.choice == Some(position) || board.steps.is_some() {
+                option.data = memory.keep(option.data)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The value as the decision keeps it, if JSON can hold it.
+#[inline]
+fn exportable(memory: &mut Memory<'_>, value: Value) -> Result<Value, Trouble> {
+    Trouble::unless(0, Kinds::ANY, value)?;
+    memory.survey(value, &mut |scalar| match scalar {
+        Value::Float(number) if !number.is_finite() => {
+            Err(Trouble::other(format!("it gives {number}, which JSON can't hold")))
+        }
+        _ => Ok(()),
+    })?;
+    memory.keep(value)
+}
+
+impl Combine {
+    fn start(self) -> f64 {
+        if self == Self::Product { 1.0 } else { 0.0 }
+    }
+}

@@ -1,0 +1,103 @@
+//! States that have been validated and laid out for a policy.
+
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::Serialize;
+
+use super::{Policy, to_json};
+use crate::diagnostic::{Error, Source};
+use crate::document::{Document, Node};
+use crate::types::Violation;
+use crate::value::{Heap, Space, Value};
+
+/// A valid state, ready for [`Policy::decide_into`], and the time of the decision.
+///
+/// It suits the policy that prepared it, and any other with the same state schema.
+#[derive(Clone, Debug)]
+pub struct State {
+    pub(super) heap: Arc<Heap>,
+    pub(super) root: Value,
+    pub(super) time: f64,
+    /// Of the schema that it was read with.
+    pub(super) fingerprint: Option<u64>,
+}
+
+impl State {
+    /// Sets `now`, in Unix seconds. Until then it is the time at which the state was prepared.
+    #[must_use]
+    pub fn at(mut self, time: f64) -> Self {
+        self.time = time;
+        self
+    }
+
+    /// A state to read into, which no policy accepts until then.
+    pub(crate) fn blank(time: f64) -> Self {
+        Self { heap: Arc::new(Heap::new(Space::STATE)), root: Value::Unit, time, fingerprint: None }
+    }
+
+    fn fill<E>(
+        &mut self,
+        policy: &Policy,
+        read: impl FnOnce(&mut Heap) -> Result<Value, E>,
+    ) -> Result<(), E> {
+        self.fingerprint = None;
+        let heap = Arc::make_mut(&mut self.heap);
+        heap.clear();
+        self.root = read(heap)?;
+        self.fingerprint = Some(policy.0.state_fingerprint);
+        Ok(())
+    }
+}
+
+/// The clock, in Unix seconds. The engine never reads it: only the doors do, and pass the time in.
+pub(crate) fn now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0.0, |since| since.as_secs_f64())
+}
+
+/// Unix seconds, from a number of them or from a date and time with its offset.
+pub(crate) fn parse_time(text: &str) -> Result<f64, String> {
+    let seconds = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite());
+    let date = || text.parse::<jiff::Timestamp>().ok().map(|time| time.as_duration().as_secs_f64());
+    seconds
+        .or_else(date)
+        .ok_or_else(|| format!("`{text}` is neither Unix seconds nor a time such as `2030-01-31T09:00:00Z`"))
+}
+
+impl Policy {
+    /// Validates a state. It is read as its JSON form, in which NaN and the infinities are null.
+    pub fn prepare(&self, state: &(impl Serialize + ?Sized)) -> Result<State, Error> {
+        let (json, mut state) = (to_json(state)?, State::blank(now()));
+        let unplaced = |violations: Vec<Violation>| {
+            violations.iter().map(|it| it.diagnostic("the state")).collect::<Vec<_>>()
+        };
+        state.fill(self, |heap| self.0.state.read(&json, heap)).map_err(unplaced)?;
+        Ok(state)
+    }
+
+    /// Validates a state that is JSON text already, which is faster than parsing it first.
+    pub fn prepare_json(&self, json: &str) -> Result<State, Error> {
+        let mut state = State::blank(now());
+        if !self.read_text(json, &mut state) {
+            self.read_node(&Document::parse_json(&Source::new("state", json))?.into(), &mut state)?;
+        }
+        Ok(state)
+    }
+
+    /// The fast way, which says only whether the state is valid. [`Self::read_node`] says why not.
+    pub(crate) fn read_text(&self, json: &str, state: &mut State) -> bool {
+        state.fill(self, |heap| self.0.state.read_text(json, heap).ok_or(())).is_ok()
+    }
+
+    pub(crate) fn read_node(&self, node: &Node, state: &mut State) -> Result<(), Error> {
+        let placed = |violations: Vec<Violation>| {
+            violations.iter().map(|it| it.in_node("the state", node)).collect::<Vec<_>>()
+        };
+        Ok(state.fill(self, |heap| self.0.state.read(node.json(), heap)).map_err(placed)?)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn state_type(&self) -> &crate::types::Type {
+        &self.0.state.ty
+    }
+}

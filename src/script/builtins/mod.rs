@@ -1,0 +1,124 @@
+//! The functions that rules can call. Each is defined once, for the checker, both tiers and the manual.
+
+mod arrays;
+mod maps;
+mod numbers;
+mod patterns;
+#[cfg(test)]
+mod reference;
+mod text;
+mod time;
+
+use super::primitive::Outcome;
+use crate::types::Type;
+use crate::value::{Constants, Kinds, Memory, Trouble, Value};
+
+const GROUPS: [(&str, &[Builtin]); 6] = [
+    ("Numbers", numbers::ALL),
+    ("Arrays", arrays::ALL),
+    ("Maps", maps::ALL),
+    ("Text", text::ALL),
+    ("Regular expressions", patterns::ALL),
+    ("Time", time::ALL),
+];
+
+pub(super) fn all() -> impl Iterator<Item = &'static Builtin> {
+    GROUPS.into_iter().flat_map(|(_, group)| group)
+}
+
+pub(super) fn find(name: &str, arity: usize) -> Option<&'static Builtin> {
+    all().find(|builtin| builtin.name == name && builtin.parameters.len() == arity)
+}
+
+/// Readies a constant argument at load, or says what is wrong with it.
+type Prepare = fn(&mut Constants, &str) -> Result<(), Trouble>;
+
+#[derive(Debug)]
+pub(super) struct Builtin {
+    pub name: &'static str,
+    pub parameters: &'static [(&'static str, Kinds)],
+    /// What the items of the first argument must be, if it is an array.
+    pub items: Kinds,
+    pub returns: fn(&[Type]) -> Type,
+    /// Called only with arguments of the right kinds.
+    run: fn(&mut Memory<'_>, &[Value]) -> Outcome,
+    /// Called as a method of a variable, it changes the variable.
+    pub in_place: bool,
+    /// The same function for two floats, which compiled code calls unboxed.
+    pub on_floats: Option<fn(f64, f64) -> f64>,
+    /// For the second argument.
+    pub prepare: Option<Prepare>,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual from it"))]
+    summary: &'static str,
+    /// An expression that is true.
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test runs it, and writes it into the manual"))]
+    example: &'static str,
+}
+
+/// What a definition leaves out.
+const PLAIN: Builtin = Builtin {
+    name: "",
+    parameters: &[],
+    items: Kinds::ANY,
+    returns: |_| Type::Dynamic,
+    run: |_, _| Ok(Value::Unit),
+    in_place: false,
+    on_floats: None,
+    prepare: None,
+    summary: "",
+    example: "",
+};
+
+impl Builtin {
+    pub fn call(&self, memory: &mut Memory<'_>, arguments: &[Value]) -> Outcome {
+        if arguments.len() != self.parameters.len() {
+            return Err(Trouble::other(format!("the call doesn't fit {}", self.signature())));
+        }
+        for (position, ((_, needs), argument)) in self.parameters.iter().zip(arguments).enumerate() {
+            Trouble::unless(position, *needs, *argument)?;
+        }
+        if self.items != Kinds::ANY
+            && let Some(stray) =
+                memory.walk(arguments[0])?.iter().find(|item| !item.kind().overlaps(self.items))
+        {
+            return Err(Trouble::other(format!(
+                "each item must be {}, but one is {}",
+                self.items,
+                stray.kind()
+            )));
+        }
+        (self.run)(memory, arguments)
+    }
+
+    /// "`name(a, b)`".
+    pub fn signature(&self) -> String {
+        let parameters: Vec<&str> = self.parameters.iter().map(|(name, _)| *name).collect();
+        format!("`{}({})`", self.name, parameters.join(", "))
+    }
+}
+
+fn float(value: Value) -> f64 {
+    value.number().unwrap_or_default()
+}
+
+fn integer(value: Value) -> i64 {
+    if let Value::Int(number) = value { number } else { 0 }
+}
+
+/// A count, of which a negative one means none.
+fn amount(value: Value) -> usize {
+    usize::try_from(integer(value)).unwrap_or(0)
+}
+
+/// The type of arithmetic on these: a float if any is, an integer if all are.
+pub(super) fn arithmetic_type(operands: &[Type]) -> Type {
+    if operands.iter().any(|ty| *ty.present() == Type::Float) {
+        Type::Float
+    } else if operands.iter().any(|ty| *ty.present() == Type::Never) {
+        Type::Never
+    } else if operands.iter().all(|ty| *ty.present() == Type::Int) {
+        Type::Int
+    } else {
+        Type::Number
+    }
+}

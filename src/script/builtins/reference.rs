@@ -1,0 +1,34 @@
+//! Writes `docs/builtins.md` from the definitions. The integration tests run the examples in it.
+
+use std::fmt::Write;
+
+const INTRODUCTION: &str = "\
+# Built-in functions
+
+<!-- Generated from src/script/builtins. To update it: OUTWEIGH_BLESS=1 cargo test -->
+
+Call each as `f(a, b)` or as `a.f(b)`. Every example is true. One marked * also changes the variable that it is called
+on, as in Rhai. The methods that take a closure, such as `map` and `filter`, are in [the language](language.md#closures).
+";
+
+#[test]
+fn the_manual_lists_every_builtin() -> std::fmt::Result {
+    let mut page = INTRODUCTION.to_owned();
+    for (title, group) in super::GROUPS {
+        write!(page, "\n## {title}\n\n| Function | Gives | Example |\n|---|---|---|\n")?;
+        for builtin in group {
+            let mark = if builtin.in_place { " *" } else { "" };
+            let example = builtin.example.replace('|', "\\|");
+            writeln!(page, "| {}{mark} | {} | `{example}` |", builtin.signature(), builtin.summary)?;
+        }
+    }
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/builtins.md");
+    if std::env::var_os("OUTWEIGH_BLESS").is_some() {
+        std::fs::write(path, &page).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == page,
+        "{path} is out of date: OUTWEIGH_BLESS=1 cargo test"
+    );
+    Ok(())
+}

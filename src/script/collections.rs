@@ -1,0 +1,193 @@
+//! Reading from and writing to arrays, maps and text.
+
+use super::primitive::Outcome;
+use crate::value::{Kinds, Memory, Trouble, Value};
+
+const CONTAINERS: Kinds = Kinds::ARRAY.or(Kinds::MAP).or(Kinds::TEXT);
+
+/// A position from the start, or from the end if negative.
+pub(super) fn position(index: i64, len: usize) -> Option<usize> {
+    let from_start = if index < 0 { index.checked_add(len as i64)? } else { index };
+    usize::try_from(from_start).ok().filter(|position| *position < len)
+}
+
+fn out_of_range(index: i64, len: usize) -> Trouble {
+    Trouble::other(format!("there is no index {index} in a length of {len}"))
+}
+
+pub(super) fn len(memory: &Memory<'_>, value: Value) -> Result<usize, Trouble> {
+    Ok(match value {
+        Value::Array(run) | Value::Map(run) => run.len(),
+        _ => memory.scan(value)?.chars().count(),
+    })
+}
+
+/// `base[key]` and `base.key`. Through a missing value, it is missing too.
+#[inline]
+pub(super) fn access(memory: &mut Memory<'_>, base: Value, key: Value, optional: bool) -> Outcome {
+    match (base, key) {
+        (Value::Map(_), Value::Symbol(_) | Value::Text(_)) => Ok(match memory.view().get(base, key) {
+            None | Some(Value::Missing) if optional => Value::Unit,
+            found => found.unwrap_or(Value::Missing),
+        }),
+        (Value::Array(run), Value::Int(index)) => {
+            Ok(memory.item(base, position(index, run.len()).ok_or_else(|| out_of_range(index, run.len()))?))
+        }
+        (Value::Unit | Value::Missing, _) if optional => Ok(Value::Unit),
+        (Value::Missing, _) => Ok(Value::Missing),
+        _ => access_other(memory, base, key),
+    }
+}
+
+fn access_other(memory: &Memory<'_>, base: Value, key: Value) -> Outcome {
+    let view = memory.view();
+    let has_length = base.kind().overlaps(Kinds::ARRAY | Kinds::TEXT);
+    match (view.text_run(base), key, view.text(key)) {
+        (_, _, "len") if has_length => Ok(Value::count(len(memory, base)?)),
+        (_, _, "is_empty") if has_length => Ok(Value::Bool(len(memory, base)? == 0)),
+        (Some(run), Value::Int(index), _) => {
+            let len = len(memory, base)?;
+            let found = position(index, len).and_then(|at| view.text(base).char_indices().nth(at));
+            let (start, character) = found.ok_or_else(|| out_of_range(index, len))?;
+            Ok(Value::Text(run.slice(start..start + character.len_utf8())))
+        }
+        _ if base.kind() == Kinds::MAP => Err(Trouble::operand(1, Kinds::TEXT, key)),
+        _ if key.kind() == Kinds::TEXT => Err(Trouble::operand(0, Kinds::MAP, base)),
+        _ if has_length => Err(Trouble::operand(1, Kinds::INT, key)),
+        _ => Err(Trouble::operand(0, Kinds::ARRAY, base)),
+    }
+}
+
+/// `container` with `value` at the end of `keys`. If `owned`, nothing else refers to it, and it may change.
+pub(super) fn store(
+    memory: &mut Memory<'_>,
+    container: Value,
+    keys: &[Value],
+    value: Value,
+    owned: bool,
+) -> Outcome {
+    let Some((&key, deeper)) = keys.split_first() else {
+        return if value == Value::Missing {
+            Err(Trouble::other("a missing value can't be stored"))
+        } else {
+            Ok(value)
+        };
+    };
+    let place = match (container, key) {
+        (Value::Map(_), Value::Symbol(_) | Value::Text(_)) => memory.view().position(container, key),
+        (Value::Array(run), Value::Int(index)) => {
+            Ok(position(index, run.len()).ok_or_else(|| out_of_range(index, run.len()))?)
+        }
+        _ => {
+            return Err(Trouble::other(
+                "only a map under text, or an array at an integer, can be assigned to",
+            ));
+        }
+    };
+    let current = place.map_or(Value::Missing, |position| memory.item(container, position));
+    let value = store(memory, current, deeper, value, false)?;
+    if let Ok(position) = place
+        && owned
+    {
+        memory.overwrite(container, position, value);
+        return Ok(container);
+    }
+    let (mut keys, mut items) = (memory.view().keys(container), memory.list_of(container));
+    match place {
+        Ok(position) => items[position] = value,
+        Err(position) => {
+            let mut more_keys = memory.list_of(keys);
+            more_keys.insert(position, key);
+            keys = memory.array(more_keys)?;
+            items.insert(position, value);
+        }
+    }
+    Ok(if let Value::Map(_) = container { memory.map(keys, items)? } else { memory.array(items)? })
+}
+
+/// Each operand comes with its position, since `in` and `contains` take them in opposite orders.
+pub(super) fn contains(
+    memory: &Memory<'_>,
+    container: (usize, Value),
+    item: (usize, Value),
+) -> Result<bool, Trouble> {
+    Trouble::unless(container.0, CONTAINERS, container.1)?;
+    let needs = if let Value::Array(_) = container.1 { Kinds::ANY } else { Kinds::TEXT };
+    Trouble::unless(item.0, needs, item.1)?;
+    let (container, item) = (container.1, item.1);
+    Ok(match container {
+        Value::Array(_) => index_of(memory, container, item)?.is_some(),
+        Value::Map(_) => memory.view().get(container, item).is_some_and(|value| !value.is_absent()),
+        _ => memory.scan(container)?.contains(memory.view().text(item)),
+    })
+}
+
+pub(super) fn index_of(memory: &Memory<'_>, array: Value, item: Value) -> Result<Option<usize>, Trouble> {
+    for (position, candidate) in memory.walk(array)?.iter().enumerate() {
+        if memory.equal(*candidate, item)? {
+            return Ok(Some(position));
+        }
+    }
+    Ok(None)
+}
+
+/// An array and another or one more item, or two maps, of which the second's values win.
+pub(super) fn add(memory: &mut Memory<'_>, left: Value, right: Value) -> Outcome {
+    Trouble::unless(1, Kinds::ANY, right)?;
+    let count = memory.walk(right)?.len();
+    match (left, right) {
+        (Value::Array(_), Value::Array(_)) => {
+            (0..count).try_fold(left, |sum, position| Ok(memory.push(sum, memory.item(right, position))?))
+        }
+        (Value::Array(_), _) => Ok(memory.push(left, right)?),
+        _ => {
+            let (mut keys, mut values) = (memory.list_of(memory.view().keys(left)), memory.list());
+            let view = memory.view();
+            keys.extend(memory.walk(view.keys(right))?);
+            keys.sort_unstable_by_key(|key| view.text(*key));
+            keys.dedup_by_key(|key| view.text(*key));
+            values
+                .extend(keys.iter().filter_map(|key| view.get(right, *key).or_else(|| view.get(left, *key))));
+            let keys = memory.array(keys)?;
+            Ok(memory.map(keys, values)?)
+        }
+    }
+}
+
+pub(super) fn characters(memory: &mut Memory<'_>, text: Value) -> Outcome {
+    pieces(memory, text, |text, piece| text.split_inclusive(|_| true).for_each(piece))
+}
+
+/// The array of the parts of `text` that `cut` hands to its callback. They share the text's bytes.
+pub(super) fn pieces(
+    memory: &mut Memory<'_>,
+    text: Value,
+    cut: impl FnOnce(&str, &mut dyn FnMut(&str)),
+) -> Outcome {
+    pieces_with(memory, text, |_, text, piece| {
+        cut(text, piece);
+        Ok(())
+    })
+}
+
+/// As [`pieces`], for a cut that needs other values too.
+pub(super) fn pieces_with(
+    memory: &mut Memory<'_>,
+    text: Value,
+    cut: impl FnOnce(&Memory<'_>, &str, &mut dyn FnMut(&str)) -> Result<(), Trouble>,
+) -> Outcome {
+    let mut parts = memory.list();
+    cut(memory, memory.scan(text)?, &mut |part| {
+        if memory.charge(1).is_ok() {
+            parts.push(substring(memory, text, part));
+        }
+    })?;
+    Ok(memory.array(parts)?)
+}
+
+/// The value for `part`, which is a slice of the text that `whole` holds.
+pub(super) fn substring(memory: &Memory<'_>, whole: Value, part: &str) -> Value {
+    let view = memory.view();
+    let start = part.as_ptr().addr().wrapping_sub(view.text(whole).as_ptr().addr());
+    Value::Text(view.text_run(whole).unwrap_or_default().slice(start..start.saturating_add(part.len())))
+}

@@ -1,0 +1,207 @@
+//! The compiled tier: typed nodes become closures.
+//!
+//! Types only pick a faster way to the same result. Where they don't settle what an operand is,
+//! the code calls the same [`Primitive`] that the interpreter does.
+
+mod code;
+mod loops;
+mod operations;
+
+use std::collections::HashSet;
+
+pub(super) use self::code::{Code, Repr, interrupt};
+use self::code::{Flow, Stop, fail};
+use super::collections;
+use super::ir::{Node, Op};
+use crate::extension::{Frame, Input, Interruption, Roster};
+use crate::value::{Constants, Value};
+
+/// Each local has a slot for its value, and one that says whether it alone refers to that value.
+pub(super) const SLOTS_PER_LOCAL: usize = 2;
+
+pub(super) struct Compiler<'a> {
+    constants: &'a Constants,
+    roster: &'a Roster,
+    first_local: usize,
+    /// Locals that are assigned into, as by `counts[word] = 1`. Once one has made a copy of its own,
+    /// it changes that copy in place until something else reads it whole.
+    stored_into: HashSet<usize>,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn compile<T: Repr>(
+        node: &Node,
+        constants: &'a Constants,
+        roster: &'a Roster,
+        first_local: usize,
+    ) -> Code<T> {
+        let mut stored_into = HashSet::new();
+        node.walk(&mut |node| {
+            stored_into.extend(if let Op::Store(local, _) = node.op { Some(local) } else { None })
+        });
+        Self { constants, roster, first_local, stored_into }.code(node)
+    }
+
+    fn slot(&self, local: usize) -> usize {
+        self.first_local + SLOTS_PER_LOCAL * local
+    }
+
+    fn all<T: Repr>(&self, nodes: &[Node]) -> Vec<Code<T>> {
+        nodes.iter().map(|node| self.code(node)).collect()
+    }
+
+    fn code<T: Repr>(&self, node: &Node) -> Code<T> {
+        match (&node.op, node.args.as_slice()) {
+            (Op::Read(Input::Constant(value)), _) if let Some(value) = T::unbox(*value) => {
+                Code::Constant(value)
+            }
+            (Op::Read(Input::Slot(slot)), _) => Code::Slot(*slot),
+            (&Op::Read(input), _) => Code::new(move |frame| T::of(frame.read(input))),
+            (Op::Local(local), _) => self.local(*local),
+            (Op::Set(local), [value]) => self.set(*local, value),
+            (Op::Store(local, site), [keys @ .., value]) => {
+                let (slot, site) = (self.slot(*local), site.clone());
+                let (keys, value) = (self.all::<Value>(keys), self.code::<Value>(value));
+                Code::new(move |frame| {
+                    let keys = gather(&keys, frame)?;
+                    let value = value.run(frame)?;
+                    let (container, owned) = (frame.slots[slot], frame.slots[slot + 1] == Value::Bool(true));
+                    let stored = collections::store(&mut frame.memory, container, &keys, value, owned);
+                    frame.memory.recycle(keys);
+                    frame.slots[slot] = stored.map_err(|trouble| fail(frame, &site, trouble))?;
+                    frame.slots[slot + 1] = Value::Bool(true);
+                    T::of(Value::Unit)
+                })
+            }
+            (&Op::Field(position), [record]) => {
+                let record = self.looked_into(record);
+                Code::new(move |frame| {
+                    let record = record.run(frame)?;
+                    T::of(frame.memory.item(record, position))
+                })
+            }
+            (Op::Apply(primitive, site), operands) => self.apply(*primitive, site, operands),
+            (Op::Effect(effect, site), arguments) => self.effect(*effect, site, arguments),
+            (Op::And, clauses) => self.junction::<T, true>(clauses),
+            (Op::Or, clauses) => self.junction::<T, false>(clauses),
+            (Op::Coalesce, [value, fallback]) => {
+                let (value, fallback) = (self.code::<Value>(value), self.code::<T>(fallback));
+                Code::new(move |frame| match value.run(frame)? {
+                    Value::Unit | Value::Missing => fallback.run(frame),
+                    present => T::of(present),
+                })
+            }
+            (Op::If, [arms @ .., otherwise]) => self.branches(arms, otherwise),
+            (Op::Block, [statements @ .., last]) => {
+                let (statements, last) = (self.all::<()>(statements), self.code::<T>(last));
+                Code::new(move |frame| {
+                    statements.iter().try_for_each(|statement| statement.run(frame))?;
+                    last.run(frame)
+                })
+            }
+            _ => self.control(node),
+        }
+    }
+
+    fn local<T: Repr>(&self, local: usize) -> Code<T> {
+        let slot = self.slot(local);
+        if !self.stored_into.contains(&local) {
+            return Code::Slot(slot);
+        }
+        Code::new(move |frame| {
+            frame.slots[slot + 1] = Value::Bool(false);
+            T::of(frame.slots[slot])
+        })
+    }
+
+    /// A collection of which only a part is taken, so that a local stays its only owner.
+    fn looked_into(&self, collection: &Node) -> Code<Value> {
+        if let Op::Local(local) = collection.op {
+            Code::Slot(self.slot(local))
+        } else {
+            self.code(collection)
+        }
+    }
+
+    fn set<T: Repr>(&self, local: usize, value: &Node) -> Code<T> {
+        let (slot, value) = (self.slot(local), self.code::<Value>(value));
+        Code::new(move |frame| {
+            let value = value.run(frame)?;
+            bind(frame, slot, value);
+            T::of(Value::Unit)
+        })
+    }
+
+    fn junction<T: Repr, const GOES_ON: bool>(&self, clauses: &[Node]) -> Code<T> {
+        let clauses = self.all::<bool>(clauses);
+        Code::new(move |frame| {
+            for clause in &clauses {
+                if clause.run(frame)? != GOES_ON {
+                    return T::of(Value::Bool(!GOES_ON));
+                }
+            }
+            T::of(Value::Bool(GOES_ON))
+        })
+    }
+
+    fn branches<T: Repr>(&self, arms: &[Node], otherwise: &Node) -> Code<T> {
+        let arms: Vec<(Code<bool>, Code<T>)> =
+            arms.chunks_exact(2).map(|arm| (self.code(&arm[0]), self.code(&arm[1]))).collect();
+        let otherwise = self.code::<T>(otherwise);
+        Code::new(move |frame| {
+            for (condition, result) in &arms {
+                if condition.run(frame)? {
+                    return result.run(frame);
+                }
+            }
+            otherwise.run(frame)
+        })
+    }
+
+    fn jump<T: Repr>(&self, value: &Node, interruption: fn(Value) -> Interruption) -> Code<T> {
+        let value = self.code::<Value>(value);
+        Code::new(move |frame| {
+            let value = value.run(frame)?;
+            Err(interrupt(frame, interruption(value)))
+        })
+    }
+
+    fn control<T: Repr>(&self, node: &Node) -> Code<T> {
+        match (&node.op, node.args.as_slice()) {
+            (Op::Break, [value]) => self.jump(value, Interruption::Break),
+            (Op::Return, [value]) => self.jump(value, Interruption::Return),
+            (Op::Continue, _) => Code::new(|frame| Err(interrupt(frame, Interruption::Continue))),
+            (Op::Body, [body]) => {
+                let body = self.code::<T>(body);
+                Code::new(move |frame| {
+                    body.run(frame).or_else(|Stop| match frame.interruption.take() {
+                        Some(Interruption::Return(value)) => T::of(value),
+                        other => {
+                            frame.interruption = other;
+                            Err(Stop)
+                        }
+                    })
+                })
+            }
+            _ => {
+                let value = self.repetition(node);
+                Code::new(move |frame| T::of(value.run(frame)?))
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn bind(frame: &mut Frame<'_>, slot: usize, value: Value) {
+    frame.slots[slot] = value;
+    frame.slots[slot + 1] = Value::Unit;
+}
+
+/// The operands' values, in a list to hand back to the memory.
+fn gather(operands: &[Code<Value>], frame: &mut Frame<'_>) -> Flow<Vec<Value>> {
+    let mut values = frame.memory.list();
+    for operand in operands {
+        values.push(operand.run(frame)?);
+    }
+    Ok(values)
+}

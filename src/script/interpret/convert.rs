@@ -1,0 +1,78 @@
+//! Between our values and Rhai's. Text, arrays and maps cross as handles, and are copied only for
+//! Rhai's own functions.
+
+use rhai::Dynamic;
+
+use crate::value::{Limit, Memory, Trouble, Value};
+
+pub(super) fn handle(value: Value) -> Dynamic {
+    match value {
+        Value::Unit => Dynamic::UNIT,
+        Value::Bool(truth) => truth.into(),
+        Value::Int(number) => number.into(),
+        Value::Float(number) => number.into(),
+        _ => Dynamic::from(value),
+    }
+}
+
+/// The value as Rhai would have made it.
+pub(super) fn native(memory: &Memory<'_>, value: Value) -> Result<Dynamic, Trouble> {
+    fn copy(memory: &Memory<'_>, value: Value) -> Dynamic {
+        let view = memory.view();
+        match value {
+            Value::Symbol(_) | Value::Text(_) => view.text(value).into(),
+            Value::Array(_) => {
+                Dynamic::from_array(view.items(value).iter().map(|item| copy(memory, *item)).collect())
+            }
+            Value::Map(_) => Dynamic::from_map(
+                view.entries(value).map(|(key, it)| (key.into(), copy(memory, it))).collect(),
+            ),
+            Value::Missing => Dynamic::UNIT,
+            scalar => handle(scalar),
+        }
+    }
+    memory.survey(value, &mut |_| Ok(()))?;
+    Ok(copy(memory, value))
+}
+
+pub(super) fn value(memory: &mut Memory<'_>, dynamic: &Dynamic) -> Result<Value, Trouble> {
+    value_within(memory, dynamic, Limit::NESTING)
+}
+
+fn value_within(memory: &mut Memory<'_>, dynamic: &Dynamic, depth: usize) -> Result<Value, Trouble> {
+    let depth = depth.checked_sub(1).ok_or(Limit::Nesting)?;
+    let scalar = (dynamic.as_int().map(Value::Int))
+        .or_else(|_| dynamic.as_float().map(Value::Float))
+        .or_else(|_| dynamic.as_bool().map(Value::Bool))
+        .or_else(|_| dynamic.as_unit().map(|()| Value::Unit));
+    let all =
+        |memory: &mut Memory<'_>, items: &mut dyn Iterator<Item = &Dynamic>| -> Result<Vec<Value>, Trouble> {
+            let mut list = memory.list();
+            for item in items {
+                memory.charge(1)?;
+                list.push(value_within(memory, item, depth)?);
+            }
+            Ok(list)
+        };
+    Ok(if let Some(value) = scalar.ok().or_else(|| dynamic.read_lock::<Value>().map(|value| *value)) {
+        value
+    } else if let Ok(text) = dynamic.as_immutable_string_ref() {
+        text_value(memory, &text)?
+    } else if let Ok(character) = dynamic.as_char() {
+        text_value(memory, &character.to_string())?
+    } else if let Ok(array) = dynamic.as_array_ref() {
+        let items = all(memory, &mut array.iter())?;
+        memory.array(items)?
+    } else if let Ok(map) = dynamic.as_map_ref() {
+        let keys = map.keys().map(|key| text_value(memory, key)).collect::<Result<Vec<_>, _>>()?;
+        let (keys, values) = (memory.array(keys)?, all(memory, &mut map.values())?);
+        memory.map(keys, values)?
+    } else {
+        let what = if dynamic.is_fnptr() { "a function" } else { "a range or another of Rhai's own types" };
+        return Err(Trouble::other(format!("{what} can only be kept in a variable or passed to a function")));
+    })
+}
+
+fn text_value(memory: &mut Memory<'_>, text: &str) -> Result<Value, Limit> {
+    memory.constants.symbol(text).map_or_else(|| memory.text(text), |symbol| Ok(Value::Symbol(symbol)))
+}

@@ -1,0 +1,192 @@
+//! Rule files: parsed, checked, folded, and compiled or interpreted.
+//!
+//! ```text
+//! source -> syntax -> check -> ir -> fold -> compile      closures
+//!                  `-----------------------> interpret    Rhai's engine
+//! ```
+
+mod account;
+mod backend;
+mod builtins;
+mod check;
+mod collections;
+mod compile;
+mod each;
+mod fold;
+mod interpret;
+mod ir;
+mod meaning;
+mod primitive;
+mod syntax;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use self::backend::{Backend, Build};
+use self::check::{Checked, Checker, Options};
+use self::syntax::{Module, Stage};
+use crate::diagnostic::{Diagnostic, Error, Source};
+use crate::extension::{About, Candidate, Declared, Extensions, Input, Reads, Roster};
+use crate::types::Type;
+use crate::value::{Arena, Constants, Memory, Value};
+
+/// What rule files are checked against.
+pub(crate) struct World<'a> {
+    pub state: &'a Type,
+    pub params: Value,
+    pub params_type: Type,
+    /// The id and the data of each listed option.
+    pub listed: &'a [(String, Value)],
+    pub option_data: Type,
+    /// Outputs may run for an `on_error` choice, which has no confidence.
+    pub has_fallback: bool,
+    pub interpret: bool,
+}
+
+impl World<'_> {
+    /// How many of the state's fields have slots of their own.
+    pub fn state_fields(&self) -> usize {
+        if let Type::Object(state) = self.state
+            && state.fixed
+        {
+            state.fields.len()
+        } else {
+            0
+        }
+    }
+}
+
+pub(crate) struct Program {
+    pub extensions: Extensions,
+    pub roster: Arc<Roster>,
+    pub slots: usize,
+    /// What any declaration reads.
+    pub reads: Reads,
+    /// Warnings, and a note for each declaration that had to be interpreted.
+    pub remarks: Vec<Diagnostic>,
+}
+
+/// What each name that scripts start from stands for, such as `state` or `features.long`.
+type Inputs = HashMap<String, Input>;
+
+pub(crate) fn load(
+    sources: &[Arc<Source>],
+    world: &World<'_>,
+    constants: &mut Arc<Constants>,
+) -> Result<Program, Error> {
+    with_stack(|| {
+        let (mut module, mut found) = (Module::default(), Vec::new());
+        sources.iter().for_each(|source| syntax::parse(source, &mut module, &mut found));
+        let module = Arc::new(module);
+        let mut checker = Checker::new(&module, world, constants);
+        let options = checker.check_all();
+        let Checker { diagnostics, mut checked, inputs, first_local, .. } = checker;
+        found.extend(diagnostics);
+
+        let roster = Arc::new(roster(world, &options, constants)?);
+        let is_flag = |it: &&Checked| {
+            module.declarations[it.index].stage == Stage::Feature
+                && it.body.ty == Type::Bool
+                && it.foreign.is_none()
+        };
+        let flags = Arc::new(checked.iter().filter(is_flag).map(|it| (it.index, it.body.clone())).collect());
+        let backend = Backend {
+            module,
+            inputs: Arc::new(inputs),
+            roster,
+            flags,
+            first_local,
+            interprets_all: world.interpret,
+        };
+        checked.sort_by_key(|it| Reverse(backend.module.declarations[it.index].priority));
+        let (mut extensions, mut reads) = (Extensions::default(), Reads::default());
+        for declaration in checked.iter().filter(|it| it.is_sound) {
+            install(declaration, &backend, &mut Build { constants, mistakes: &mut found }, &mut extensions);
+            reads.extend(&declaration.reads);
+        }
+        let (errors, remarks): (Vec<_>, Vec<_>) = found.into_iter().partition(Diagnostic::is_error);
+        Error::unless_empty(errors)?;
+        let slots =
+            first_local + compile::SLOTS_PER_LOCAL * checked.iter().map(|it| it.locals).max().unwrap_or(0);
+        Ok(Program { extensions, roster: backend.roster, slots, reads, remarks })
+    })
+}
+
+/// Every pass here recurses over a tree of bounded depth, but the bound is too deep for a small stack.
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    const NEEDED: usize = if cfg!(debug_assertions) { 64 << 20 } else { 6 << 20 };
+    stacker::maybe_grow(NEEDED, 4 * NEEDED, work)
+}
+
+fn roster(
+    world: &World<'_>,
+    options: &Options,
+    constants: &mut Arc<Constants>,
+) -> Result<Roster, Diagnostic> {
+    let symbols = Arc::make_mut(constants);
+    let mut roster = Roster {
+        listed: Vec::new(),
+        positions: world
+            .listed
+            .iter()
+            .enumerate()
+            .map(|(position, (id, _))| (symbols.intern(id), position))
+            .collect(),
+        offered: options.offered.iter().map(|id| symbols.intern(id)).collect(),
+        open: options.open,
+        keys: symbols.keys(options.record.names()),
+        keeps_other_keys: !options.record.fixed,
+        id_key: symbols.text("id"),
+    };
+    let mut arena = Arena::default();
+    for (id, data) in world.listed {
+        arena.reset();
+        let id = Arc::make_mut(constants).text(id);
+        let option = roster.candidate(&mut Memory { constants, lent: &[], arena: &mut arena }, id, *data)?;
+        roster.listed.push(Candidate {
+            record: Arc::make_mut(constants).adopt(option.record, arena.heap()),
+            ..option
+        });
+    }
+    Ok(roster)
+}
+
+fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensions: &mut Extensions) {
+    let declaration = &backend.module.declarations[checked.index];
+    let about = About {
+        keyword: declaration.stage.keyword(),
+        name: declaration.name.text.clone(),
+        description: declaration.description.clone(),
+        span: declaration.name.span.clone(),
+        is_per_option: checked.is_per_option(),
+        reads: checked.reads.clone(),
+        vetoes: checked.vetoes.clone(),
+    };
+    if let Some((what, span)) = checked.foreign.as_ref().filter(|_| declaration.stage != Stage::Const) {
+        let message = format!("{} is interpreted, because it uses {what}", about.title());
+        let hint = "the result is the same, but it takes many times as long as compiled code";
+        build.mistakes.push(Diagnostic::note("interpreted", message).at(span).with_hint(hint));
+    }
+    match declaration.stage {
+        Stage::Const => {}
+        Stage::Require => extensions.requires.push(Declared { about, code: backend.rule(checked, build) }),
+        Stage::Feature => {
+            let input = backend.inputs.get(&format!("features.{}", about.name));
+            let feature = Declared { about, code: backend.formula(checked, build) };
+            match input {
+                Some(Input::Slot(slot)) => extensions.features.push((*slot, feature)),
+                Some(Input::OptionFeature(row)) => extensions.option_features.push((*row, feature)),
+                _ => {}
+            }
+        }
+        Stage::Offer => extensions.offers.push(Declared { about, code: backend.formula(checked, build) }),
+        Stage::Scorer => extensions.scorers.push(Declared { about, code: backend.scorer(checked, build) }),
+        Stage::Rule => extensions.rules.push(Declared { about, code: backend.rule(checked, build) }),
+        Stage::Confidence => {
+            extensions.confidence = Some(Declared { about, code: backend.formula(checked, build) })
+        }
+        Stage::Review => extensions.reviews.push(Declared { about, code: backend.rule(checked, build) }),
+        Stage::Output => extensions.outputs.push(Declared { about, code: backend.formula(checked, build) }),
+    }
+}

@@ -1,0 +1,311 @@
+//! What each operator does to values. The folder, the compiler and the interpreter all come here,
+//! so an operation means one thing, and fails with one message, wherever it runs.
+
+use std::cmp::Ordering;
+use std::fmt::Write;
+
+use super::builtins::Builtin;
+use super::collections;
+use crate::diagnostic::{Diagnostic, Span, abridge};
+use crate::value::{Kinds, Memory, Trouble, Value};
+
+pub(super) type Outcome = Result<Value, Trouble>;
+
+/// An operation that computes all its operands first, and changes nothing.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Primitive {
+    Unary(Unary),
+    Binary(Binary),
+    /// `value in from..to`.
+    Within {
+        inclusive: bool,
+    },
+    Access {
+        optional: bool,
+    },
+    Array,
+    /// Its operands are the array of keys, then the values.
+    Map,
+    Template,
+    Call(&'static Builtin),
+    /// Its operand, which must be one of these kinds.
+    Expect(Kinds),
+    /// What a `for` goes through: an array's items, or the characters of text.
+    Items,
+    Throw,
+}
+
+impl Primitive {
+    pub fn apply(self, memory: &mut Memory<'_>, operands: &[Value]) -> Outcome {
+        match (self, operands) {
+            (Self::Unary(operator), &[operand]) => operator.apply(operand),
+            (Self::Binary(operator), &[left, right]) => operator.apply(memory, left, right),
+            (Self::Within { inclusive }, &[value, from, to]) => {
+                all(Kinds::NUMBER, operands)?;
+                let upper = if inclusive { Binary::LessOrEqual } else { Binary::Less };
+                Ok(Value::Bool(
+                    Binary::LessOrEqual.holds(from.compare_numbers(value))
+                        && upper.holds(value.compare_numbers(to)),
+                ))
+            }
+            (Self::Access { optional }, &[base, key]) => collections::access(memory, base, key, optional),
+            (Self::Array, _) => {
+                all(Kinds::ANY, operands)?;
+                let mut items = memory.list();
+                items.extend_from_slice(operands);
+                Ok(memory.array(items)?)
+            }
+            (Self::Map, [keys, values @ ..]) => {
+                all(Kinds::ANY, operands)?;
+                let mut items = memory.list();
+                items.extend_from_slice(values);
+                Ok(memory.map(*keys, items)?)
+            }
+            (Self::Template, _) => {
+                all(Kinds::ANY, operands)?;
+                concatenate(memory, operands, Value::Unit)
+            }
+            (Self::Call(builtin), _) => builtin.call(memory, operands),
+            (Self::Expect(kinds), &[operand]) => all(kinds, operands).map(|()| operand),
+            (Self::Items, &[source @ Value::Array(_)]) => Ok(source),
+            (Self::Items, &[source]) => {
+                all(Kinds::ARRAY | Kinds::TEXT, operands)?;
+                collections::characters(memory, source)
+            }
+            (Self::Throw, _) => {
+                let text = concatenate(memory, operands, Value::Unit)?;
+                Err(Trouble::other(format!("it threw `{}`", abridge(memory.view().text(text)))))
+            }
+            _ => Err(Trouble::other("an operation has the wrong number of operands")),
+        }
+    }
+}
+
+fn all(needs: Kinds, operands: &[Value]) -> Result<(), Trouble> {
+    operands.iter().enumerate().try_for_each(|(position, operand)| Trouble::unless(position, needs, *operand))
+}
+
+/// The values as text, with `separator` between them.
+pub(super) fn concatenate(memory: &mut Memory<'_>, parts: &[Value], separator: Value) -> Outcome {
+    memory.compose(|memory, text| {
+        for (position, part) in parts.iter().enumerate() {
+            memory.survey(*part, &mut |_| Ok(()))?;
+            let separator = if position == 0 { "" } else { memory.scan(separator)? };
+            // Writing to a string can't fail.
+            let _ = write!(text, "{separator}{}", memory.view().show(*part));
+            memory.text_fits(text.len())?;
+        }
+        Ok(())
+    })
+}
+
+/// Where an operation and its operands are written, to say where it failed.
+#[derive(Clone, Debug)]
+pub(super) struct Site {
+    pub span: Span,
+    pub operands: Vec<Span>,
+}
+
+impl Site {
+    pub fn new<'a>(span: &Span, operands: impl IntoIterator<Item = &'a Span>) -> Self {
+        Self { span: span.clone(), operands: operands.into_iter().cloned().collect() }
+    }
+
+    #[cold]
+    pub fn fault(&self, trouble: &Trouble) -> Diagnostic {
+        let mut place = &self.span;
+        let message = trouble.describe(|position| {
+            place = self.operands.get(position).unwrap_or(place);
+            format!("`{}`", place.quote())
+        });
+        let is_absent = matches!(trouble, Trouble::Operand { found: Kinds::NONE | Kinds::UNIT, .. });
+        let hint = is_absent.then(|| format!("give it a fallback: `{} ?? …`", place.quote()));
+        Diagnostic::error(trouble.code(), message).at(place).with_optional_hint(hint)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Unary {
+    Negate,
+    Plus,
+    Not,
+}
+
+impl Unary {
+    pub fn needs(self) -> Kinds {
+        if self == Self::Not { Kinds::BOOL } else { Kinds::NUMBER }
+    }
+
+    fn apply(self, operand: Value) -> Outcome {
+        match (self, operand) {
+            (Self::Not, Value::Bool(truth)) => Ok(Value::Bool(!truth)),
+            (Self::Negate, Value::Float(number)) => Ok(Value::Float(-number)),
+            (Self::Negate, Value::Int(number)) => {
+                number.checked_neg().map(Value::Int).ok_or_else(Trouble::overflow)
+            }
+            (Self::Plus, Value::Int(_) | Value::Float(_)) => Ok(operand),
+            _ => Err(Trouble::operand(0, self.needs(), operand)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Binary {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Power,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    In,
+    BitAnd,
+    BitOr,
+    BitXor,
+    ShiftLeft,
+    ShiftRight,
+}
+
+impl Binary {
+    pub const SYMBOLS: [(&str, Self); 18] = [
+        ("+", Self::Add),
+        ("-", Self::Subtract),
+        ("*", Self::Multiply),
+        ("/", Self::Divide),
+        ("%", Self::Remainder),
+        ("**", Self::Power),
+        ("==", Self::Equal),
+        ("!=", Self::NotEqual),
+        ("<", Self::Less),
+        ("<=", Self::LessOrEqual),
+        (">", Self::Greater),
+        (">=", Self::GreaterOrEqual),
+        ("in", Self::In),
+        ("&", Self::BitAnd),
+        ("|", Self::BitOr),
+        ("^", Self::BitXor),
+        ("<<", Self::ShiftLeft),
+        (">>", Self::ShiftRight),
+    ];
+
+    pub fn is_arithmetic(self) -> bool {
+        matches!(
+            self,
+            Self::Add | Self::Subtract | Self::Multiply | Self::Divide | Self::Remainder | Self::Power
+        )
+    }
+
+    pub fn is_equality(self) -> bool {
+        matches!(self, Self::Equal | Self::NotEqual)
+    }
+
+    pub fn is_ordering(self) -> bool {
+        matches!(self, Self::Less | Self::LessOrEqual | Self::Greater | Self::GreaterOrEqual)
+    }
+
+    /// Whether a comparison holds of operands in this order. NaN has no order.
+    #[inline]
+    pub fn holds(self, order: Option<Ordering>) -> bool {
+        match self {
+            Self::Equal => order == Some(Ordering::Equal),
+            Self::NotEqual => order != Some(Ordering::Equal),
+            Self::Less => order.is_some_and(Ordering::is_lt),
+            Self::LessOrEqual => order.is_some_and(Ordering::is_le),
+            Self::Greater => order.is_some_and(Ordering::is_gt),
+            _ => order.is_some_and(Ordering::is_ge),
+        }
+    }
+
+    pub fn apply(self, memory: &mut Memory<'_>, left: Value, right: Value) -> Outcome {
+        let is_text = |value: Value| value.kind() == Kinds::TEXT;
+        match (self, left, right) {
+            (Self::Equal | Self::NotEqual, ..) => {
+                Ok(Value::Bool(equal(memory, left, right)? == (self == Self::Equal)))
+            }
+            (Self::In, ..) => collections::contains(memory, (1, right), (0, left)).map(Value::Bool),
+            _ if self.is_ordering() => Ok(Value::Bool(self.holds(order(memory, left, right)?))),
+            (Self::Add, Value::Array(_), _) | (Self::Add, Value::Map(_), Value::Map(_)) => {
+                collections::add(memory, left, right)
+            }
+            (Self::Add, ..) if is_text(left) || is_text(right) => {
+                all(Kinds::TEXT | Kinds::NUMBER | Kinds::BOOL, &[left, right])?;
+                concatenate(memory, &[left, right], Value::Unit)
+            }
+            (Self::BitAnd, Value::Bool(left), Value::Bool(right)) => Ok(Value::Bool(left & right)),
+            (Self::BitOr, Value::Bool(left), Value::Bool(right)) => Ok(Value::Bool(left | right)),
+            (Self::BitXor, Value::Bool(left), Value::Bool(right)) => Ok(Value::Bool(left ^ right)),
+            (_, Value::Int(left), Value::Int(right)) if self != Self::Divide => {
+                self.on_integers(left, right).map(Value::Int)
+            }
+            _ => {
+                all(if self.is_arithmetic() { Kinds::NUMBER } else { Kinds::INT }, &[left, right])?;
+                Ok(Value::Float(
+                    self.on_floats(left.number().unwrap_or_default(), right.number().unwrap_or_default()),
+                ))
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn on_floats(self, left: f64, right: f64) -> f64 {
+        match self {
+            Self::Add => left + right,
+            Self::Subtract => left - right,
+            Self::Multiply => left * right,
+            Self::Divide => left / right,
+            Self::Remainder => left % right,
+            _ => left.powf(right),
+        }
+    }
+
+    #[inline]
+    pub fn on_integers(self, left: i64, right: i64) -> Result<i64, Trouble> {
+        let small = u32::try_from(right).ok();
+        let result = match self {
+            Self::Add => left.checked_add(right),
+            Self::Subtract => left.checked_sub(right),
+            Self::Multiply => left.checked_mul(right),
+            Self::Remainder if right == 0 => {
+                return Err(Trouble::other("there is no remainder of a division by 0"));
+            }
+            Self::Remainder => left.checked_rem(right),
+            Self::BitAnd => Some(left & right),
+            Self::BitOr => Some(left | right),
+            Self::BitXor => Some(left ^ right),
+            _ if right < 0 => return Err(Trouble::other("an integer's power or shift can't be negative")),
+            Self::ShiftLeft => small.and_then(|bits| left.checked_shl(bits)),
+            Self::ShiftRight => small.and_then(|bits| left.checked_shr(bits)),
+            _ => small.and_then(|exponent| left.checked_pow(exponent)),
+        };
+        result.ok_or_else(Trouble::overflow)
+    }
+}
+
+/// Anything may be compared with `()`. Other unlike kinds are a fault, never a silent `false`.
+fn equal(memory: &Memory<'_>, left: Value, right: Value) -> Result<bool, Trouble> {
+    if left == Value::Unit || right == Value::Unit {
+        return Ok(left.is_absent() && right.is_absent());
+    }
+    all(Kinds::ANY, &[left, right])?;
+    Trouble::unless(0, right.kind().comparable(), left)?;
+    Ok(memory.equal(left, right)?)
+}
+
+pub(super) fn order(memory: &Memory<'_>, left: Value, right: Value) -> Result<Option<Ordering>, Trouble> {
+    let both = if right.kind() == Kinds::TEXT || left.kind() == Kinds::TEXT && right.number().is_none() {
+        Kinds::TEXT
+    } else {
+        Kinds::NUMBER
+    };
+    all(both, &[left, right])?;
+    Ok(if both == Kinds::TEXT {
+        Some(memory.scan(left)?.cmp(memory.view().text(right)))
+    } else {
+        left.compare_numbers(right)
+    })
+}

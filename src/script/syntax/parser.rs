@@ -1,0 +1,201 @@
+//! The parser's state: one token of lookahead, and the variables in scope.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rhai::Token;
+
+use super::lexer::Lexer;
+use super::{Expr, Kind, Name, Variable};
+use crate::diagnostic::{Diagnostic, Source, Span};
+
+/// Every later pass recurses over the tree, so its depth is bounded here.
+const DEEPEST: usize = 200;
+
+pub(super) type Parsed<T = Expr> = Result<T, Diagnostic>;
+
+pub(super) struct Parser<'a> {
+    pub source: &'a Arc<Source>,
+    pub lexer: Lexer<'a>,
+    pub token: Token,
+    pub range: Range<usize>,
+    /// Where the last token that was taken ends.
+    pub end: usize,
+    pub scope: Vec<Binding>,
+    pub in_loop: bool,
+    pub depth: usize,
+    variables: usize,
+}
+
+pub(super) struct Binding {
+    pub name: String,
+    pub variable: Variable,
+    pub is_constant: bool,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(source: &'a Arc<Source>, offset: usize) -> Self {
+        let mut lexer = Lexer::new(&source.text, offset);
+        let (token, range) = lexer.next();
+        Self {
+            source,
+            lexer,
+            token,
+            range,
+            end: offset,
+            scope: Vec::new(),
+            in_loop: false,
+            depth: 0,
+            variables: 0,
+        }
+    }
+
+    pub fn advance(&mut self) -> Token {
+        self.end = self.range.end;
+        let (token, range) = self.lexer.next();
+        self.range = range;
+        std::mem::replace(&mut self.token, token)
+    }
+
+    pub fn eat(&mut self, token: &Token) -> bool {
+        let is_next = self.token == *token;
+        if is_next {
+            self.advance();
+        }
+        is_next
+    }
+
+    pub fn expect(&mut self, token: &Token) -> Parsed<()> {
+        if self.eat(token) { Ok(()) } else { Err(self.unexpected(&format!("`{token}`"))) }
+    }
+
+    /// The next token's text, if it is a word. Keywords count: `state.default` is a field like any other.
+    pub fn word(&self) -> Option<&'a str> {
+        let text = &self.source.text[self.range.clone()];
+        let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
+        (is_word && !matches!(self.token, Token::LexError(_))).then_some(text)
+    }
+
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let is_next = self.word() == Some(word);
+        if is_next {
+            self.advance();
+        }
+        is_next
+    }
+
+    pub fn name(&mut self, what: &str) -> Parsed<Name> {
+        let text = self.word().ok_or_else(|| self.unexpected(what))?.to_owned();
+        let span = self.here();
+        // A keyword used as a name ends an operand, so a `-` after it subtracts.
+        self.lexer.end_operand();
+        self.advance();
+        Ok(Name { text, span })
+    }
+
+    pub fn identifier(&mut self, what: &str) -> Parsed<Name> {
+        match (&self.token, self.word()) {
+            (Token::Identifier(_) | Token::Underscore, _) | (_, None) => self.name(what),
+            (_, Some(word)) => Err(mistake(format!("Rhai reserves the word `{word}`"), &self.here())
+                .with_hint("choose another name")),
+        }
+    }
+
+    pub fn here(&self) -> Span {
+        self.source.span(self.range.clone())
+    }
+
+    /// From `start` to the last token taken.
+    pub fn since(&self, start: usize) -> Span {
+        self.source.span(start..self.end)
+    }
+
+    pub fn finish(&self, start: usize, kind: Kind) -> Expr {
+        Expr { kind, span: self.since(start) }
+    }
+
+    pub fn is_on_new_line(&self) -> bool {
+        self.source.text[self.end..self.range.start].contains('\n')
+    }
+
+    pub fn unexpected(&self, wanted: &str) -> Diagnostic {
+        let here = self.here();
+        let last = self.source.span(self.end.saturating_sub(1)..self.end);
+        match &self.token {
+            Token::LexError(error) => mistake(lowercase_first(&error.to_string()), &here),
+            Token::EOF => mistake(format!("expected {wanted}, but the file ends"), &last),
+            _ if wanted == "`;`" && self.is_on_new_line() => mistake("expected `;` after this", &last),
+            _ => {
+                let hint = match here.text() {
+                    "=" => Some("`==` compares; `=` assigns"),
+                    "===" | "!==" => Some("compare with `==` or `!=`"),
+                    "and" | "or" | "not" => Some("Rhai writes these as `&&`, `||` and `!`"),
+                    "?" => Some("write `if condition { a } else { b }`"),
+                    "#" => Some("a comment starts with `//`, and a map with `#{`"),
+                    "++" | "--" => Some("write `+= 1` or `-= 1`"),
+                    _ => None,
+                };
+                mistake(format!("expected {wanted}, found `{}`", here.quote()), &here)
+                    .with_optional_hint(hint.map(str::to_owned))
+            }
+        }
+    }
+
+    /// Items up to `close`, with commas between them and perhaps after the last.
+    pub fn list<T>(&mut self, close: &Token, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = Vec::new();
+        while !self.eat(close) {
+            items.push(item(self)?);
+            if !self.eat(&Token::Comma) && self.token != *close {
+                return Err(self.unexpected(&format!("`,` or `{close}`")));
+            }
+        }
+        Ok(items)
+    }
+
+    /// Counts one more level of the tree, until the enclosing [`Self::nested`] ends.
+    pub fn deepen(&mut self) -> Parsed<()> {
+        self.depth += 1;
+        if self.depth > DEEPEST {
+            return Err(Diagnostic::error("limit", format!("expressions nest more than {DEEPEST} deep"))
+                .at(&self.here())
+                .with_hint("move part of it into a variable, a feature or a function"));
+        }
+        Ok(())
+    }
+
+    /// Parses one level down. Variables declared there end with it.
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        let (depth, variables, in_loop) = (self.depth, self.scope.len(), self.in_loop);
+        self.deepen()?;
+        let parsed = parse(self);
+        self.scope.truncate(variables);
+        (self.depth, self.in_loop) = (depth, in_loop);
+        parsed
+    }
+
+    pub fn fresh_variable(&mut self) -> Variable {
+        self.variables += 1;
+        Variable(self.variables)
+    }
+
+    pub fn declare(&mut self, name: Name, is_constant: bool) -> Variable {
+        let variable = self.fresh_variable();
+        self.scope.push(Binding { name: name.text, variable, is_constant });
+        variable
+    }
+
+    pub fn parameter(&mut self) -> Parsed<Variable> {
+        let name = self.identifier("a variable's name")?;
+        Ok(self.declare(name, false))
+    }
+}
+
+pub(super) fn mistake(message: impl Into<String>, span: &Span) -> Diagnostic {
+    Diagnostic::error("syntax", message).at(span)
+}
+
+fn lowercase_first(message: &str) -> String {
+    let mut characters = message.chars();
+    characters.next().into_iter().flat_map(char::to_lowercase).chain(characters).collect()
+}

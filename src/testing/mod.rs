@@ -1,0 +1,165 @@
+//! A policy's own tests: cases in YAML, each a state and part of the decision that it should get.
+
+mod difference;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use schemars::JsonSchema;
+use serde_json::{Map, Value as Json};
+
+use crate::diagnostic::{Diagnostic, Error, Span};
+use crate::document::{Document, Node, Part};
+use crate::policy::{Adjustments, Decision, Definition, Overlay, Policy, State, parse_time};
+use crate::types::Validator;
+
+/// A file of test cases for an Outweigh policy.
+#[derive(JsonSchema)]
+#[schemars(title = "Outweigh test cases")]
+#[expect(dead_code, reason = "it is here for its schema; cases are read with their positions")]
+pub(crate) struct Cases(Vec<Case>);
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+#[expect(dead_code, reason = "it is here for its schema; cases are read with their positions")]
+struct Case {
+    name: String,
+    state: Json,
+    /// The policy's default if left out.
+    profile: Option<String>,
+    /// Laid over the profile's.
+    params: Option<Map<String, Json>>,
+    /// `now`, in Unix seconds or as `2030-01-31T09:00:00Z`. 0 if left out.
+    #[schemars(extend("type" = ["number", "string"]))]
+    time: Option<Json>,
+    /// Part of the decision. It may also have `scores`, by id, and `error`, a part of the message.
+    #[schemars(extend("minProperties" = 1))]
+    expect: Map<String, Json>,
+}
+
+pub(crate) struct Report {
+    pub cases: Vec<Tried>,
+    /// The rules and reviews, of any profile, that no case fired.
+    pub unfired: Vec<(String, Span)>,
+}
+
+pub(crate) struct Tried {
+    pub name: String,
+    pub result: Outcome,
+}
+
+pub(crate) enum Outcome {
+    Passed,
+    /// The decision wasn't the expected one.
+    Differed(Vec<Diagnostic>),
+    /// There was no decision to compare.
+    Broke(Error),
+}
+
+pub(crate) fn cases(definition: &mut Definition) -> Result<Vec<Node>, Error> {
+    let (validator, mut cases, mut mistakes) = (Validator::of::<Cases>()?, Vec::new(), Vec::new());
+    for source in definition.sources(&definition.root.child("tests").items(), &["yaml", "yml", "json"])? {
+        for file in Document::parse_all(&source)?.into_iter().map(Node::from) {
+            mistakes.extend(validator.check("a file of cases", &file).err().into_iter().flatten());
+            cases.extend(file.items());
+        }
+    }
+    Error::unless_empty(mistakes).map(|()| cases)
+}
+
+/// A case's own profile and params win over those in `adjustments`.
+pub(crate) fn run(definition: &mut Definition, adjustments: &Adjustments) -> Result<Report, Error> {
+    let (policies, _) = definition.check(adjustments)?;
+    let mut unfired = BTreeMap::new();
+    for rule in policies.iter().flat_map(Policy::actors).filter(|actor| actor.keyword != "scorer") {
+        unfired.insert(
+            (rule.span.source().name.clone(), rule.span.range().start),
+            (rule.name.clone(), rule.span.clone()),
+        );
+    }
+    let mut runner = Runner { adjustments, built: HashMap::new(), fired: BTreeSet::new() };
+    let cases = cases(definition)?;
+    let try_case = |case: &Node| Tried {
+        name: case.json()["name"].as_str().unwrap_or_default().to_owned(),
+        result: runner.judge(definition, case).unwrap_or_else(Outcome::Broke),
+    };
+    let cases = cases.iter().map(try_case).collect();
+    Ok(Report {
+        cases,
+        unfired: unfired.into_values().filter(|(name, _)| !runner.fired.contains(name)).collect(),
+    })
+}
+
+struct Runner<'a> {
+    adjustments: &'a Adjustments,
+    /// By profile and params.
+    built: HashMap<String, Policy>,
+    fired: BTreeSet<String>,
+}
+
+impl Runner<'_> {
+    fn judge(&mut self, definition: &mut Definition, case: &Node) -> Result<Outcome, Error> {
+        let expect = case.child("expect");
+        let actual = match self.decide(definition, case) {
+            Ok(decision) => {
+                self.fired.extend(decision.fired().map(str::to_owned));
+                comparable(&decision)?
+            }
+            Err(error) if !expect.json()["error"].is_null() => {
+                serde_json::json!({"error": {"message": error.one_line()}})
+            }
+            Err(error) => return Err(error),
+        };
+        let mut differences = difference::between(&expect, &actual);
+        // A case that `on_error` answers would otherwise pass by luck.
+        if let (Some(fault), None) = (actual["error"]["message"].as_str(), expect.json().get("error")) {
+            let unexpected = Diagnostic::error("test", format!("`on_error` made this choice, after {fault}"));
+            differences.push(
+                unexpected.at(&expect.span(Part::Key)).with_hint("if that is meant, expect an `error`"),
+            );
+        }
+        Ok(if differences.is_empty() { Outcome::Passed } else { Outcome::Differed(differences) })
+    }
+
+    fn decide(&mut self, definition: &mut Definition, case: &Node) -> Result<Decision, Error> {
+        let policy = self.policy(definition, case)?;
+        let time = match &case.json()["time"] {
+            Json::String(text) => {
+                parse_time(text).map_err(|cause| case.child("time").error("schema", cause))?
+            }
+            other => other.as_f64().unwrap_or(0.0),
+        };
+        let (mut state, mut decision) = (State::blank(time), Decision::default());
+        policy.read_node(&case.child("state"), &mut state)?;
+        policy.decide_into(&state, &mut decision)?;
+        Ok(decision)
+    }
+
+    fn policy(&mut self, definition: &mut Definition, case: &Node) -> Result<Policy, Error> {
+        let (profile, params) = (case.child("profile"), case.child("params"));
+        let key = format!("{} {}", profile.json(), params.json());
+        if let Some(policy) = self.built.get(&key) {
+            return Ok(policy.clone());
+        }
+        let mut adjustments = self.adjustments.clone();
+        if let Some(name) = profile.json().as_str() {
+            definition.profile(Some(name)).map_err(|unknown| unknown.at(&profile.span(Part::Value)))?;
+            adjustments.profile = Some(name.to_owned());
+        }
+        adjustments.overlays.push(Overlay::Params(params));
+        let policy = definition.build(&adjustments)?;
+        self.built.insert(key, policy.clone());
+        Ok(policy)
+    }
+}
+
+/// The decision as JSON, with `scores` by id and a null `error` for cases to name.
+fn comparable(decision: &Decision) -> Result<Json, Diagnostic> {
+    let mut json = crate::policy::to_json(decision)?;
+    let mut scores = Map::new();
+    for ranked in decision.ranking() {
+        scores.entry(ranked.id).or_insert(ranked.score.into());
+    }
+    json["scores"] = scores.into();
+    json["error"] = json["error"].take();
+    Ok(json)
+}

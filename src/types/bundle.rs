@@ -1,0 +1,106 @@
+//! Makes one schema of several files that refer to each other. Nothing is ever fetched.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Map, Value as Json};
+
+use crate::diagnostic::Diagnostic;
+use crate::document::{Files, Node};
+
+const MOST_FILES: usize = 256;
+/// Under these keywords lies data, in which `$ref` is a key like any other.
+const DATA: [&str; 4] = ["const", "enum", "default", "examples"];
+/// Under these keywords, keys are names that the user chose.
+const NAMED: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+
+/// The schema at `node`, with each file that it refers to copied under its `$defs`.
+pub(crate) fn bundle(node: &Node, folder: &Path, files: &mut Files) -> Result<Json, Diagnostic> {
+    let mut root = node.json().clone();
+    let mut bundler = Bundler { files, found: Vec::new(), has_ids: has_inner_id(&root) };
+    bundler.redirect(&mut root, folder, "").map_err(|error| node.blame(error))?;
+    let mut definitions = Map::new();
+    while let Some((path, file)) = bundler.found.get(definitions.len()).cloned() {
+        let name = definition_name(definitions.len());
+        let mut schema = file.json().clone();
+        if let Json::Object(keywords) = &mut schema {
+            keywords.retain(|keyword, _| keyword != "$id" && keyword != "$schema");
+        }
+        bundler.redirect(&mut schema, path.parent().unwrap_or(folder), &format!("/$defs/{name}"))?;
+        definitions.insert(name, schema);
+    }
+    if !definitions.is_empty()
+        && let Some(Json::Object(own)) =
+            root.as_object_mut().map(|it| it.entry("$defs").or_insert(Map::new().into()))
+    {
+        own.extend(definitions);
+    }
+    Ok(root)
+}
+
+fn definition_name(index: usize) -> String {
+    format!("outweigh-file-{index}")
+}
+
+fn has_inner_id(schema: &Json) -> bool {
+    let holds_id = |inner: &Json| inner.get("$id").is_some_and(Json::is_string) || has_inner_id(inner);
+    match schema {
+        Json::Object(keywords) => keywords.values().any(holds_id),
+        Json::Array(schemas) => schemas.iter().any(holds_id),
+        _ => false,
+    }
+}
+
+struct Bundler<'a> {
+    files: &'a mut Files,
+    found: Vec<(PathBuf, Node)>,
+    /// A reference may then name an embedded schema, not a file.
+    has_ids: bool,
+}
+
+impl Bundler<'_> {
+    /// Points each reference in `schema`, which will live at the pointer `home`, into the bundle.
+    fn redirect(&mut self, schema: &mut Json, folder: &Path, home: &str) -> Result<(), Diagnostic> {
+        let keywords = match schema {
+            Json::Object(keywords) => keywords,
+            Json::Array(schemas) => {
+                return schemas.iter_mut().try_for_each(|it| self.redirect(it, folder, home));
+            }
+            _ => return Ok(()),
+        };
+        for (keyword, value) in keywords {
+            match value {
+                Json::String(reference) if keyword == "$ref" => {
+                    *reference = self.target(reference, folder, home)?
+                }
+                Json::Object(named) if NAMED.contains(&keyword.as_str()) => {
+                    named.values_mut().try_for_each(|inner| self.redirect(inner, folder, home))?;
+                }
+                _ if DATA.contains(&keyword.as_str()) => {}
+                _ => self.redirect(value, folder, home)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn target(&mut self, reference: &str, folder: &Path, home: &str) -> Result<String, Diagnostic> {
+        let (file, pointer) = reference.split_once('#').unwrap_or((reference, ""));
+        if file.contains(':') || self.has_ids || !(pointer.is_empty() || pointer.starts_with('/')) {
+            return Ok(reference.to_owned());
+        }
+        if file.is_empty() {
+            return Ok(format!("#{home}{pointer}"));
+        }
+        let path = folder.join(file);
+        let source = self.files.read(&path)?;
+        let known = self.found.iter().position(|(_, node)| Arc::ptr_eq(node.source(), &source));
+        let index = known.unwrap_or(self.found.len());
+        if index == MOST_FILES {
+            return Err(Diagnostic::error("schema", format!("the schema refers to over {MOST_FILES} files")));
+        }
+        if known.is_none() {
+            self.found.push((path.clone(), self.files.document(&path)?));
+        }
+        Ok(format!("#/$defs/{}{pointer}", definition_name(index)))
+    }
+}

@@ -1,0 +1,34 @@
+//! The cells of a table, which are all text until a type says what they hold.
+
+use serde_json::Value as Json;
+
+use super::Type;
+
+impl Type {
+    /// The value of a cell in the column at `path` within this type. An empty cell leaves its field out.
+    ///
+    /// A cell that doesn't spell a value of its type stays text, for the schema to refuse.
+    pub fn read_cell(&self, path: &[String], cell: &str) -> Option<Json> {
+        let ty = path.iter().fold(self, |ty, key| match ty.present() {
+            Self::Object(object) => {
+                object.fields.get(key.as_str()).or(object.rest.as_ref()).unwrap_or(&Self::Dynamic)
+            }
+            _ => &Self::Dynamic,
+        });
+        let trimmed = cell.trim();
+        let parsed = match ty.present() {
+            _ if trimmed.is_empty() => return None,
+            Self::Text => return Some(cell.into()),
+            Self::Enum(_) => None,
+            Self::Bool => match trimmed.to_lowercase().as_str() {
+                "true" | "yes" | "1" => Some(true.into()),
+                "false" | "no" | "0" => Some(false.into()),
+                _ => None,
+            },
+            Self::Int | Self::Float => (trimmed.parse::<i64>().ok().map(Json::from))
+                .or_else(|| trimmed.parse::<f64>().ok().filter(|number| number.is_finite()).map(Json::from)),
+            _ => serde_json::from_str(trimmed).ok(),
+        };
+        Some(parsed.unwrap_or_else(|| trimmed.into()))
+    }
+}

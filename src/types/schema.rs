@@ -1,0 +1,137 @@
+//! A JSON Schema that is ready to validate data and to read it into typed values.
+
+use jsonschema::error::ValidationErrorKind;
+use serde::de::DeserializeSeed;
+use serde_json::Value as Json;
+
+use super::reader::{self, Reader};
+use super::shape::{Shape, Shaper};
+use super::{Type, Violation, violation};
+use crate::diagnostic::{Diagnostic, Error};
+use crate::document::{self, Node, Part};
+use crate::value::{Constants, Heap, Value};
+
+/// Checks data against all of a schema, and says what is wrong in words.
+#[derive(Debug)]
+pub(crate) struct Validator {
+    json: Json,
+    compiled: jsonschema::Validator,
+}
+
+impl Validator {
+    /// For the schema that schemars generates of a type.
+    pub fn of<T: schemars::JsonSchema>() -> Result<Self, Error> {
+        let json = schemars::schema_for!(T).to_value();
+        Self::new(json.clone(), &document::Document::from_json("a generated schema", json).into())
+    }
+
+    /// `origin` is where mistakes in the schema itself are reported.
+    pub fn new(json: Json, origin: &Node) -> Result<Self, Error> {
+        match jsonschema::options().offline().build(&json) {
+            Ok(compiled) => Ok(Self { json, compiled }),
+            Err(error) => Err(match error.kind() {
+                ValidationErrorKind::Referencing(cause) => {
+                    Diagnostic::error("schema", format!("a `$ref` leads nowhere: {cause}"))
+                        .at(&origin.span(Part::Value))
+                        .with_hint("refer to `#/$defs/NAME` or to a file; nothing is fetched")
+                        .into()
+                }
+                _ => violation::report(violation::explain(&error, &Json::Null), "the schema", origin)
+                    .map(|found| found.within("this isn't a valid schema")),
+            }),
+        }
+    }
+
+    pub fn violations(&self, data: &Json) -> Vec<Violation> {
+        const MOST_REPORTED: usize = 50;
+        let errors = self.compiled.iter_errors(data);
+        errors.flat_map(|error| violation::explain(&error, &self.json)).take(MOST_REPORTED).collect()
+    }
+
+    /// `subject` is what messages call the data as a whole, such as "the state".
+    pub fn check(&self, subject: &str, data: &Node) -> Result<(), Error> {
+        match self.violations(data.json()) {
+            none if none.is_empty() => Ok(()),
+            violations => Err(violation::report(violations, subject, data)),
+        }
+    }
+}
+
+/// The type that a schema implies, whether or not its defaults fit.
+pub(crate) fn type_of(schema: &Json) -> Type {
+    Shaper::new(schema, &mut Constants::default()).shape(schema).0.ty()
+}
+
+/// A schema with the type that it gives rules.
+#[derive(Debug)]
+pub(crate) struct Schema {
+    validator: Validator,
+    shape: Shape,
+    /// The shape enforces the whole schema, so valid data never meets the validator.
+    complete: bool,
+    pub ty: Type,
+}
+
+impl Schema {
+    /// Values read later refer to the symbols and defaults that this adds to `constants`.
+    pub fn new(json: Json, origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
+        let validator = Validator::new(json, origin)?;
+        let mut shaper = Shaper::new(&validator.json, constants);
+        let (shape, _) = shaper.shape(&validator.json);
+        let bad_default = |field: &String| {
+            let path = path_of_default(origin.json(), field).unwrap_or_default();
+            Diagnostic::error("schema", format!("the default of `{field}` doesn't fit its own schema"))
+                .at(&origin.descendant(&path).span(Part::Value))
+        };
+        Error::unless_empty(shaper.bad_defaults.iter().map(bad_default).collect())?;
+        let complete = shaper.complete;
+        Ok(Self { ty: shape.ty(), validator, shape, complete })
+    }
+
+    /// The narrowest plain schema that all the samples fit.
+    pub fn inferred(samples: &[&Json], origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
+        Self::new(super::infer::infer_schema(samples), origin, constants)
+    }
+
+    pub fn json(&self) -> &Json {
+        &self.validator.json
+    }
+
+    /// Reads valid JSON text in one pass where the schema allows. `None` if anything is wrong with it.
+    pub fn read_text(&self, text: &str, heap: &mut Heap) -> Option<Value> {
+        let mut parser = serde_json::Deserializer::from_str(text);
+        let value = Reader { shape: &self.shape, heap }.deserialize(&mut parser).ok()?;
+        parser.end().ok()?;
+        (self.complete || self.validator.compiled.is_valid(&serde_json::from_str(text).ok()?))
+            .then_some(value)
+    }
+
+    pub fn read(&self, data: &Json, heap: &mut Heap) -> Result<Value, Vec<Violation>> {
+        self.confirm(data, Reader { shape: &self.shape, heap }.deserialize(data))
+    }
+
+    pub fn constant(&self, data: &Json, constants: &mut Constants) -> Result<Value, Vec<Violation>> {
+        self.confirm(data, reader::constant(&self.shape, data, constants))
+    }
+
+    fn confirm(&self, data: &Json, read: serde_json::Result<Value>) -> Result<Value, Vec<Violation>> {
+        let violations =
+            if read.is_ok() && self.complete { Vec::new() } else { self.validator.violations(data) };
+        match read {
+            _ if !violations.is_empty() => Err(violations),
+            Ok(value) => Ok(value),
+            Err(error) => {
+                Err(vec![Violation::whole(format!("can't be read: {}", document::json::cause(&error)))])
+            }
+        }
+    }
+}
+
+fn path_of_default(schema: &Json, field: &str) -> Option<document::Path> {
+    let direct = ["properties", field, "default"];
+    if document::descend(schema, &direct).is_some() {
+        return Some(direct.map(str::to_owned).into());
+    }
+    let mut inner = schema.as_object()?.iter();
+    inner.find_map(|(key, inner)| Some([vec![key.clone()], path_of_default(inner, field)?].concat()))
+}

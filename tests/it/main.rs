@@ -1,0 +1,18 @@
+//! Every integration test, in one binary so that it is linked once.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod checker;
+mod commands;
+mod generator;
+mod inputs;
+mod language;
+mod library;
+mod limits;
+mod loading;
+mod pipeline;
+mod real_data;
+mod schemas;
+mod support;
+mod tiers;
+mod transcripts;

@@ -1,0 +1,107 @@
+//! Checks on data that isn't part of the project. Each says that it is skipped unless its folder is named:
+//! `OUTWEIGH_DATA` for real logs, and `OUTWEIGH_CASES` for an independent implementation's answers.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use outweigh::Loader;
+use serde_json::Value;
+
+use crate::support::{Project, as_json, assert_near, repository};
+
+pub fn outside(variable: &str, file: &str) -> Option<PathBuf> {
+    let path = std::env::var_os(variable).map(|folder| PathBuf::from(folder).join(file));
+    if path.is_none() {
+        // Not through `eprintln!`, which the test runner hides.
+        writeln!(std::io::stderr(), "skipped: {file} needs {variable}").unwrap();
+    }
+    path
+}
+
+pub fn records(path: &PathBuf) -> Vec<Value> {
+    serde_json::Deserializer::from_slice(&std::fs::read(path).unwrap())
+        .into_iter()
+        .map(Result::unwrap)
+        .collect()
+}
+
+#[test]
+fn both_versions_match_the_independent_cases_in_both_tiers() {
+    let Some(cases) = outside("OUTWEIGH_CASES", "math-level.jsonl").map(|path| records(&path)) else {
+        return;
+    };
+    let settings = outside("OUTWEIGH_DATA", "controller/settings-v2.yaml");
+    let mut compared = 0;
+    for (version, key) in [("math-level", "expect"), ("math-level-v1", "expect_v1")] {
+        for profile in ["research", "production", "cheap"] {
+            let loader = || Loader::new(repository(&format!("config/{version}.yaml"))).profile(profile);
+            let loaders = [loader(), loader().interpret(true)]
+                .into_iter()
+                .chain(settings.iter().map(|it| loader().params_file(it)));
+            for policy in loaders.map(|loader| loader.load().unwrap()) {
+                for case in cases.iter().filter(|case| case["profile"] == profile) {
+                    let (decision, expected) = (as_json(policy.decide(&case["state"])), &case[key]);
+                    assert_eq!(
+                        [&decision["choice"], &decision["outputs"]["strategy"]],
+                        [&expected["choice"], &expected["strategy"]],
+                        "{case}"
+                    );
+                    assert_near(&decision["confidence"], expected["confidence"].as_f64().unwrap());
+                    for option in decision["ranking"].as_array().unwrap().iter().filter(|_| key == "expect") {
+                        assert_near(
+                            &option["score"],
+                            expected["scores"][option["id"].as_str().unwrap()].as_f64().unwrap(),
+                        );
+                    }
+                    assert_ne!(decision["reasons"][0], Value::Null, "{case}");
+                    compared += 1;
+                }
+            }
+        }
+    }
+    assert!(compared >= 4 * cases.len() && !cases.is_empty());
+}
+
+#[test]
+fn version_1_repeats_a_real_controllers_log() {
+    let Some(log) = outside("OUTWEIGH_DATA", "controller/decisions.jsonl") else { return };
+    let decide = |version: &str, profile: &str| {
+        let mut command =
+            Project::empty().command(&format!("decide --pointer /features --profile {profile}"));
+        let output = command
+            .current_dir(repository(""))
+            .arg(format!("config/{version}.yaml"))
+            .arg(&log)
+            .output()
+            .unwrap();
+        assert!(output.status.success());
+        serde_json::Deserializer::from_slice(&output.stdout)
+            .into_iter()
+            .map(Result::unwrap)
+            .collect::<Vec<Value>>()
+    };
+    let (logged, research, production) =
+        (records(&log), decide("math-level-v1", "research"), decide("math-level-v1", "production"));
+    assert_eq!([logged.len(), research.len(), decide("math-level", "research").len()], [1315; 3]);
+    let mut matched = 0;
+    for (at, record) in
+        logged.iter().enumerate().filter(|(_, it)| !it["explanation"].as_str().unwrap().starts_with("Bandit"))
+    {
+        let decision = if record["telemetry_tags"]["math.profile"] == "production" {
+            &production[at]
+        } else {
+            &research[at]
+        };
+        let levels = ["deterministic_heuristic", "information_theoretic", "adaptive_hybrid"];
+        let level =
+            format!("L{}", 1 + levels.iter().position(|level| record["selected_level"] == *level).unwrap());
+        assert_eq!(
+            [&decision["choice"], &decision["outputs"]["strategy"]],
+            [&level.into(), &record["strategy_id"]],
+            "{record}"
+        );
+        assert_near(&decision["confidence"], record["confidence"].as_f64().unwrap());
+        matched += 1;
+    }
+    assert_eq!(matched, 1233);
+}
