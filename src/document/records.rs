@@ -66,7 +66,9 @@ impl Records {
             Ok(Box::new(decoded(std::fs::File::open(path).map_err(|error| unreadable(path, &error))?)))
         };
         let reader = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("csv" | "tsv") => Reader::Csv(csv::Rows::new(open()?, cells).map_err(|error| unreadable(path, &error))?),
+            Some("csv" | "tsv") => {
+                Reader::Csv(csv::Rows::new(open()?, cells).map_err(|error| unreadable(path, &error))?)
+            }
             Some("yaml" | "yml") => {
                 let documents = Document::parse_all(&read_source(path)?)?;
                 Reader::Yaml(

@@ -35,7 +35,8 @@ fn options() -> Options {
 pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Json>, Diagnostic> {
     serde_saphyr::from_str_multiple_with_options(&source.text, options()).map_err(|error| {
         // A syntax error's place comes in characters, not bytes.
-        let start = error.location().and_then(|at| source.text.char_indices().nth(at.span().offset() as usize));
+        let start =
+            error.location().and_then(|at| source.text.char_indices().nth(at.span().offset() as usize));
         let last = source.text.trim_end().len().saturating_sub(1);
         let start = start.map_or(if error.location().is_some() { last } else { 0 }, |(byte, _)| byte);
         let span = source.span(start..start + 1);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Candidate, Frame, Roster};
+use super::{Candidate, Frame, Registers, Roster};
 use crate::value::{Kinds, Trouble, Value};
 
 #[derive(Debug, Default)]
@@ -12,6 +12,7 @@ pub(crate) struct Board {
     /// Scores multiply, so nothing may turn one's sign.
     pub multiplies: bool,
     pub options: Vec<Candidate>,
+    pub registers: Registers,
     /// Per-option features: all the options' values of the first, then of the second.
     pub features: Vec<Value>,
     pub forces: Vec<Force>,
@@ -85,6 +86,7 @@ pub(crate) enum Change {
 }
 
 impl Board {
+    #[inline]
     pub fn reset(&mut self, start: f64) {
         self.options.clear();
         self.options.extend(self.roster.listed.iter().map(|listed| Candidate { score: start, ..*listed }));
@@ -117,10 +119,15 @@ impl Board {
         }
         candidate.score = score;
         if let Some(steps) = &mut self.steps {
-            steps.push(Step { actor: self.actor, option, change, score });
+            record(steps, Step { actor: self.actor, option, change, score });
         }
         Ok(())
     }
+}
+
+#[cold]
+fn record(steps: &mut Vec<Step>, step: Step) {
+    steps.push(step);
 }
 
 #[cold]

@@ -1,11 +1,13 @@
 //! The extension points of the pipeline. Scripts fill them, and the pipeline knows nothing else of scripts.
 
 mod board;
+mod registers;
 mod roster;
 
 use std::collections::BTreeSet;
 
 pub(crate) use board::{Board, Change, Effect, Force, Reason, Step};
+pub(crate) use registers::{Registers, Test};
 pub(crate) use roster::{Candidate, Roster};
 
 use crate::diagnostic::{Diagnostic, Span};
@@ -25,6 +27,11 @@ pub(crate) trait Scorer: Send + Sync {
 pub(crate) trait Rule: Send + Sync {
     /// Whether the condition held.
     fn apply(&self, frame: &mut Frame<'_>) -> Result<bool, Diagnostic>;
+
+    /// A test that passes whenever the condition holds. Where it fails, the rule isn't even called.
+    fn gate(&self) -> Test {
+        Test::ALWAYS
+    }
 
     /// The condition with its values if it holds, or else the clause that fails. It changes nothing.
     fn account(&self, frame: &mut Frame<'_>) -> Option<String>;
@@ -129,6 +136,15 @@ pub(crate) struct Frame<'a> {
 impl<'a> Frame<'a> {
     pub fn new(memory: Memory<'a>, slots: &'a mut [Value], board: &'a mut Board) -> Self {
         Self { memory, slots, board, option: 0, interruption: None }
+    }
+
+    /// Fills a slot, and its register.
+    #[inline(always)]
+    pub fn set(&mut self, slot: usize, value: Value) {
+        self.slots[slot] = value;
+        if let Some(register) = Registers::of_slot(slot) {
+            self.board.registers[register] = Registers::encode(value);
+        }
     }
 
     #[inline]

@@ -31,7 +31,8 @@ impl Mistakes {
 impl Definition {
     pub fn build(&mut self, adjustments: &Adjustments) -> Result<Policy, Error> {
         let profile = self.profile(adjustments.profile.as_deref())?;
-        let (layers, params) = self.layers(profile.as_deref(), &adjustments.overlays)?;
+        let base = self.base_params()?;
+        let (layers, params) = self.layers(&base, profile.as_deref(), &adjustments.overlays)?;
         let settings = Settings::deserialize(&layers.json)
             .map_err(|error| self.root.error("schema", error.to_string()))?;
         let rule_entries: Vec<_> =
@@ -41,7 +42,7 @@ impl Definition {
         // The state's symbols come first, so that a prepared state suits this policy under any params.
         let state = mistakes.keep(self.record_schema("state", &mut constants));
         mistakes.keep(self.record_schema("outcome", &mut constants));
-        let params = mistakes.keep(Params::new(self, params, &mut constants));
+        let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
         let options = mistakes.keep(Listed::new(settings.options, &layers, &mut constants));
         let sources = mistakes.keep(self.sources(&rule_entries, &["rhai"]));
         let (Some(Some(state)), Some(params), Some(options), Some(sources)) =
@@ -83,6 +84,13 @@ impl Definition {
             state_fingerprint: fingerprint.finish(),
             params,
             option_data: options.data,
+            gates: program
+                .extensions
+                .rules
+                .iter()
+                .chain(&program.extensions.reviews)
+                .map(|rule| rule.code.gate())
+                .collect(),
             program,
             weights,
             combine: settings.combine.unwrap_or(Combine::Sum),

@@ -93,8 +93,13 @@ impl Definition {
     }
 
     /// The settings and the params, each as layers from the policy's own up.
-    pub fn layers(&mut self, profile: Option<&str>, overlays: &[Overlay]) -> Result<(Layers, Layers), Error> {
-        let (mut settings, mut params) = (Layers::new(self.root.clone()), self.base_params()?);
+    pub fn layers(
+        &mut self,
+        base: &Layers,
+        profile: Option<&str>,
+        overlays: &[Overlay],
+    ) -> Result<(Layers, Layers), Error> {
+        let (mut settings, mut params) = (Layers::new(self.root.clone()), base.clone());
         let profile = profile.map(|name| Overlay::Settings(self.root.descendant(&["profiles", name])));
         for overlay in overlays {
             if let Overlay::Settings(node) = overlay {

@@ -25,9 +25,9 @@ impl Run<'_> {
         (self.verdict.choice, self.verdict.fault) = (Some(option), Some(fault));
         self.verdict.order.push(option);
         self.publish_choice();
-        let slots = &mut *self.frame.slots;
-        (slots[slot::BEST], slots[slot::MARGIN], slots[slot::FORCED]) =
-            (slots[slot::CHOICE], Value::Float(f64::INFINITY), Value::Bool(true));
+        self.frame.set(slot::BEST, self.frame.slots[slot::CHOICE]);
+        self.frame.set(slot::MARGIN, Value::Float(f64::INFINITY));
+        self.frame.set(slot::FORCED, Value::Bool(true));
         for output in &self.policy.program.extensions.outputs {
             let value = self.features_for(&output.about.reads, 0..0).and_then(|()| self.output(output));
             self.verdict.outputs.push(value.unwrap_or_default());

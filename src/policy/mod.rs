@@ -32,7 +32,7 @@ pub(crate) use self::state::{now, parse_time};
 pub(crate) use self::{decision::DecisionJson, explanation::ExplanationJson, file::PolicyFile};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::document::Document;
-use crate::extension::About;
+use crate::extension::{About, Test};
 use crate::script::Program;
 use crate::types::Schema;
 use crate::value::Constants;
@@ -55,6 +55,8 @@ struct Loaded {
     program: Program,
     /// One for each scorer.
     weights: Vec<f64>,
+    /// One for each rule, then for each review.
+    gates: Vec<Test>,
     combine: Combine,
     select: Select,
     /// The position of a listed option.

@@ -19,10 +19,11 @@ pub(super) struct Params {
 impl Params {
     pub fn new(
         definition: &mut Definition,
+        base: Json,
         layers: Layers,
         constants: &mut Constants,
     ) -> Result<Self, Error> {
-        let (base, origin) = (definition.base_params()?.json, definition.root.child("params"));
+        let origin = definition.root.child("params");
         let stated = definition.schema("params_schema")?;
         let schema = match stated.clone() {
             Some((mut json, origin)) => {

@@ -11,6 +11,8 @@ use crate::extension::{Candidate, Change, Declared, Force, Formula, Frame, Rule,
 use crate::value::{Kinds, Memory, Trouble, Value};
 
 const MOST_OPTIONS: usize = 100_000;
+/// Up to this many are ranked by insertion, which beats a call to the general sort.
+const FEW_OPTIONS: usize = 8;
 
 type Step<T = ()> = Result<T, Diagnostic>;
 
@@ -71,8 +73,11 @@ impl Run<'_> {
         if self.verdict.choice.is_some() {
             self.settle(first_review)?;
         }
-        self.publish_choice();
-        if let Some(rank) = self.verdict.order.iter().position(|option| Some(*option) == self.verdict.choice)
+        if !extensions.outputs.is_empty() {
+            self.publish_choice();
+        }
+        if let Some(rank @ 1..) =
+            self.verdict.order.iter().position(|option| Some(*option) == self.verdict.choice)
         {
             self.verdict.order[..=rank].rotate_right(1);
         }
@@ -84,27 +89,31 @@ impl Run<'_> {
     }
 
     /// Empties everything, and puts the state in its slots.
+    #[inline(always)]
     pub fn begin(&mut self) {
-        let Frame { memory, slots, board, option, .. } = &mut self.frame;
-        memory.arena.reset();
-        board.reset(self.policy.combine.start());
+        let (frame, state) = (&mut self.frame, self.state);
+        frame.memory.arena.reset();
+        frame.board.reset(self.policy.combine.start());
         self.verdict.reset();
         self.accounts.iter_mut().for_each(|accounts| accounts.clear());
-        *option = 0;
-        slots[slot::STATE] = self.state.root;
-        slots[slot::NOW] = Value::Float(self.state.time);
-        let fields = &mut slots[slot::FIELDS..slot::FIELDS + self.policy.state_fields];
-        fields.iter_mut().zip(memory.view().items(self.state.root)).for_each(|(slot, field)| *slot = *field);
+        frame.option = 0;
+        frame.slots[slot::STATE] = state.root;
+        frame.set(slot::NOW, Value::Float(state.time));
+        if let Some(slots) = frame.slots.get_mut(slot::FIELDS..slot::FIELDS + state.fields.len()) {
+            slots.copy_from_slice(&state.fields);
+            frame.board.registers.load(slot::FIELDS, &state.registers);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn evaluate(&mut self, formula: &Declared<dyn Formula>) -> Step<Value> {
         formula.code.evaluate(&mut self.frame).map_err(|fault| formula.about.blame(fault))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn feature(&mut self, slot: usize, feature: &Declared<dyn Formula>) -> Step {
-        self.frame.slots[slot] = self.evaluate(feature)?;
+        let value = self.evaluate(feature)?;
+        self.frame.set(slot, value);
         Ok(())
     }
 
@@ -167,14 +176,32 @@ impl Run<'_> {
 
     /// Runs rules that are numbered as actors from `first`, and gives the next number.
     fn apply_all(&mut self, rules: &[Declared<dyn Rule>], first: usize) -> Step<usize> {
-        for (actor, rule) in (first..).zip(rules) {
-            let runs = if rule.about.is_per_option { self.frame.board.options.len() } else { 1 };
-            self.apply(actor, rule, 0..runs)?;
+        let mut gates = self.policy.gates[first - self.policy.weights.len()..][..rules.len()].iter();
+        let is_explained = self.accounts.is_some();
+        loop {
+            let registers = &self.frame.board.registers;
+            let next = if is_explained { gates.next() } else { gates.find(|gate| gate.passes(registers)) };
+            let Some(position) = next.map(|_| rules.len() - gates.len() - 1) else { break };
+            let rule = &rules[position];
+            if rule.about.is_per_option {
+                self.apply(first + position, rule, 0..self.frame.board.options.len())?;
+            } else {
+                self.apply(first + position, rule, 0..1)?;
+            }
         }
         Ok(first + rules.len())
     }
 
-    #[inline]
+    #[cold]
+    fn note(&mut self, rule: &Declared<dyn Rule>, held: bool) {
+        let (actor, option) = (self.frame.board.actor, rule.about.is_per_option.then_some(self.frame.option));
+        let clause = rule.code.account(&mut self.frame);
+        self.accounts
+            .iter_mut()
+            .for_each(|accounts| accounts.push(Account { actor, option, held, clause: clause.clone() }));
+    }
+
+    #[inline(always)]
     pub fn apply(
         &mut self,
         actor: usize,
@@ -190,9 +217,8 @@ impl Run<'_> {
             let held = held.map_err(|fault| {
                 rule.about.blame(if is_per_option { self.for_option(fault) } else { fault })
             })?;
-            if let Some(accounts) = &mut self.accounts {
-                let clause = rule.code.account(&mut self.frame);
-                accounts.push(Account { actor, option: is_per_option.then_some(option), held, clause });
+            if self.accounts.is_some() {
+                self.note(rule, held);
             }
             fired |= held;
         }
@@ -206,12 +232,28 @@ impl Run<'_> {
     fn rank(&mut self) {
         let (options, order) = (&self.frame.board.options, &mut self.verdict.order);
         let is_eligible = |option: &usize| options[*option].vetoed_by.is_none();
-        order.extend(0..options.len());
-        order.sort_unstable_by(|left, right| {
-            let by_score =
-                options[*right].score.partial_cmp(&options[*left].score).unwrap_or(std::cmp::Ordering::Equal);
-            is_eligible(right).cmp(&is_eligible(left)).then(by_score).then(left.cmp(right))
-        });
+        // A vetoed option comes after any other, whatever its score.
+        let precedes = |left: &Candidate, right: &Candidate| match (left.vetoed_by, right.vetoed_by) {
+            (None, Some(_)) => true,
+            (Some(_), None) => false,
+            _ => left.score > right.score,
+        };
+        if options.len() <= FEW_OPTIONS {
+            for (position, option) in options.iter().enumerate() {
+                order.push(position);
+                let mut rank = position;
+                while rank > 0 && precedes(option, &options[order[rank - 1]]) {
+                    order.swap(rank, rank - 1);
+                    rank -= 1;
+                }
+            }
+        } else {
+            order.extend(0..options.len());
+            order.sort_unstable_by(|left, right| {
+                let (first, second) = (&options[*left], &options[*right]);
+                precedes(second, first).cmp(&precedes(first, second)).then(left.cmp(right))
+            });
+        }
         let leader = match self.policy.select {
             Select::Best => order.first().copied().filter(is_eligible),
             Select::First => (0..options.len()).find(is_eligible),
@@ -220,13 +262,15 @@ impl Run<'_> {
         let margin = leader
             .zip(runner_up)
             .map_or(f64::INFINITY, |(first, next)| options[first].score - options[next].score);
-        self.frame.slots[slot::BEST] = leader.map_or(Value::Unit, |leader| options[leader].id);
-        self.frame.slots[slot::MARGIN] = Value::Float(margin);
+        let best = leader.map_or(Value::Unit, |leader| options[leader].id);
+        self.frame.set(slot::BEST, best);
+        self.frame.set(slot::MARGIN, Value::Float(margin));
         (self.verdict.leader, self.verdict.choice) = (leader, leader);
         self.obey_forces(0);
-        self.frame.slots[slot::FORCED] = Value::Bool(self.verdict.forced_by.is_some());
+        self.frame.set(slot::FORCED, Value::Bool(self.verdict.forced_by.is_some()));
     }
 
+    #[inline(always)]
     fn obey_forces(&mut self, first: usize) {
         let board = &*self.frame.board;
         let eligible =
@@ -265,12 +309,13 @@ impl Run<'_> {
     }
 
     /// Lets scripts read `decision`.
+    #[inline(always)]
     pub fn publish_choice(&mut self) {
         let Verdict { choice, confidence, .. } = &*self.verdict;
-        let chosen = choice.map(|choice| &self.frame.board.options[choice]);
-        self.frame.slots[slot::CHOICE] = chosen.map_or(Value::Unit, |chosen| chosen.id);
+        let chosen = choice.map(|choice| self.frame.board.options[choice]);
+        self.frame.set(slot::CHOICE, chosen.map_or(Value::Unit, |chosen| chosen.id));
         self.frame.slots[slot::CHOSEN] = chosen.map_or(Value::Unit, |chosen| chosen.record);
-        self.frame.slots[slot::CONFIDENCE] = confidence.map_or(Value::Unit, Value::Float);
+        self.frame.set(slot::CONFIDENCE, confidence.map_or(Value::Unit, Value::Float));
     }
 
     pub fn output(&mut self, output: &Declared<dyn Formula>) -> Step<Value> {

@@ -8,8 +8,9 @@ use serde::Serialize;
 use super::{Policy, to_json};
 use crate::diagnostic::{Error, Source};
 use crate::document::{Document, Node};
+use crate::extension::Registers;
 use crate::types::Violation;
-use crate::value::{Heap, Space, Value};
+use crate::value::{Heap, Space, Value, View};
 
 /// A valid state, ready for [`Policy::decide_into`], and the time of the decision.
 ///
@@ -18,6 +19,9 @@ use crate::value::{Heap, Space, Value};
 pub struct State {
     pub(super) heap: Arc<Heap>,
     pub(super) root: Value,
+    /// The fields that have slots, and the same as their registers hold them.
+    pub(super) fields: Vec<Value>,
+    pub(super) registers: Vec<f64>,
     pub(super) time: f64,
     /// Of the schema that it was read with.
     pub(super) fingerprint: Option<u64>,
@@ -33,7 +37,8 @@ impl State {
 
     /// A state to read into, which no policy accepts until then.
     pub(crate) fn blank(time: f64) -> Self {
-        Self { heap: Arc::new(Heap::new(Space::STATE)), root: Value::Unit, time, fingerprint: None }
+        let (heap, fields, registers) = (Arc::new(Heap::new(Space::STATE)), Vec::new(), Vec::new());
+        Self { heap, root: Value::Unit, fields, registers, time, fingerprint: None }
     }
 
     fn fill<E>(
@@ -45,6 +50,11 @@ impl State {
         let heap = Arc::make_mut(&mut self.heap);
         heap.clear();
         self.root = read(heap)?;
+        let view = View { lent: &[&self.heap], ..policy.0.constants.view() };
+        self.fields.clear();
+        self.fields.extend(view.items(self.root).iter().take(policy.0.state_fields));
+        self.registers.clear();
+        self.registers.extend(self.fields.iter().map(|field| Registers::encode(*field)));
         self.fingerprint = Some(policy.0.state_fingerprint);
         Ok(())
     }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::Inputs;
 use super::account::Accountant;
 use super::check::Checked;
-use super::compile::{Code, Compiler, Repr, SLOTS_PER_LOCAL, interrupt};
+use super::compile::{Assembler, Code, Compiler, Layout, Repr, SLOTS_PER_LOCAL, Tape, interrupt, take_fault};
 use super::fold::Folder;
 use super::interpret::Script;
 use super::ir::Node;
 use super::primitive::Site;
 use super::syntax::{Expr, Kind, Module, Stage};
 use crate::diagnostic::Diagnostic;
-use crate::extension::{Board, Formula, Frame, Interruption, Roster, Rule, Scorer};
+use crate::extension::{Board, Formula, Frame, Interruption, Roster, Rule, Scorer, Test};
 use crate::types::Type;
 use crate::value::{Arena, Constants, Kinds, Memory, Trouble, Value};
 
@@ -26,7 +26,7 @@ pub(super) struct Backend {
     pub roster: Arc<Roster>,
     /// The compiled features that are true or false: each one's index, and its body before folding.
     pub flags: Arc<Vec<(usize, Node)>>,
-    pub first_local: usize,
+    pub layout: Layout,
     pub interprets_all: bool,
 }
 
@@ -36,10 +36,23 @@ pub(super) struct Build<'a> {
     pub mistakes: &'a mut Vec<Diagnostic>,
 }
 
+impl Build<'_> {
+    fn fold(&mut self, node: &Node, option: Option<Value>) -> Node {
+        Folder::fold(node, option, self.constants, self.mistakes)
+    }
+}
+
 impl Backend {
     pub fn for_constants(module: &Arc<Module>, inputs: &Inputs, interprets_all: bool) -> Self {
         let (module, inputs) = (Arc::clone(module), Arc::new(inputs.clone()));
-        Self { module, inputs, roster: Arc::default(), flags: Arc::default(), first_local: 0, interprets_all }
+        Self {
+            module,
+            inputs,
+            roster: Arc::default(),
+            flags: Arc::default(),
+            layout: Layout::default(),
+            interprets_all,
+        }
     }
 
     /// Runs a `const` now, and makes its value a constant.
@@ -58,48 +71,85 @@ impl Backend {
     }
 
     pub fn formula(&self, checked: &Checked, build: &mut Build<'_>) -> Box<dyn Formula> {
-        Box::new(self.guarded(checked, None, build))
+        match checked.body.ty {
+            _ if checked.condition.is_some() || self.interprets(checked) => {}
+            Type::Float => {
+                return Box::new(self.variants(checked, |option| self.value_tape(checked, option, build)));
+            }
+            Type::Bool => {
+                return Box::new(Flag(
+                    self.variants(checked, |option| self.value_tape(checked, option, build)),
+                ));
+            }
+            _ => {}
+        }
+        Box::new(self.variants(checked, |option| self.closures::<Value>(checked, None, option, build)))
     }
 
     pub fn scorer(&self, checked: &Checked, build: &mut Build<'_>) -> Box<dyn Scorer> {
-        Box::new(self.guarded::<f64>(checked, Some(Kinds::NUMBER), build))
+        Box::new(self.variants(checked, |option| {
+            if checked.body.ty.is_number() && !self.interprets(checked) {
+                return self.value_tape(checked, option, build);
+            }
+            Tape::calling(self.closures(checked, Some(Kinds::NUMBER), option, build).body)
+        }))
     }
 
     pub fn rule(&self, checked: &Checked, build: &mut Build<'_>) -> Box<dyn Rule> {
         let declaration = &self.module.declarations[checked.index];
-        // A requirement is all condition.
-        let (variants, condition) = if declaration.stage == Stage::Require {
-            let condition =
-                self.code(checked, (&declaration.body, &checked.body), Some(Kinds::BOOL), None, build);
-            let general = Guarded { condition, body: Code::Constant(()) };
-            (Variants { general, by_option: Vec::new() }, Some(checked.body.clone()))
-        } else {
-            (self.guarded(checked, None, build), checked.condition.clone())
-        };
+        let is_requirement = declaration.stage == Stage::Require;
+        let always = Node::constant(Value::Bool(true), Type::Bool, &checked.body.span);
+        let variants = self.variants(checked, |option| match checked.condition.as_ref().unwrap_or(&always) {
+            // A requirement is all condition.
+            _ if is_requirement => {
+                let condition = self.closures(checked, Some(Kinds::BOOL), option, build).body;
+                Guarded { condition, body: Code::Constant(()) }.into()
+            }
+            condition if condition.ty == Type::Bool && !self.interprets(checked) => {
+                let [condition, body] = [condition, &checked.body].map(|node| build.fold(node, option));
+                Assembler::guarded(self.compiler(&[&condition, &body], build.constants), &condition, &body)
+            }
+            _ => self.closures::<()>(checked, None, option, build).into(),
+        });
+        let condition = if is_requirement { Some(checked.body.clone()) } else { checked.condition.clone() };
         let is_foreign = checked.foreign.is_some();
         Box::new(ScriptRule { variants, condition, backend: self.clone(), index: checked.index, is_foreign })
     }
 
-    fn guarded<T: Repr>(
+    /// What `make` gives for any option, and for each listed one where that is worth it.
+    fn variants<T>(&self, checked: &Checked, mut make: impl FnMut(Option<Value>) -> T) -> Variants<T> {
+        let listed = self.roster.listed.as_slice();
+        let specialises =
+            checked.is_per_option() && !self.interprets(checked) && listed.len() <= MOST_SPECIALISED;
+        let by_option =
+            listed.iter().filter(|_| specialises).map(|option| make(Some(option.record))).collect();
+        Variants { general: make(None), by_option }
+    }
+
+    fn compiler<'a>(&'a self, nodes: &[&Node], constants: &'a Constants) -> Compiler<'a> {
+        Compiler::new(nodes, constants, &self.roster, self.layout)
+    }
+
+    fn value_tape(&self, checked: &Checked, option: Option<Value>, build: &mut Build<'_>) -> Tape {
+        let body = build.fold(&checked.body, option);
+        Assembler::value(self.compiler(&[&body], build.constants), &body, checked.body.ty == Type::Bool)
+    }
+
+    fn closures<T: Repr>(
         &self,
         checked: &Checked,
         gives: Option<Kinds>,
+        option: Option<Value>,
         build: &mut Build<'_>,
-    ) -> Variants<T> {
+    ) -> Guarded<T> {
         let declaration = &self.module.declarations[checked.index];
-        let mut variant = |option: Option<Value>| Guarded {
+        Guarded {
             condition: match declaration.condition.as_ref().zip(checked.condition.as_ref()) {
                 Some(condition) => self.code(checked, condition, Some(Kinds::BOOL), option, build),
                 None => Code::Constant(true),
             },
             body: self.code(checked, (&declaration.body, &checked.body), gives, option, build),
-        };
-        let listed = self.roster.listed.as_slice();
-        let specialises =
-            checked.is_per_option() && !self.interprets(checked) && listed.len() <= MOST_SPECIALISED;
-        let by_option =
-            listed.iter().filter(|_| specialises).map(|option| variant(Some(option.record))).collect();
-        Variants { general: variant(None), by_option }
+        }
     }
 
     fn interprets(&self, checked: &Checked) -> bool {
@@ -116,17 +166,15 @@ impl Backend {
         build: &mut Build<'_>,
     ) -> Code<T> {
         // Folding also readies patterns and zones, which the interpreter needs as much.
-        let folded = Folder::fold(node, option, build.constants, build.mistakes);
-        let is_settled = gives.is_none() || node.ty.is_number() || node.ty == Type::Bool;
-        let untested = match self.interprets(checked) {
-            false if is_settled => {
-                return Compiler::compile(&folded, build.constants, &self.roster, self.first_local);
-            }
-            false => Compiler::compile(&folded, build.constants, &self.roster, self.first_local),
-            true => self.interpreted(expr).unwrap_or_else(|mistake| {
-                build.mistakes.push(mistake);
-                Code::Constant(Value::Unit)
-            }),
+        let folded = build.fold(node, option);
+        let untested = if self.interprets(checked) {
+            self.interpreted(expr)
+                .map_err(|mistake| build.mistakes.push(mistake))
+                .unwrap_or(Code::Constant(Value::Unit))
+        } else if gives.is_none() {
+            return self.compiler(&[&folded], build.constants).code(&folded);
+        } else {
+            self.compiler(&[&folded], build.constants).code(&folded)
         };
         let results = node.results();
         let site = Site::new(if let [only] = results.as_slice() { &only.span } else { &node.span }, []);
@@ -152,33 +200,58 @@ struct Guarded<T> {
     body: Code<T>,
 }
 
-struct Variants<T> {
-    general: Guarded<T>,
-    by_option: Vec<Guarded<T>>,
+/// Gives 1 if the condition held, and 0 if not.
+impl From<Guarded<()>> for Tape {
+    fn from(Guarded { condition, body }: Guarded<()>) -> Self {
+        Self::calling(Code::new(
+            move |frame| if condition.run(frame)? { body.run(frame).map(|()| 1.0) } else { Ok(0.0) },
+        ))
+    }
 }
 
-impl<T: Repr> Variants<T> {
+struct Variants<T> {
+    general: T,
+    by_option: Vec<T>,
+}
+
+impl<T> Variants<T> {
     #[inline(always)]
-    fn pick(&self, frame: &Frame<'_>) -> &Guarded<T> {
+    fn pick(&self, frame: &Frame<'_>) -> &T {
         self.by_option.get(frame.option).unwrap_or(&self.general)
     }
 }
 
-impl Formula for Variants<Value> {
+impl Formula for Variants<Guarded<Value>> {
     fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic> {
         let Guarded { condition, body } = self.pick(frame);
         if condition.finish(frame)? { body.finish(frame) } else { Ok(Value::Unit) }
     }
 }
 
-impl Scorer for Variants<f64> {
+impl Scorer for Variants<Tape> {
+    #[inline(always)]
     fn score(&self, frame: &mut Frame<'_>) -> Result<f64, Diagnostic> {
-        self.pick(frame).body.finish(frame)
+        self.pick(frame).run(frame).map_err(|_| take_fault(frame))
+    }
+}
+
+impl Formula for Variants<Tape> {
+    fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic> {
+        self.score(frame).map(Value::Float)
+    }
+}
+
+/// A formula that is true or false.
+struct Flag(Variants<Tape>);
+
+impl Formula for Flag {
+    fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic> {
+        self.0.score(frame).map(|truth| Value::Bool(truth != 0.0))
     }
 }
 
 struct ScriptRule {
-    variants: Variants<()>,
+    variants: Variants<Tape>,
     /// The condition before folding, in which each part that the user wrote can still be found.
     condition: Option<Node>,
     backend: Backend,
@@ -188,7 +261,7 @@ struct ScriptRule {
 
 impl ScriptRule {
     fn value_of(&self, part: &Expr, frame: &mut Frame<'_>) -> Option<Value> {
-        let Backend { roster, first_local, flags, .. } = &self.backend;
+        let flags = &self.backend.flags;
         let code = if self.is_foreign {
             self.backend.interpreted(part).ok()?
         } else {
@@ -196,7 +269,7 @@ impl ScriptRule {
             for root in self.condition.iter().chain(flags.iter().map(|(_, body)| body)) {
                 root.walk(&mut |node| found = found.or((node.span == part.span).then_some(node)));
             }
-            Compiler::compile(found?, frame.memory.constants, roster, *first_local)
+            self.backend.compiler(&[found?], frame.memory.constants).code(found?)
         };
         frame.memory.replace_operations(0);
         code.finish(frame).ok()
@@ -205,8 +278,11 @@ impl ScriptRule {
 
 impl Rule for ScriptRule {
     fn apply(&self, frame: &mut Frame<'_>) -> Result<bool, Diagnostic> {
-        let Guarded { condition, body } = self.variants.pick(frame);
-        if condition.finish(frame)? { body.finish(frame).map(|()| true) } else { Ok(false) }
+        self.variants.score(frame).map(|held| held != 0.0)
+    }
+
+    fn gate(&self) -> Test {
+        self.variants.general.gate()
     }
 
     fn account(&self, frame: &mut Frame<'_>) -> Option<String> {

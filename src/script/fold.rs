@@ -33,17 +33,7 @@ impl<'a> Folder<'a> {
         constants: &'a mut Arc<Constants>,
         mistakes: &'a mut Vec<Diagnostic>,
     ) -> Node {
-        let mut writes = HashMap::new();
-        node.walk(&mut |node| {
-            let written = match &node.op {
-                Op::Set(local) => return *writes.entry(*local).or_default() += 1,
-                Op::Store(local, _) => vec![*local],
-                Op::For { item, index } | Op::Count { item, index, .. } => vec![*item, *index],
-                Op::Each { parameters, .. } => parameters.clone(),
-                _ => return,
-            };
-            written.into_iter().for_each(|local| *writes.entry(local).or_default() += 2);
-        });
+        let writes = node.writes();
         Self { constants, arena: Arena::default(), option, writes, aliases: HashMap::new(), mistakes }
             .node(node)
     }

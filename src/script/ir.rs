@@ -1,5 +1,6 @@
 //! The typed intermediate form: what the checker makes of a declaration, with its functions inlined.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::each::Each;
@@ -95,6 +96,22 @@ impl Node {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         self.args.iter().for_each(|arg| arg.walk(visit));
+    }
+
+    /// How often each local is assigned to within this node; over 1 if a loop or a store does it.
+    pub fn writes(&self) -> HashMap<usize, usize> {
+        let mut writes = HashMap::new();
+        self.walk(&mut |node| {
+            let written = match &node.op {
+                Op::Set(local) => return *writes.entry(*local).or_default() += 1,
+                Op::Store(local, _) => vec![*local],
+                Op::For { item, index } | Op::Count { item, index, .. } => vec![*item, *index],
+                Op::Each { parameters, .. } => parameters.clone(),
+                _ => return,
+            };
+            written.into_iter().for_each(|local| *writes.entry(local).or_default() += 2);
+        });
+        writes
     }
 
     pub fn size(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Rule files: parsed, checked, folded, and compiled or interpreted.
 //!
 //! ```text
-//! source -> syntax -> check -> ir -> fold -> compile      closures
+//! source -> syntax -> check -> ir -> fold -> compile      a tape and closures
 //!                  `-----------------------> interpret    Rhai's engine
 //! ```
 
@@ -81,7 +81,7 @@ pub(crate) fn load(
         let module = Arc::new(module);
         let mut checker = Checker::new(&module, world, constants);
         let options = checker.check_all();
-        let Checker { diagnostics, mut checked, inputs, first_local, .. } = checker;
+        let Checker { diagnostics, mut checked, inputs, layout, .. } = checker;
         found.extend(diagnostics);
 
         let roster = Arc::new(roster(world, &options, constants)?);
@@ -96,7 +96,7 @@ pub(crate) fn load(
             inputs: Arc::new(inputs),
             roster,
             flags,
-            first_local,
+            layout,
             interprets_all: world.interpret,
         };
         checked.sort_by_key(|it| Reverse(backend.module.declarations[it.index].priority));
@@ -107,8 +107,8 @@ pub(crate) fn load(
         }
         let (errors, remarks): (Vec<_>, Vec<_>) = found.into_iter().partition(Diagnostic::is_error);
         Error::unless_empty(errors)?;
-        let slots =
-            first_local + compile::SLOTS_PER_LOCAL * checked.iter().map(|it| it.locals).max().unwrap_or(0);
+        let slots = layout.first_local
+            + compile::SLOTS_PER_LOCAL * checked.iter().map(|it| it.locals).max().unwrap_or(0);
         Ok(Program { extensions, roster: backend.roster, slots, reads, remarks })
     })
 }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value as Json};
 
 use super::{Object, Type, reader};
-use crate::value::{Constants, Value};
+use crate::value::{Constants, EXACT_INTEGERS, Value};
 
 /// Keywords that the reader enforces, or that constrain nothing. Any other needs the full validator.
 const UNDERSTOOD: &[&str] = &[
@@ -42,8 +42,6 @@ const ANNOTATIONS: &[&str] = &[
     "readOnly",
     "writeOnly",
 ];
-/// Past this, a float can't stand for every integer.
-const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 /// References can multiply a schema's size. What lies beyond these is left dynamic.
 const MOST_SHAPES: usize = 200_000;
 const DEEPEST_REFERENCE: usize = 32;

@@ -129,6 +129,11 @@ impl Memory<'_> {
         Ok(Value::Text(self.arena.heap.add_text(text)))
     }
 
+    /// Text as its symbol, if it has one. Compiled code relies on this for every value of an enum.
+    pub fn word(&mut self, text: &str) -> Result<Value, Limit> {
+        self.constants.symbol(text).map_or_else(|| self.text(text), |symbol| Ok(Value::Symbol(symbol)))
+    }
+
     pub fn text_fits(&self, bytes: usize) -> Result<(), Limit> {
         if self.arena.heap.text.len().saturating_add(bytes) > Limit::TEXT_BYTES {
             Err(Limit::Text)

@@ -18,6 +18,9 @@ pub(crate) use memory::{Arena, Memory};
 pub(crate) use trouble::{Limit, Trouble};
 pub(crate) use view::View;
 
+/// Below this, a float can stand for every integer.
+pub(crate) const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Value {
     #[default]

@@ -106,6 +106,11 @@ fn forms(sort: Sort) -> &'static [&'static str] {
             "false",
             "state.urgent",
             "(@N < @N)",
+            "(state.cost < 0.1)",
+            "(0 <= state.count)",
+            "(state.count > 9007199254740992.0)",
+            "(state.spent == 0.8)",
+            "(state.spent != () && state.spent >= -1)",
             "(@N <= @N)",
             "(@N > @N)",
             "(@N >= @N)",
@@ -281,7 +286,13 @@ impl Generator {
     /// One deep output, or a whole small policy.
     pub fn program(&mut self) -> String {
         let sort = self.pick(&SORTS);
-        if self.random.u32(..3) > 0 {
+        if self.random.u32(..3) == 0 {
+            // A number or a truth at the top of a declaration is compiled in a way of its own.
+            let [number, truth] = [Float, Bool].map(|sort| self.expression(sort, 2));
+            let show = "output x = `${features.number} ${features.truth}`;";
+            return format!("{PRELUDE}feature number = {number};\nfeature truth = {truth};\n{show}");
+        }
+        if self.random.bool() {
             return format!("{PRELUDE}output x = `${{[{}]}}`;", self.expression(sort, 4));
         }
         let mut program = format!("{PRELUDE}feature f = {};\n", self.expression(sort, 2));
@@ -289,6 +300,8 @@ impl Generator {
         program += &self.fill(
             "offer more when @B { [#{id: \"a\", price: @F}, #{price: @F, note: @T}] }
             rule once priority 1 when @B { add(\"a\", @N); if @B { force(\"more\"); } because(`${@T} ${@N}`); }
+            rule named when @B { let x = @F; add(if @B { \"b\" } else { \"c\" }, x); scale(features.id, x * 0.5); }
+            feature id = if @B { \"b\" } else { \"c\" };
             confidence { min(ranking.margin, 1.0) }
             review again when decision.choice == \"b\" || @B { force(\"c\", 0.5); }
             output x = [decision.option?.price, @*];\n",

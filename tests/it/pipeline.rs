@@ -38,6 +38,18 @@ fn a_tie_goes_to_the_first_listed_whatever_its_name() {
 }
 
 #[test]
+fn many_options_rank_as_few_do() {
+    for count in [5, 40] {
+        let rules = "offer o { state.sizes.map(|n| #{id: `${n}`, n: n}) } scorer s { option.n % 3 } rule r when option.n % 4 == 2 { veto(); }";
+        let decision =
+            Project::new("options: []", rules).decide(json!({"sizes": (0..count).collect::<Vec<_>>()}));
+        let mut expected: Vec<i32> = (0..count).collect();
+        expected.sort_by_key(|n| (n % 4 == 2, -(n % 3)));
+        assert_eq!(ranked(&decision, "id"), expected.iter().map(i32::to_string).collect::<Value>());
+    }
+}
+
+#[test]
 fn rules_run_by_priority_then_in_file_order() {
     let rules = "rule last priority -8 { add(\"a\", 1); } rule second { scale(\"a\", 10); } rule third { add(\"a\", 2); }
         rule first priority 5 { add(\"a\", 3); }";

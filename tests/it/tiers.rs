@@ -30,6 +30,10 @@ fn both_tiers_give_the_same_explanations_and_the_same_errors() {
             let state = generator.state();
             let [first, second] =
                 [&compiled, &interpreted].map(|it| as_json(it.explain(&it.prepare(&state).unwrap())));
+            // Only deciding skips the rules whose first test fails.
+            let explained = compiled.explain(&compiled.prepare(&state).unwrap());
+            let explained = as_json(explained.as_ref().map(|it| it.decision()).map_err(Clone::clone));
+            assert_eq!(as_json(compiled.decide(&state)), explained, "seed {seed}:\n{program}\n{state}");
             if first["code"] != "limit" && second["code"] != "limit" {
                 // As text, so that 1 differs from 1.0, and 0.0 from -0.0.
                 assert_eq!(first.to_string(), second.to_string(), "seed {seed}:\n{program}\n{state}");

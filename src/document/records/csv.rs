@@ -26,7 +26,11 @@ impl Rows {
             b"|\t;,".iter().max_by_key(|delimiter| header.iter().filter(|byte| byte == delimiter).count());
         let mut builder = ReaderBuilder::new();
         builder.delimiter(*delimiter.unwrap_or(&b',')).has_headers(false).flexible(true);
-        Ok(Self { reader: builder.from_reader(io::Cursor::new(start).chain(input).take(0)), columns: None, cells })
+        Ok(Self {
+            reader: builder.from_reader(io::Cursor::new(start).chain(input).take(0)),
+            columns: None,
+            cells,
+        })
     }
 
     pub fn fill(&mut self, batch: &mut Batch) -> io::Result<()> {

@@ -178,7 +178,7 @@ pub(super) const ALL: &[Builtin] = &[
         returns: |_| Type::words(TYPE_NAMES.map(|(_, name)| name), true),
         run: |memory, arguments| {
             let name = TYPE_NAMES.iter().find(|(kind, _)| *kind == arguments[0].kind());
-            Ok(memory.text(name.map_or("()", |(_, name)| name))?)
+            Ok(memory.word(name.map_or("()", |(_, name)| name))?)
         },
         summary: "`i64`, `f64`, `bool`, `string`, `array`, `map` or `()`",
         example: r#"type_of(1) == "i64""#,

@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use self::body::Body;
 pub(super) use self::offers::Options;
+use super::compile::Layout;
 use super::ir::Node;
 use super::syntax::{Module, Stage};
 use super::{Backend, Inputs, World};
@@ -61,7 +62,7 @@ pub(super) struct Checker<'a> {
     /// In the order in which they were finished, which puts what is read before its readers.
     pub checked: Vec<Checked>,
     pub inputs: Inputs,
-    pub first_local: usize,
+    pub layout: Layout,
     by_name: HashMap<(Stage, &'a str), usize>,
     bindings: HashMap<usize, Binding>,
     in_progress: Vec<usize>,
@@ -82,7 +83,7 @@ impl<'a> Checker<'a> {
             diagnostics: Vec::new(),
             checked: Vec::new(),
             inputs: names::fixed_inputs(world),
-            first_local: next_feature + features,
+            layout: Layout { first_feature: next_feature, first_local: next_feature + features },
             by_name: HashMap::new(),
             bindings: HashMap::new(),
             in_progress: Vec::new(),

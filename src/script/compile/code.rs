@@ -74,7 +74,7 @@ impl<T: Repr> Code<T> {
 }
 
 #[cold]
-fn take_fault(frame: &mut Frame<'_>) -> Diagnostic {
+pub(in crate::script) fn take_fault(frame: &mut Frame<'_>) -> Diagnostic {
     match frame.interruption.take() {
         Some(Interruption::Fault(fault)) => fault,
         _ => Diagnostic::error("fault", "a value doesn't have the type that it was checked for"),

@@ -1,16 +1,20 @@
-//! The compiled tier: typed nodes become closures.
+//! The compiled tier: typed nodes become closures, under a tape of steps for the commonest operations.
 //!
 //! Types only pick a faster way to the same result. Where they don't settle what an operand is,
 //! the code calls the same [`Primitive`] that the interpreter does.
 
+mod assemble;
 mod code;
 mod loops;
 mod operations;
+mod tape;
 
 use std::collections::HashSet;
 
-pub(super) use self::code::{Code, Repr, interrupt};
+pub(super) use self::assemble::Assembler;
+pub(super) use self::code::{Code, Repr, interrupt, take_fault};
 use self::code::{Flow, Stop, fail};
+pub(super) use self::tape::Tape;
 use super::collections;
 use super::ir::{Node, Op};
 use crate::extension::{Frame, Input, Interruption, Roster};
@@ -19,38 +23,43 @@ use crate::value::{Constants, Value};
 /// Each local has a slot for its value, and one that says whether it alone refers to that value.
 pub(super) const SLOTS_PER_LOCAL: usize = 2;
 
+/// Where the slots of features start, after the state's fields, and where those of locals do.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Layout {
+    pub first_feature: usize,
+    pub first_local: usize,
+}
+
 pub(super) struct Compiler<'a> {
     constants: &'a Constants,
     roster: &'a Roster,
-    first_local: usize,
+    layout: Layout,
     /// Locals that are assigned into, as by `counts[word] = 1`. Once one has made a copy of its own,
     /// it changes that copy in place until something else reads it whole.
     stored_into: HashSet<usize>,
 }
 
 impl<'a> Compiler<'a> {
-    pub fn compile<T: Repr>(
-        node: &Node,
-        constants: &'a Constants,
-        roster: &'a Roster,
-        first_local: usize,
-    ) -> Code<T> {
+    /// For `nodes`, which are the parts of one declaration.
+    pub fn new(nodes: &[&Node], constants: &'a Constants, roster: &'a Roster, layout: Layout) -> Self {
         let mut stored_into = HashSet::new();
-        node.walk(&mut |node| {
-            stored_into.extend(if let Op::Store(local, _) = node.op { Some(local) } else { None })
-        });
-        Self { constants, roster, first_local, stored_into }.code(node)
+        for node in nodes {
+            node.walk(&mut |node| {
+                stored_into.extend(if let Op::Store(local, _) = node.op { Some(local) } else { None })
+            });
+        }
+        Self { constants, roster, layout, stored_into }
     }
 
     fn slot(&self, local: usize) -> usize {
-        self.first_local + SLOTS_PER_LOCAL * local
+        self.layout.first_local + SLOTS_PER_LOCAL * local
     }
 
     fn all<T: Repr>(&self, nodes: &[Node]) -> Vec<Code<T>> {
         nodes.iter().map(|node| self.code(node)).collect()
     }
 
-    fn code<T: Repr>(&self, node: &Node) -> Code<T> {
+    pub fn code<T: Repr>(&self, node: &Node) -> Code<T> {
         match (&node.op, node.args.as_slice()) {
             (Op::Read(Input::Constant(value)), _) if let Some(value) = T::unbox(*value) => {
                 Code::Constant(value)

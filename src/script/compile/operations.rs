@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::code::{Code, Repr, fail};
 use super::{Compiler, gather};
-use crate::extension::{Change, Effect};
+use crate::extension::Effect;
 use crate::script::collections;
 use crate::script::ir::Node;
 use crate::script::primitive::{Binary, Primitive, Site, Unary};
@@ -180,34 +180,6 @@ impl Compiler<'_> {
 
     pub(super) fn effect<T: Repr>(&self, effect: Effect, site: &Arc<Site>, arguments: &[Node]) -> Code<T> {
         let site = Arc::clone(site);
-        let known_position = |id: &Node| match id.as_constant()? {
-            Value::Symbol(id) => self.roster.only_position(id),
-            _ => None,
-        };
-        // The position of the option, if it isn't the frame's own, and the number that goes with the effect.
-        let direct = match (effect, arguments) {
-            (Effect::Add | Effect::Scale, [number]) if number.ty.is_number() => {
-                Some((None, self.code::<f64>(number)))
-            }
-            (Effect::Add | Effect::Scale, [id, number]) if number.ty.is_number() => {
-                known_position(id).map(|position| (Some(position), self.code(number)))
-            }
-            (Effect::Veto, []) => Some((None, Code::Constant(0.0))),
-            (Effect::Veto, [id]) => known_position(id).map(|position| (Some(position), Code::Constant(0.0))),
-            _ => None,
-        };
-        if let Some((position, number)) = direct {
-            return Code::new(move |frame| {
-                let (number, option) = (number.run(frame)?, position.unwrap_or(frame.option));
-                let changed = match effect {
-                    Effect::Add => frame.board.change(option, Change::Added(number)),
-                    Effect::Scale => frame.board.change(option, Change::Scaled(number)),
-                    _ => frame.board.change(option, Change::Vetoed),
-                };
-                changed.map_err(|trouble| fail(frame, &site, trouble))?;
-                T::of(Value::Unit)
-            });
-        }
         let arguments = self.all::<Value>(arguments);
         Code::new(move |frame| {
             let values = gather(&arguments, frame)?;
@@ -219,6 +191,6 @@ impl Compiler<'_> {
     }
 }
 
-fn is_float_arithmetic(left: &Node, right: &Node) -> bool {
+pub(super) fn is_float_arithmetic(left: &Node, right: &Node) -> bool {
     left.ty.is_number() && right.ty.is_number() && (left.ty == Type::Float || right.ty == Type::Float)
 }

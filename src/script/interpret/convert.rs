@@ -57,22 +57,18 @@ fn value_within(memory: &mut Memory<'_>, dynamic: &Dynamic, depth: usize) -> Res
     Ok(if let Some(value) = scalar.ok().or_else(|| dynamic.read_lock::<Value>().map(|value| *value)) {
         value
     } else if let Ok(text) = dynamic.as_immutable_string_ref() {
-        text_value(memory, &text)?
+        memory.word(&text)?
     } else if let Ok(character) = dynamic.as_char() {
-        text_value(memory, &character.to_string())?
+        memory.word(&character.to_string())?
     } else if let Ok(array) = dynamic.as_array_ref() {
         let items = all(memory, &mut array.iter())?;
         memory.array(items)?
     } else if let Ok(map) = dynamic.as_map_ref() {
-        let keys = map.keys().map(|key| text_value(memory, key)).collect::<Result<Vec<_>, _>>()?;
+        let keys = map.keys().map(|key| memory.word(key)).collect::<Result<Vec<_>, _>>()?;
         let (keys, values) = (memory.array(keys)?, all(memory, &mut map.values())?);
         memory.map(keys, values)?
     } else {
         let what = if dynamic.is_fnptr() { "a function" } else { "a range or another of Rhai's own types" };
         return Err(Trouble::other(format!("{what} can only be kept in a variable or passed to a function")));
     })
-}
-
-fn text_value(memory: &mut Memory<'_>, text: &str) -> Result<Value, Limit> {
-    memory.constants.symbol(text).map_or_else(|| memory.text(text), |symbol| Ok(Value::Symbol(symbol)))
 }
