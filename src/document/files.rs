@@ -84,7 +84,9 @@ impl Files {
             }
             _ => return Ok(vec![path.to_owned()]),
         }
-        found.retain(|file| extensions.iter().any(|wanted| file.extension().is_some_and(|it| it == *wanted)));
+        found.retain(|file| {
+            extensions.iter().any(|wanted| file.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted)))
+        });
         found.sort();
         if found.is_empty() {
             let message = format!("`{}` holds no .{} files", path.display(), extensions.join(" or ."));

@@ -16,6 +16,11 @@ use crate::value::{Memory, Value};
 /// Computes one value: a feature, an offer, the confidence or an output.
 pub(crate) trait Formula: Send + Sync {
     fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic>;
+
+    /// Puts the value in a slot. A formula that knows its type can do so without boxing it.
+    fn fill(&self, frame: &mut Frame<'_>, slot: usize) -> Result<(), Diagnostic> {
+        self.evaluate(frame).map(|value| frame.set(slot, value))
+    }
 }
 
 /// Gives the frame's option a number.
@@ -25,10 +30,10 @@ pub(crate) trait Scorer: Send + Sync {
 
 /// Acts on the board when its condition holds.
 pub(crate) trait Rule: Send + Sync {
-    /// Whether the condition held.
+    /// Whether the condition held. Called only when the gate passes.
     fn apply(&self, frame: &mut Frame<'_>) -> Result<bool, Diagnostic>;
 
-    /// A test that passes whenever the condition holds. Where it fails, the rule isn't even called.
+    /// A test that must pass for the condition to hold, which saves calling most rules at all.
     fn gate(&self) -> Test {
         Test::ALWAYS
     }

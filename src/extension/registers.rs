@@ -78,6 +78,7 @@ impl Test {
     #[inline(always)]
     pub fn passes(&self, registers: &Registers) -> bool {
         let number = registers[self.register];
-        (self.least <= number && number <= self.most) == self.inside
+        // Without a branch: the processor can't guess how a state compares.
+        ((self.least <= number) & (number <= self.most)) == self.inside
     }
 }

@@ -112,9 +112,7 @@ impl Run<'_> {
 
     #[inline(always)]
     pub fn feature(&mut self, slot: usize, feature: &Declared<dyn Formula>) -> Step {
-        let value = self.evaluate(feature)?;
-        self.frame.set(slot, value);
-        Ok(())
+        feature.code.fill(&mut self.frame, slot).map_err(|fault| feature.about.blame(fault))
     }
 
     pub fn option_feature(&mut self, row: usize, feature: &Declared<dyn Formula>, option: usize) -> Step {
@@ -176,17 +174,23 @@ impl Run<'_> {
 
     /// Runs rules that are numbered as actors from `first`, and gives the next number.
     fn apply_all(&mut self, rules: &[Declared<dyn Rule>], first: usize) -> Step<usize> {
-        let mut gates = self.policy.gates[first - self.policy.weights.len()..][..rules.len()].iter();
-        let is_explained = self.accounts.is_some();
-        loop {
+        let gates = &self.policy.gates[first - self.policy.weights.len()..][..rules.len()];
+        for (offset, gates) in (0..).step_by(64).zip(gates.chunks(64)) {
+            // All the gates are tested first, without branching on any. An explanation wants every rule.
             let registers = &self.frame.board.registers;
-            let next = if is_explained { gates.next() } else { gates.find(|gate| gate.passes(registers)) };
-            let Some(position) = next.map(|_| rules.len() - gates.len() - 1) else { break };
-            let rule = &rules[position];
-            if rule.about.is_per_option {
-                self.apply(first + position, rule, 0..self.frame.board.options.len())?;
-            } else {
-                self.apply(first + position, rule, 0..1)?;
+            let passing =
+                gates.iter().rev().fold(0, |open, gate| open << 1 | u64::from(gate.passes(registers)));
+            let mut wanted = if self.accounts.is_some() { u64::MAX >> (64 - gates.len()) } else { passing };
+            while wanted != 0 {
+                let position = wanted.trailing_zeros() as usize;
+                let (actor, rule) = (first + offset + position, &rules[offset + position]);
+                let is_open = passing >> position & 1 == 1;
+                if rule.about.is_per_option {
+                    self.apply(actor, rule, is_open, 0..self.frame.board.options.len())?;
+                } else {
+                    self.apply(actor, rule, is_open, 0..1)?;
+                }
+                wanted &= wanted - 1;
             }
         }
         Ok(first + rules.len())
@@ -206,6 +210,7 @@ impl Run<'_> {
         &mut self,
         actor: usize,
         rule: &Declared<dyn Rule>,
+        is_open: bool,
         options: std::ops::Range<usize>,
     ) -> Step {
         let is_per_option = rule.about.is_per_option;
@@ -213,7 +218,7 @@ impl Run<'_> {
         let mut fired = false;
         for option in options {
             self.frame.option = option;
-            let held = rule.code.apply(&mut self.frame);
+            let held = if is_open { rule.code.apply(&mut self.frame) } else { Ok(false) };
             let held = held.map_err(|fault| {
                 rule.about.blame(if is_per_option { self.for_option(fault) } else { fault })
             })?;

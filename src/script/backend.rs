@@ -99,21 +99,34 @@ impl Backend {
         let declaration = &self.module.declarations[checked.index];
         let is_requirement = declaration.stage == Stage::Require;
         let always = Node::constant(Value::Bool(true), Type::Bool, &checked.body.span);
-        let variants = self.variants(checked, |option| match checked.condition.as_ref().unwrap_or(&always) {
-            // A requirement is all condition.
-            _ if is_requirement => {
-                let condition = self.closures(checked, Some(Kinds::BOOL), option, build).body;
-                Guarded { condition, body: Code::Constant(()) }.into()
-            }
-            condition if condition.ty == Type::Bool && !self.interprets(checked) => {
-                let [condition, body] = [condition, &checked.body].map(|node| build.fold(node, option));
-                Assembler::guarded(self.compiler(&[&condition, &body], build.constants), &condition, &body)
-            }
-            _ => self.closures::<()>(checked, None, option, build).into(),
-        });
+        let mut variants =
+            self.variants(checked, |option| match checked.condition.as_ref().unwrap_or(&always) {
+                // A requirement is all condition.
+                _ if is_requirement => {
+                    let condition = self.closures(checked, Some(Kinds::BOOL), option, build).body;
+                    Guarded { condition, body: Code::Constant(()) }.into()
+                }
+                condition if condition.ty == Type::Bool && !self.interprets(checked) => {
+                    let [condition, body] = [condition, &checked.body].map(|node| build.fold(node, option));
+                    Assembler::guarded(
+                        self.compiler(&[&condition, &body], build.constants),
+                        &condition,
+                        &body,
+                    )
+                }
+                _ => self.closures::<()>(checked, None, option, build).into(),
+            });
         let condition = if is_requirement { Some(checked.body.clone()) } else { checked.condition.clone() };
         let is_foreign = checked.foreign.is_some();
-        Box::new(ScriptRule { variants, condition, backend: self.clone(), index: checked.index, is_foreign })
+        let gate = variants.general.take_gate();
+        Box::new(ScriptRule {
+            variants,
+            gate,
+            condition,
+            backend: self.clone(),
+            index: checked.index,
+            is_foreign,
+        })
     }
 
     /// What `make` gives for any option, and for each listed one where that is worth it.
@@ -239,6 +252,10 @@ impl Formula for Variants<Tape> {
     fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic> {
         self.score(frame).map(Value::Float)
     }
+
+    fn fill(&self, frame: &mut Frame<'_>, slot: usize) -> Result<(), Diagnostic> {
+        self.score(frame).map(|number| frame.set(slot, Value::Float(number)))
+    }
 }
 
 /// A formula that is true or false.
@@ -248,10 +265,15 @@ impl Formula for Flag {
     fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic> {
         self.0.score(frame).map(|truth| Value::Bool(truth != 0.0))
     }
+
+    fn fill(&self, frame: &mut Frame<'_>, slot: usize) -> Result<(), Diagnostic> {
+        self.0.score(frame).map(|truth| frame.set(slot, Value::Bool(truth != 0.0)))
+    }
 }
 
 struct ScriptRule {
     variants: Variants<Tape>,
+    gate: Test,
     /// The condition before folding, in which each part that the user wrote can still be found.
     condition: Option<Node>,
     backend: Backend,
@@ -282,7 +304,7 @@ impl Rule for ScriptRule {
     }
 
     fn gate(&self) -> Test {
-        self.variants.general.gate()
+        self.gate
     }
 
     fn account(&self, frame: &mut Frame<'_>) -> Option<String> {

@@ -25,6 +25,8 @@ impl Type {
                 "false" | "no" | "0" => Some(false.into()),
                 _ => None,
             },
+            // `3.000` is three thousand wherever the decimal mark is a comma.
+            Self::Int if trimmed.rsplit_once('.').is_some_and(|(_, digits)| digits.len() == 3) => None,
             Self::Int | Self::Float => (trimmed.parse::<i64>().ok().map(Json::from))
                 .or_else(|| trimmed.parse::<f64>().ok().filter(|number| number.is_finite()).map(Json::from)),
             _ => serde_json::from_str(trimmed).ok(),

@@ -65,6 +65,7 @@ fn errors_in_other_formats_give_their_lines() {
         "in.yaml:3:3: `cuont` is an unknown key",
     );
     assert_has(&counts("in.csv", "count,cost\n1,2\n2,\"0,5\"")[1], "in.csv:3:1: `cost` must be a number");
+    assert_has(&counts("in.csv", "count;cost\n3.000;1")[0], "`count` must be an integer");
     assert_has(&counts("in.csv", "count,cost\n1\n2,3")[0], "the row has 1 cells, and the header names 2");
     assert_has(&counts("in.json", "[{\"count\": 1},")[1], "before its array is closed");
 }
@@ -94,7 +95,7 @@ fn a_pointer_finds_the_state_in_each_record() {
 #[test]
 fn a_large_file_keeps_its_order_and_its_record_numbers() {
     let line = |n: usize| {
-        if n % 7001 == 0 {
+        if n.is_multiple_of(7001) {
             "{oops\n".to_owned()
         } else {
             format!("{{\"count\": {n}, \"text\": \"{}\"}}\n", "x".repeat(n % 90))

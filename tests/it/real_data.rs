@@ -13,7 +13,7 @@ pub fn outside(variable: &str, file: &str) -> Option<PathBuf> {
     let path = std::env::var_os(variable).map(|folder| PathBuf::from(folder).join(file));
     if path.is_none() {
         // Not through `eprintln!`, which the test runner hides.
-        writeln!(std::io::stderr(), "skipped: {file} needs {variable}").unwrap();
+        std::io::stderr().write_all(format!("skipped: {file} needs {variable}\n").as_bytes()).unwrap();
     }
     path
 }

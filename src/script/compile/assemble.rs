@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::Compiler;
-use super::operations::is_float_arithmetic;
 use super::tape::{Step, Tape, Whom};
 use crate::extension::{Effect, Input, Registers, Test};
 use crate::script::ir::{Node, Op};
@@ -11,21 +10,12 @@ use crate::script::primitive::{Binary, Primitive, Unary};
 use crate::types::Type;
 use crate::value::{EXACT_INTEGERS, Value};
 
-/// The symbols of a table may be spread over this many numbers.
-const WIDEST_TABLE: usize = 1024;
-
-#[derive(Clone, Copy)]
-enum Leaf {
-    Register(u8),
-    Constant(f64),
-}
-
 /// Jumps that wait for their target.
-type Pending = Vec<usize>;
+pub(super) type Pending = Vec<usize>;
 
 pub(in crate::script) struct Assembler<'a> {
-    compiler: Compiler<'a>,
-    steps: Vec<Step>,
+    pub(super) compiler: Compiler<'a>,
+    pub(super) steps: Vec<Step>,
     /// Locals that are set once, by this tape, to a float.
     locals: HashMap<usize, u8>,
     writes: HashMap<usize, usize>,
@@ -35,12 +25,13 @@ pub(in crate::script) struct Assembler<'a> {
 impl<'a> Assembler<'a> {
     /// The value of `body`: a number, or a truth as 0 or 1.
     pub fn value(compiler: Compiler<'a>, body: &Node, is_truth: bool) -> Tape {
-        if is_truth {
-            return Self::guarded(compiler, body, &Node::unit(&body.span));
-        }
         let mut assembler = Self::new(compiler, &[body]);
-        assembler.number(body);
-        Tape { steps: assembler.steps }
+        match assembler.test(body) {
+            _ if !is_truth => assembler.number(body),
+            Some(test) => assembler.steps.push(Step::Select(Box::new((test, [0.0, 1.0])))),
+            None => return Self::guarded(assembler.compiler, body, &Node::unit(&body.span)),
+        }
+        Tape::new(assembler.steps)
     }
 
     /// 1 after running `body` if the condition holds, and otherwise 0.
@@ -51,7 +42,7 @@ impl<'a> Assembler<'a> {
         assembler.statement(body);
         assembler.steps.push(Step::Give(1.0));
         assembler.land(unmet);
-        Tape { steps: assembler.steps }
+        Tape::new(assembler.steps)
     }
 
     fn new(compiler: Compiler<'a>, nodes: &[&Node]) -> Self {
@@ -65,19 +56,19 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    fn otherwise(&mut self, jumps: Pending, step: Step) -> Pending {
+    pub(super) fn otherwise(&mut self, jumps: Pending, step: Step) -> Pending {
         let over = self.jump(Step::Jump(0));
         self.land(jumps);
         self.steps.push(step);
         over
     }
 
-    fn jump(&mut self, step: Step) -> Pending {
+    pub(super) fn jump(&mut self, step: Step) -> Pending {
         self.steps.push(step);
         vec![self.steps.len() - 1]
     }
 
-    fn land(&mut self, jumps: Pending) {
+    pub(super) fn land(&mut self, jumps: Pending) {
         let here = self.steps.len() as u32;
         for jump in jumps {
             if let Step::Jump(target) | Step::JumpIf(_, target) | Step::JumpOn(.., target) =
@@ -88,13 +79,13 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    fn spare(&mut self) -> Option<u8> {
+    pub(super) fn spare(&mut self) -> Option<u8> {
         self.next_register += 1;
         u8::try_from(self.next_register - 1).ok()
     }
 
     /// The register that holds a node's value. One that may be absent has one only if it can't be missing.
-    fn register(&self, node: &Node) -> Option<u8> {
+    pub(super) fn register(&self, node: &Node) -> Option<u8> {
         let is_scalar =
             matches!(node.ty.present(), Type::Int | Type::Float | Type::Number | Type::Bool | Type::Enum(_));
         match node.op {
@@ -105,168 +96,8 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    fn leaf(&self, node: &Node) -> Option<Leaf> {
-        let constant = node.as_constant().and_then(Value::number).map(Leaf::Constant);
-        constant.or_else(|| self.register(node).filter(|_| node.ty.is_number()).map(Leaf::Register))
-    }
-
-    fn number(&mut self, node: &Node) {
-        if self.try_number(node).is_none() {
-            self.steps.push(Step::Number(Box::new(self.compiler.code(node))));
-        }
-    }
-
-    /// `None`, having added no step, if the node is one for a closure.
-    fn try_number(&mut self, node: &Node) -> Option<()> {
-        let step = match (self.leaf(node), &node.op, node.args.as_slice()) {
-            (Some(Leaf::Register(register)), ..) => Step::Load(register),
-            (Some(Leaf::Constant(constant)), ..) => Step::Constant(constant),
-            _ if let Some((register, factor)) = self.scaled(node) => Step::Scaled(register, factor),
-            (_, Op::Apply(Primitive::Binary(operator), _), [left, right])
-                if is_float_arithmetic(left, right)
-                    || *operator == Binary::Divide && left.ty.is_number() && right.ty.is_number() =>
-            {
-                self.arithmetic(*operator, left, right)?
-            }
-            (_, Op::Apply(Primitive::Call(builtin), _), [subject, bounds @ ..]) if node.ty == Type::Float => {
-                let bound = |bound: &Node| bound.as_constant()?.number().filter(|bound| !bound.is_nan());
-                let bounds = bounds
-                    .iter()
-                    .map(bound)
-                    .collect::<Option<Vec<_>>>()
-                    .filter(|_| subject.ty.is_number())?;
-                match (builtin.name, bounds.as_slice()) {
-                    ("min", [most]) => self.after(subject, Step::AtMost(*most)),
-                    ("max", [least]) => self.after(subject, Step::AtLeast(*least)),
-                    ("clamp", [least, most]) => {
-                        self.number(subject);
-                        self.steps.push(Step::AtLeast(*least));
-                        Step::AtMost(*most)
-                    }
-                    _ => return None,
-                }
-            }
-            (_, Op::Coalesce, [value, fallback]) if value.ty.present().is_number() => {
-                let register = self.register(value).filter(|_| value.ty.may_be_absent())?;
-                let present = self.jump(Step::JumpIf(is_present(register), 0));
-                self.number(fallback);
-                let done = self.otherwise(present, Step::Load(register));
-                self.land(done);
-                return Some(());
-            }
-            (_, Op::If | Op::Block, _) => {
-                self.structure(node, Self::number);
-                return Some(());
-            }
-            _ => self.table(node)?,
-        };
-        self.steps.push(step);
-        Some(())
-    }
-
-    fn scaled(&self, node: &Node) -> Option<(u8, f64)> {
-        let (Op::Apply(Primitive::Binary(Binary::Multiply), _), [left, right]) =
-            (&node.op, node.args.as_slice())
-        else {
-            return None;
-        };
-        match (self.leaf(left)?, self.leaf(right)?) {
-            (Leaf::Register(register), Leaf::Constant(factor))
-            | (Leaf::Constant(factor), Leaf::Register(register)) => {
-                is_float_arithmetic(left, right).then_some((register, factor))
-            }
-            _ => None,
-        }
-    }
-
-    /// Computes `node`, and gives the step to follow it.
-    fn after(&mut self, node: &Node, step: Step) -> Step {
-        self.number(node);
-        step
-    }
-
-    /// Leaves `left` in the register that it gives, and `right` in the accumulator.
-    fn both(&mut self, left: &Node, right: &Node) -> Option<u8> {
-        let register = match self.leaf(left) {
-            Some(Leaf::Register(register)) => register,
-            _ => {
-                let spare = self.spare()?;
-                self.number(left);
-                self.steps.push(Step::Save(spare));
-                spare
-            }
-        };
-        self.number(right);
-        Some(register)
-    }
-
-    fn arithmetic(&mut self, operator: Binary, left: &Node, right: &Node) -> Option<Step> {
-        use Binary::{Add, Divide, Multiply, Subtract};
-        use Leaf::{Constant, Register};
-        Some(match (operator, self.leaf(left), self.leaf(right)) {
-            (Add, ..) if let Some((register, factor)) = self.scaled(right) => {
-                self.after(left, Step::AddScaled(register, factor))
-            }
-            (Add, _, Some(Constant(constant))) => self.after(left, Step::AddConstant(constant)),
-            (Add, _, Some(Register(register))) => self.after(left, Step::Add(register)),
-            (Add, Some(Constant(constant)), _) => self.after(right, Step::AddConstant(constant)),
-            (Add, ..) => Step::Add(self.both(left, right)?),
-            (Multiply, _, Some(Constant(constant))) => self.after(left, Step::MultiplyConstant(constant)),
-            (Multiply, _, Some(Register(register))) => self.after(left, Step::Multiply(register)),
-            (Multiply, Some(Constant(constant)), _) => self.after(right, Step::MultiplyConstant(constant)),
-            (Multiply, ..) => Step::Multiply(self.both(left, right)?),
-            (Subtract, _, Some(Constant(constant))) => self.after(left, Step::AddConstant(-constant)),
-            (Subtract, _, Some(Register(register))) => self.after(left, Step::Subtract(register)),
-            (Subtract, Some(Constant(constant)), _) => {
-                self.after(right, Step::SubtractFromConstant(constant))
-            }
-            (Subtract, ..) => Step::SubtractFrom(self.both(left, right)?),
-            (Divide, _, Some(Constant(constant))) => self.after(left, Step::DivideConstant(constant)),
-            (Divide, _, Some(Register(register))) => self.after(left, Step::Divide(register)),
-            (Divide, ..) => Step::DivideInto(self.both(left, right)?),
-            _ => return None,
-        })
-    }
-
-    /// For a path into a constant, such as `params.table[state.kind].a`, whose one unknown key is an enum.
-    fn table(&self, node: &Node) -> Option<Step> {
-        let (mut root, mut links) = (node, Vec::new());
-        while let Op::Field(_) | Op::Apply(Primitive::Access { .. }, _) = root.op {
-            links.push(root);
-            root = &root.args[0];
-        }
-        let (view, word) = (self.compiler.constants.view(), links.last()?.args.get(1)?);
-        self.tabulate(word, |symbol| {
-            let first = view.get(root.as_constant()?, symbol)?;
-            let follow = |value: Value, link: &&Node| match link.op {
-                Op::Field(position) => view.items(value).get(position).copied(),
-                _ => {
-                    view.get(value, link.args[1].as_constant().filter(|key| matches!(key, Value::Symbol(_)))?)
-                }
-            };
-            links.iter().rev().skip(1).try_fold(first, follow)?.number()
-        })
-    }
-
-    /// A step that gives `entry` of whichever word `word` is, if all of them have one.
-    fn tabulate(&self, word: &Node, entry: impl Fn(Value) -> Option<f64>) -> Option<Step> {
-        let Type::Enum(words) = &word.ty else { return None };
-        let symbols = words
-            .words
-            .iter()
-            .map(|word| self.compiler.constants.symbol(word))
-            .collect::<Option<Vec<_>>>()?;
-        let numbers = || symbols.iter().map(|symbol| symbol.index());
-        let (first, last) = (numbers().min()?, numbers().max()?);
-        let mut table = vec![f64::NAN; Some(last - first + 1).filter(|width| *width <= WIDEST_TABLE)?];
-        for symbol in &symbols {
-            table[symbol.index() - first] = entry(Value::Symbol(*symbol))?;
-        }
-        Some(Step::Table(self.register(word)?, first as u32, table.into()))
-    }
-
     /// A block or an `if`, whose results go through `result`.
-    fn structure(&mut self, node: &Node, result: fn(&mut Self, &Node)) {
+    pub(super) fn structure(&mut self, node: &Node, result: fn(&mut Self, &Node)) {
         let Some((last, earlier)) = node.args.split_last() else { return };
         let mut done = Pending::new();
         if let Op::Block = node.op {
@@ -362,7 +193,7 @@ impl<'a> Assembler<'a> {
     }
 
     /// A flag, or a comparison of a register with a constant.
-    fn test(&self, condition: &Node) -> Option<Test> {
+    pub(super) fn test(&self, condition: &Node) -> Option<Test> {
         let (Op::Apply(Primitive::Binary(operator), _), [left, right]) =
             (&condition.op, condition.args.as_slice())
         else {
@@ -401,6 +232,6 @@ impl<'a> Assembler<'a> {
     }
 }
 
-fn is_present(register: u8) -> Test {
+pub(super) fn is_present(register: u8) -> Test {
     Test { least: f64::NEG_INFINITY, most: f64::INFINITY, register, inside: true }
 }

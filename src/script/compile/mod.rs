@@ -3,6 +3,7 @@
 //! Types only pick a faster way to the same result. Where they don't settle what an operand is,
 //! the code calls the same [`Primitive`] that the interpreter does.
 
+mod arithmetic;
 mod assemble;
 mod code;
 mod loops;

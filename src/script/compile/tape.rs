@@ -11,7 +11,9 @@ use crate::script::primitive::Site;
 use crate::value::Value;
 
 pub(in crate::script) struct Tape {
-    pub(super) steps: Vec<Step>,
+    steps: Vec<Step>,
+    /// Where it starts: past the first step, once that has become a gate.
+    start: usize,
 }
 
 /// A `u8` is a register, and an `f64` a constant. A plain tag makes each dispatch a few instructions shorter.
@@ -25,6 +27,11 @@ pub(super) enum Step {
     /// The product of the two.
     Scaled(u8, f64),
     AddScaled(u8, f64),
+    /// Adds the first constant times the second less the register, as in `0.2 * (1.0 - x)`.
+    AddComplement(u8, f64, f64),
+    /// Of the two constants, the second if the test passes.
+    Select(Box<(Test, [f64; 2])>),
+    AddSelected(Box<(Test, [f64; 2])>),
     Add(u8),
     AddConstant(f64),
     Multiply(u8),
@@ -63,24 +70,29 @@ pub(super) enum Whom {
 }
 
 impl Tape {
-    pub fn calling(code: Code<f64>) -> Self {
-        Self { steps: vec![Step::Number(Box::new(code))] }
+    pub(super) fn new(steps: Vec<Step>) -> Self {
+        Self { steps, start: 0 }
     }
 
-    /// A test that must pass for the tape to do anything, as a rule's first clause must.
-    pub fn gate(&self) -> Test {
-        match self.steps.as_slice() {
-            [Step::JumpIf(test, target), .., Step::Give(_)] if *target as usize == self.steps.len() => {
-                test.negated()
-            }
-            [Step::Jump(target), .., Step::Give(_)] if *target as usize == self.steps.len() => Test::NEVER,
-            _ => Test::ALWAYS,
-        }
+    pub fn calling(code: Code<f64>) -> Self {
+        Self::new(vec![Step::Number(Box::new(code))])
+    }
+
+    /// Takes a rule's first clause off the tape, if that is a test which must pass for the rule to fire.
+    pub fn take_gate(&mut self) -> Test {
+        let leaves = |target: &u32| *target as usize == self.steps.len();
+        let gate = match self.steps.as_slice() {
+            [Step::JumpIf(test, target), .., Step::Give(_)] if leaves(target) => test.negated(),
+            [Step::Jump(target), .., Step::Give(_)] if leaves(target) => Test::NEVER,
+            _ => return Test::ALWAYS,
+        };
+        self.start = 1;
+        gate
     }
 
     #[inline(always)]
     pub fn run(&self, frame: &mut Frame<'_>) -> Flow<f64> {
-        let (mut steps, mut value) = (self.steps.iter(), 0.0);
+        let (mut steps, mut value) = (self.steps[self.start..].iter(), 0.0);
         let from = |target: &u32| self.steps.get(*target as usize..).unwrap_or_default().iter();
         while let Some(step) = steps.next() {
             let registers = &mut frame.board.registers;
@@ -93,6 +105,11 @@ impl Tape {
                 }
                 Step::Scaled(register, factor) => value = registers[*register] * factor,
                 Step::AddScaled(register, factor) => value += registers[*register] * factor,
+                Step::AddComplement(register, factor, whole) => {
+                    value += factor * (whole - registers[*register])
+                }
+                Step::Select(choice) => value = choice.1[usize::from(choice.0.passes(registers))],
+                Step::AddSelected(choice) => value += choice.1[usize::from(choice.0.passes(registers))],
                 Step::Add(register) => value += registers[*register],
                 Step::AddConstant(constant) => value += constant,
                 Step::Multiply(register) => value *= registers[*register],
