@@ -3,6 +3,7 @@ format: 1
 name: math-level-v1
 
 state: ../schemas/math-level.state.schema.yaml
+outcome: ../schemas/math-level.outcome.schema.yaml
 
 options:
   L1: {approach: heuristic}
@@ -18,6 +19,9 @@ rules:
   - ../rules/math-level-common/
   - ../rules/math-level-v1/
 tests: [../rules/math-level-v1/tests.yaml]
+
+# More than the longest window in the params, since some decisions are still waiting for their outcomes.
+history: {session: 100, all: 300}
 
 default_profile: research
 profiles:

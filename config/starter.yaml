@@ -10,6 +10,11 @@ state:
   required: [prompt_chars]
   additionalProperties: false
 
+outcome:
+  type: object
+  properties: {correct: {type: boolean}}
+  required: [correct]
+
 options:
   small: {price: 0.2}
   large: {price: 5.0}

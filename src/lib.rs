@@ -16,11 +16,20 @@
 // The library alone needs less of each module than the command does.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "the command uses them"))]
 
+#[cfg(feature = "cli")]
+mod analysis;
 mod diagnostic;
 mod document;
 mod extension;
+#[cfg(feature = "store")]
+mod feedback;
+mod history;
 mod policy;
+#[cfg(feature = "cli")]
+mod report;
 mod script;
+#[cfg(feature = "store")]
+mod store;
 #[cfg(feature = "cli")]
 mod testing;
 mod types;
@@ -31,4 +40,6 @@ mod value;
 pub mod cli;
 
 pub use diagnostic::{Diagnostic, Error};
+#[cfg(feature = "store")]
+pub use feedback::{Decided, Event, Journal, Occasion, Recorded};
 pub use policy::{Decision, Explanation, Loader, Policy, Ranked, State};

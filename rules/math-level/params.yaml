@@ -8,8 +8,7 @@ features:
     recent_mrr: 0.15
     previous_success: 0.12
     graph_density: 0.12 # only with `triggers`
-  history:
-    level_window: 20
+  history: {mrr_window: 10, level_window: 20, error_window: 50}
   # The amounts that count as 1.
   full: {memory_count: 1000.0, session_length: 50.0, entropy: 4.0}
   unknown_mrr: 0.5
@@ -64,6 +63,23 @@ safety:
   budget_violation_cooldown: 10
   stability_bonus: 0.1
   churn_penalty: 0.05 # only with `triggers`
+  rollback:
+    enabled: true
+    quality_drop_threshold: 0.3 # how far L2's quality may fall below L1's, as a share of it
+    min_observations: 5
+    least_l3_quality: 0.3
+    least_reward: -0.5
+    resume_over: 0.6
+
+monitoring:
+  window: 100 # outcomes
+  alerts:
+    low_quality_threshold: 0.3
+    high_error_rate_threshold: 0.15
+    low_confidence_threshold: 0.5
+    recent: 20
+    least_for_error_rate: 50
+    oscillation: {switches: 6, choices: 10}
 
 confidence:
   weights: {margin: 0.5, evidence: 0.3, record: 0.2}

@@ -121,3 +121,28 @@
     previous_level: L2
     level_history: [L2, L1, information_theoretic, L2]
   expect: {choice: L2, scores: {L1: 0.42, L2: 1.05, L3: 0.2}}
+
+# With a session's history.
+
+- name: the session supplies what the caller leaves out
+  state: {task_type: graph_update, memory_count: 600, session_length: 25, memory_entropy: 0.6}
+  history:
+    - &good {choice: L2, outcome: {mrr: 0.7}}
+    - *good
+    - &better {choice: L2, outcome: {mrr: 0.9}}
+    - *better
+    - *better
+  expect:
+    choice: L2
+    fired: [stable_success_stay, stability, leader]
+    outputs: {quality_improving: true, level_stable: true}
+
+- name: errors in the session hold L1
+  state: *deep
+  history: [&failed {choice: L3, outcome: {mrr: 0, error_occurred: true}}, *failed, *failed]
+  expect: {choice: L1, reasons: [{rule: error_limit}, {rule: error_recovery}]}
+
+- name: so does a budget that was exceeded in it
+  state: *deep
+  history: [{choice: L2, outcome: {mrr: 0.5, budget_exceeded: true}}, {choice: L1}]
+  expect: {choice: L1, reasons: [{rule: budget_cooldown}]}

@@ -45,8 +45,8 @@ rule churn when TRIGGERS && option.id != features.previous_level && recent_switc
 }
 
 fn recent_switches() {
-    let levels = (state.level_history ?? []).last(params.features.history.level_window).map(|name| level(name));
-    levels.count(|current, position| position > 0 && current != levels[position - 1])
+    let levels = state.level_history?.map(|name| level(name)) ?? features.levels;
+    levels.last(params.features.history.level_window).switches()
 }
 
 /// A sparse graph gains most from being restructured.

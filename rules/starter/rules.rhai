@@ -18,4 +18,7 @@ confidence { min(ranking.margin / 0.5, 1.0) }
 
 output max_tokens = if decision.choice == "large" { 4096 } else { 1024 };
 
+reward correct { if outcome.correct { 1.0 } else { 0.0 } }
+reward price { -decision.option.price / 50.0 }
+
 require positive_length { params.long_prompt > 0 }

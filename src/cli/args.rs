@@ -53,15 +53,17 @@ fn setting(argument: &str) -> Result<Node, String> {
 #[derive(Args)]
 pub(super) struct StateArgs {
     /// The policy file
-    pub policy: PathBuf,
+    #[arg(index = 1, required = true)]
+    policy: Option<PathBuf>,
     /// States as JSON, JSON Lines, YAML or CSV; JSON on standard input if left out
+    #[arg(index = 2)]
     pub file: Option<PathBuf>,
     /// Where the state is within each record, such as `/request/state`
     #[arg(long, value_parser = pointer, default_value = "", hide_default_value = true)]
     pointer: Pointer,
     /// What rules see as `now`: Unix seconds, or `2030-01-31T09:00:00Z`; the present if left out
     #[arg(long, value_parser = parse_time, allow_negative_numbers = true)]
-    time: Option<f64>,
+    pub time: Option<f64>,
     #[command(flatten)]
     pub options: PolicyArgs,
 }
@@ -77,8 +79,16 @@ fn pointer(argument: &str) -> Result<Pointer, String> {
 }
 
 impl StateArgs {
+    pub fn load(&self) -> Result<Policy, Error> {
+        self.options.load(self.policy.as_deref().unwrap_or(Path::new("")))
+    }
+
+    pub fn text<'a>(&self, record: &Record<'a>) -> Option<&'a str> {
+        record.text(&self.pointer.0)
+    }
+
     pub fn open(&self) -> Result<(Policy, Records), Error> {
-        let policy = self.options.load(&self.policy)?;
+        let policy = self.load()?;
         let (ty, pointer) = (policy.state_type().clone(), self.pointer.0.clone());
         let cells =
             move |column: &[String], cell: &str| ty.read_cell(column.strip_prefix(pointer.as_slice())?, cell);

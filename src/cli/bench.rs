@@ -27,7 +27,7 @@ pub(super) struct Bench {
 impl Bench {
     pub fn run(self) -> Done {
         let started = Instant::now();
-        self.states.options.load(&self.states.policy)?;
+        self.states.load()?;
         let load_ms = started.elapsed().as_secs_f64() * 1e3;
 
         let (policy, records) = self.states.open()?;

@@ -1,6 +1,7 @@
 //! `decide` and `explain`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
@@ -8,20 +9,39 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::args::StateArgs;
+use super::journal;
 use super::output::{self, Done, Failure};
 use super::parallel::map_in_order;
 use crate::diagnostic::{Diagnostic, Error, count};
 use crate::document::records::Batch;
-use crate::policy::{Decision, Policy, State};
+use crate::feedback::{self, Occasion};
+use crate::policy::{Decision, Policy, State, to_json};
+use crate::store::{Place, Sqlite};
 
 #[derive(Args)]
 pub(super) struct Decide {
+    /// Keep each decision in this SQLite file, which is made on first use, and give it an `id`
+    #[arg(long, value_name = "FILE")]
+    store: Option<PathBuf>,
+    /// Give rules this session's earlier decisions as `history.session`
+    #[arg(long, value_name = "NAME", requires = "store")]
+    session: Option<String>,
+    /// The seed to store with each decision
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
     #[command(flatten)]
     states: StateArgs,
 }
 
 #[derive(Args)]
+#[command(mut_arg("policy", |policy| policy.required(false).required_unless_present("id")))]
 pub(super) struct Explain {
+    /// The store that holds the decision to explain
+    #[arg(long, value_name = "FILE", requires = "id")]
+    store: Option<PathBuf>,
+    /// Explain this stored decision, under the policy that made it
+    #[arg(long, requires = "store")]
+    id: Option<String>,
     /// Print one JSON explanation a line, with every step
     #[arg(long)]
     json: bool,
@@ -31,14 +51,41 @@ pub(super) struct Explain {
 
 impl Decide {
     pub fn run(self) -> Done {
-        answer_each(self.states, Form::Decision)
+        match &self.store {
+            None => answer_each(self.states, Form::Decision),
+            Some(store) => journal::decide(
+                &self.states,
+                store,
+                &Occasion { session: self.session, time: self.states.time, seed: self.seed },
+            ),
+        }
     }
 }
 
 impl Explain {
     pub fn run(self) -> Done {
-        answer_each(self.states, if self.json { Form::Steps } else { Form::Text })
+        let (Some(store), Some(id)) = (&self.store, &self.id) else {
+            return answer_each(self.states, if self.json { Form::Steps } else { Form::Text });
+        };
+        let (line, explanation) = feedback::explain(Sqlite::open(Place::Existing(store))?, id)?;
+        if self.json {
+            let mut json = to_json(&explanation)?;
+            for key in ["id", "policy", "rolled_back"].into_iter().filter(|key| !line[key].is_null()) {
+                json[key] = line[key].clone();
+            }
+            return output::print_json(&json);
+        }
+        let note = if line["rolled_back"] == true {
+            "The policy had rolled back, so its baseline decided.\n"
+        } else {
+            ""
+        };
+        output::print(format_args!("{note}{}", explanation.tell(true).trim_end()))
     }
+}
+
+pub(super) fn decisions(policy: &Policy, states: &StateArgs, batch: &Batch) -> Answers {
+    answer(policy, states, batch, Form::Decision)
 }
 
 #[derive(Clone, Copy, PartialEq)]

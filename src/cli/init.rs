@@ -1,6 +1,5 @@
 //! `init`.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -46,6 +45,12 @@ impl Init {
         let mut definition = Definition::among(Files::in_memory(shipped), path.clone())?;
         definition.check(&Adjustments::default())?;
         testing::cases(&mut definition)?;
+        // The baseline is a policy of its own, with its own tests.
+        if let Some(baseline) = definition.baseline_path() {
+            definition = Definition::among(definition.files, baseline)?;
+            definition.check(&Adjustments::default())?;
+            testing::cases(&mut definition)?;
+        }
 
         let copy = |(from, source): (&PathBuf, &std::sync::Arc<crate::diagnostic::Source>)| match from
             .strip_prefix("config")
@@ -60,17 +65,10 @@ impl Init {
             return Err(Diagnostic::error("file", message).with_hint("name a new folder").into());
         }
         for (path, text) in &files {
-            write(path, text).map_err(|error| {
-                Diagnostic::error("file", format!("can't write `{}`: {error}", path.display()))
-            })?;
+            output::write_file(path, text)?;
             output::print(path.display())?;
         }
         output::tell(format_args!("Try it: outweigh test {}", self.dir.join("policy.yaml").display()));
         Ok(())
     }
-}
-
-fn write(path: &Path, text: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    std::fs::write(path, text)
 }

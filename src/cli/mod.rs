@@ -1,10 +1,13 @@
 //! The command line. It isn't part of the library's interface.
 
+mod analyse;
 mod args;
 mod bench;
 mod check;
 mod decide;
 mod init;
+mod journal;
+mod logs;
 mod output;
 mod parallel;
 mod schema;
@@ -42,6 +45,18 @@ enum Command {
     Test(test::Test),
     /// Time a policy's decisions on a file of states
     Bench(bench::Bench),
+    /// Record the outcomes of stored decisions, and print their rewards and alerts
+    Record(journal::Record),
+    /// Print a store's journal as a log
+    Log(journal::Log),
+    /// Work out the reward of each record in a log
+    Reward(analyse::Reward),
+    /// Show which logged decisions a policy would change
+    Replay(analyse::Replay),
+    /// Test the differences between two logs
+    Compare(analyse::Compare),
+    /// Sum up a log, as text, JSON or a page with charts
+    Report(analyse::Report),
 }
 
 /// Runs a command, and gives its exit code: 0, 1 for a wrong input or a failed check, 2 for a wrong call.
@@ -63,6 +78,12 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Explain(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Bench(command) => command.run(),
+        Command::Record(command) => command.run(),
+        Command::Log(command) => command.run(),
+        Command::Reward(command) => command.run(),
+        Command::Replay(command) => command.run(),
+        Command::Compare(command) => command.run(),
+        Command::Report(command) => command.run(),
     };
     result.map_or_else(Failure::report, |()| 0)
 }

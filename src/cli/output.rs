@@ -74,3 +74,15 @@ pub(super) fn tell(message: impl Display) {
 pub(super) fn print(result: impl Display) -> Done {
     Ok(writeln!(anstream::stdout(), "{result}")?)
 }
+
+pub(super) fn print_json(result: &impl serde::Serialize) -> Done {
+    Ok(writeln!(io::stdout(), "{}", crate::policy::to_json(result)?)?)
+}
+
+/// Makes the file's folder if need be.
+pub(super) fn write_file(path: &std::path::Path, text: &str) -> Done {
+    let written =
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
+    Ok(written
+        .map_err(|error| Diagnostic::error("file", format!("can't write `{}`: {error}", path.display())))?)
+}

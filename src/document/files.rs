@@ -43,6 +43,10 @@ impl Files {
         self.kept.iter().filter(|(path, _)| self.used.contains(*path))
     }
 
+    pub fn kept(&self) -> impl Iterator<Item = (&PathBuf, &Arc<Source>)> {
+        self.kept.iter()
+    }
+
     /// The files that have been read, cut off from the disk.
     pub fn snapshot(&self) -> Self {
         Self {

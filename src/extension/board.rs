@@ -33,16 +33,29 @@ pub(crate) enum Effect {
     Veto,
     Force,
     Because,
+    Severity,
+    Advise,
+    Rollback,
+    Resume,
 }
 
 impl Effect {
-    pub const NAMES: [(&str, Self); 5] = [
+    pub const NAMES: [(&str, Self); 9] = [
         ("add", Self::Add),
         ("scale", Self::Scale),
         ("veto", Self::Veto),
         ("force", Self::Force),
         ("because", Self::Because),
+        ("severity", Self::Severity),
+        ("advise", Self::Advise),
+        ("rollback", Self::Rollback),
+        ("resume", Self::Resume),
     ];
+
+    /// It changes no option: it is only noted, with its text.
+    pub fn is_remark(self) -> bool {
+        !matches!(self, Self::Add | Self::Scale | Self::Veto | Self::Force)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +74,7 @@ pub(crate) struct Force {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Reason {
+    pub effect: Effect,
     pub actor: usize,
     pub option: Option<usize>,
     pub parts: Range<usize>,
@@ -149,10 +163,10 @@ impl Frame<'_> {
     /// Applies an effect as a script calls it: an id comes first, unless the frame's option is meant.
     pub fn effect(&mut self, effect: Effect, arguments: &[Value]) -> Result<(), Trouble> {
         let has_id = match (effect, arguments) {
-            (Effect::Because, _) => return self.because(arguments),
+            _ if effect.is_remark() => return self.remark(effect, arguments),
             (Effect::Add | Effect::Scale, _) => arguments.len() == 2,
             (Effect::Force, [only]) => only.number().is_none() || !self.board.actor_is_per_option,
-            (Effect::Veto | Effect::Force, _) => !arguments.is_empty(),
+            _ => !arguments.is_empty(),
         };
         let target = if has_id { self.target(arguments[0])? } else { Target::Position(self.option) };
         let position = usize::from(has_id);
@@ -207,7 +221,7 @@ impl Frame<'_> {
         }
     }
 
-    fn because(&mut self, parts: &[Value]) -> Result<(), Trouble> {
+    fn remark(&mut self, effect: Effect, parts: &[Value]) -> Result<(), Trouble> {
         const OPERATIONS_PER_REASON: usize = 20;
         self.memory.charge(OPERATIONS_PER_REASON)?;
         let first = self.board.reason_parts.len();
@@ -217,6 +231,7 @@ impl Frame<'_> {
         }
         let option = self.board.actor_is_per_option.then_some(self.option);
         self.board.reasons.push(Reason {
+            effect,
             actor: self.board.actor,
             option,
             parts: first..first + parts.len(),

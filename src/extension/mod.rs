@@ -11,9 +11,9 @@ pub(crate) use registers::{Registers, Test};
 pub(crate) use roster::{Candidate, Roster};
 
 use crate::diagnostic::{Diagnostic, Span};
-use crate::value::{Memory, Value};
+use crate::value::{Memory, Run, Value};
 
-/// Computes one value: a feature, an offer, the confidence or an output.
+/// Computes one value: a feature, an offer, the confidence, an output, a reward term or a measure.
 pub(crate) trait Formula: Send + Sync {
     fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic>;
 
@@ -56,6 +56,20 @@ pub(crate) struct Extensions {
     pub confidence: Option<Declared<dyn Formula>>,
     pub reviews: Vec<Declared<dyn Rule>>,
     pub outputs: Vec<Declared<dyn Formula>>,
+    pub rewards: Vec<Declared<dyn Formula>>,
+    pub measures: Vec<Declared<dyn Formula>>,
+    pub alerts: Vec<Declared<dyn Rule>>,
+}
+
+impl Extensions {
+    /// Every declaration that runs in a decision.
+    pub fn deciding(&self) -> impl Iterator<Item = &About> {
+        let features = self.features.iter().chain(&self.option_features).map(|(_, feature)| feature);
+        let formulas =
+            features.chain(&self.offers).chain(&self.confidence).chain(&self.outputs).map(|it| &it.about);
+        let rules = self.rules.iter().chain(&self.reviews).map(|it| &it.about);
+        formulas.chain(rules).chain(self.scorers.iter().map(|it| &it.about))
+    }
 }
 
 /// An extension under its name, with what the pipeline needs to schedule it.
@@ -103,6 +117,10 @@ impl Reads {
     /// Whether anything at, above or below `path` is read.
     pub fn touch(&self, path: &[&str]) -> bool {
         self.paths.iter().any(|read| read.iter().zip(path).all(|(read, step)| read == step))
+    }
+
+    pub fn of<'a>(declarations: impl Iterator<Item = &'a About>) -> Self {
+        Self { paths: declarations.flat_map(|about| about.reads.paths.iter().cloned()).collect() }
     }
 
     pub fn extend(&mut self, other: &Self) {
@@ -157,6 +175,10 @@ impl<'a> Frame<'a> {
         let found = match input {
             Input::Constant(value) => Some(value),
             Input::Slot(slot) => self.slots.get(slot).copied(),
+            Input::History(view) => {
+                let entries = self.memory.lent.get(1 + view).map(|heap| heap.root);
+                entries.filter(|entries| !entries.is_absent()).or(Some(Value::Array(Run::default())))
+            }
             Input::Option => self.board.options.get(self.option).map(|option| option.record),
             Input::OptionFeature(row) => {
                 self.board.features.get(row * self.board.options.len() + self.option).copied()
@@ -173,6 +195,8 @@ pub(crate) enum Input {
     Slot(usize),
     Option,
     OptionFeature(usize),
+    /// A view of history, by its position.
+    History(usize),
 }
 
 pub(crate) enum Interruption {
@@ -192,6 +216,8 @@ pub(crate) mod slot {
     pub const CHOICE: usize = 5;
     pub const CHOSEN: usize = 6;
     pub const CONFIDENCE: usize = 7;
+    pub const OUTCOME: usize = 8;
+    pub const ROLLED_BACK: usize = 9;
     /// The first field of a state with a fixed layout.
-    pub const FIELDS: usize = 8;
+    pub const FIELDS: usize = 10;
 }

@@ -9,13 +9,15 @@ use serde_json::{Value as Json, json};
 
 use super::definition::{Adjustments, Definition};
 use super::file::{Combine, Options, Settings, Weight};
+use super::memory::Remembering;
 use super::params::Params;
 use super::{Loaded, Policy};
 use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
 use crate::document::{Layers, Part};
 use crate::extension::{Board, Frame, Reads};
+use crate::history::{self, Layout};
 use crate::script::{self, Program, World};
-use crate::types::{Schema, Type};
+use crate::types::{Lenient, Schema, Type};
 use crate::value::{Arena, Constants, Memory, Value};
 
 /// Keeps the errors of independent steps, so that one run reports them all.
@@ -41,7 +43,7 @@ impl Definition {
         let (mut constants, mut mistakes) = (Constants::default(), Mistakes::default());
         // The state's symbols come first, so that a prepared state suits this policy under any params.
         let state = mistakes.keep(self.record_schema("state", &mut constants));
-        mistakes.keep(self.record_schema("outcome", &mut constants));
+        let outcome = mistakes.keep(self.record_schema("outcome", &mut constants)).flatten();
         let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
         let options = mistakes.keep(Listed::new(settings.options, &layers, &mut constants));
         let sources = mistakes.keep(self.sources(&rule_entries, &["rhai"]));
@@ -51,7 +53,22 @@ impl Definition {
             return Err(mistakes.0.into());
         };
 
+        let remembering = Remembering::deserialize(self.root.json())
+            .map_err(|error| self.root.error("schema", error.to_string()))?;
+        let past_state = state.lenient(&remembering.journal.masks()).map_err(|position| {
+            let place = self.root.descendant(&["journal", "mask"]).child(position);
+            place
+                .error("unknown-field", "the state has no field here")
+                .with_hint("a mask names a field, not an array's item")
+        })?;
+        let past_outcome =
+            outcome.as_ref().and_then(|schema| schema.lenient(&[]).ok()).unwrap_or(Lenient::ANY);
+        let (views, entry_keys) = (remembering.views(), constants.keys(history::FIELDS));
         let world = World {
+            views: views.iter().map(|view| view.name.clone()).collect(),
+            past_state: past_state.ty(),
+            outcome: past_outcome.ty(),
+            has_baseline: remembering.rollback.is_some(),
             state: &state.ty,
             params: params.value,
             params_type: params.schema.ty.clone(),
@@ -69,12 +86,34 @@ impl Definition {
             weights(settings.weights.unwrap_or_default(), &layers, &params, &constants, &mut program);
         let weights = mistakes.keep(weights).unwrap_or_default();
         mistakes.keep(requirements(&program, &constants));
+        let extensions = &program.extensions;
+        mistakes.0.extend(remembering.check(&self.root, extensions, program.roster.open));
         Error::unless_empty(mistakes.0)?;
+        let rewards = extensions.rewards.iter().chain(&extensions.measures).map(|it| &it.about);
+        let reads = [
+            Reads::of(extensions.deciding()),
+            Reads::of(rewards),
+            Reads::of(extensions.alerts.iter().map(|it| &it.about)),
+        ];
+        let layout = Layout {
+            keys: entry_keys,
+            state: past_state,
+            outcome: past_outcome,
+            roster: Arc::clone(&program.roster),
+            has_offers: !extensions.offers.is_empty(),
+            constants: Arc::clone(&constants),
+        };
 
         let mut fingerprint = foldhash::quality::FixedState::default().build_hasher();
         fingerprint.write(state.json().to_string().as_bytes());
         Ok(Policy(Arc::new(Loaded {
             definition: Definition { files: self.files.snapshot(), ..self.clone() },
+            disk: self.files.clone(),
+            outcome,
+            remembering,
+            views,
+            layout,
+            reads,
             adjustments: adjustments.clone(),
             name: self.name().to_owned(),
             profile,
@@ -105,7 +144,8 @@ impl Definition {
             if adjustments.profile.is_some() { vec![adjustments.profile.clone()] } else { self.variants() };
         let (mut policies, mut mistakes) = (Vec::new(), Vec::<Diagnostic>::new());
         for profile in variants {
-            match self.build(&Adjustments { profile: profile.clone(), ..adjustments.clone() }) {
+            let built = self.build(&Adjustments { profile: profile.clone(), ..adjustments.clone() });
+            match built.and_then(|policy| policy.baseline().map(|_| policy)) {
                 Ok(policy) => policies.push(policy),
                 Err(error) => mistakes.extend(error.into_iter().map(|mistake| match &profile {
                     Some(name) => mistake.with_note(format!("in the profile `{name}`")),

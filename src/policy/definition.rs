@@ -126,6 +126,12 @@ impl Definition {
         Ok(())
     }
 
+    pub fn baseline_path(&self) -> Option<PathBuf> {
+        Some(self.root.descendant(&["rollback", "to"]))
+            .filter(|to| to.json().is_string())
+            .map(|to| self.resolve(&to))
+    }
+
     pub fn resolve(&self, written: &Node) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("")).join(written.json().as_str().unwrap_or_default())
     }

@@ -1,5 +1,6 @@
 //! A decision with every step that led to it, and its JSON form. `telling` has the form for people.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -28,10 +29,14 @@ pub(super) struct Account {
 }
 
 impl Explanation {
-    pub(super) fn record(policy: &Arc<Loaded>, state: &State) -> Result<Self, Diagnostic> {
+    pub(super) fn record(
+        policy: &Arc<Loaded>,
+        state: &State,
+        with_accounts: bool,
+    ) -> Result<Self, Diagnostic> {
         let (mut decision, mut accounts) = (Decision::default(), Vec::new());
         decision.board.steps = Some(Vec::new());
-        pipeline::decide(policy, state, &mut decision, Some(&mut accounts))?;
+        pipeline::decide(policy, state, &mut decision, with_accounts.then_some(&mut accounts))?;
         let steps = decision.board.steps.take().unwrap_or_default();
         Ok(Self { policy: Arc::clone(policy), decision, steps, accounts })
     }
@@ -90,6 +95,46 @@ impl Explanation {
                 })
                 .collect(),
         }
+    }
+
+    /// The rule or scorer that did most to put the choice ahead of `former`, which `fired_then` led to.
+    pub(crate) fn responsible(&self, former: Option<&str>, fired_then: Option<&[&str]>) -> Option<String> {
+        let Decision { verdict, board, .. } = &self.decision;
+        let former = verdict
+            .order
+            .iter()
+            .copied()
+            .find(|option| Some(self.decision.id(*option)) == former && Some(*option) != verdict.choice);
+        if let Some(rule) = verdict.forced_by.or(former.and_then(|option| board.options[option].vetoed_by)) {
+            return Some(self.decision.name(rule).to_owned());
+        }
+        let (mut scores, mut gains) = ([self.policy.combine.start(); 2], BTreeMap::<usize, f64>::new());
+        for step in &self.steps {
+            if let Some(side) =
+                [verdict.choice, former].iter().position(|option| *option == Some(step.option))
+            {
+                let change = step.score - std::mem::replace(&mut scores[side], step.score);
+                *gains.entry(step.actor).or_default() += if side == 0 { change } else { -change };
+            }
+        }
+        let mut helpers: Vec<(usize, f64)> = gains.into_iter().filter(|(_, gain)| *gain > 0.0).collect();
+        helpers.sort_by(|left, right| right.1.total_cmp(&left.1));
+        let is_new = |actor: &usize| {
+            verdict.fired.contains(actor)
+                && fired_then.is_some_and(|then| !then.contains(&self.decision.name(*actor)))
+        };
+        let newly_fired =
+            helpers.iter().map(|(actor, _)| *actor).find(is_new).map(|actor| self.decision.name(actor));
+        // Of the rules that no longer fire, the last had the last word.
+        let dropped = fired_then
+            .into_iter()
+            .flatten()
+            .copied()
+            .rfind(|name| self.decision.fired().all(|it| it != *name));
+        newly_fired
+            .or(dropped)
+            .or(helpers.first().map(|(actor, _)| self.decision.name(*actor)))
+            .map(str::to_owned)
     }
 
     pub(super) fn is_obeyed(&self, force: &Step) -> bool {

@@ -59,7 +59,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn features_for(&mut self, reads: &Reads, options: std::ops::Range<usize>) -> Result<(), Diagnostic> {
+    pub fn features_for(&mut self, reads: &Reads, options: std::ops::Range<usize>) -> Result<(), Diagnostic> {
         let extensions = &self.policy.program.extensions;
         let is_read = |feature: &About| reads.touch(&["features", &feature.name]);
         for (slot, feature) in extensions.features.iter().filter(|(_, it)| is_read(&it.about)) {

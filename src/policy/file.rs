@@ -37,6 +37,8 @@ pub(crate) struct PolicyFile {
     default_profile: Option<String>,
     #[schemars(flatten)]
     settings: Settings,
+    #[schemars(flatten)]
+    remembering: super::memory::Remembering,
 }
 
 /// What a profile can change.

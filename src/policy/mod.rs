@@ -1,5 +1,6 @@
 //! A loaded policy, and the calls that make decisions with it.
 
+mod assessment;
 mod build;
 mod decision;
 mod definition;
@@ -7,8 +8,10 @@ mod explanation;
 mod fallback;
 mod file;
 mod loader;
+mod memory;
 mod params;
 mod pipeline;
+mod recipe;
 mod state;
 pub(crate) mod table;
 mod telling;
@@ -20,19 +23,26 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+pub(crate) use self::assessment::{Assessment, Phase, Signal};
+pub(crate) use self::decision::DecisionJson;
 pub use self::decision::{Decision, Ranked};
 pub(crate) use self::definition::{Adjustments, Definition, Overlay};
 pub use self::explanation::Explanation;
 use self::file::{Combine, Select};
 pub use self::loader::Loader;
+pub(crate) use self::memory::{
+    Figure, Included, JournalSettings, OnFailure, Remembering, Target, View, reads_any,
+};
 use self::params::Params;
+pub(crate) use self::recipe::Recipe;
 pub use self::state::State;
 pub(crate) use self::state::{now, parse_time};
 #[cfg(feature = "cli")]
-pub(crate) use self::{decision::DecisionJson, explanation::ExplanationJson, file::PolicyFile};
+pub(crate) use self::{explanation::ExplanationJson, file::PolicyFile};
 use crate::diagnostic::{Diagnostic, Error};
-use crate::document::Document;
-use crate::extension::{About, Test};
+use crate::document::{Document, Files};
+use crate::extension::{About, Reads, Test};
+use crate::history::Layout;
 use crate::script::Program;
 use crate::types::Schema;
 use crate::value::Constants;
@@ -43,6 +53,8 @@ pub struct Policy(Arc<Loaded>);
 
 struct Loaded {
     definition: Definition,
+    /// The same files, still joined to their folder, to read the baseline from.
+    disk: Files,
     adjustments: Adjustments,
     name: String,
     profile: Option<String>,
@@ -50,6 +62,12 @@ struct Loaded {
     state: Schema,
     state_fields: usize,
     state_fingerprint: u64,
+    outcome: Option<Schema>,
+    remembering: Remembering,
+    views: Vec<View>,
+    layout: Layout,
+    /// What the declarations of each phase read.
+    reads: [Reads; 3],
     params: Params,
     option_data: Vec<Json>,
     program: Program,
@@ -101,7 +119,11 @@ impl Policy {
     pub fn with_params(&self, params: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
         let mut adjustments = self.0.adjustments.clone();
         adjustments.overlays.push(Overlay::Params(Document::from_json("params", to_json(params)?).into()));
-        self.0.definition.clone().build(&adjustments)
+        let mut policy = self.0.definition.clone().build(&adjustments)?;
+        if let Some(loaded) = Arc::get_mut(&mut policy.0) {
+            loaded.disk = self.0.disk.clone();
+        }
+        Ok(policy)
     }
 
     /// Decides for a state, at the present time.
@@ -120,7 +142,33 @@ impl Policy {
 
     /// Decides for a prepared state, and records every step.
     pub fn explain(&self, state: &State) -> Result<Explanation, Error> {
-        Ok(Explanation::record(&self.0, state)?)
+        Ok(Explanation::record(&self.0, state, true)?)
+    }
+
+    /// An explanation with its steps, but without the conditions' values, which take far longer.
+    pub(crate) fn trace(&self, state: &State) -> Result<Explanation, Diagnostic> {
+        Explanation::record(&self.0, state, false)
+    }
+
+    pub(crate) fn remembering(&self) -> &Remembering {
+        &self.0.remembering
+    }
+
+    pub(crate) fn views(&self) -> &[View] {
+        &self.0.views
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    pub(crate) fn reads(&self, phase: Phase) -> &Reads {
+        &self.0.reads[phase as usize]
+    }
+
+    /// Every declaration that runs in a decision.
+    pub(crate) fn deciding(&self) -> impl Iterator<Item = &About> {
+        self.0.program.extensions.deciding()
     }
 
     pub(crate) fn profile(&self) -> Option<&str> {

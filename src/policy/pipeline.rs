@@ -30,10 +30,7 @@ pub(super) fn decide(
         error = tracing::field::Empty
     );
     let _entered = span.enter();
-    decision.bind(policy);
-    let Decision { arena, slots, board, verdict, .. } = decision;
-    let memory = Memory { constants: &policy.constants, lent: &[&state.heap], arena };
-    let mut run = Run { policy, state, frame: Frame::new(memory, slots, board), verdict, accounts };
+    let mut run = Run::new(policy, state, decision, accounts);
     let result = if state.fingerprint == Some(policy.state_fingerprint) {
         run.all().or_else(|fault| run.fall_back(fault))
     } else {
@@ -44,7 +41,8 @@ pub(super) fn decide(
     }
     if !span.is_disabled() {
         span.record("choice", decision.choice());
-        span.record("error", result.as_ref().err().or(decision.error()).map(Diagnostic::message));
+        // Only the code: a message can quote a field that is masked.
+        span.record("error", result.as_ref().err().or(decision.error()).map(Diagnostic::code));
     }
     result
 }
@@ -57,7 +55,20 @@ pub(super) struct Run<'a> {
     accounts: Option<&'a mut Vec<Account>>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    #[inline(always)]
+    pub fn new(
+        policy: &'a Arc<Loaded>,
+        state: &'a State,
+        decision: &'a mut Decision,
+        accounts: Option<&'a mut Vec<Account>>,
+    ) -> Self {
+        decision.bind(policy);
+        let Decision { arena, slots, board, verdict, .. } = decision;
+        let memory = Memory { constants: &policy.constants, lent: &state.heaps, arena };
+        Self { policy, state, frame: Frame::new(memory, slots, board), verdict, accounts }
+    }
+
     fn all(&mut self) -> Step {
         let extensions = &self.policy.program.extensions;
         self.begin();
@@ -355,7 +366,7 @@ fn exportable(memory: &mut Memory<'_>, value: Value) -> Result<Value, Trouble> {
 }
 
 impl Combine {
-    fn start(self) -> f64 {
+    pub fn start(self) -> f64 {
         if self == Self::Product { 1.0 } else { 0.0 }
     }
 }

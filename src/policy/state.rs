@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::{Policy, to_json};
-use crate::diagnostic::{Error, Source};
-use crate::document::{Document, Node};
+use crate::diagnostic::{Diagnostic, Error, Source};
+use crate::document::{Document, Node, Path};
 use crate::extension::Registers;
 use crate::types::Violation;
 use crate::value::{Heap, Space, Value, View};
@@ -17,7 +18,8 @@ use crate::value::{Heap, Space, Value, View};
 /// It suits the policy that prepared it, and any other with the same state schema.
 #[derive(Clone, Debug)]
 pub struct State {
-    pub(super) heap: Arc<Heap>,
+    /// The state's own, then one for each view of history.
+    pub(super) heaps: Vec<Arc<Heap>>,
     pub(super) root: Value,
     /// The fields that have slots, and the same as their registers hold them.
     pub(super) fields: Vec<Value>,
@@ -37,20 +39,30 @@ impl State {
 
     /// A state to read into, which no policy accepts until then.
     pub(crate) fn blank(time: f64) -> Self {
-        let (heap, fields, registers) = (Arc::new(Heap::new(Space::STATE)), Vec::new(), Vec::new());
-        Self { heap, root: Value::Unit, fields, registers, time, fingerprint: None }
+        let (heaps, fields, registers) = (vec![Arc::new(Heap::new(Space::STATE))], Vec::new(), Vec::new());
+        Self { heaps, root: Value::Unit, fields, registers, time, fingerprint: None }
     }
 
-    fn fill<E>(
+    pub(crate) fn set_time(&mut self, time: f64) {
+        self.time = time;
+    }
+
+    /// Gives rules these views of history, in place of any earlier ones.
+    pub(crate) fn remember(&mut self, views: Vec<Arc<Heap>>) {
+        self.heaps.truncate(1);
+        self.heaps.extend(views);
+    }
+
+    pub(super) fn fill<E>(
         &mut self,
         policy: &Policy,
         read: impl FnOnce(&mut Heap) -> Result<Value, E>,
     ) -> Result<(), E> {
         self.fingerprint = None;
-        let heap = Arc::make_mut(&mut self.heap);
+        let heap = Arc::make_mut(&mut self.heaps[0]);
         heap.clear();
         self.root = read(heap)?;
-        let view = View { lent: &[&self.heap], ..policy.0.constants.view() };
+        let view = View { lent: &self.heaps, ..policy.0.constants.view() };
         self.fields.clear();
         self.fields.extend(view.items(self.root).iter().take(policy.0.state_fields));
         self.registers.clear();
@@ -88,10 +100,32 @@ impl Policy {
     /// Validates a state that is JSON text already, which is faster than parsing it first.
     pub fn prepare_json(&self, json: &str) -> Result<State, Error> {
         let mut state = State::blank(now());
-        if !self.read_text(json, &mut state) {
-            self.read_node(&Document::parse_json(&Source::new("state", json))?.into(), &mut state)?;
+        self.read_json(json, &mut state).map(|()| state)
+    }
+
+    pub(crate) fn read_json(&self, json: &str, state: &mut State) -> Result<(), Error> {
+        if self.read_text(json, state) {
+            return Ok(());
         }
-        Ok(state)
+        self.read_node(&Document::parse_json(&Source::new("state", json))?.into(), state)
+    }
+
+    /// Reads a stored state from which fields that the policy doesn't read were masked.
+    pub(crate) fn read_masked(
+        &self,
+        json: Option<&RawValue>,
+        masked: &[Path],
+        state: &mut State,
+    ) -> Result<(), Diagnostic> {
+        let known: Vec<Path> = masked
+            .iter()
+            .filter(|&path| self.0.state.lenient(std::slice::from_ref(path)).is_ok())
+            .cloned()
+            .collect();
+        let read = |heap: &mut Heap| self.0.state.lenient(&known).ok()?.read(json, heap);
+        state.fill(self, |heap| {
+            read(heap).ok_or_else(|| Diagnostic::error("schema", "the state doesn't fit this policy"))
+        })
     }
 
     /// The fast way, which says only whether the state is valid. [`Self::read_node`] says why not.

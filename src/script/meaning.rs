@@ -61,7 +61,7 @@ pub(super) fn primitive<'a>(module: &Module, expr: &'a Expr) -> Option<(Primitiv
 /// An effect's operands. A reason's are the parts of its text, which is put together only on demand.
 pub(super) fn effect_operands(effect: Effect, arguments: &[Expr]) -> Vec<&Expr> {
     match arguments {
-        [only @ Expr { kind: Kind::Template(_), .. }] if effect == Effect::Because => only.children(),
+        [only @ Expr { kind: Kind::Template(_), .. }] if effect.is_remark() => only.children(),
         _ => arguments.iter().collect(),
     }
 }

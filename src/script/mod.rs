@@ -41,6 +41,11 @@ pub(crate) struct World<'a> {
     pub option_data: Type,
     /// Outputs may run for an `on_error` choice, which has no confidence.
     pub has_fallback: bool,
+    /// The names under `history`, and the type of the states in them.
+    pub views: Vec<String>,
+    pub past_state: Type,
+    pub outcome: Type,
+    pub has_baseline: bool,
     pub interpret: bool,
 }
 
@@ -187,6 +192,9 @@ fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensio
             extensions.confidence = Some(Declared { about, code: backend.formula(checked, build) })
         }
         Stage::Review => extensions.reviews.push(Declared { about, code: backend.rule(checked, build) }),
+        Stage::Reward => extensions.rewards.push(Declared { about, code: backend.formula(checked, build) }),
+        Stage::Measure => extensions.measures.push(Declared { about, code: backend.formula(checked, build) }),
+        Stage::Alert => extensions.alerts.push(Declared { about, code: backend.rule(checked, build) }),
         Stage::Output => extensions.outputs.push(Declared { about, code: backend.formula(checked, build) }),
     }
 }

@@ -3,14 +3,18 @@
 mod difference;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
+use serde_json::value::to_raw_value;
 use serde_json::{Map, Value as Json};
 
-use crate::diagnostic::{Diagnostic, Error, Span};
+use crate::diagnostic::{Diagnostic, Error, Span, suggest};
 use crate::document::{Document, Node, Part};
-use crate::policy::{Adjustments, Decision, Definition, Overlay, Policy, State, parse_time};
+use crate::history::{Entry, Moment, Window};
+use crate::policy::{Adjustments, Decision, Definition, Overlay, Policy, State, View, parse_time};
 use crate::types::Validator;
+use crate::value::Heap;
 
 /// A file of test cases for an Outweigh policy.
 #[derive(JsonSchema)]
@@ -31,6 +35,10 @@ struct Case {
     /// `now`, in Unix seconds or as `2030-01-31T09:00:00Z`. 0 if left out.
     #[schemars(extend("type" = ["number", "string"]))]
     time: Option<Json>,
+    /// Earlier decisions, oldest first: one list for every view, or a list for each by its name.
+    /// An entry has `choice`, and any of `state` (this case's if left out), `outcome`, `reward`, `confidence`, `time`.
+    #[schemars(extend("type" = ["array", "object"]))]
+    history: Option<Json>,
     /// Part of the decision. It may also have `scores`, by id, and `error`, a part of the message.
     #[schemars(extend("minProperties" = 1))]
     expect: Map<String, Json>,
@@ -130,6 +138,7 @@ impl Runner<'_> {
         };
         let (mut state, mut decision) = (State::blank(time), Decision::default());
         policy.read_node(&case.child("state"), &mut state)?;
+        state.remember(past(&policy, case)?);
         policy.decide_into(&state, &mut decision)?;
         Ok(decision)
     }
@@ -150,6 +159,38 @@ impl Runner<'_> {
         self.built.insert(key, policy.clone());
         Ok(policy)
     }
+}
+
+/// A case's history, as each of the policy's views.
+fn past(policy: &Policy, case: &Node) -> Result<Vec<Arc<Heap>>, Error> {
+    let written = case.child("history");
+    let names = || policy.views().iter().map(|view| view.name.as_str());
+    if let Some(unknown) =
+        written.json().as_object().and_then(|all| all.keys().find(|key| names().all(|it| it != *key)))
+    {
+        let mistake = written.child(unknown).error("unknown-field", format!("there is no view `{unknown}`"));
+        return Err(mistake.with_optional_hint(suggest(unknown, names())).into());
+    }
+    let entry = |(number, node): (usize, &Node)| -> Result<Entry, Error> {
+        let state =
+            if node.json().get("state").is_some() { node.child("state") } else { case.child("state") };
+        policy.read_node(&state, &mut State::blank(0.0))?;
+        if !node.json()["outcome"].is_null() {
+            policy.check_outcome(&node.child("outcome"))?;
+        }
+        let entry = Entry { state: to_raw_value(state.json()).ok(), ..Entry::from_line(node.json(), number) };
+        let known = policy.layout().option(&entry, true, &mut Heap::default()).map(|_| entry);
+        Ok(known
+            .ok_or_else(|| node.child("choice").error("unknown-option", "the policy has no such option"))?)
+    };
+    let view = |(position, view): (usize, &View)| {
+        let nodes =
+            if written.json().is_object() { written.child(&view.name).items() } else { written.items() };
+        let entries = nodes.iter().enumerate().map(entry).collect::<Result<Vec<_>, _>>()?;
+        let moment = Moment { epoch: 0, decisions: u64::MAX, outcomes: u64::MAX };
+        Ok(Window::new(position, view.bound, entries).lend(policy.layout(), moment))
+    };
+    policy.views().iter().enumerate().map(view).collect()
 }
 
 /// The decision as JSON, with `scores` by id and a null `error` for cases to name.

@@ -4,6 +4,7 @@ mod bundle;
 #[cfg(feature = "cli")]
 mod cell;
 mod infer;
+mod lenient;
 mod reader;
 mod schema;
 mod shape;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 pub(crate) use bundle::bundle;
 pub(crate) use infer::with_base_values;
+pub(crate) use lenient::Lenient;
 pub(crate) use schema::{Schema, Validator, type_of};
 pub(crate) use violation::Violation;
 

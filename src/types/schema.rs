@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::reader::{self, Reader};
 use super::shape::{Shape, Shaper};
-use super::{Type, Violation, violation};
+use super::{Lenient, Type, Violation, violation};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::document::{self, Node, Part};
 use crate::value::{Constants, Heap, Value};
@@ -91,6 +91,11 @@ impl Schema {
     /// The narrowest plain schema that all the samples fit.
     pub fn inferred(samples: &[&Json], origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
         Self::new(super::infer::infer_schema(samples), origin, constants)
+    }
+
+    /// The error is the position of a path that leads to no field.
+    pub fn lenient(&self, masked: &[document::Path]) -> Result<Lenient, usize> {
+        Lenient::new(self.shape.clone(), masked)
     }
 
     pub fn json(&self) -> &Json {

@@ -46,13 +46,13 @@ const ANNOTATIONS: &[&str] = &[
 const MOST_SHAPES: usize = 200_000;
 const DEEPEST_REFERENCE: usize = 32;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Shape {
     pub form: Form,
     pub nullable: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Form {
     Any,
     Bool,
@@ -76,7 +76,7 @@ impl Bounds {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Record {
     /// In the order of their names.
     pub fields: Vec<Field>,
@@ -85,7 +85,7 @@ pub(super) struct Record {
     pub others: Others,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Field {
     pub name: Arc<str>,
     pub shape: Shape,
@@ -94,7 +94,7 @@ pub(super) struct Field {
 }
 
 /// What becomes of keys that the schema doesn't name.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Others {
     Refused,
     Ignored,

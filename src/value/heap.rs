@@ -55,6 +55,8 @@ impl Run {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Heap {
     space: Space,
+    /// What a lent heap is about, such as an array of history.
+    pub root: Value,
     pub(super) cells: Vec<Value>,
     pub(super) text: String,
 }

@@ -38,7 +38,7 @@ impl Arena {
 
 pub(crate) struct Memory<'a> {
     pub constants: &'a Arc<Constants>,
-    pub lent: &'a [&'a Arc<Heap>],
+    pub lent: &'a [Arc<Heap>],
     pub arena: &'a mut Arena,
 }
 

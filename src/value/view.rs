@@ -14,7 +14,7 @@ const FEW_KEYS: usize = 16;
 pub(crate) struct View<'a> {
     pub constants: &'a Constants,
     pub arena: &'a Heap,
-    pub lent: &'a [&'a Arc<Heap>],
+    pub lent: &'a [Arc<Heap>],
 }
 
 impl<'a> View<'a> {

@@ -2,10 +2,13 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod analysis;
 mod checker;
 mod commands;
+mod durability;
 mod generator;
 mod inputs;
+mod journal;
 mod language;
 mod library;
 mod limits;

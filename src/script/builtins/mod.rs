@@ -6,6 +6,7 @@ mod numbers;
 mod patterns;
 #[cfg(test)]
 mod reference;
+mod series;
 mod text;
 mod time;
 
@@ -13,9 +14,10 @@ use super::primitive::Outcome;
 use crate::types::Type;
 use crate::value::{Constants, Kinds, Memory, Trouble, Value};
 
-const GROUPS: [(&str, &[Builtin]); 6] = [
+const GROUPS: [(&str, &[Builtin]); 7] = [
     ("Numbers", numbers::ALL),
     ("Arrays", arrays::ALL),
+    ("Series", series::ALL),
     ("Maps", maps::ALL),
     ("Text", text::ALL),
     ("Regular expressions", patterns::ALL),

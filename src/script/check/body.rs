@@ -66,6 +66,10 @@ impl<'c, 'a> Body<'c, 'a> {
         condition.iter().for_each(|condition| body.results_must_be(condition, Kinds::BOOL, "a condition"));
         match stage {
             Stage::Scorer => body.results_must_be(&node, Kinds::NUMBER, "a scorer"),
+            Stage::Reward => body.results_must_be(&node, Kinds::NUMBER, "a reward term"),
+            Stage::Measure if node.ty != Type::Unit => {
+                body.need(&node, Kinds::NUMBER | Kinds::BOOL | Kinds::UNIT);
+            }
             Stage::Confidence => body.results_must_be(&node, Kinds::NUMBER, "the confidence"),
             Stage::Require => body.results_must_be(&node, Kinds::BOOL, "a requirement"),
             _ if stage.acts() => body.discard(&node),

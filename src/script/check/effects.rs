@@ -18,6 +18,10 @@ fn forms(effect: Effect) -> &'static str {
         Effect::Veto => "`veto(id)`, or per option `veto()`",
         Effect::Force => "`force(id)` or `force(id, confidence)`, or per option without the id",
         Effect::Because => "`because(text)`",
+        Effect::Severity => "`severity(text)`",
+        Effect::Advise => "`advise(text)`",
+        Effect::Rollback => "`rollback()`",
+        Effect::Resume => "`resume()`",
     }
 }
 
@@ -27,7 +31,12 @@ impl Body<'_, '_> {
         let nodes = self.exprs(operands.iter().copied());
         self.effect_is_allowed(effect, name);
         match (effect, nodes.as_slice()) {
-            (Effect::Because, parts) if arguments.len() == 1 => {
+            (Effect::Rollback | Effect::Resume, []) if self.checker.world.has_baseline => {}
+            (Effect::Rollback | Effect::Resume, []) => {
+                let hint = "name one in the policy file: `rollback: {to: FILE}`".to_owned();
+                self.fail("effect", "this policy has no baseline".to_owned(), &call.span, Some(hint));
+            }
+            (Effect::Because | Effect::Severity | Effect::Advise, parts) if arguments.len() == 1 => {
                 drop(self.given(parts, Kinds::PRESENT, Type::Unit))
             }
             (Effect::Add | Effect::Scale | Effect::Force, [id, number]) => {
@@ -55,13 +64,21 @@ impl Body<'_, '_> {
     fn effect_is_allowed(&mut self, effect: Effect, name: &Name) {
         let (place, hint) = match self.stage {
             _ if self.pass.in_condition => ("a condition".to_owned(), "move it into the body"),
-            None | Some(Stage::Rule) => return,
+            None => return,
+            Some(Stage::Alert) if effect.is_remark() => return,
+            Some(Stage::Alert) => ("an alert".to_owned(), "the decision has been made by then"),
+            Some(stage) if effect.is_remark() && effect != Effect::Because => {
+                (format!("this `{}`", stage.keyword()), "only an alert can")
+            }
+            Some(Stage::Rule) => return,
             Some(Stage::Review) if matches!(effect, Effect::Force | Effect::Because) => return,
             Some(Stage::Review) => (
                 "a review".to_owned(),
                 "scores are final by then: a review can `force`, and give a `because`",
             ),
-            Some(stage) => (format!("this `{}`", stage.keyword()), "only rules and reviews have effects"),
+            Some(stage) => {
+                (format!("this `{}`", stage.keyword()), "only rules, reviews and alerts have effects")
+            }
         };
         self.fail(
             "effect",

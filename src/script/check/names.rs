@@ -4,16 +4,28 @@ use super::Binding;
 use super::body::Body;
 use crate::diagnostic::{Span, closest, suggest};
 use crate::extension::{Input, slot};
+use crate::history;
 use crate::script::ir::{Node, Op};
 use crate::script::syntax::{Expr, Kind, Stage};
 use crate::script::{Inputs, World};
 use crate::types::Type;
 
-pub(super) const ROOTS: [&str; 7] = ["state", "params", "features", "now", "option", "ranking", "decision"];
+pub(super) const ROOTS: [&str; 10] = [
+    "state",
+    "params",
+    "features",
+    "now",
+    "option",
+    "ranking",
+    "decision",
+    "history",
+    "outcome",
+    "rolled_back",
+];
 
 /// These aren't values: only their members are.
 pub(super) fn is_group(root: &str) -> bool {
-    matches!(root, "features" | "ranking" | "decision")
+    matches!(root, "features" | "ranking" | "decision" | "history")
 }
 
 pub(super) fn fixed_inputs(world: &World<'_>) -> Inputs {
@@ -28,8 +40,15 @@ pub(super) fn fixed_inputs(world: &World<'_>) -> Inputs {
         ("decision.choice", Input::Slot(slot::CHOICE)),
         ("decision.option", Input::Slot(slot::CHOSEN)),
         ("decision.confidence", Input::Slot(slot::CONFIDENCE)),
+        ("outcome", Input::Slot(slot::OUTCOME)),
+        ("rolled_back", Input::Slot(slot::ROLLED_BACK)),
     ];
-    inputs.into_iter().map(|(name, input)| (name.to_owned(), input)).collect()
+    let views = world
+        .views
+        .iter()
+        .enumerate()
+        .map(|(position, name)| (format!("history.{name}"), Input::History(position)));
+    inputs.into_iter().map(|(name, input)| (name.to_owned(), input)).chain(views).collect()
 }
 
 /// Why a stage can't read a root, if it can't.
@@ -45,6 +64,10 @@ fn hidden(root: &str, stage: Stage) -> Option<&'static str> {
         ("option", _) => Some("it runs once, not per option: `decision.option` is the chosen one"),
         ("ranking", Stage::Confidence | Stage::Review | Stage::Output) => None,
         ("decision", Stage::Review | Stage::Output) => None,
+        ("decision" | "outcome" | "rolled_back", _) if stage.follows_outcome() => None,
+        ("outcome" | "rolled_back", _) => {
+            Some("only rewards, measures and alerts run after an outcome; `history` has earlier ones")
+        }
         ("ranking", _) => Some("only `confidence`, reviews and outputs run after the ranking"),
         ("decision", _) => Some("only reviews and outputs run after the choice"),
         _ => None,
@@ -97,10 +120,28 @@ impl Body<'_, '_> {
         let (world, is_output) = (self.checker.world, self.stage == Some(Stage::Output));
         let may_be_undecided = is_output && self.checker.may_choose_nothing();
         let once_decided = |ty: Type| if may_be_undecided { ty.optional() } else { ty };
+        let follows_outcome = self.stage.is_some_and(Stage::follows_outcome);
         Some(match input {
+            Input::History(_) => {
+                let (choice, option) = self.past_option()?;
+                let (number, outcome) = (Type::Float.optional(), world.outcome.clone().optional());
+                let types = [
+                    choice.optional(),
+                    number.clone(),
+                    option.optional(),
+                    outcome,
+                    number,
+                    world.past_state.clone(),
+                    Type::Float,
+                ];
+                Type::array(Type::record(history::FIELDS.into_iter().zip(types)))
+            }
+            Input::Slot(slot::CHOICE) if follows_outcome => self.past_option()?.0,
+            Input::Slot(slot::CHOSEN) if follows_outcome => self.past_option()?.1,
+            Input::Slot(slot::OUTCOME) => world.outcome.clone(),
             Input::Constant(_) => world.params_type.clone(),
             Input::Slot(slot::STATE) => world.state.clone(),
-            Input::Slot(slot::FORCED) => Type::Bool,
+            Input::Slot(slot::FORCED | slot::ROLLED_BACK) => Type::Bool,
             Input::Slot(slot::BEST | slot::CHOICE) => once_decided(self.checker.options()?.id()),
             Input::Slot(slot::CHOSEN) => once_decided(self.checker.options()?.ty()),
             Input::Slot(slot::CONFIDENCE) if self.confidence_is_certain() => once_decided(Type::Float),
@@ -110,10 +151,20 @@ impl Body<'_, '_> {
         })
     }
 
+    /// The types of an earlier decision's id and option. What offers gave then isn't known now.
+    fn past_option(&mut self) -> Option<(Type, Type)> {
+        if !self.checker.declared(Stage::Offer).is_empty() {
+            return Some((Type::Text, Type::Dynamic));
+        }
+        self.checker.options().map(|options| (options.id(), options.ty()))
+    }
+
     /// Whether a choice always comes with a confidence here.
     pub fn confidence_is_certain(&self) -> bool {
         let after_fallback = self.stage == Some(Stage::Output) && self.checker.world.has_fallback;
-        self.checker.by_name.contains_key(&(Stage::Confidence, "confidence")) && !after_fallback
+        self.checker.by_name.contains_key(&(Stage::Confidence, "confidence"))
+            && !after_fallback
+            && !self.stage.is_some_and(Stage::follows_outcome)
     }
 
     fn bound(&mut self, binding: Option<Binding>, span: &Span) -> Node {

@@ -111,7 +111,7 @@ impl Session {
     pub fn run(frame: &mut Frame<'_>, ast: &AST, requests: &Requests) -> Result<Value, Diagnostic> {
         SESSION.set(Some(Self {
             constants: Arc::clone(frame.memory.constants),
-            lent: frame.memory.lent.iter().copied().cloned().collect(),
+            lent: frame.memory.lent.to_vec(),
             arena: std::mem::take(frame.memory.arena),
             slots: frame.slots.to_vec(),
             board: std::mem::take(frame.board),
@@ -177,8 +177,7 @@ fn with_frame<T>(
         if let Request::Foreign = request {
             *foreign = Some(site.clone());
         }
-        let lent: Vec<&Arc<Heap>> = lent.iter().collect();
-        let mut frame = Frame::new(Memory { constants, lent: &lent, arena }, slots, board);
+        let mut frame = Frame::new(Memory { constants, lent, arena }, slots, board);
         frame.option = *option;
         serve(&mut frame, request).map_err(|trouble| {
             let fault = site.fault(&trouble);

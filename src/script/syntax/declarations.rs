@@ -74,7 +74,7 @@ impl Parser<'_> {
 
     fn rest_of(&mut self, declaration: &mut Declaration) -> Parsed<()> {
         let stage = declaration.stage;
-        if matches!(stage, Stage::Const | Stage::Feature | Stage::Output) {
+        if matches!(stage, Stage::Const | Stage::Feature | Stage::Output | Stage::Measure) {
             self.expect(&Token::Equals)?;
             declaration.body = self.expression()?;
             let ends_itself = self.token == Token::EOF || self.follows_brace() && self.is_on_new_line();

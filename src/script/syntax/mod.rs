@@ -44,10 +44,13 @@ pub(super) enum Stage {
     Confidence,
     Review,
     Output,
+    Reward,
+    Measure,
+    Alert,
 }
 
 impl Stage {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 12] = [
         Self::Const,
         Self::Require,
         Self::Feature,
@@ -57,6 +60,9 @@ impl Stage {
         Self::Confidence,
         Self::Review,
         Self::Output,
+        Self::Reward,
+        Self::Measure,
+        Self::Alert,
     ];
 
     pub fn keyword(self) -> &'static str {
@@ -70,6 +76,9 @@ impl Stage {
             Self::Confidence => "confidence",
             Self::Review => "review",
             Self::Output => "output",
+            Self::Reward => "reward",
+            Self::Measure => "measure",
+            Self::Alert => "alert",
         }
     }
 
@@ -79,7 +88,11 @@ impl Stage {
 
     /// Its body runs for its effects, in order of priority.
     pub fn acts(self) -> bool {
-        matches!(self, Self::Rule | Self::Review)
+        matches!(self, Self::Rule | Self::Review | Self::Alert)
+    }
+
+    pub fn follows_outcome(self) -> bool {
+        matches!(self, Self::Reward | Self::Measure | Self::Alert)
     }
 }
 

@@ -1,0 +1,83 @@
+//! Questions about logs: what would change, what each outcome was worth, and which of two did better.
+
+pub(crate) mod compare;
+mod moments;
+pub(crate) mod replay;
+mod rewards;
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+
+pub(crate) use moments::{Moments, Pairs};
+pub(crate) use rewards::Rewarder;
+use serde_json::Value as Json;
+
+use crate::diagnostic::Diagnostic;
+use crate::feedback::{Deciders, Timeline};
+use crate::history::{Entry, label};
+use crate::store::{Place, Sqlite};
+
+/// The option that ran.
+pub(crate) fn ran(line: &Json) -> Option<String> {
+    label(&line["used"]).or_else(|| label(&line["choice"]))
+}
+
+/// A number, or a truth as 0 or 1.
+pub(crate) fn figure(value: &Json) -> Option<f64> {
+    value.as_f64().or(value.as_bool().map(|truth| f64::from(u8::from(truth))))
+}
+
+/// The first of these pointers into a line at which there is a figure.
+pub(crate) fn first_figure(line: &Json, pointers: &[&str]) -> Option<f64> {
+    pointers.iter().find_map(|pointer| figure(line.pointer(pointer)?))
+}
+
+/// What each session last ran. It keeps a hash of each name, so a million sessions take little room.
+#[derive(Default)]
+pub(crate) struct Sessions {
+    last: HashMap<u64, u32>,
+    options: Vec<String>,
+    numbers: HashMap<String, u32>,
+}
+
+impl Sessions {
+    /// Notes that `option` ran, and gives what ran before it. Lines without a session are one session.
+    pub fn previous(&mut self, line: &Json, option: &str) -> Option<&str> {
+        let number = *self.numbers.entry(option.to_owned()).or_insert_with(|| {
+            self.options.push(option.to_owned());
+            self.options.len() as u32 - 1
+        });
+        let session = self.numbers.hasher().hash_one(label(&line["session"]));
+        self.last.insert(session, number).map(|previous| self.options[previous as usize].as_str())
+    }
+}
+
+/// The history of a log that is being read. It spills to a temporary file, so memory stays flat.
+struct LogHistory {
+    timeline: Timeline,
+    is_needed: bool,
+    last_sequence: Option<u64>,
+}
+
+impl LogHistory {
+    fn new(deciders: Deciders, is_needed: bool) -> Result<Self, Diagnostic> {
+        let mut timeline = Timeline::new(Sqlite::open(Place::Scratch)?, deciders, "");
+        timeline.store.begin()?;
+        Ok(Self { timeline, is_needed, last_sequence: None })
+    }
+
+    /// The line as an entry, which must come after all the earlier ones if history is to be made of them.
+    fn entry(&mut self, line: &Json, number: usize) -> Result<Entry, Diagnostic> {
+        let entry = Entry::from_line(line, number);
+        if self.is_needed && self.last_sequence.is_some_and(|last| entry.sequence <= last) {
+            return Err(Diagnostic::error("schema", "its `sequence` isn't after that of the record before")
+                .with_hint("history needs one store's log, in order"));
+        }
+        self.last_sequence = Some(entry.sequence);
+        Ok(entry)
+    }
+
+    fn add(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
+        if self.is_needed { self.timeline.append_entry(entry) } else { Ok(()) }
+    }
+}

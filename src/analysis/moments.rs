@@ -1,0 +1,61 @@
+//! Means, variances and correlations in one pass, by Welford's method.
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Moments {
+    pub count: u64,
+    mean: f64,
+    squares: f64,
+}
+
+impl Moments {
+    pub fn add(&mut self, number: f64) {
+        self.merge(Self { count: 1, mean: number, squares: 0.0 });
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        if other.count > 0 {
+            let (gap, share) =
+                (other.mean - self.mean, other.count as f64 / (self.count + other.count) as f64);
+            self.squares += other.squares + gap * gap * share * self.count as f64;
+            self.mean += gap * share;
+            self.count += other.count;
+        }
+    }
+
+    pub fn mean(&self) -> Option<f64> {
+        (self.count > 0).then_some(self.mean)
+    }
+
+    /// Of the sample, with one degree of freedom less.
+    pub fn variance(&self) -> Option<f64> {
+        (self.count > 1).then(|| self.squares / (self.count - 1) as f64)
+    }
+}
+
+/// As its mean.
+impl serde::Serialize for Moments {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.mean().serialize(serializer)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Pairs {
+    pub first: Moments,
+    pub second: Moments,
+    products: f64,
+}
+
+impl Pairs {
+    pub fn add(&mut self, first: f64, second: f64) {
+        let gap = first - self.first.mean;
+        self.first.add(first);
+        self.second.add(second);
+        self.products += gap * (second - self.second.mean);
+    }
+
+    /// Pearson's. `None` if either never varies.
+    pub fn correlation(&self) -> Option<f64> {
+        Some(self.products / (self.first.squares * self.second.squares).sqrt()).filter(|it| it.is_finite())
+    }
+}

@@ -1,0 +1,156 @@
+//! What a policy would choose where a log says what was chosen.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use super::LogHistory;
+use crate::diagnostic::{Error, abridge, count};
+use crate::document::Node;
+use crate::feedback::{Deciders, is_store_failure, state_of};
+use crate::history::Entry;
+use crate::policy::table::{Cell, printable, table};
+use crate::policy::{Decision, Phase, Policy};
+
+const EXAMPLES: usize = 3;
+const MOST_GROUPS: usize = 1000;
+
+#[derive(Default, Serialize)]
+pub(crate) struct Changes {
+    records: usize,
+    pub changed: usize,
+    /// Their inputs were masked, or have expired.
+    pub unreplayable: usize,
+    /// The record is broken, or the policy refuses its state or faults on it.
+    pub failed: usize,
+    groups: Vec<Group>,
+    failures: Vec<Json>,
+}
+
+#[derive(Default, Serialize)]
+struct Group {
+    from: Option<String>,
+    to: Option<String>,
+    /// The rule or scorer that is most responsible.
+    rule: Option<String>,
+    count: usize,
+    examples: Vec<Json>,
+}
+
+pub(crate) struct Replay {
+    history: LogHistory,
+    first_sequence: Option<u64>,
+    decision: Decision,
+    changes: Changes,
+    groups: BTreeMap<[Option<String>; 3], Group>,
+}
+
+impl Replay {
+    pub fn new(policy: &Policy) -> Result<Self, Error> {
+        let deciders = Deciders::new(policy)?;
+        let is_needed = deciders.read_history(Phase::Decision);
+        let (history, decision) = (LogHistory::new(deciders, is_needed)?, Decision::default());
+        Ok(Self {
+            history,
+            first_sequence: None,
+            decision,
+            changes: Changes::default(),
+            groups: BTreeMap::new(),
+        })
+    }
+
+    /// Fails only if the temporary store does.
+    pub fn take(&mut self, number: usize, record: Result<Node, Error>) -> Result<(), Error> {
+        self.changes.records += 1;
+        match record.and_then(|record| self.redo(number, &record)) {
+            Err(error) if is_store_failure(&error) => return Err(error),
+            Err(error) if error.diagnostics()[0].code() == "unreplayable" => self.changes.unreplayable += 1,
+            Err(error) => {
+                self.changes.failed += 1;
+                let failure = json!({"record": number, "message": error.one_line()});
+                self.changes.failures.extend((self.changes.failed <= EXAMPLES).then_some(failure));
+            }
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    fn redo(&mut self, number: usize, record: &Node) -> Result<(), Error> {
+        if record.json().get("choice").is_none() {
+            return Err(record.error("schema", "the record has no `choice` to compare with").into());
+        }
+        let entry = self.history.entry(record.json(), number).map_err(|error| record.blame(error))?;
+        let compared = self.compare(number, record.json(), &entry);
+        // Later decisions saw what really happened, not what this policy would have done.
+        self.history.add(&entry)?;
+        compared
+    }
+
+    fn compare(&mut self, number: usize, line: &Json, entry: &Entry) -> Result<(), Error> {
+        let first_sequence = *self.first_sequence.get_or_insert(entry.sequence);
+        let (policy, state) = state_of(line, entry, first_sequence, &mut self.history.timeline)?;
+        policy.decide_into(&state, &mut self.decision)?;
+        let (from, to) = (entry.choice.as_deref(), self.decision.choice());
+        let is_namesake = || self.decision.ranking().filter(|it| Some(it.id) == to).nth(1).is_some();
+        let is_other_option =
+            || line["option"].is_object() && self.decision.option().as_ref() != Some(&line["option"]);
+        if from == to && !(is_namesake() && is_other_option()) {
+            return Ok(());
+        }
+        self.changes.changed += 1;
+        let fired =
+            line["fired"].as_array().map(|all| all.iter().filter_map(Json::as_str).collect::<Vec<_>>());
+        let rule = policy.trace(&state)?.responsible(from, fired.as_deref());
+        let key = [from.map(str::to_owned), to.map(str::to_owned), rule];
+        if self.groups.len() < MOST_GROUPS || self.groups.contains_key(&key) {
+            let group = self.groups.entry(key).or_default();
+            group.count += 1;
+            group.examples.extend(
+                (group.count <= EXAMPLES)
+                    .then(|| json!({"record": number, "id": line["id"], "state": line["state"]})),
+            );
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Changes {
+        let mut groups: Vec<Group> = self
+            .groups
+            .into_iter()
+            .map(|([from, to, rule], group)| Group { from, to, rule, ..group })
+            .collect();
+        groups.sort_by_key(|group| std::cmp::Reverse(group.count));
+        Changes { groups, ..self.changes }
+    }
+}
+
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { changed, unreplayable, failed, .. } = self;
+        write!(
+            f,
+            "{}: {changed} changed, {unreplayable} unreplayable, {failed} failed",
+            count(self.records, "record")
+        )?;
+        let name = |name: &Option<String>| name.clone().unwrap_or_else(|| "nothing".to_owned());
+        let row = |group: &Group| {
+            let example = group
+                .examples
+                .first()
+                .map(|it| format!("record {}: {}", it["record"], abridge(&it["state"].to_string())));
+            let change = format!("{} -> {}", name(&group.from), name(&group.to));
+            let rule = group.rule.clone().unwrap_or_else(|| "the scores".to_owned());
+            [group.count.to_string(), change, rule, example.unwrap_or_default()].map(Cell::plain).to_vec()
+        };
+        if !self.groups.is_empty() {
+            let heading = ["count", "change", "because of", "for example"].map(Cell::plain).to_vec();
+            let rows: Vec<_> = [heading].into_iter().chain(self.groups.iter().map(row)).collect();
+            write!(f, "\n\n{}", table(&rows, usize::MAX, false).trim_end())?;
+        }
+        self.failures.iter().try_for_each(|it| {
+            write!(f, "\nrecord {}: {}", it["record"], printable(it["message"].as_str().unwrap_or_default()))
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! What each outcome in a log is worth under a policy.
+
+use std::sync::Arc;
+
+use super::LogHistory;
+use crate::diagnostic::{Diagnostic, Error};
+use crate::document::Node;
+use crate::feedback::Deciders;
+use crate::history::{Entry, Moment};
+use crate::policy::{Assessment, Phase, Policy};
+
+pub(crate) struct Rewarder {
+    policy: Policy,
+    history: LogHistory,
+}
+
+impl Rewarder {
+    pub fn new(policy: &Policy) -> Result<Self, Diagnostic> {
+        let deciders = Deciders::alone(policy);
+        let is_needed = deciders.read_history(Phase::Reward);
+        Ok(Self { policy: policy.clone(), history: LogHistory::new(deciders, is_needed)? })
+    }
+
+    /// Takes the log's next line. One without an outcome has no reward.
+    pub fn assess(&mut self, record: &Node, number: usize) -> Result<Assessment, Error> {
+        let line = record.json();
+        let entry =
+            Entry { reward: None, ..self.history.entry(line, number).map_err(|it| record.blame(it))? };
+        // It is stored without a reward, so that the one worked out here can be added to it.
+        self.history.add(&entry)?;
+        if entry.outcome.is_none() {
+            return Ok(Assessment::default());
+        }
+        self.policy.check_outcome(&record.child("outcome"))?;
+        let epoch = line["epoch"].as_u64().unwrap_or(0);
+        let moment = Moment { epoch, decisions: entry.sequence, outcomes: entry.outcome_sequence };
+        let timeline = &mut self.history.timeline;
+        let past = timeline.past((false, Phase::Reward), (&entry).into(), moment, None)?;
+        let worth = self
+            .policy
+            .assess(&entry, past.heaps, line["rolled_back"] == true)
+            .map_err(|it| record.blame(it))?;
+        if self.history.is_needed {
+            timeline
+                .store
+                .complete(entry.sequence, &serde_json::json!({"reward": worth.reward}).to_string())?;
+            timeline.revise(&Arc::new(Entry { reward: worth.reward, ..entry }));
+        }
+        Ok(worth)
+    }
+}

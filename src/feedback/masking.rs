@@ -1,0 +1,101 @@
+//! What of a decision is stored. The caller gets all of it; the journal, nothing built from a masked field.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::Value as Json;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::diagnostic::Diagnostic;
+use crate::document::Path;
+use crate::policy::{DecisionJson, Included, JournalSettings, Policy, reads_any, to_json};
+
+const MASKED: &str = "[masked]";
+
+pub(super) struct Masking {
+    pub pointers: Vec<String>,
+    fields: Vec<Path>,
+    /// The keyword and name of each declaration that reads one of them.
+    tainted: Vec<(&'static str, String)>,
+    left_out: Vec<&'static str>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Kept<'a> {
+    Whole(DecisionJson<'a>),
+    Part(Json),
+}
+
+impl Masking {
+    pub fn new(settings: &JournalSettings, decider: &Policy) -> Self {
+        let fields = settings.masks();
+        let tainted = decider.deciding().filter(|about| reads_any(&about.reads, &fields));
+        let parts =
+            [(Included::Ranking, "ranking"), (Included::Reasons, "reasons"), (Included::Outputs, "outputs")];
+        Self {
+            pointers: settings.masked_pointers().into_iter().map(str::to_owned).collect(),
+            tainted: tainted.map(|about| (about.keyword, about.name.clone())).collect(),
+            left_out: parts
+                .into_iter()
+                .filter(|(part, _)| !settings.includes(*part))
+                .map(|(_, key)| key)
+                .collect(),
+            fields,
+        }
+    }
+
+    /// A valid state on one line, without its masked fields.
+    pub fn state<'a>(&self, text: &'a str) -> Result<Option<Cow<'a, RawValue>>, Diagnostic> {
+        let unreadable = |error: serde_json::Error| Diagnostic::error("syntax", error.to_string());
+        if self.fields.is_empty() && !text.contains(['\n', '\r']) {
+            return Ok(Some(Cow::Borrowed(serde_json::from_str(text).map_err(unreadable)?)));
+        }
+        let mut state: Json = serde_json::from_str(text).map_err(unreadable)?;
+        for field in &self.fields {
+            let Some((key, holder)) = field.split_last() else { return Ok(None) };
+            if let Some(Json::Object(holder)) =
+                holder.iter().try_fold(&mut state, |json, step| json.get_mut(step))
+            {
+                holder.shift_remove(key);
+            }
+        }
+        Ok(Some(Cow::Owned(to_raw_value(&state).map_err(unreadable)?)))
+    }
+
+    pub fn decision<'a>(&self, decision: DecisionJson<'a>) -> Result<Kept<'a>, Diagnostic> {
+        if self.fields.is_empty() && self.left_out.is_empty() {
+            return Ok(Kept::Whole(decision));
+        }
+        let mut json = to_json(&decision)?;
+        // An offer's data goes on into `option`, which any later declaration may read.
+        let taints_all = self.tainted.iter().any(|(keyword, _)| *keyword == "offer");
+        let is_tainted = |is_output: bool, name: &str| {
+            taints_all
+                || self
+                    .tainted
+                    .iter()
+                    .any(|(keyword, tainted)| (*keyword == "output") == is_output && tainted == name)
+        };
+        for reason in json["reasons"].as_array_mut().into_iter().flatten() {
+            if is_tainted(false, reason["rule"].as_str().unwrap_or_default()) {
+                reason["text"] = MASKED.into();
+            }
+        }
+        for (_, output) in
+            json["outputs"].as_object_mut().into_iter().flatten().filter(|(name, _)| is_tainted(true, name))
+        {
+            *output = MASKED.into();
+        }
+        if taints_all {
+            json["option"] = Json::Null;
+        }
+        if let Some(error) = json.get_mut("error").filter(|_| !self.fields.is_empty()) {
+            error["message"] = MASKED.into();
+        }
+        json.as_object_mut()
+            .into_iter()
+            .for_each(|all| all.retain(|key, _| !self.left_out.contains(&key.as_str())));
+        Ok(Kept::Part(json))
+    }
+}

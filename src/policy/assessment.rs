@@ -1,0 +1,171 @@
+//! After an outcome: reward terms, measures and alerts.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Map, Value as Json};
+
+use super::decision::Decision;
+use super::pipeline::Run;
+use super::{Policy, State};
+use crate::diagnostic::{Diagnostic, Error};
+use crate::document::Node;
+use crate::extension::{Declared, Effect, Formula, slot};
+use crate::history::Entry;
+use crate::value::{Heap, Kinds, Trouble, Value};
+
+/// What an outcome was worth.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Assessment {
+    /// The sum of the terms; null for a policy that has none.
+    pub reward: Option<f64>,
+    pub terms: Map<String, Json>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub measures: Map<String, Json>,
+}
+
+/// What one alert made of an outcome.
+#[derive(Debug, Default)]
+pub(crate) struct Signal {
+    pub name: String,
+    pub is_by_session: bool,
+    pub holds: bool,
+    /// Each effect, with its text.
+    pub effects: Vec<(Effect, String)>,
+}
+
+impl Policy {
+    pub(crate) fn check_outcome(&self, outcome: &Node) -> Result<(), Error> {
+        let Some(schema) = &self.0.outcome else { return Ok(()) };
+        let read = schema.read(outcome.json(), &mut Heap::default());
+        Ok(read
+            .map(drop)
+            .map_err(|all| all.iter().map(|it| it.in_node("the outcome", outcome)).collect::<Vec<_>>())?)
+    }
+
+    pub(crate) fn has_rewards(&self) -> bool {
+        let extensions = &self.0.program.extensions;
+        !(extensions.rewards.is_empty() && extensions.measures.is_empty())
+    }
+
+    pub(crate) fn assess(
+        &self,
+        entry: &Entry,
+        past: Vec<Arc<Heap>>,
+        rolled_back: bool,
+    ) -> Result<Assessment, Diagnostic> {
+        let extensions = &self.0.program.extensions;
+        let work = |run: &mut Run<'_>| {
+            let mut figures =
+                |all: &[Declared<dyn Formula>], kinds| -> Result<Map<String, Json>, Diagnostic> {
+                    all.iter()
+                        .map(|formula| Ok((formula.about.name.clone(), run.figure(formula, kinds)?)))
+                        .collect()
+                };
+            Ok((
+                figures(&extensions.rewards, Kinds::NUMBER)?,
+                figures(&extensions.measures, Kinds::NUMBER | Kinds::BOOL | Kinds::UNIT)?,
+            ))
+        };
+        let ((terms, measures), _) = self.after(entry, past, rolled_back, work)?;
+        let reward = terms.values().filter_map(Json::as_f64).reduce(|sum, term| sum + term);
+        if reward.is_some_and(|reward| !reward.is_finite()) {
+            return Err(Trouble::other("the reward's terms add up to more than a float can hold").into());
+        }
+        Ok(Assessment { reward, terms, measures })
+    }
+
+    pub(crate) fn signals(
+        &self,
+        entry: &Entry,
+        past: Vec<Arc<Heap>>,
+        rolled_back: bool,
+    ) -> Result<Vec<Signal>, Diagnostic> {
+        let alerts = &self.0.program.extensions.alerts;
+        if alerts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (_, decision) = self.after(entry, past, rolled_back, |run| {
+            alerts.iter().enumerate().try_for_each(|(actor, alert)| {
+                run.features_for(&alert.about.reads, 0..0)?;
+                run.apply(actor, alert, alert.code.gate().passes(&run.frame.board.registers), 0..1)
+            })
+        })?;
+        let signal = |(actor, alert): (usize, &Declared<_>)| Signal {
+            name: alert.about.name.clone(),
+            is_by_session: alert.about.reads.touch(&["history", "session"]),
+            holds: decision.verdict.fired.contains(&actor),
+            effects: (decision.board.reasons.iter().filter(|reason| reason.actor == actor))
+                .map(|reason| (reason.effect, decision.text(reason).to_string()))
+                .collect(),
+        };
+        Ok(alerts.iter().enumerate().map(signal).collect())
+    }
+
+    /// Runs `work` where `state`, `decision` and `outcome` are those of the entry.
+    fn after<T>(
+        &self,
+        entry: &Entry,
+        past: Vec<Arc<Heap>>,
+        rolled_back: bool,
+        work: impl FnOnce(&mut Run<'_>) -> Result<T, Diagnostic>,
+    ) -> Result<(T, Decision), Diagnostic> {
+        let (policy, layout) = (&self.0, &self.0.layout);
+        let unfit = |what: &str| Diagnostic::error("schema", format!("{what} this policy"));
+        let (mut state, mut rest) = (State::blank(entry.time), None);
+        let reads_state =
+            self.reads(Phase::Reward).touch(&["state"]) || self.reads(Phase::Alert).touch(&["state"]);
+        state.fill(self, |heap| {
+            let outcome = layout
+                .outcome
+                .read(entry.outcome.as_deref(), heap)
+                .ok_or_else(|| unfit("the outcome doesn't fit"))?;
+            let option = layout.option(entry, true, heap).filter(|(id, _)| *id != Value::Unit);
+            let id = entry.used.as_ref().or(entry.choice.as_ref()).map_or("null", String::as_str);
+            rest = Some((outcome, option.ok_or_else(|| unfit(&format!("`{id}` is no option of")))?));
+            let state =
+                layout.state.read(entry.state.as_deref(), heap).or((!reads_state).then_some(Value::Unit));
+            state.ok_or_else(|| unfit("the decision's state is missing, or doesn't fit"))
+        })?;
+        state.remember(past);
+        let (outcome, (choice, option)) = rest.unwrap_or_default();
+        let mut decision = Decision::default();
+        let mut run = Run::new(policy, &state, &mut decision, None);
+        run.begin();
+        let confidence = entry.confidence.map_or(Value::Unit, Value::Float);
+        let (outcome, rolled_back) =
+            ((slot::OUTCOME, outcome), (slot::ROLLED_BACK, Value::Bool(rolled_back)));
+        for (slot, value) in [
+            (slot::CHOICE, choice),
+            (slot::CHOSEN, option),
+            (slot::CONFIDENCE, confidence),
+            outcome,
+            rolled_back,
+        ] {
+            run.frame.set(slot, value);
+        }
+        let result = work(&mut run)?;
+        Ok((result, decision))
+    }
+}
+
+/// When a declaration runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Phase {
+    Decision,
+    Reward,
+    Alert,
+}
+
+impl Run<'_> {
+    fn figure(&mut self, formula: &Declared<dyn Formula>, kinds: Kinds) -> Result<Json, Diagnostic> {
+        self.features_for(&formula.about.reads, 0..0)?;
+        let value = self.output(formula)?;
+        Trouble::unless(0, kinds, value).map_err(|trouble| formula.about.blame(trouble.into()))?;
+        Ok(match value {
+            Value::Bool(truth) => truth.into(),
+            // Adding 0 turns -0.0, which a penalty of nothing is, into 0.0.
+            _ => value.number().map(|number| number + 0.0).into(),
+        })
+    }
+}

@@ -1,0 +1,238 @@
+//! A log summed up, in one pass and in bounded memory.
+
+mod charts;
+mod html;
+mod targets;
+mod text;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use self::targets::{Judged, Tracker};
+use crate::analysis::{Moments, Sessions, figure, first_figure, ran};
+use crate::history::{Entry, label};
+use crate::policy::Target;
+
+const SUCCESSES: [&str; 3] = ["/measures/success", "/outcome/success", "/outcome/correct"];
+/// When the timeline has this many stretches, neighbours merge.
+const MOST_STRETCHES: usize = 80;
+const MOST_EVENTS: usize = 1000;
+/// Names beyond these, of options, fields or a field's values, are counted together.
+const MOST_NAMES: usize = 60;
+const OTHER: &str = "(other)";
+
+type Counts = BTreeMap<String, u64>;
+
+/// Every `Moments` is written as its mean.
+#[derive(Default, Serialize)]
+pub(crate) struct Report {
+    name: Option<String>,
+    records: u64,
+    outcomes: u64,
+    /// Decisions that the baseline made.
+    rolled_back: u64,
+    #[serde(flatten)]
+    overall: Figures,
+    options: BTreeMap<String, Figures>,
+    /// How often each option follows each.
+    transitions: BTreeMap<String, Counts>,
+    /// For each field of the state, and each value or range of it, the options that ran.
+    by: BTreeMap<String, BTreeMap<String, Counts>>,
+    timeline: Vec<Stretch>,
+    /// The rate of success for each tenth of the range of confidence.
+    calibration: [Calibration; 10],
+    alerts: Vec<Json>,
+    alerts_left_out: u64,
+    targets: Vec<Judged>,
+}
+
+#[derive(Default, Serialize)]
+struct Figures {
+    count: u64,
+    reward: Moments,
+    confidence: Moments,
+    churn: Moments,
+    terms: BTreeMap<String, Moments>,
+    measures: BTreeMap<String, Moments>,
+    outcome: BTreeMap<String, Moments>,
+}
+
+#[derive(Default, Serialize)]
+struct Stretch {
+    first_record: u64,
+    time: f64,
+    count: u64,
+    choices: Counts,
+    reward: Moments,
+    churn: Moments,
+    rolled_back: Moments,
+}
+
+#[derive(Default, Serialize)]
+struct Calibration {
+    count: u64,
+    confidence: Moments,
+    success: Moments,
+}
+
+pub(crate) struct Reporter {
+    report: Report,
+    sessions: Sessions,
+    stretch_length: u64,
+    trackers: Vec<Tracker>,
+}
+
+fn under<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mut V {
+    let name = if map.len() < MOST_NAMES || map.contains_key(name) { name } else { OTHER };
+    map.entry(name.to_owned()).or_default()
+}
+
+fn add(moments: &mut Moments, number: Option<f64>) {
+    number.into_iter().for_each(|number| moments.add(number));
+}
+
+impl Reporter {
+    pub fn new(name: Option<&str>, targets: &[Target]) -> Self {
+        let report = Report { name: name.map(str::to_owned), ..Report::default() };
+        Self {
+            report,
+            sessions: Sessions::default(),
+            stretch_length: 1,
+            trackers: targets.iter().map(Tracker::new).collect(),
+        }
+    }
+
+    pub fn take(&mut self, line: &Json) {
+        let option = ran(line).unwrap_or_else(|| "(nothing)".to_owned());
+        let previous = self.sessions.previous(line, &option).map(str::to_owned);
+        let switched = previous.as_ref().map(|previous| f64::from(u8::from(*previous != option)));
+        self.trackers.iter_mut().for_each(|tracker| tracker.take(line, &option, switched));
+        self.extend_timeline(line, &option, switched);
+
+        let report = &mut self.report;
+        report.records += 1;
+        report.outcomes += u64::from(!line["outcome"].is_null());
+        report.rolled_back += u64::from(line["rolled_back"] == true);
+        report.name = report.name.take().or_else(|| label(&line["name"]));
+        report.overall.take(line, switched);
+        under(&mut report.options, &option).take(line, switched);
+        previous.iter().for_each(|previous| *under(under(&mut report.transitions, previous), &option) += 1);
+        count_by_field(&mut report.by, "", &line["state"], &option);
+        if let (Some(confidence), Some(success)) =
+            (line["confidence"].as_f64(), first_figure(line, &SUCCESSES))
+        {
+            let tenth = &mut report.calibration[((confidence * 10.0) as usize).min(9)];
+            tenth.count += 1;
+            tenth.confidence.add(confidence);
+            tenth.success.add(success);
+        }
+        for alert in line["alerts"].as_array().into_iter().flatten().filter(|alert| alert.is_object()) {
+            let mut event = alert.clone();
+            (event["record"], event["order"]) = (report.records.into(), json!(line["outcome_sequence"]));
+            if report.alerts.len() < MOST_EVENTS {
+                report.alerts.push(event)
+            } else {
+                report.alerts_left_out += 1
+            }
+        }
+    }
+
+    fn extend_timeline(&mut self, line: &Json, option: &str, switched: Option<f64>) {
+        let timeline = &mut self.report.timeline;
+        if timeline.last().is_none_or(|last| last.count == self.stretch_length) {
+            if timeline.len() == MOST_STRETCHES {
+                let mut halves = std::mem::take(timeline).into_iter();
+                timeline.extend(std::iter::from_fn(|| Some(halves.next()?.merged(halves.next()?))));
+                self.stretch_length *= 2;
+            }
+            timeline.push(Stretch {
+                first_record: self.report.records + 1,
+                time: Entry::from_line(line, 0).time,
+                ..Stretch::default()
+            });
+        }
+        let Some(stretch) = timeline.last_mut() else { return };
+        stretch.count += 1;
+        *under(&mut stretch.choices, option) += 1;
+        add(&mut stretch.reward, line["reward"].as_f64());
+        add(&mut stretch.churn, switched);
+        stretch.rolled_back.add(figure(&line["rolled_back"]).unwrap_or(0.0));
+    }
+
+    pub fn finish(self) -> Report {
+        let mut report =
+            Report { targets: self.trackers.into_iter().map(Tracker::judge).collect(), ..self.report };
+        // A log is in the order of decisions, and alerts came in the order of outcomes.
+        report.alerts.sort_by_key(|event| event["order"].as_u64());
+        report
+    }
+}
+
+impl Figures {
+    fn take(&mut self, line: &Json, switched: Option<f64>) {
+        self.count += 1;
+        add(&mut self.reward, line["reward"].as_f64());
+        add(&mut self.confidence, line["confidence"].as_f64());
+        add(&mut self.churn, switched);
+        for (key, means) in
+            [("terms", &mut self.terms), ("measures", &mut self.measures), ("outcome", &mut self.outcome)]
+        {
+            for (name, value) in line[key].as_object().into_iter().flatten() {
+                figure(value).into_iter().for_each(|number| under(means, name).add(number));
+            }
+        }
+    }
+}
+
+impl Stretch {
+    fn merged(mut self, next: Self) -> Self {
+        self.count += next.count;
+        next.choices.iter().for_each(|(option, count)| *under(&mut self.choices, option) += count);
+        self.reward.merge(next.reward);
+        self.churn.merge(next.churn);
+        self.rolled_back.merge(next.rolled_back);
+        self
+    }
+}
+
+fn count_by_field(
+    by: &mut BTreeMap<String, BTreeMap<String, Counts>>,
+    pointer: &str,
+    value: &Json,
+    option: &str,
+) {
+    let group = match value {
+        Json::Object(fields) => {
+            return fields
+                .iter()
+                .for_each(|(key, it)| count_by_field(by, &format!("{pointer}/{key}"), it, option));
+        }
+        Json::Number(number) => range_of(number.as_f64().unwrap_or_default()),
+        Json::String(text) => crate::diagnostic::abridge(text),
+        Json::Bool(truth) => truth.to_string(),
+        Json::Array(_) | Json::Null => return,
+    };
+    *under(under(under(by, pointer), &group), option) += 1;
+}
+
+/// The range on the scale 1, 2, 5, 10, 20… that a number lies in. It needs no second pass to find.
+fn range_of(number: f64) -> String {
+    if number <= 0.0 {
+        return if number == 0.0 { "0" } else { "under 0" }.to_owned();
+    }
+    let exponent = number.log10().floor();
+    let edges = [1, 2, 5, 10].map(|step| format!("{step}e{exponent}").parse().unwrap_or(number));
+    let above = edges.iter().position(|edge: &f64| *edge > number).unwrap_or(3).max(1);
+    format!("{} to {}", edges[above - 1], edges[above])
+}
+
+/// A field's groups, with ranges in the order of their numbers.
+fn in_order(groups: &BTreeMap<String, Counts>) -> Vec<(&String, &Counts)> {
+    let start =
+        |name: &str| name.split(' ').next().and_then(|it| it.parse().ok()).unwrap_or(f64::NEG_INFINITY);
+    let mut groups: Vec<_> = groups.iter().collect();
+    groups.sort_by(|left, right| start(left.0).total_cmp(&start(right.0)));
+    groups
+}

@@ -1,0 +1,61 @@
+//! Where the journal is kept. It knows rows and sequence numbers, and nothing of policies.
+
+mod sqlite;
+
+pub(crate) use sqlite::{Place, Sqlite};
+
+use crate::diagnostic::Diagnostic;
+
+/// Every error has the code `store`.
+pub(crate) type Stored<T = ()> = Result<T, Diagnostic>;
+
+pub(crate) struct NewDecision<'a> {
+    pub sequence: u64,
+    pub policy: &'a str,
+    pub time: f64,
+    /// The views of history, other than the policy's whole, that it belongs to.
+    pub keys: &'a [String],
+    /// A JSON object.
+    pub decision: &'a str,
+}
+
+pub(crate) struct Row {
+    pub sequence: u64,
+    /// The decision, with its outcome's keys if it has one: a line of the log.
+    pub line: String,
+}
+
+/// Decisions in one view of a policy's history.
+pub(crate) struct Range<'a> {
+    pub policy: &'a str,
+    /// `None` for all of the policy's.
+    pub key: Option<&'a str>,
+    pub after: u64,
+    pub through: u64,
+}
+
+pub(crate) struct Retention {
+    pub oldest_time: Option<f64>,
+    pub most_bytes: Option<u64>,
+}
+
+pub(crate) trait Store: Send {
+    /// Starts a transaction that no other writer overlaps.
+    fn begin(&mut self) -> Stored;
+    fn commit(&mut self) -> Stored;
+    fn abandon(&mut self);
+
+    /// Small things by name: the sequence, policies' sources, alerts that are raised.
+    fn get(&mut self, name: &str) -> Stored<Option<String>>;
+    fn put(&mut self, name: &str, value: Option<&str>) -> Stored;
+
+    fn insert(&mut self, decision: &NewDecision<'_>) -> Stored;
+    /// `outcome` is a JSON object.
+    fn complete(&mut self, sequence: u64, outcome: &str) -> Stored;
+    /// The last `count` in the range, oldest first.
+    fn latest(&mut self, range: &Range<'_>, count: usize) -> Stored<Vec<Row>>;
+    /// The next `count` after a sequence number, of one policy or of all.
+    fn next(&mut self, policy: Option<&str>, after: u64, count: usize) -> Stored<Vec<Row>>;
+    /// Deletes a policy's oldest decisions. True if there were any to delete.
+    fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool>;
+}
