@@ -39,13 +39,10 @@ impl Entry {
         let raw =
             |key: &str| Some(&line[key]).filter(|it| !it.is_null()).and_then(|it| to_raw_value(it).ok());
         let sequence = line["sequence"].as_u64().unwrap_or(2 * number as u64);
-        let dated = || {
-            line["time"].as_str()?.parse::<jiff::Timestamp>().ok().map(|it| it.as_duration().as_secs_f64())
-        };
         Self {
             sequence,
             session: label(&line["session"]),
-            time: line["time"].as_f64().or_else(dated).unwrap_or(0.0),
+            time: time_of(line),
             state: raw("state"),
             choice: label(&line["choice"]),
             option: raw("option"),
@@ -56,6 +53,12 @@ impl Entry {
             outcome_sequence: line["outcome_sequence"].as_u64().unwrap_or(sequence.saturating_add(1)),
         }
     }
+}
+
+/// In Unix seconds, whether the line gives those or a date; 0 if it gives neither.
+pub(crate) fn time_of(line: &Json) -> f64 {
+    let dated = || Some(line["time"].as_str()?.parse::<jiff::Timestamp>().ok()?.as_duration().as_secs_f64());
+    line["time"].as_f64().or_else(dated).unwrap_or(0.0)
 }
 
 /// A name as text, whether it was written as text or as a number.

@@ -110,6 +110,11 @@ impl Answers {
         self.text.push(b'\n');
     }
 
+    pub fn add_line(&mut self, line: &str) {
+        self.text.extend_from_slice(line.as_bytes());
+        self.text.push(b'\n');
+    }
+
     /// Counts a record. A bad one gets an error in its place.
     pub fn close(&mut self, record: usize, result: Result<(), Error>) {
         self.records += 1;

@@ -44,7 +44,7 @@ pub(super) fn decide(states: &StateArgs, store: &Path, occasion: &Occasion) -> D
             in_transaction(journal.insert(opened), &batch, |journal, record, answers| {
                 let read = |policy: &Policy, state: &mut State| states.read(policy, record, state);
                 let text = states.text(record).unwrap_or_default();
-                journal.decide_within(text, &read, occasion, &mut decided).map(|()| answers.add(&decided))
+                journal.decide_within(text, &read, occasion, &mut decided).map(|line| answers.add_line(&line))
             })
         });
         let answers = match stored {

@@ -45,7 +45,7 @@ pub(super) fn each_row(store: &Path, policy: Option<&str>, mut take: impl FnMut(
 }
 
 impl LogArgs {
-    /// Gives `take` each record and its number. From a store, it gives only `policy`'s.
+    /// Gives `take` each record and its number. From a store that has any of `policy`'s, it gives only those.
     pub fn each(
         &self,
         policy: Option<&str>,
@@ -68,7 +68,8 @@ impl LogArgs {
             take(number, record)
         };
         if let Some(store) = &self.store {
-            return each_row(store, policy, |line| {
+            let has_own = !Sqlite::open(Place::Existing(store))?.next(policy, 0, 1)?.is_empty();
+            return each_row(store, policy.filter(|_| has_own), |line| {
                 counted(Ok(Document::parse_json(&Source::new("the journal", line))?.into()))
             });
         }

@@ -2,13 +2,11 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
 use serde_json::Value as Json;
-use serde_json::value::{RawValue, to_raw_value};
 
 use crate::diagnostic::Diagnostic;
 use crate::document::Path;
-use crate::policy::{DecisionJson, Included, JournalSettings, Policy, reads_any, to_json};
+use crate::policy::{Included, JournalSettings, Policy, reads_any};
 
 const MASKED: &str = "[masked]";
 
@@ -18,13 +16,6 @@ pub(super) struct Masking {
     /// The keyword and name of each declaration that reads one of them.
     tainted: Vec<(&'static str, String)>,
     left_out: Vec<&'static str>,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-pub(super) enum Kept<'a> {
-    Whole(DecisionJson<'a>),
-    Part(Json),
 }
 
 impl Masking {
@@ -46,12 +37,12 @@ impl Masking {
     }
 
     /// A valid state on one line, without its masked fields.
-    pub fn state<'a>(&self, text: &'a str) -> Result<Option<Cow<'a, RawValue>>, Diagnostic> {
-        let unreadable = |error: serde_json::Error| Diagnostic::error("syntax", error.to_string());
+    pub fn state<'a>(&self, text: &'a str) -> Result<Option<Cow<'a, str>>, Diagnostic> {
         if self.fields.is_empty() && !text.contains(['\n', '\r']) {
-            return Ok(Some(Cow::Borrowed(serde_json::from_str(text).map_err(unreadable)?)));
+            return Ok(Some(Cow::Borrowed(text)));
         }
-        let mut state: Json = serde_json::from_str(text).map_err(unreadable)?;
+        let mut state: Json =
+            serde_json::from_str(text).map_err(|error| Diagnostic::error("syntax", error.to_string()))?;
         for field in &self.fields {
             let Some((key, holder)) = field.split_last() else { return Ok(None) };
             if let Some(Json::Object(holder)) =
@@ -60,14 +51,15 @@ impl Masking {
                 holder.shift_remove(key);
             }
         }
-        Ok(Some(Cow::Owned(to_raw_value(&state).map_err(unreadable)?)))
+        Ok(Some(Cow::Owned(state.to_string())))
     }
 
-    pub fn decision<'a>(&self, decision: DecisionJson<'a>) -> Result<Kept<'a>, Diagnostic> {
+    /// What is stored of a decision, given its JSON.
+    pub fn decision<'a>(&self, decision: &'a str) -> Result<Cow<'a, str>, Diagnostic> {
         if self.fields.is_empty() && self.left_out.is_empty() {
-            return Ok(Kept::Whole(decision));
+            return Ok(Cow::Borrowed(decision));
         }
-        let mut json = to_json(&decision)?;
+        let mut json: Json = super::parse(decision)?;
         // An offer's data goes on into `option`, which any later declaration may read.
         let taints_all = self.tainted.iter().any(|(keyword, _)| *keyword == "offer");
         let is_tainted = |is_output: bool, name: &str| {
@@ -96,6 +88,6 @@ impl Masking {
         json.as_object_mut()
             .into_iter()
             .for_each(|all| all.retain(|key, _| !self.left_out.contains(&key.as_str())));
-        Ok(Kept::Part(json))
+        Ok(Cow::Owned(json.to_string()))
     }
 }

@@ -8,16 +8,15 @@ mod timeline;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use self::masking::Masking;
 pub use self::outcomes::{Event, Recorded};
 pub(crate) use self::recall::{explain, latest_policy, state_of};
 pub(crate) use self::timeline::{Deciders, Subject, Timeline, parse};
-use crate::diagnostic::{Diagnostic, Error};
+use crate::diagnostic::Error;
 use crate::history::Moment;
-use crate::policy::{Decision, DecisionJson, OnFailure, Phase, Policy, State, now, to_json};
+use crate::policy::{Decision, OnFailure, Phase, Policy, State, now, to_json};
 use crate::store::{Place, Retention, Sqlite, Stored};
 
 const SECONDS_A_DAY: f64 = 86_400.0;
@@ -87,7 +86,7 @@ pub struct Decided {
     pub decision: Decision,
 }
 
-/// A decision's line in the log, before any outcome.
+/// What a line of the log has in front of its decision.
 #[derive(Serialize)]
 struct Line<'a> {
     id: &'a str,
@@ -106,9 +105,30 @@ struct Line<'a> {
     history_from: Option<u64>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     masked: &'a [String],
-    state: Option<&'a RawValue>,
-    #[serde(flatten)]
-    decision: masking::Kept<'a>,
+}
+
+/// One JSON object of all three. A decision's JSON is made once, to be both stored and printed.
+fn joined(head: &impl Serialize, state: Option<&str>, rest: &str) -> String {
+    let mut bytes = Vec::with_capacity(2 * rest.len());
+    // Neither head has anything that can fail to serialize.
+    let _ = serde_json::to_writer(&mut bytes, head);
+    bytes.pop();
+    if let Some(state) = state {
+        bytes.extend_from_slice(b",\"state\":");
+        bytes.extend_from_slice(state.as_bytes());
+    }
+    bytes.push(b',');
+    bytes.extend_from_slice(&rest.as_bytes()[1..]);
+    String::from_utf8(bytes).unwrap_or_default()
+}
+
+/// What a [`Decided`] has in front of its decision.
+#[derive(Serialize)]
+struct Stamp<'a> {
+    id: &'a str,
+    policy: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    rolled_back: bool,
 }
 
 /// Reads the state for a policy, which may be the baseline.
@@ -164,7 +184,7 @@ impl Journal {
                 self.policy().decide_into(&state, &mut decided.decision)?;
                 Ok(Decided { id: None, policy: self.hash.clone(), rolled_back: false, ..decided })
             }
-            result => result.map(|()| decided),
+            result => result.map(|_| decided),
         }
     }
 
@@ -230,14 +250,14 @@ impl Journal {
         Moment { epoch: self.status.epoch, decisions: u64::MAX, outcomes: u64::MAX }
     }
 
-    /// Within a transaction. Unless the error is the store's, nothing has changed, and others may follow.
+    /// Within a transaction; gives `decided` as JSON. Unless the error is the store's, nothing has changed, and others may follow.
     pub(crate) fn decide_within(
         &mut self,
         text: &str,
         read: ReadState<'_>,
         occasion: &Occasion,
         decided: &mut Decided,
-    ) -> Result<(), Error> {
+    ) -> Result<String, Error> {
         let rolled_back = self.status.rolled_back && self.timeline.deciders.baseline().is_some();
         let (policy, time) =
             (self.timeline.deciders.get(rolled_back).clone(), occasion.time.unwrap_or_else(now));
@@ -248,8 +268,7 @@ impl Journal {
         read(&policy, &mut self.state)?;
         let masking = &self.masking[usize::from(rolled_back)];
         let kept_state = masking.state(text)?;
-        let subject =
-            Subject { session: occasion.session.as_deref(), state: kept_state.as_deref().map(RawValue::get) };
+        let subject = Subject { session: occasion.session.as_deref(), state: kept_state.as_deref() };
         let moment = self.moment();
         let past = self.timeline.past((rolled_back, Phase::Decision), subject, moment, None)?;
         self.state.set_time(time);
@@ -260,7 +279,7 @@ impl Journal {
 
         self.sequence += 1;
         let id = format!("{}-{}", self.tag, self.sequence);
-        let decision: DecisionJson<'_> = decided.decision.json();
+        let decision = serde_json::to_string(&decided.decision).unwrap_or_default();
         let line = Line {
             id: &id,
             sequence: self.sequence,
@@ -275,16 +294,14 @@ impl Journal {
             epoch: self.status.epoch,
             history_from: past.oldest,
             masked: &masking.pointers,
-            state: kept_state.as_deref(),
-            decision: masking.decision(decision)?,
         };
-        let line =
-            serde_json::to_string(&line).map_err(|error| Diagnostic::error("store", error.to_string()))?;
+        let line = joined(&line, Some(subject.state.unwrap_or("null")), &masking.decision(&decision)?);
         self.timeline.append(self.sequence, time, subject, &line)?;
         self.newest_time = Some(time);
+        let printed = joined(&Stamp { id: &id, policy: &self.hash, rolled_back }, None, &decision);
         (decided.id, decided.rolled_back) = (Some(id), rolled_back);
         decided.policy.clone_from(&self.hash);
-        Ok(())
+        Ok(printed)
     }
 }
 

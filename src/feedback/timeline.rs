@@ -167,8 +167,7 @@ impl Timeline {
         }
         let (policy, mut past) = (self.deciders.get(rolled_back), Past::default());
         for (position, view) in policy.views().iter().enumerate() {
-            let is_read = policy.reads(phase).touch(&["history", &view.name]);
-            let Some(key) = is_read.then(|| subject.key(view)).flatten() else {
+            let Some(key) = view.is_read[phase as usize].then(|| subject.key(view)).flatten() else {
                 past.heaps.push(Arc::clone(&self.nothing));
                 continue;
             };

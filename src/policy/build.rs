@@ -63,7 +63,7 @@ impl Definition {
         })?;
         let past_outcome =
             outcome.as_ref().and_then(|schema| schema.lenient(&[]).ok()).unwrap_or(Lenient::ANY);
-        let (views, entry_keys) = (remembering.views(), constants.keys(history::FIELDS));
+        let (mut views, entry_keys) = (remembering.views(), constants.keys(history::FIELDS));
         let world = World {
             views: views.iter().map(|view| view.name.clone()).collect(),
             past_state: past_state.ty(),
@@ -95,6 +95,9 @@ impl Definition {
             Reads::of(rewards),
             Reads::of(extensions.alerts.iter().map(|it| &it.about)),
         ];
+        for view in &mut views {
+            view.is_read = reads.each_ref().map(|reads| reads.touch(&["history", &view.name]));
+        }
         let layout = Layout {
             keys: entry_keys,
             state: past_state,

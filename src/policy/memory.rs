@@ -119,12 +119,15 @@ pub(crate) struct View {
     pub bound: usize,
     /// The field of the state that picks it, for one of `by`.
     pub field: Option<Path>,
+    /// Whether each phase reads it.
+    pub is_read: [bool; 3],
 }
 
 impl Remembering {
     pub(super) fn views(&self) -> Vec<View> {
         let (session, all) = (self.history.session.unwrap_or(50), self.history.all.unwrap_or(100));
-        let view = |name: &str, bound, field| View { name: name.to_owned(), bound, field };
+        let view =
+            |name: &str, bound, field| View { name: name.to_owned(), bound, field, is_read: [false; 3] };
         let keyed = self
             .history
             .by

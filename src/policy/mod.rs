@@ -24,7 +24,6 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 pub(crate) use self::assessment::{Assessment, Phase, Signal};
-pub(crate) use self::decision::DecisionJson;
 pub use self::decision::{Decision, Ranked};
 pub(crate) use self::definition::{Adjustments, Definition, Overlay};
 pub use self::explanation::Explanation;
@@ -38,7 +37,7 @@ pub(crate) use self::recipe::Recipe;
 pub use self::state::State;
 pub(crate) use self::state::{now, parse_time};
 #[cfg(feature = "cli")]
-pub(crate) use self::{explanation::ExplanationJson, file::PolicyFile};
+pub(crate) use self::{decision::DecisionJson, explanation::ExplanationJson, file::PolicyFile};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::document::{Document, Files};
 use crate::extension::{About, Reads, Test};

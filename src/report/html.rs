@@ -30,12 +30,12 @@ impl Report {
             section("Choices over time", "", &format!("{key}{}", self.choices_over_time())),
             section("Mean reward over time", "", &self.over_time(|stretch| stretch.reward.mean())),
             section("Alerts and rollbacks", "wide", &table("", &self.events())),
-            section("Targets", "", &table("", &self.targets.iter().map(|target| target.cells()).collect())),
             section("Reward and its terms, by option", "", &format!("{key}{}", self.terms_by_option())),
             section("Success against confidence", "", &self.success_by_confidence()),
             section("Churn over time", "", &self.over_time(|stretch| stretch.churn.mean())),
-            section("Means", "", &table("figures", &self.means())),
             section("What follows what", "", &table("figures", &self.counts("after", &self.transitions))),
+            section("Targets", "", &table("", &self.targets.iter().map(|target| target.cells()).collect())),
+            section("Means", "", &table("figures", &self.means())),
         ];
         for (field, groups) in &self.by {
             if fields.contains(field) || fields.is_empty() && (2..=16).contains(&groups.len()) {
@@ -75,17 +75,15 @@ impl Report {
 
     /// A plot along the log, marked where the baseline took over and handed back.
     fn along_log(&self, range: (f64, f64), draw: impl FnOnce(&mut Plot)) -> String {
-        let end = |stretch: Option<&Stretch>, record: u64| {
-            let time = stretch
-                .filter(|it| it.time != 0.0)
-                .and_then(|it| jiff::Timestamp::from_second(it.time as i64).ok());
+        let end = |record: u64, time: f64| {
+            let time = jiff::Timestamp::from_second(time as i64).ok().filter(|_| time != 0.0);
             format!(
                 "record {record}{}",
                 time.map(|time| time.strftime(", %F %R UTC").to_string()).unwrap_or_default()
             )
         };
-        let mut plot =
-            Plot::new(range, &[end(self.timeline.first(), 1), end(self.timeline.last(), self.records)]);
+        let first_time = self.timeline.first().map_or(0.0, |first| first.time);
+        let mut plot = Plot::new(range, &[end(1, first_time), end(self.records, self.last_time)]);
         draw(&mut plot);
         for event in &self.alerts {
             if let (Some(switch @ ("rollback" | "resume")), Some(record)) =

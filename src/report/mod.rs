@@ -12,7 +12,7 @@ use serde_json::{Value as Json, json};
 
 use self::targets::{Judged, Tracker};
 use crate::analysis::{Moments, Sessions, figure, first_figure, ran};
-use crate::history::{Entry, label};
+use crate::history::{label, time_of};
 use crate::policy::Target;
 
 const SUCCESSES: [&str; 3] = ["/measures/success", "/outcome/success", "/outcome/correct"];
@@ -45,6 +45,7 @@ pub(crate) struct Report {
     calibration: [Calibration; 10],
     alerts: Vec<Json>,
     alerts_left_out: u64,
+    last_time: f64,
     targets: Vec<Judged>,
 }
 
@@ -140,6 +141,7 @@ impl Reporter {
     }
 
     fn extend_timeline(&mut self, line: &Json, option: &str, switched: Option<f64>) {
+        self.report.last_time = time_of(line);
         let timeline = &mut self.report.timeline;
         if timeline.last().is_none_or(|last| last.count == self.stretch_length) {
             if timeline.len() == MOST_STRETCHES {
@@ -149,7 +151,7 @@ impl Reporter {
             }
             timeline.push(Stretch {
                 first_record: self.report.records + 1,
-                time: Entry::from_line(line, 0).time,
+                time: self.report.last_time,
                 ..Stretch::default()
             });
         }

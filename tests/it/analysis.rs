@@ -70,6 +70,8 @@ fn replay_groups_changes_by_the_rule_responsible() {
         (Some(1), json!(3), json!([["a", "b", "many", 2], ["a", "c", "dear", 1]]))
     );
     assert_eq!(replay("--set params.many=9 --allow 1"), (Some(0), json!(1), json!([["b", "a", "many", 1]])));
+    project.write("other.yaml", "{format: 1, name: other, state: {}, options: [c]}");
+    assert_has(project.run("replay other.yaml --store s.db", "").out, "5 records: 5 changed");
     let foreign = project.run(
         "replay policy.yaml",
         "{\"state\": {}, \"choice\": \"a\"} {\"state\": {\"count\": \"x\"}, \"choice\": \"a\"}",

@@ -217,6 +217,9 @@ impl<'c, 'a> Body<'c, 'a> {
     /// Reports a node that can't be one of `needs`, or that may be `()`. True if it can be one.
     pub fn need(&mut self, node: &Node, needs: Kinds) -> bool {
         let fits = node.ty.present().kinds().overlaps(needs);
+        if fits && !matches!(node.ty, Type::Unit | Type::Optional(_)) {
+            return true;
+        }
         let quoted = node.span.quote();
         let mistake = match &node.ty {
             Type::Unit | Type::Optional(_) if needs.overlaps(Kinds::UNIT) && fits => return true,
