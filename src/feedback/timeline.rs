@@ -80,12 +80,15 @@ pub(crate) struct Past {
     pub oldest: Option<u64>,
 }
 
+/// Whether a window is the baseline's, and the position of its view.
+type Owner = (bool, usize);
+
 pub(crate) struct Timeline {
     pub store: Box<dyn Store>,
     pub deciders: Deciders,
     name: String,
-    /// By key, then by whether it is the baseline's and by the view's position.
-    windows: HashMap<String, Vec<((bool, usize), Window)>>,
+    /// By key.
+    windows: HashMap<String, Vec<(Owner, Window)>>,
     held: usize,
     epoch: u64,
     nothing: Arc<Heap>,
