@@ -13,6 +13,7 @@ pub(crate) use rewards::Rewarder;
 use serde_json::Value as Json;
 
 use crate::diagnostic::Diagnostic;
+use crate::document::Node;
 use crate::feedback::{Deciders, Timeline};
 use crate::history::{Entry, label};
 use crate::store::{Place, Sqlite};
@@ -20,6 +21,20 @@ use crate::store::{Place, Sqlite};
 /// The option that ran.
 pub(crate) fn ran(line: &Json) -> Option<String> {
     label(&line["used"]).or_else(|| label(&line["choice"]))
+}
+
+/// A record to be summed up. A reward that isn't a number is refused: leaving it out would bend the mean.
+pub(crate) fn countable(record: &Node) -> Result<&Json, Diagnostic> {
+    let line = record.json();
+    if line.get("choice").is_none() && line.get("reward").is_none() {
+        return Err(record.error("schema", "the record has neither a `choice` nor a `reward`"));
+    }
+    match &line["reward"] {
+        Json::Null | Json::Number(_) => Ok(line),
+        other => {
+            Err(record.child("reward").error("schema", format!("`reward` must be a number, not {other}")))
+        }
+    }
 }
 
 /// A number, or a truth as 0 or 1.

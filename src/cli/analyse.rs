@@ -12,7 +12,7 @@ use super::decide::{Answers, Tally};
 use super::logs::LogArgs;
 use super::output::{self, Done, Failure};
 use crate::analysis::compare::{Arm, Comparison};
-use crate::analysis::{Rewarder, replay};
+use crate::analysis::{Rewarder, countable, replay};
 use crate::diagnostic::{Diagnostic, suggest};
 use crate::document::overlay;
 use crate::feedback;
@@ -92,7 +92,7 @@ impl Compare {
         let read = |log: &PathBuf| {
             let mut arm = Arm::default();
             let log = LogArgs { log: Some(log.clone()), store: None };
-            log.each(None, |_, record| Ok(record.map(|record| arm.take(record.json()))?)).map(|()| arm)
+            log.each(None, |_, record| Ok(countable(&record?).map(|line| arm.take(line))?)).map(|()| arm)
         };
         print(&Comparison::new(read(&self.log_a)?, read(&self.log_b)?), self.json)
     }
@@ -135,6 +135,7 @@ impl Report {
             policy.as_ref().filter(|policy| policy.has_rewards()).map(Rewarder::new).transpose()?;
         self.log.each(name, |number, record| {
             let record = record?;
+            countable(&record)?;
             // A journal's lines have their rewards; another system's may have only outcomes.
             let Some(rewarder) = rewarder.as_mut().filter(|_| record.json().get("sequence").is_none()) else {
                 reporter.take(record.json());
