@@ -57,8 +57,12 @@ impl Entry {
 
 /// In Unix seconds, whether the line gives those or a date; 0 if it gives neither.
 pub(crate) fn time_of(line: &Json) -> f64 {
-    let dated = || Some(line["time"].as_str()?.parse::<jiff::Timestamp>().ok()?.as_duration().as_secs_f64());
-    line["time"].as_f64().or_else(dated).unwrap_or(0.0)
+    line["time"].as_f64().or_else(|| unix_seconds(line["time"].as_str()?)).unwrap_or(0.0)
+}
+
+/// For a date and time with its offset.
+pub(crate) fn unix_seconds(date: &str) -> Option<f64> {
+    Some(date.parse::<jiff::Timestamp>().ok()?.as_duration().as_secs_f64())
 }
 
 /// A name as text, whether it was written as text or as a number.

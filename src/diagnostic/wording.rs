@@ -51,3 +51,8 @@ pub(crate) fn abridge(text: &str) -> String {
         None => text.to_owned(),
     }
 }
+
+/// To the six significant digits that people are shown.
+pub(crate) fn rounded(number: f64) -> f64 {
+    format!("{number:.5e}").parse().unwrap_or(number)
+}

@@ -12,6 +12,7 @@ use crate::diagnostic::{Diagnostic, Error};
 use crate::document::Node;
 use crate::extension::{Declared, Effect, Formula, slot};
 use crate::history::Entry;
+use crate::types::report;
 use crate::value::{Heap, Kinds, Trouble, Value};
 
 /// What an outcome was worth.
@@ -38,9 +39,7 @@ impl Policy {
     pub(crate) fn check_outcome(&self, outcome: &Node) -> Result<(), Error> {
         let Some(schema) = &self.0.outcome else { return Ok(()) };
         let read = schema.read(outcome.json(), &mut Heap::default());
-        Ok(read
-            .map(drop)
-            .map_err(|all| all.iter().map(|it| it.in_node("the outcome", outcome)).collect::<Vec<_>>())?)
+        read.map(drop).map_err(|violations| report(violations, "the outcome", outcome))
     }
 
     pub(crate) fn has_rewards(&self) -> bool {

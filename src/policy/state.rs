@@ -10,7 +10,8 @@ use super::{Policy, to_json};
 use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::document::{Document, Node, Path};
 use crate::extension::Registers;
-use crate::types::Violation;
+use crate::history::unix_seconds;
+use crate::types::{Violation, report};
 use crate::value::{Heap, Space, Value, View};
 
 /// A valid state, ready for [`Policy::decide_into`], and the time of the decision.
@@ -80,9 +81,8 @@ pub(crate) fn now() -> f64 {
 /// Unix seconds, from a number of them or from a date and time with its offset.
 pub(crate) fn parse_time(text: &str) -> Result<f64, String> {
     let seconds = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite());
-    let date = || text.parse::<jiff::Timestamp>().ok().map(|time| time.as_duration().as_secs_f64());
     seconds
-        .or_else(date)
+        .or_else(|| unix_seconds(text))
         .ok_or_else(|| format!("`{text}` is neither Unix seconds nor a time such as `2030-01-31T09:00:00Z`"))
 }
 
@@ -134,10 +134,8 @@ impl Policy {
     }
 
     pub(crate) fn read_node(&self, node: &Node, state: &mut State) -> Result<(), Error> {
-        let placed = |violations: Vec<Violation>| {
-            violations.iter().map(|it| it.in_node("the state", node)).collect::<Vec<_>>()
-        };
-        Ok(state.fill(self, |heap| self.0.state.read(node.json(), heap)).map_err(placed)?)
+        let read = state.fill(self, |heap| self.0.state.read(node.json(), heap));
+        read.map_err(|violations| report(violations, "the state", node))
     }
 
     #[cfg(feature = "cli")]

@@ -3,6 +3,8 @@
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
+use crate::diagnostic::rounded;
+
 #[derive(Clone, Default)]
 pub(crate) struct Cell {
     text: String,
@@ -57,7 +59,7 @@ pub(crate) fn table(rows: &[Vec<Cell>], left: usize, styled: bool) -> String {
 
 /// A number without the noise in its last digits.
 pub(crate) fn brief(number: f64) -> String {
-    let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
+    let rounded = rounded(number);
     if rounded != 0.0 && !(1e-5..1e15).contains(&rounded.abs()) {
         format!("{rounded:e}")
     } else {

@@ -4,7 +4,7 @@
 
 use super::primitive::Unary;
 use super::syntax::{Expr, Kind};
-use crate::diagnostic::abridge;
+use crate::diagnostic::{abridge, rounded};
 use crate::extension::Frame;
 use crate::value::{Kinds, Value};
 
@@ -115,11 +115,6 @@ impl Accountant<'_, '_> {
             _ => abridge(&format!("{:#}", memory.view().show(value))),
         }
     }
-}
-
-/// To six significant digits.
-fn rounded(number: f64) -> f64 {
-    format!("{number:.5e}").parse().unwrap_or(number)
 }
 
 fn one_line(text: &str) -> String {

@@ -18,7 +18,7 @@ pub(crate) use bundle::bundle;
 pub(crate) use infer::with_base_values;
 pub(crate) use lenient::Lenient;
 pub(crate) use schema::{Schema, Validator, type_of};
-pub(crate) use violation::Violation;
+pub(crate) use violation::{Violation, report};
 
 use crate::value::Kinds;
 

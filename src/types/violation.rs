@@ -42,7 +42,7 @@ impl Violation {
     }
 }
 
-pub(super) fn report(violations: Vec<Violation>, subject: &str, data: &Node) -> Error {
+pub(crate) fn report(violations: Vec<Violation>, subject: &str, data: &Node) -> Error {
     violations.iter().map(|violation| violation.in_node(subject, data)).collect::<Vec<_>>().into()
 }
 
