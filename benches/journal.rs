@@ -4,12 +4,14 @@
 
 #![allow(missing_docs, clippy::unwrap_used, reason = "a benchmark has no interface, and fails by panicking")]
 
+mod timing;
+
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use outweigh::{Journal, Occasion, Policy};
 use serde_json::json;
+use timing::{median, seconds};
 
 const POLICY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/config/math-level.yaml");
 const BATCH: usize = 50_000;
@@ -18,17 +20,6 @@ const ROUNDS: usize = 5;
 fn state(number: usize) -> serde_json::Value {
     let task = ["memory_retrieve", "graph_update", "reflection_deep"][number % 3];
     json!({"task_type": task, "memory_count": number * 37 % 2000, "session_length": number % 40, "memory_entropy": 1.5})
-}
-
-fn seconds(work: impl FnOnce()) -> f64 {
-    let started = Instant::now();
-    work();
-    started.elapsed().as_secs_f64()
-}
-
-fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
 }
 
 fn outweigh(arguments: &[&str], store: &Path) -> Command {

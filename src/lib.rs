@@ -23,7 +23,10 @@ mod document;
 mod extension;
 #[cfg(feature = "store")]
 mod feedback;
+mod graph;
 mod history;
+#[cfg(feature = "graph")]
+mod knowledge;
 mod policy;
 #[cfg(feature = "cli")]
 mod report;
@@ -41,5 +44,13 @@ pub mod cli;
 
 pub use diagnostic::{Diagnostic, Error};
 #[cfg(feature = "store")]
-pub use feedback::{Decided, Event, Journal, Occasion, Recorded};
+pub use feedback::{Decided, Journal, Occasion, Recorded};
+#[cfg(feature = "graph")]
+pub use graph::{Convergence, Recalled, Statistics, Walk};
+#[cfg(feature = "graph")]
+pub use knowledge::{Knowledge, Scope};
+#[cfg(feature = "graph")]
+pub use policy::Applied;
+#[cfg(feature = "store")]
+pub use policy::Event;
 pub use policy::{Decision, Explanation, Loader, Policy, Ranked, State};

@@ -16,6 +16,7 @@ use crate::analysis::{Rewarder, countable, replay};
 use crate::diagnostic::{Diagnostic, suggest};
 use crate::document::overlay;
 use crate::feedback;
+use crate::knowledge::{Scope, stored_graph};
 use crate::policy::to_json;
 use crate::report::Reporter;
 use crate::store::{Place, Sqlite};
@@ -114,6 +115,8 @@ pub(super) struct Report {
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
     options: PolicyArgs,
 }
 
@@ -154,7 +157,15 @@ impl Report {
                 Diagnostic::error("unknown-field", format!("no state in the log has a value at `{unknown}`"));
             return Err(mistake.with_optional_hint(suggest(unknown, report.fields())).into());
         }
-        self.html.iter().try_for_each(|path| output::write_file(path, &report.html(&fields)))?;
+        if let Some(path) = &self.html {
+            let settings =
+                policy.as_ref().filter(|_| self.policy.is_some()).map(|policy| policy.graph_settings());
+            let read =
+                |store| stored_graph(&mut Sqlite::open(Place::Existing(store))?, &self.scope, settings);
+            let graph =
+                self.log.store.as_deref().map(read).transpose()?.filter(|graph| graph.node_count() > 0);
+            output::write_file(path, &report.html(&fields, graph.as_ref()))?;
+        }
         if self.json { output::print_json(&report) } else { output::print(report.text(&fields)) }
     }
 }

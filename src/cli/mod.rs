@@ -5,6 +5,7 @@ mod args;
 mod bench;
 mod check;
 mod decide;
+mod graph;
 mod init;
 mod journal;
 mod logs;
@@ -57,6 +58,9 @@ enum Command {
     Compare(analyse::Compare),
     /// Sum up a log, as text, JSON or a page with charts
     Report(analyse::Report),
+    /// Keep up a knowledge graph in a store, and look at it
+    #[command(subcommand)]
+    Graph(graph::Verb),
 }
 
 /// Runs a command, and gives its exit code: 0, 1 for a wrong input or a failed check, 2 for a wrong call.
@@ -84,6 +88,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Replay(command) => command.run(),
         Command::Compare(command) => command.run(),
         Command::Report(command) => command.run(),
+        Command::Graph(command) => command.run(),
     };
     result.map_or_else(Failure::report, |()| 0)
 }

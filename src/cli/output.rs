@@ -83,6 +83,9 @@ pub(super) fn print_json(result: &impl serde::Serialize) -> Done {
 pub(super) fn write_file(path: &std::path::Path, text: &str) -> Done {
     let written =
         path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
-    Ok(written
-        .map_err(|error| Diagnostic::error("file", format!("can't write `{}`: {error}", path.display())))?)
+    Ok(written.map_err(|error| unwritable(path, &error))?)
+}
+
+pub(super) fn unwritable(path: &std::path::Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::error("file", format!("can't write `{}`: {error}", path.display()))
 }

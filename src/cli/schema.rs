@@ -4,6 +4,7 @@ use clap::{Args, ValueEnum};
 use schemars::generate::SchemaSettings;
 
 use super::output::{self, Done};
+use crate::graph::GraphJson;
 use crate::policy::{DecisionJson, ExplanationJson, PolicyFile};
 use crate::testing::Cases;
 
@@ -22,6 +23,8 @@ enum Format {
     Decision,
     /// A line of `explain --json`
     Explanation,
+    /// A knowledge graph
+    Graph,
 }
 
 impl Schema {
@@ -33,6 +36,7 @@ impl Schema {
             Format::Tests => read.into_root_schema_for::<Cases>(),
             Format::Decision => written.into_root_schema_for::<DecisionJson<'_>>(),
             Format::Explanation => written.into_root_schema_for::<ExplanationJson<'_>>(),
+            Format::Graph => return output::print(format_args!("{:#}", GraphJson::schema())),
         };
         output::print(format_args!("{:#}", schema.as_value()))
     }

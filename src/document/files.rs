@@ -11,6 +11,7 @@ use super::{Document, Node};
 use crate::diagnostic::{Diagnostic, Source};
 
 const LARGEST_FILE_MIB: u64 = 64;
+const LARGEST_DATA_MIB: u64 = 1024;
 const DEEPEST_FOLDER: usize = 16;
 
 /// Files by their path from one folder.
@@ -124,18 +125,26 @@ pub(super) fn decoded(input: impl Read) -> impl Read {
 }
 
 pub(crate) fn read_source(path: &Path) -> Result<Arc<Source>, Diagnostic> {
+    read_within(std::fs::File::open(path), &tidy(path), LARGEST_FILE_MIB)
+}
+
+/// A file of data, or standard input if there is no path or it is `-`.
+pub(crate) fn read_large(path: Option<&Path>) -> Result<Arc<Source>, Diagnostic> {
+    match path.filter(|path| *path != Path::new("-")) {
+        Some(path) => read_within(std::fs::File::open(path), path, LARGEST_DATA_MIB),
+        None => read_within(Ok(io::stdin()), Path::new("<stdin>"), LARGEST_DATA_MIB),
+    }
+}
+
+fn read_within(input: io::Result<impl Read>, name: &Path, limit_mib: u64) -> Result<Arc<Source>, Diagnostic> {
     let read = || {
-        let mut text = String::new();
-        let limit = LARGEST_FILE_MIB << 20;
-        if decoded(std::fs::File::open(path)?).take(limit + 1).read_to_string(&mut text)? as u64 > limit {
-            return Err(io::Error::other(format!("it is larger than the limit of {LARGEST_FILE_MIB} MiB")));
+        let (mut text, limit) = (String::new(), limit_mib << 20);
+        if decoded(input?).take(limit + 1).read_to_string(&mut text)? as u64 > limit {
+            return Err(io::Error::other(format!("it is larger than the limit of {limit_mib} MiB")));
         }
-        Ok(text.replace("\r\n", "\n"))
+        Ok(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })
     };
-    let shown = tidy(path);
-    read()
-        .map(|text| Source::new(shown.display().to_string(), text))
-        .map_err(|error| unreadable(&shown, &error))
+    read().map(|text| Source::new(name.display().to_string(), text)).map_err(|error| unreadable(name, &error))
 }
 
 pub(super) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {

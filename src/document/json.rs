@@ -40,7 +40,7 @@ pub(crate) fn child<'a>(text: &'a str, step: &str) -> Option<&'a str> {
     Some(raw.get())
 }
 
-pub(super) fn locate(text: &str, path: &[impl AsRef<str>], part: Part) -> Range<usize> {
+pub(crate) fn locate(text: &str, path: &[impl AsRef<str>], part: Part) -> Range<usize> {
     let mut value = text.trim();
     let mut key = None;
     for step in path {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value as Json;
 
-pub(crate) use files::{Files, read_source};
+pub(crate) use files::{Files, read_large, read_source};
 
 use crate::diagnostic::{Diagnostic, Source, Span};
 

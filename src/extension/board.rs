@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Candidate, Frame, Registers, Roster};
+use super::{Candidate, Edit, Frame, Registers, Roster};
 use crate::value::{Kinds, Trouble, Value};
 
 #[derive(Debug, Default)]
@@ -19,6 +19,8 @@ pub(crate) struct Board {
     pub reasons: Vec<Reason>,
     /// The pieces of every reason. They become text only if someone asks.
     pub reason_parts: Vec<Value>,
+    /// What actions want changed in the graph, each with its actor.
+    pub changes: Vec<(usize, crate::graph::Change)>,
     /// The scorer or rule that is running.
     pub actor: usize,
     pub actor_is_per_option: bool,
@@ -37,10 +39,11 @@ pub(crate) enum Effect {
     Advise,
     Rollback,
     Resume,
+    Edit(Edit),
 }
 
 impl Effect {
-    pub const NAMES: [(&str, Self); 9] = [
+    pub const NAMES: [(&str, Self); 16] = [
         ("add", Self::Add),
         ("scale", Self::Scale),
         ("veto", Self::Veto),
@@ -50,11 +53,18 @@ impl Effect {
         ("advise", Self::Advise),
         ("rollback", Self::Rollback),
         ("resume", Self::Resume),
+        ("add_node", Self::Edit(Edit::AddNode)),
+        ("add_edge", Self::Edit(Edit::AddEdge)),
+        ("remove_node", Self::Edit(Edit::RemoveNode)),
+        ("remove_edge", Self::Edit(Edit::RemoveEdge)),
+        ("merge_nodes", Self::Edit(Edit::MergeNodes)),
+        ("merge_alike", Self::Edit(Edit::MergeAlike)),
+        ("sweep_orphans", Self::Edit(Edit::SweepOrphans)),
     ];
 
     /// It changes no option: it is only noted, with its text.
     pub fn is_remark(self) -> bool {
-        !matches!(self, Self::Add | Self::Scale | Self::Veto | Self::Force)
+        !matches!(self, Self::Add | Self::Scale | Self::Veto | Self::Force | Self::Edit(_))
     }
 }
 
@@ -106,6 +116,7 @@ impl Board {
         self.options.extend(self.roster.listed.iter().map(|listed| Candidate { score: start, ..*listed }));
         self.features.clear();
         self.forces.clear();
+        self.changes.clear();
         self.reasons.clear();
         self.reason_parts.clear();
         self.steps.iter_mut().for_each(Vec::clear);
@@ -164,6 +175,7 @@ impl Frame<'_> {
     pub fn effect(&mut self, effect: Effect, arguments: &[Value]) -> Result<(), Trouble> {
         let has_id = match (effect, arguments) {
             _ if effect.is_remark() => return self.remark(effect, arguments),
+            (Effect::Edit(edit), _) => return self.edit(edit, arguments),
             (Effect::Add | Effect::Scale, _) => arguments.len() == 2,
             (Effect::Force, [only]) => only.number().is_none() || !self.board.actor_is_per_option,
             _ => !arguments.is_empty(),

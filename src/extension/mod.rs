@@ -1,12 +1,14 @@
 //! The extension points of the pipeline. Scripts fill them, and the pipeline knows nothing else of scripts.
 
 mod board;
+mod edits;
 mod registers;
 mod roster;
 
 use std::collections::BTreeSet;
 
 pub(crate) use board::{Board, Change, Effect, Force, Reason, Step};
+pub(crate) use edits::Edit;
 pub(crate) use registers::{Registers, Test};
 pub(crate) use roster::{Candidate, Roster};
 
@@ -59,6 +61,9 @@ pub(crate) struct Extensions {
     pub rewards: Vec<Declared<dyn Formula>>,
     pub measures: Vec<Declared<dyn Formula>>,
     pub alerts: Vec<Declared<dyn Rule>>,
+    pub actions: Vec<Declared<dyn Rule>>,
+    /// The alerts that read `graph`, which follow observations and not outcomes.
+    pub graph_alerts: Vec<Declared<dyn Rule>>,
 }
 
 impl Extensions {
@@ -218,6 +223,8 @@ pub(crate) mod slot {
     pub const CONFIDENCE: usize = 7;
     pub const OUTCOME: usize = 8;
     pub const ROLLED_BACK: usize = 9;
+    pub const OBSERVATION: usize = 10;
+    pub const GRAPH: usize = 11;
     /// The first field of a state with a fixed layout.
-    pub const FIELDS: usize = 10;
+    pub const FIELDS: usize = 12;
 }

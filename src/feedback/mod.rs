@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use self::masking::Masking;
-pub use self::outcomes::{Event, Recorded};
+pub use self::outcomes::Recorded;
 pub(crate) use self::recall::{explain, latest_policy, state_of};
-pub(crate) use self::timeline::{Deciders, Subject, Timeline, parse};
-use crate::diagnostic::Error;
+pub(crate) use self::timeline::{Deciders, Subject, Timeline};
+use crate::diagnostic::{Error, hex};
 use crate::history::Moment;
 use crate::policy::{Decision, OnFailure, Phase, Policy, State, now, to_json};
+pub(crate) use crate::store::parse;
 use crate::store::{Place, Retention, Sqlite, Stored};
 
 const SECONDS_A_DAY: f64 = 86_400.0;
@@ -149,7 +150,7 @@ impl Journal {
     pub(crate) fn at(policy: &Policy, place: Place<'_>) -> Result<Self, Error> {
         let deciders = Deciders::new(policy)?;
         let recipe = to_json(&policy.recipe(deciders.baseline()))?.to_string();
-        let hash = Sha256::digest(&recipe).iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+        let hash = hex(&Sha256::digest(&recipe)[..16]);
         let settings = &policy.remembering().journal;
         let masking = [false, true].map(|rolled_back| Masking::new(settings, deciders.get(rolled_back)));
         let mut timeline = Timeline::new(Sqlite::open(place)?, deciders, policy.name());

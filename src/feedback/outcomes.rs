@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Error, list};
 use crate::document::{Document, Node};
 use crate::extension::Effect;
 use crate::history::{Entry, Moment};
-use crate::policy::{Phase, Signal, to_json};
+use crate::policy::{Event, Phase, Signal, to_json};
 use crate::store::Stored;
 
 /// What came of recording an outcome.
@@ -33,48 +33,6 @@ pub struct Recorded {
     /// It had been recorded already, so nothing changed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub duplicate: bool,
-}
-
-/// Something that an alert did.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Event {
-    /// The alert's name.
-    pub name: String,
-    /// `raised`, `cleared`, `rollback` or `resume`.
-    pub event: String,
-    /// The session, for an alert that reads `history.session`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub session: Option<String>,
-    /// From `severity`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub severity: Option<String>,
-    /// From `because`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// From `advise`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub advice: Option<String>,
-}
-
-impl Event {
-    fn new(event: &str, signal: &Signal, session: Option<&str>) -> Self {
-        let said = |wanted: Effect| {
-            let texts =
-                signal.effects.iter().filter(|(effect, _)| *effect == wanted).map(|(_, text)| text.as_str());
-            Some(texts.collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
-        };
-        let [severity, reason, advice] = [Effect::Severity, Effect::Because, Effect::Advise].map(said);
-        Self {
-            name: signal.name.clone(),
-            event: event.to_owned(),
-            session: session.map(str::to_owned),
-            severity,
-            reason,
-            advice,
-        }
-    }
 }
 
 impl Recorded {

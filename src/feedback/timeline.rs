@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use crate::diagnostic::Diagnostic;
 use crate::document::json;
 use crate::history::{Entry, Moment, Window};
 use crate::policy::{Phase, Policy, View};
-use crate::store::{NewDecision, Range, Store, Stored};
+use crate::store::{NewDecision, Range, Store, Stored, parse};
 use crate::value::Heap;
 
 /// Past this many entries in memory, the windows are dropped, to be read again as they are needed.
@@ -208,9 +207,4 @@ impl Timeline {
         }
         Ok(past)
     }
-}
-
-pub(crate) fn parse<'a, T: serde::Deserialize<'a>>(stored: &'a str) -> Stored<T> {
-    serde_json::from_str(stored)
-        .map_err(|error| Diagnostic::error("store", format!("the store holds a damaged record: {error}")))
 }

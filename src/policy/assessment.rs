@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::decision::Decision;
@@ -10,7 +10,7 @@ use super::pipeline::Run;
 use super::{Policy, State};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::document::Node;
-use crate::extension::{Declared, Effect, Formula, slot};
+use crate::extension::{Declared, Effect, Formula, Rule, slot};
 use crate::history::Entry;
 use crate::types::report;
 use crate::value::{Heap, Kinds, Trouble, Value};
@@ -33,6 +33,63 @@ pub(crate) struct Signal {
     pub holds: bool,
     /// Each effect, with its text.
     pub effects: Vec<(Effect, String)>,
+}
+
+impl Signal {
+    /// Of alerts that have just run.
+    pub(super) fn all(alerts: &[Declared<dyn Rule>], decision: &Decision) -> Vec<Self> {
+        let signal = |(actor, alert): (usize, &Declared<_>)| Self {
+            name: alert.about.name.clone(),
+            is_by_session: alert.about.reads.touch(&["history", "session"]),
+            holds: decision.verdict.fired.contains(&actor),
+            effects: (decision.board.reasons.iter().filter(|reason| reason.actor == actor))
+                .map(|reason| (reason.effect, decision.text(reason).to_string()))
+                .collect(),
+        };
+        alerts.iter().enumerate().map(signal).collect()
+    }
+}
+
+/// Something that an alert did.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Event {
+    /// The alert's name.
+    pub name: String,
+    /// `raised`, `cleared`, `rollback` or `resume`.
+    pub event: String,
+    /// The session, for an alert that reads `history.session`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// From `severity`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub severity: Option<String>,
+    /// From `because`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// From `advise`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
+}
+
+impl Event {
+    pub(crate) fn new(event: &str, signal: &Signal, session: Option<&str>) -> Self {
+        let said = |wanted: Effect| {
+            let texts =
+                signal.effects.iter().filter(|(effect, _)| *effect == wanted).map(|(_, text)| text.as_str());
+            Some(texts.collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
+        };
+        let [severity, reason, advice] = [Effect::Severity, Effect::Because, Effect::Advise].map(said);
+        Self {
+            name: signal.name.clone(),
+            event: event.to_owned(),
+            session: session.map(str::to_owned),
+            severity,
+            reason,
+            advice,
+        }
+    }
 }
 
 impl Policy {
@@ -90,15 +147,7 @@ impl Policy {
                 run.apply(actor, alert, alert.code.gate().passes(&run.frame.board.registers), 0..1)
             })
         })?;
-        let signal = |(actor, alert): (usize, &Declared<_>)| Signal {
-            name: alert.about.name.clone(),
-            is_by_session: alert.about.reads.touch(&["history", "session"]),
-            holds: decision.verdict.fired.contains(&actor),
-            effects: (decision.board.reasons.iter().filter(|reason| reason.actor == actor))
-                .map(|reason| (reason.effect, decision.text(reason).to_string()))
-                .collect(),
-        };
-        Ok(alerts.iter().enumerate().map(signal).collect())
+        Ok(Signal::all(alerts, &decision))
     }
 
     /// Runs `work` where `state`, `decision` and `outcome` are those of the entry.

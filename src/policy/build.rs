@@ -11,7 +11,7 @@ use super::definition::{Adjustments, Definition};
 use super::file::{Combine, Options, Settings, Weight};
 use super::memory::Remembering;
 use super::params::Params;
-use super::{Loaded, Policy};
+use super::{Loaded, Policy, observer};
 use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
 use crate::document::{Layers, Part};
 use crate::extension::{Board, Frame, Reads};
@@ -44,11 +44,13 @@ impl Definition {
         // The state's symbols come first, so that a prepared state suits this policy under any params.
         let state = mistakes.keep(self.record_schema("state", &mut constants));
         let outcome = mistakes.keep(self.record_schema("outcome", &mut constants)).flatten();
+        let observation = mistakes.keep(self.record_schema("observation", &mut constants));
+        constants.graph = mistakes.keep(observer::graph_settings(&layers)).unwrap_or_default();
         let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
         let options = mistakes.keep(Listed::new(settings.options, &layers, &mut constants));
         let sources = mistakes.keep(self.sources(&rule_entries, &["rhai"]));
-        let (Some(Some(state)), Some(params), Some(options), Some(sources)) =
-            (state, params, options, sources)
+        let (Some(Some(state)), Some(observation), Some(params), Some(options), Some(sources)) =
+            (state, observation, params, options, sources)
         else {
             return Err(mistakes.0.into());
         };
@@ -64,7 +66,9 @@ impl Definition {
         let past_outcome =
             outcome.as_ref().and_then(|schema| schema.lenient(&[]).ok()).unwrap_or(Lenient::ANY);
         let (mut views, entry_keys) = (remembering.views(), constants.keys(history::FIELDS));
+        let graph_keys = constants.keys(observer::GRAPH_FIELDS);
         let world = World {
+            observation: observation.as_ref().map(|schema| schema.ty.clone()),
             views: views.iter().map(|view| view.name.clone()).collect(),
             past_state: past_state.ty(),
             outcome: past_outcome.ty(),
@@ -113,6 +117,8 @@ impl Definition {
             definition: Definition { files: self.files.snapshot(), ..self.clone() },
             disk: self.files.clone(),
             outcome,
+            observation,
+            graph_keys,
             remembering,
             views,
             layout,

@@ -154,7 +154,9 @@ impl Definition {
 
     /// The schema under a key, with the files that it refers to, and where it is written.
     pub fn schema(&mut self, key: &str) -> Result<Option<(Json, Node)>, Diagnostic> {
-        let Some((node, path)) = self.inline_or_file(&self.root.child(key))? else { return Ok(None) };
+        let Some((node, path)) = self.inline_or_file(&self.root.child(key))? else {
+            return Ok((key == "state").then(|| (serde_json::json!({"type": "object"}), self.root.clone())));
+        };
         Ok(Some((bundle(&node, path.parent().unwrap_or(Path::new("")), &mut self.files)?, node)))
     }
 

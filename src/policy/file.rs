@@ -14,6 +14,7 @@ use serde_json::{Map, Value as Json};
 /// An Outweigh policy. Every path in it is relative to this file.
 #[derive(JsonSchema)]
 #[schemars(title = "Outweigh policy", deny_unknown_fields)]
+#[schemars(extend("if" = {"required": ["observation"]}, "else" = {"required": ["state"]}))]
 pub(crate) struct PolicyFile {
     /// Where an editor finds this schema. Outweigh ignores it.
     #[schemars(rename = "$schema")]
@@ -23,8 +24,10 @@ pub(crate) struct PolicyFile {
     format: u32,
     #[schemars(length(min = 1))]
     name: String,
-    /// The JSON Schema of the state that a decision is made for.
-    state: InlineOrFile,
+    /// The JSON Schema of the state that a decision is made for. It is required unless `observation` is given.
+    state: Option<InlineOrFile>,
+    /// The JSON Schema of what actions run for.
+    observation: Option<InlineOrFile>,
     /// The JSON Schema of what is reported after a decision.
     outcome: Option<InlineOrFile>,
     /// The JSON Schema of the params. Without one, each param has the type of its value here.
@@ -67,6 +70,7 @@ pub(super) struct Settings {
     pub select: Option<Select>,
     /// The option to choose when a declaration faults, if no rule vetoes it.
     pub on_error: Option<String>,
+    graph: Option<crate::graph::Settings>,
 }
 
 /// A map, or the path of a JSON or YAML file that holds one.

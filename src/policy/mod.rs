@@ -9,6 +9,7 @@ mod fallback;
 mod file;
 mod loader;
 mod memory;
+mod observer;
 mod params;
 mod pipeline;
 mod recipe;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+pub use self::assessment::Event;
 pub(crate) use self::assessment::{Assessment, Phase, Signal};
 pub use self::decision::{Decision, Ranked};
 pub(crate) use self::definition::{Adjustments, Definition, Overlay};
@@ -32,6 +34,8 @@ pub use self::loader::Loader;
 pub(crate) use self::memory::{
     Figure, Included, JournalSettings, OnFailure, Remembering, Target, View, reads_any,
 };
+pub use self::observer::Applied;
+pub(crate) use self::observer::Observer;
 use self::params::Params;
 pub(crate) use self::recipe::Recipe;
 pub use self::state::State;
@@ -44,7 +48,7 @@ use crate::extension::{About, Reads, Test};
 use crate::history::Layout;
 use crate::script::Program;
 use crate::types::Schema;
-use crate::value::Constants;
+use crate::value::{Constants, Value};
 
 /// A checked and compiled policy. Load it once, and share it: it is `Send + Sync`, and cheap to clone.
 #[derive(Clone)]
@@ -62,6 +66,9 @@ struct Loaded {
     state_fields: usize,
     state_fingerprint: u64,
     outcome: Option<Schema>,
+    observation: Option<Schema>,
+    /// The keys of the map that actions see as `graph`.
+    graph_keys: Value,
     remembering: Remembering,
     views: Vec<View>,
     layout: Layout,

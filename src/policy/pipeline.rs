@@ -356,12 +356,7 @@ impl<'a> Run<'a> {
 #[inline]
 fn exportable(memory: &mut Memory<'_>, value: Value) -> Result<Value, Trouble> {
     Trouble::unless(0, Kinds::ANY, value)?;
-    memory.survey(value, &mut |scalar| match scalar {
-        Value::Float(number) if !number.is_finite() => {
-            Err(Trouble::other(format!("it gives {number}, which JSON can't hold")))
-        }
-        _ => Ok(()),
-    })?;
+    memory.check_json(value)?;
     memory.keep(value)
 }
 

@@ -93,8 +93,18 @@ impl Policy {
         let unplaced = |violations: Vec<Violation>| {
             violations.iter().map(|it| it.diagnostic("the state")).collect::<Vec<_>>()
         };
-        state.fill(self, |heap| self.0.state.read(&json, heap)).map_err(unplaced)?;
+        self.read_valid(&json, &mut state).map_err(unplaced)?;
         Ok(state)
+    }
+
+    fn read_valid(&self, json: &serde_json::Value, state: &mut State) -> Result<(), Vec<Violation>> {
+        state.fill(self, |heap| self.0.state.read(json, heap))?;
+        self.index_graphs(state)
+    }
+
+    fn index_graphs(&self, state: &mut State) -> Result<(), Vec<Violation>> {
+        let indexed = self.0.state.index_graphs(state.root, &self.0.constants, &mut state.heaps);
+        indexed.inspect_err(|_| state.fingerprint = None)
     }
 
     /// Validates a state that is JSON text already, which is faster than parsing it first.
@@ -131,11 +141,11 @@ impl Policy {
     /// The fast way, which says only whether the state is valid. [`Self::read_node`] says why not.
     pub(crate) fn read_text(&self, json: &str, state: &mut State) -> bool {
         state.fill(self, |heap| self.0.state.read_text(json, heap).ok_or(())).is_ok()
+            && self.index_graphs(state).is_ok()
     }
 
     pub(crate) fn read_node(&self, node: &Node, state: &mut State) -> Result<(), Error> {
-        let read = state.fill(self, |heap| self.0.state.read(node.json(), heap));
-        read.map_err(|violations| report(violations, "the state", node))
+        self.read_valid(node.json(), state).map_err(|violations| report(violations, "the state", node))
     }
 
     #[cfg(feature = "cli")]

@@ -66,3 +66,9 @@ pub(crate) fn brief(number: f64) -> String {
         (rounded + 0.0).to_string()
     }
 }
+
+/// The same for plain text, without its last line break.
+pub(crate) fn plain_table(rows: &[Vec<String>], left: usize) -> String {
+    let rows: Vec<Vec<Cell>> = rows.iter().map(|row| row.iter().map(Cell::plain).collect()).collect();
+    table(&rows, left, false).trim_end().to_owned()
+}

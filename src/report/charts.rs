@@ -45,7 +45,12 @@ impl Plot {
         for value in [plot.range.0, plot.range.0.midpoint(plot.range.1), plot.range.1] {
             let (_, y) = plot.place(0.0, value);
             plot.body += &format!(r#"<path class="grid" d="M{LEFT} {y:.1}H{WIDTH}"/>"#);
-            plot.body += &label(LEFT - 6.0, y + 4.0, "end", &format!("{value:.2}"));
+            plot.body += &label(
+                LEFT - 6.0,
+                y + 4.0,
+                "end",
+                &format!("{value:.*}", if high - low >= 100.0 { 0 } else { 2 }),
+            );
         }
         plot.body.extend([
             label(LEFT, HEIGHT + 16.0, "start", &ends[0]),

@@ -3,12 +3,14 @@
 use super::charts::{Plot, escape, grouped_bars, legend, share_bars};
 use super::text::Rows;
 use super::{Counts, Report, Stretch, in_order};
+use crate::diagnostic::count;
+use crate::graph::Graph;
 
-fn section(title: &str, class: &str, body: &str) -> String {
+pub(super) fn section(title: &str, class: &str, body: &str) -> String {
     format!("<section class=\"{class}\"><h2>{}</h2>{body}</section>\n", escape(title))
 }
 
-fn table(class: &str, rows: &Rows) -> String {
+pub(super) fn table(class: &str, rows: &Rows) -> String {
     let cell = |text: &String| match text.as_str() {
         "met" | "missed" => format!("<td class=\"{text}\">{text}</td>"),
         _ => format!("<td>{}</td>", escape(text)),
@@ -24,7 +26,21 @@ fn table(class: &str, rows: &Rows) -> String {
 
 impl Report {
     /// With the choices by each of these fields, or by every field that has a few values.
-    pub fn html(&self, fields: &[String]) -> String {
+    pub fn html(&self, fields: &[String], graph: Option<&Graph>) -> String {
+        let (headline, mut sections) = match graph.filter(|_| self.records == 0) {
+            Some(graph) => (count(graph.ledger.observations as usize, "observation"), Vec::new()),
+            None => (self.headline(), self.sections(fields)),
+        };
+        sections.extend(graph.into_iter().flat_map(super::graph::sections));
+        let (name, style) = (escape(self.name.as_deref().unwrap_or("Log")), include_str!("style.css"));
+        format!(
+            "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\
+             <title>{name}</title><style>{style}</style>\n<header><h1>{name}</h1><p>{headline}</p></header>\n<main>{}</main></html>\n",
+            sections.concat()
+        )
+    }
+
+    fn sections(&self, fields: &[String]) -> Vec<String> {
         let key = legend(self.options.keys());
         let mut sections = vec![
             section("Choices over time", "", &format!("{key}{}", self.choices_over_time())),
@@ -50,13 +66,7 @@ impl Report {
                 ));
             }
         }
-        let (name, headline, style) =
-            (escape(self.name.as_deref().unwrap_or("Log")), self.headline(), include_str!("style.css"));
-        format!(
-            "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\
-             <title>{name}</title><style>{style}</style>\n<header><h1>{name}</h1><p>{headline}</p></header>\n<main>{}</main></html>\n",
-            sections.concat()
-        )
+        sections
     }
 
     fn shares(&self, counts: &Counts) -> Vec<(&String, f64)> {

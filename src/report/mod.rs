@@ -1,6 +1,7 @@
 //! A log summed up, in one pass and in bounded memory.
 
 mod charts;
+pub(crate) mod graph;
 mod html;
 mod targets;
 mod text;

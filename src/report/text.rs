@@ -3,9 +3,9 @@
 use serde_json::Value as Json;
 
 use super::{Counts, Figures, Report, in_order};
-use crate::policy::table::{Cell, printable, table};
+use crate::policy::table::{plain_table, printable};
 
-pub(super) type Rows = Vec<Vec<String>>;
+pub(crate) type Rows = Vec<Vec<String>>;
 
 pub(super) fn short(number: Option<f64>) -> String {
     number.map_or("-".to_owned(), |number| format!("{:.3}", number + 0.0))
@@ -103,8 +103,7 @@ impl Report {
         for (title, rows, left) in
             sections.into_iter().chain(by_field).filter(|(_, rows, _)| !rows.is_empty())
         {
-            let rows: Vec<Vec<Cell>> = rows.iter().map(|row| row.iter().map(Cell::plain).collect()).collect();
-            text += &format!("\n\n{}\n{}", printable(&title), table(&rows, left, false).trim_end());
+            text += &format!("\n\n{}\n{}", printable(&title), plain_table(&rows, left));
         }
         text
     }

@@ -45,6 +45,7 @@ pub(crate) struct World<'a> {
     pub views: Vec<String>,
     pub past_state: Type,
     pub outcome: Type,
+    pub observation: Option<Type>,
     pub has_baseline: bool,
     pub interpret: bool,
 }
@@ -194,6 +195,10 @@ fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensio
         Stage::Review => extensions.reviews.push(Declared { about, code: backend.rule(checked, build) }),
         Stage::Reward => extensions.rewards.push(Declared { about, code: backend.formula(checked, build) }),
         Stage::Measure => extensions.measures.push(Declared { about, code: backend.formula(checked, build) }),
+        Stage::Alert if about.reads.touch(&["graph"]) => {
+            extensions.graph_alerts.push(Declared { about, code: backend.rule(checked, build) })
+        }
+        Stage::Action => extensions.actions.push(Declared { about, code: backend.rule(checked, build) }),
         Stage::Alert => extensions.alerts.push(Declared { about, code: backend.rule(checked, build) }),
         Stage::Output => extensions.outputs.push(Declared { about, code: backend.formula(checked, build) }),
     }

@@ -1,4 +1,4 @@
-//! Where the journal is kept. It knows rows and sequence numbers, and nothing of policies.
+//! Where the journal and graphs are kept. It knows rows and sequence numbers, and nothing of policies.
 
 mod sqlite;
 
@@ -8,6 +8,14 @@ use crate::diagnostic::Diagnostic;
 
 /// Every error has the code `store`.
 pub(crate) type Stored<T = ()> = Result<T, Diagnostic>;
+
+pub(crate) fn damaged(error: serde_json::Error) -> Diagnostic {
+    Diagnostic::error("store", format!("the store holds a damaged record: {error}"))
+}
+
+pub(crate) fn parse<'a, T: serde::Deserialize<'a>>(stored: &'a str) -> Stored<T> {
+    serde_json::from_str(stored).map_err(damaged)
+}
 
 pub(crate) struct NewDecision<'a> {
     pub sequence: u64,
@@ -42,12 +50,19 @@ pub(crate) struct Retention {
 pub(crate) trait Store: Send {
     /// Starts a transaction that no other writer overlaps.
     fn begin(&mut self) -> Stored;
+    /// Starts one that sees the store as it is now, and holds up no writer. It ends with `abandon`.
+    fn begin_reading(&mut self) -> Stored;
     fn commit(&mut self) -> Stored;
     fn abandon(&mut self);
 
     /// Small things by name: the sequence, policies' sources, alerts that are raised.
     fn get(&mut self, name: &str) -> Stored<Option<String>>;
     fn put(&mut self, name: &str, value: Option<&str>) -> Stored;
+
+    /// Large things, by numbered parts on numbered shelves: a graph's nodes, say.
+    fn put_part(&mut self, name: &str, shelf: u8, number: u64, part: Option<&str>) -> Stored;
+    /// In the order of their numbers.
+    fn each_part(&mut self, name: &str, shelf: u8, take: &mut dyn FnMut(u64, &str) -> Stored) -> Stored;
 
     fn insert(&mut self, decision: &NewDecision<'_>) -> Stored;
     /// `outcome` is a JSON object.

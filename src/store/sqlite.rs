@@ -25,6 +25,11 @@ const MIGRATIONS: &[&str] = &["
         policy TEXT NOT NULL, key TEXT NOT NULL, sequence INTEGER NOT NULL, PRIMARY KEY (policy, key, sequence)
     ) WITHOUT ROWID;
     CREATE INDEX views_by_sequence ON views (sequence);
+", "
+    CREATE TABLE parts (
+        name TEXT NOT NULL, shelf INTEGER NOT NULL, number INTEGER NOT NULL, part TEXT NOT NULL,
+        PRIMARY KEY (name, shelf, number)
+    );
 "];
 
 #[derive(Clone, Copy)]
@@ -184,6 +189,10 @@ impl Store for Sqlite {
         self.execute("BEGIN IMMEDIATE", []).map(drop)
     }
 
+    fn begin_reading(&mut self) -> Stored {
+        self.execute("BEGIN", []).map(drop)
+    }
+
     fn commit(&mut self) -> Stored {
         self.execute("COMMIT", []).map(drop)
     }
@@ -203,6 +212,33 @@ impl Store for Sqlite {
             None => self.execute("DELETE FROM facts WHERE name = ?", [name]),
         }
         .map(drop)
+    }
+
+    fn put_part(&mut self, name: &str, shelf: u8, at: u64, part: Option<&str>) -> Stored {
+        let upsert = "INSERT INTO parts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET part = excluded.part";
+        match part {
+            Some(part) => self.execute(upsert, params![name, shelf, number(at), part]),
+            None => self.execute(
+                "DELETE FROM parts WHERE name = ? AND shelf = ? AND number = ?",
+                params![name, shelf, number(at)],
+            ),
+        }
+        .map(drop)
+    }
+
+    fn each_part(&mut self, name: &str, shelf: u8, take: &mut dyn FnMut(u64, &str) -> Stored) -> Stored {
+        self.run(|sql| {
+            let mut query = sql.prepare_cached(
+                "SELECT number, part FROM parts WHERE name = ? AND shelf = ? ORDER BY number",
+            )?;
+            let mut rows = query.query(params![name, shelf])?;
+            while let Some(row) = rows.next()? {
+                if let refused @ Err(_) = take(row.get::<_, i64>(0)? as u64, row.get_ref(1)?.as_str()?) {
+                    return Ok(refused);
+                }
+            }
+            Ok(Ok(()))
+        })?
     }
 
     fn insert(&mut self, new: &NewDecision<'_>) -> Stored {

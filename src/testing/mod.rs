@@ -1,6 +1,7 @@
 //! A policy's own tests: cases in YAML, each a state and part of the decision that it should get.
 
 mod difference;
+mod observing;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -23,11 +24,13 @@ use crate::value::Heap;
 pub(crate) struct Cases(Vec<Case>);
 
 #[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
+#[schemars(deny_unknown_fields, extend("if" = {"required": ["observations"]}, "else" = {"required": ["state"]}))]
 #[expect(dead_code, reason = "it is here for its schema; cases are read with their positions")]
 struct Case {
     name: String,
-    state: Json,
+    state: Option<Json>,
+    /// In place of `state`: what the policy's actions apply to an empty graph.
+    observations: Option<Vec<Json>>,
     /// The policy's default if left out.
     profile: Option<String>,
     /// Laid over the profile's.
@@ -46,7 +49,7 @@ struct Case {
 
 pub(crate) struct Report {
     pub cases: Vec<Tried>,
-    /// The rules and reviews, of any profile, that no case fired.
+    /// The rules, reviews and actions, of any profile, that no case fired.
     pub unfired: Vec<(String, Span)>,
 }
 
@@ -78,7 +81,11 @@ pub(crate) fn cases(definition: &mut Definition) -> Result<Vec<Node>, Error> {
 pub(crate) fn run(definition: &mut Definition, adjustments: &Adjustments) -> Result<Report, Error> {
     let (policies, _) = definition.check(adjustments)?;
     let mut unfired = BTreeMap::new();
-    for rule in policies.iter().flat_map(Policy::actors).filter(|actor| actor.keyword != "scorer") {
+    for rule in policies
+        .iter()
+        .flat_map(|policy| policy.actors().chain(policy.observing()))
+        .filter(|actor| actor.keyword != "scorer")
+    {
         unfired.insert(
             (rule.span.source().name.clone(), rule.span.range().start),
             (rule.name.clone(), rule.span.clone()),
@@ -107,10 +114,17 @@ struct Runner<'a> {
 impl Runner<'_> {
     fn judge(&mut self, definition: &mut Definition, case: &Node) -> Result<Outcome, Error> {
         let expect = case.child("expect");
-        let actual = match self.decide(definition, case) {
-            Ok(decision) => {
-                self.fired.extend(decision.fired().map(str::to_owned));
-                comparable(&decision)?
+        let tried = self.policy(definition, case).and_then(|policy| {
+            if case.json()["observations"].is_array() {
+                return observing::observe(&policy, case);
+            }
+            let decision = decide(&policy, case)?;
+            Ok((comparable(&decision)?, decision.fired().map(str::to_owned).collect()))
+        });
+        let actual = match tried {
+            Ok((actual, fired)) => {
+                self.fired.extend(fired);
+                actual
             }
             Err(error) if !expect.json()["error"].is_null() => {
                 serde_json::json!({"error": {"message": error.one_line()}})
@@ -126,21 +140,6 @@ impl Runner<'_> {
             );
         }
         Ok(if differences.is_empty() { Outcome::Passed } else { Outcome::Differed(differences) })
-    }
-
-    fn decide(&mut self, definition: &mut Definition, case: &Node) -> Result<Decision, Error> {
-        let policy = self.policy(definition, case)?;
-        let time = match &case.json()["time"] {
-            Json::String(text) => {
-                parse_time(text).map_err(|cause| case.child("time").error("schema", cause))?
-            }
-            other => other.as_f64().unwrap_or(0.0),
-        };
-        let (mut state, mut decision) = (State::blank(time), Decision::default());
-        policy.read_node(&case.child("state"), &mut state)?;
-        state.remember(past(&policy, case)?);
-        policy.decide_into(&state, &mut decision)?;
-        Ok(decision)
     }
 
     fn policy(&mut self, definition: &mut Definition, case: &Node) -> Result<Policy, Error> {
@@ -159,6 +158,18 @@ impl Runner<'_> {
         self.built.insert(key, policy.clone());
         Ok(policy)
     }
+}
+
+fn decide(policy: &Policy, case: &Node) -> Result<Decision, Error> {
+    let time = match &case.json()["time"] {
+        Json::String(text) => parse_time(text).map_err(|cause| case.child("time").error("schema", cause))?,
+        other => other.as_f64().unwrap_or(0.0),
+    };
+    let (mut state, mut decision) = (State::blank(time), Decision::default());
+    policy.read_node(&case.child("state"), &mut state)?;
+    state.remember(past(policy, case)?);
+    policy.decide_into(&state, &mut decision)?;
+    Ok(decision)
 }
 
 /// A case's history, as each of the policy's views.

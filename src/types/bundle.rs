@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value as Json};
 
 use crate::diagnostic::Diagnostic;
-use crate::document::{Files, Node};
+use crate::document::{Files, Node, overlay};
+use crate::graph::GraphJson;
 
 const MOST_FILES: usize = 256;
 /// Under these keywords lies data, in which `$ref` is a key like any other.
@@ -36,6 +37,21 @@ pub(crate) fn bundle(node: &Node, folder: &Path, files: &mut Files) -> Result<Js
         own.extend(definitions);
     }
     Ok(root)
+}
+
+/// The engine's schema of a graph, with what the user adds to it laid over.
+fn graph_schema(own: &Map<String, Json>) -> Map<String, Json> {
+    let mut schema = GraphJson::schema();
+    overlay(&mut schema, &own.clone().into());
+    // A default that the user's own words rule out is no longer one: the field is optional instead.
+    if let Some(Json::Object(kind)) = schema.pointer_mut("/properties/nodes/items/properties/type")
+        && kind.get("enum").and_then(Json::as_array).is_some_and(|words| !words.contains(&kind["default"]))
+    {
+        kind.shift_remove("default");
+    }
+    let Json::Object(mut keywords) = schema else { return own.clone() };
+    keywords.retain(|keyword, _| keyword != "$schema" || own.contains_key(keyword));
+    keywords
 }
 
 fn definition_name(index: usize) -> String {
@@ -68,6 +84,9 @@ impl Bundler<'_> {
             }
             _ => return Ok(()),
         };
+        if keywords.get("format").is_some_and(|format| format == "graph") {
+            *keywords = graph_schema(keywords);
+        }
         for (keyword, value) in keywords {
             match value {
                 Json::String(reference) if keyword == "$ref" => {

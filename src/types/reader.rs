@@ -55,7 +55,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_i64<E: Error>(self, number: i64) -> Result<Value, E> {
         match self.shape.form {
             Form::Int(bounds) => within(bounds, number as f64, Value::Int(number)),
-            Form::Any => Ok(Value::Int(number)),
+            Form::Any | Form::NumberOrText => Ok(Value::Int(number)),
             _ => self.visit_f64(number as f64),
         }
     }
@@ -75,7 +75,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
                 Some(integer) => within(bounds, number, Value::Int(integer)),
                 None => Err(E::custom(format_args!("{number} doesn't fit a 64-bit integer"))),
             },
-            Form::Any => Ok(Value::Float(number)),
+            Form::Any | Form::NumberOrText => Ok(Value::Float(number)),
             _ => Err(mismatch()),
         }
     }
@@ -86,7 +86,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
             Form::Text { length } => {
                 within(*length, text.chars().count() as f64, Value::Text(self.heap.add_text(text)))
             }
-            Form::Any => Ok(Value::Text(self.heap.add_text(text))),
+            Form::Any | Form::NumberOrText => Ok(Value::Text(self.heap.add_text(text))),
             _ => Err(mismatch()),
         }
     }

@@ -1,5 +1,7 @@
 //! A JSON Schema that is ready to validate data and to read it into typed values.
 
+use std::sync::Arc;
+
 use jsonschema::error::ValidationErrorKind;
 use serde::de::DeserializeSeed;
 use serde_json::Value as Json;
@@ -9,7 +11,7 @@ use super::shape::{Shape, Shaper};
 use super::{Lenient, Type, Violation, violation};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::document::{self, Node, Part};
-use crate::value::{Constants, Heap, Value};
+use crate::value::{Constants, Heap, Value, View};
 
 /// Checks data against all of a schema, and says what is wrong in words.
 #[derive(Debug)]
@@ -69,6 +71,7 @@ pub(crate) struct Schema {
     shape: Shape,
     /// The shape enforces the whole schema, so valid data never meets the validator.
     complete: bool,
+    holds_graphs: bool,
     pub ty: Type,
 }
 
@@ -85,7 +88,7 @@ impl Schema {
         };
         Error::unless_empty(shaper.bad_defaults.iter().map(bad_default).collect())?;
         let complete = shaper.complete;
-        Ok(Self { ty: shape.ty(), validator, shape, complete })
+        Ok(Self { ty: shape.ty(), holds_graphs: shape.holds_graphs(), validator, shape, complete })
     }
 
     /// The narrowest plain schema that all the samples fit.
@@ -113,6 +116,24 @@ impl Schema {
 
     pub fn read(&self, data: &Json, heap: &mut Heap) -> Result<Value, Vec<Violation>> {
         self.confirm(data, Reader { shape: &self.shape, heap }.deserialize(data))
+    }
+
+    /// Checks each graph within a value that was read into the first heap, and keeps its index there.
+    pub fn index_graphs(
+        &self,
+        value: Value,
+        constants: &Constants,
+        heaps: &mut [Arc<Heap>],
+    ) -> Result<(), Vec<Violation>> {
+        let mut found = Vec::new();
+        if self.holds_graphs {
+            let view = View { lent: heaps, ..constants.view() };
+            self.shape
+                .find_graphs(view, value, &mut found)
+                .map_err(|flaw| vec![Violation::of_graph(flaw)])?;
+        }
+        found.into_iter().for_each(|(map, graph)| Arc::make_mut(&mut heaps[0]).attach(map, Arc::new(graph)));
+        Ok(())
     }
 
     pub fn constant(&self, data: &Json, constants: &mut Constants) -> Result<Value, Vec<Violation>> {

@@ -7,7 +7,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value as Json};
 
 use super::{Object, Type, reader};
-use crate::value::{Constants, EXACT_INTEGERS, Value};
+use crate::graph::{Flaw, Graph};
+use crate::value::{Constants, EXACT_INTEGERS, Value, View};
 
 /// Keywords that the reader enforces, or that constrain nothing. Any other needs the full validator.
 const UNDERSTOOD: &[&str] = &[
@@ -55,12 +56,19 @@ pub(super) struct Shape {
 #[derive(Clone, Debug)]
 pub(super) enum Form {
     Any,
+    /// As a time is.
+    NumberOrText,
     Bool,
     Int(Bounds),
     Float(Bounds),
-    Text { length: Bounds },
+    Text {
+        length: Bounds,
+    },
     Enum(HashMap<Box<str>, Value>),
-    Array { item: Box<Shape>, length: Bounds },
+    Array {
+        item: Box<Shape>,
+        length: Bounds,
+    },
     Object(Record),
 }
 
@@ -83,6 +91,7 @@ pub(super) struct Record {
     pub positions: HashMap<Box<str>, usize>,
     pub keys: Value,
     pub others: Others,
+    pub is_graph: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -106,7 +115,7 @@ impl Shape {
 
     pub fn ty(&self) -> Type {
         let ty = match &self.form {
-            Form::Any => Type::Dynamic,
+            Form::Any | Form::NumberOrText => Type::Dynamic,
             Form::Bool => Type::Bool,
             Form::Int(_) => Type::Int,
             Form::Float(_) => Type::Float,
@@ -120,6 +129,41 @@ impl Shape {
             }
         };
         if self.nullable { ty.optional() } else { ty }
+    }
+
+    pub fn holds_graphs(&self) -> bool {
+        match &self.form {
+            Form::Array { item, .. } => item.holds_graphs(),
+            Form::Object(record) => {
+                record.is_graph || record.fields.iter().any(|field| field.shape.holds_graphs())
+            }
+            _ => false,
+        }
+    }
+
+    /// Indexes each graph within a value of this shape.
+    pub fn find_graphs(
+        &self,
+        view: View<'_>,
+        value: Value,
+        found: &mut Vec<(Value, Graph)>,
+    ) -> Result<(), Flaw> {
+        let mut inside = |step: &dyn ToString, shape: &Self, value: Value| {
+            let within = |flaw: Flaw| Flaw { path: [vec![step.to_string()], flaw.path].concat(), ..flaw };
+            if shape.holds_graphs() { shape.find_graphs(view, value, found).map_err(within) } else { Ok(()) }
+        };
+        match (&self.form, value) {
+            (Form::Object(record), Value::Map(_)) if record.is_graph => {
+                view.graph(value).map(|it| found.push((value, it)))
+            }
+            (Form::Object(record), Value::Map(_)) => (record.fields.iter()).try_for_each(|field| {
+                inside(&field.name, &field.shape, view.field(value, &field.name).unwrap_or_default())
+            }),
+            (Form::Array { item, .. }, _) => {
+                view.items(value).iter().enumerate().try_for_each(|(at, it)| inside(&at, item, *it))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -288,6 +332,11 @@ impl<'a> Shaper<'a> {
                 Form::Array { item, length: self.bounds(keywords, "minItems", "maxItems") }
             }
             (["object"], _) => Form::Object(self.record(keywords)),
+            (["number", "string"], None)
+                if keywords.keys().all(|it| it == "type" || ANNOTATIONS.contains(&it.as_str())) =>
+            {
+                Form::NumberOrText
+            }
             _ => {
                 self.complete &= keywords.keys().all(|keyword| ANNOTATIONS.contains(&keyword.as_str()));
                 return Shape::ANY;
@@ -344,6 +393,7 @@ impl<'a> Shaper<'a> {
             keys: self.constants.keys(fields.iter().map(|field| &*field.name)),
             fields,
             others,
+            is_graph: keywords.get("format").is_some_and(|format| format == "graph"),
         }
     }
 

@@ -21,6 +21,10 @@ impl Violation {
         Self { path: Path::new(), part: Part::Value, complaint, hint: None }
     }
 
+    pub(super) fn of_graph(flaw: crate::graph::Flaw) -> Self {
+        Self { path: flaw.path, ..Self::whole(format!("can't be used: {}", flaw.message)) }
+    }
+
     /// The message without a place. `subject` is what it calls the data as a whole.
     pub fn diagnostic(&self, subject: &str) -> Diagnostic {
         let mut name = String::new();

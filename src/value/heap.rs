@@ -1,12 +1,14 @@
 //! Where text, arrays and maps are kept.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
 use regex::Regex;
 
 use super::{Value, View};
+use crate::graph::{self, Graph};
 
 /// Which heap a handle points into.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -59,6 +61,8 @@ pub(crate) struct Heap {
     pub root: Value,
     pub(super) cells: Vec<Value>,
     pub(super) text: String,
+    /// The maps that are graphs, each with its index.
+    pub(super) graphs: Vec<(Value, Arc<Graph>)>,
 }
 
 impl Heap {
@@ -69,6 +73,7 @@ impl Heap {
     pub fn clear(&mut self) {
         self.cells.clear();
         self.text.clear();
+        self.graphs.clear();
     }
 
     /// Cells and bytes together: a rough measure.
@@ -134,6 +139,7 @@ pub(crate) struct Constants {
     symbols: HashMap<Box<str>, Symbol>,
     pub patterns: HashMap<String, Regex>,
     pub zones: HashMap<String, TimeZone>,
+    pub graph: graph::Settings,
 }
 
 impl Default for Constants {
@@ -144,6 +150,7 @@ impl Default for Constants {
             symbols: HashMap::default(),
             patterns: HashMap::default(),
             zones: HashMap::default(),
+            graph: graph::Settings::default(),
         }
     }
 }

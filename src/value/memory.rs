@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use serde_json::Value as Json;
+
 use super::{Constants, Heap, Kinds, Limit, Run, Space, Trouble, Value, View};
 
 /// Reading or writing this many bytes of text counts as one operation.
@@ -132,6 +134,44 @@ impl Memory<'_> {
     /// Text as its symbol, if it has one. Compiled code relies on this for every value of an enum.
     pub fn word(&mut self, text: &str) -> Result<Value, Limit> {
         self.constants.symbol(text).map_or_else(|| self.text(text), |symbol| Ok(Value::Symbol(symbol)))
+    }
+
+    /// JSON as a value. It nests no deeper than its parser allowed.
+    pub fn json(&mut self, json: &Json) -> Result<Value, Trouble> {
+        self.charge(1)?;
+        Ok(match json {
+            Json::Null => Value::Unit,
+            Json::Bool(truth) => Value::Bool(*truth),
+            Json::Number(number) => {
+                number.as_i64().map_or_else(|| Value::Float(number.as_f64().unwrap_or_default()), Value::Int)
+            }
+            Json::String(text) => self.word(text)?,
+            Json::Array(items) => {
+                let mut list = self.list();
+                items.iter().try_for_each(|item| self.json(item).map(|value| list.push(value)))?;
+                self.array(list)?
+            }
+            Json::Object(fields) => {
+                let (mut keys, mut values, mut fields) = (self.list(), self.list(), Vec::from_iter(fields));
+                fields.sort_unstable_by_key(|(key, _)| *key);
+                for (key, value) in fields {
+                    keys.push(self.word(key)?);
+                    values.push(self.json(value)?);
+                }
+                let keys = self.array(keys)?;
+                self.map(keys, values)?
+            }
+        })
+    }
+
+    /// Passes if JSON can hold the value.
+    pub fn check_json(&self, value: Value) -> Result<(), Trouble> {
+        self.survey(value, &mut |scalar| match scalar {
+            Value::Float(number) if !number.is_finite() => {
+                Err(Trouble::other(format!("it gives {number}, which JSON can't hold")))
+            }
+            _ => Ok(()),
+        })
     }
 
     pub fn text_fits(&self, bytes: usize) -> Result<(), Limit> {

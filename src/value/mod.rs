@@ -4,6 +4,7 @@
 //! policy's constants, the decision's arena, or one that the host lends, such as the state's.
 //! Nothing is counted or freed; the arena is emptied between decisions and keeps its capacity.
 
+mod graph;
 mod heap;
 mod memory;
 mod trouble;

@@ -48,7 +48,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("scorer s { switch option.id { \"a\" | \"b\" => 1 } }", "type", "without a value"),
     ("scorer s { if state.urgent { return \"x\"; } 1 }", "type", "not a number"),
     ("scorer s { ranking.margin }", "out-of-reach", "after the ranking"),
-    ("scorer s { veto(); 1 }", "effect", "only rules, reviews and alerts"),
+    ("scorer s { veto(); 1 }", "effect", "only rules, reviews, alerts"),
     ("scorer a { 1 }\n-1", "syntax", "expected a declaration"),
     ("scorer a { scorer b { 1 } }", "syntax", "inside another"),
     ("scorer a { if true { 1 } else { 2 } - 3 }", "syntax", "parentheses"),

@@ -9,7 +9,7 @@ use crate::journal::OUTCOME;
 use crate::support::{BINARY, Project, assert_has};
 
 /// Feeds lines to a command without pause, kills it after some answers, and gives every whole one.
-fn killed(project: &Project, arguments: &str, lines: Vec<String>, answers: usize) -> Vec<Value> {
+pub fn killed(project: &Project, arguments: &str, lines: Vec<String>, answers: usize) -> Vec<Value> {
     let mut child = project.command(arguments).spawn().unwrap();
     let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
     let feeder = std::thread::spawn(move || {

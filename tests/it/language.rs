@@ -84,6 +84,15 @@ fn plain_rhai_means_what_it_means_in_rhai() {
     }
 }
 
+const GRAPH: &str = r#"const g = #{
+    nodes: [
+        #{id: "a", label: "Coffee", type: "drink", memories: []}, #{id: "b", label: "Energy", type: "effect", memories: ["m"]},
+        #{id: "c", label: "Focus", type: "effect", memories: []}, #{id: "d", label: "Tea", type: "drink", memories: []},
+    ],
+    edges: [#{source: "a", relation: "gives", target: "b"}, #{source: "b", relation: "gives", target: "c"}],
+};
+"#;
+
 #[test]
 fn every_example_of_a_builtin_is_true() {
     let page = std::fs::read_to_string(repository("docs/builtins.md")).unwrap();
@@ -94,7 +103,7 @@ fn every_example_of_a_builtin_is_true() {
     assert!(examples.len() > 50);
     let outputs: String =
         examples.iter().enumerate().map(|(at, it)| format!("output x{at} = {it};\n")).collect();
-    let decision = Project::new("", &outputs).decide(json!({}));
+    let decision = Project::new("", &format!("{GRAPH}{outputs}")).decide(json!({}));
     for (at, example) in examples.iter().enumerate() {
         assert_eq!(decision["outputs"][format!("x{at}")], true, "{example}\n{}", decision["failed"]);
     }

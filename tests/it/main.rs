@@ -7,6 +7,7 @@ mod checker;
 mod commands;
 mod durability;
 mod generator;
+mod graph;
 mod inputs;
 mod journal;
 mod language;

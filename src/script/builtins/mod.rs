@@ -1,6 +1,7 @@
 //! The functions that rules can call. Each is defined once, for the checker, both tiers and the manual.
 
 mod arrays;
+mod graphs;
 mod maps;
 mod numbers;
 mod patterns;
@@ -10,11 +11,12 @@ mod series;
 mod text;
 mod time;
 
+pub(super) use self::graphs::part as graph_part;
 use super::primitive::Outcome;
 use crate::types::Type;
 use crate::value::{Constants, Kinds, Memory, Trouble, Value};
 
-const GROUPS: [(&str, &[Builtin]); 7] = [
+const GROUPS: [(&str, &[Builtin]); 8] = [
     ("Numbers", numbers::ALL),
     ("Arrays", arrays::ALL),
     ("Series", series::ALL),
@@ -22,6 +24,7 @@ const GROUPS: [(&str, &[Builtin]); 7] = [
     ("Text", text::ALL),
     ("Regular expressions", patterns::ALL),
     ("Time", time::ALL),
+    ("Graphs", graphs::ALL),
 ];
 
 pub(super) fn all() -> impl Iterator<Item = &'static Builtin> {

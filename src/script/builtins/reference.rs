@@ -11,11 +11,19 @@ Call each as `f(a, b)` or as `a.f(b)`. Every example is true. One marked * also 
 on, as in Rhai. The methods that take a closure, such as `map` and `filter`, are in [the language](language.md#closures).
 ";
 
+const GRAPHS: &str = "\
+A `graph` is [a field of the state, or the `graph` of an action](graph.md#graphs-in-rules). A `node` is a node or its id.
+In the examples, `g` has the nodes a (Coffee, a drink), b (Energy, with a memory), c (Focus) and d (Tea, a drink), and
+edges from a to b and from b to c.
+
+";
+
 #[test]
 fn the_manual_lists_every_builtin() -> std::fmt::Result {
     let mut page = INTRODUCTION.to_owned();
     for (title, group) in super::GROUPS {
-        write!(page, "\n## {title}\n\n| Function | Gives | Example |\n|---|---|---|\n")?;
+        let preface = if title == "Graphs" { GRAPHS } else { "" };
+        write!(page, "\n## {title}\n\n{preface}| Function | Gives | Example |\n|---|---|---|\n")?;
         for builtin in group {
             let mark = if builtin.in_place { " *" } else { "" };
             let example = builtin.example.replace('|', "\\|");

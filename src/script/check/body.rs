@@ -37,6 +37,8 @@ pub(super) struct Pass {
     pub vetoes: Vetoes,
     /// Effects that leave out the id, which only a per-option rule may.
     pub without_id: Vec<Span>,
+    /// It rolls back or resumes.
+    pub switches: bool,
     pub foreign: Option<(String, Span)>,
     pub facts: Facts,
     pub in_condition: bool,
@@ -76,6 +78,7 @@ impl<'c, 'a> Body<'c, 'a> {
             _ => {}
         }
         body.ids_are_given_where_needed();
+        body.has_one_occasion(&declaration.name.span);
         let Pass { found, reads, vetoes, foreign, locals, .. } = body.pass;
         let mut is_sound = !found.iter().any(Diagnostic::is_error);
         node.walk(&mut |node| is_sound &= !(matches!(node.op, Op::Foreign) && node.ty == Type::Never));

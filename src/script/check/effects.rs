@@ -11,8 +11,8 @@ use crate::script::syntax::{Expr, Name, Stage};
 use crate::types::Type;
 use crate::value::Kinds;
 
-fn forms(effect: Effect) -> &'static str {
-    match effect {
+fn forms(effect: Effect) -> Option<&'static str> {
+    Some(match effect {
         Effect::Add => "`add(id, amount)`, or per option `add(amount)`",
         Effect::Scale => "`scale(id, factor)`, or per option `scale(factor)`",
         Effect::Veto => "`veto(id)`, or per option `veto()`",
@@ -22,7 +22,8 @@ fn forms(effect: Effect) -> &'static str {
         Effect::Advise => "`advise(text)`",
         Effect::Rollback => "`rollback()`",
         Effect::Resume => "`resume()`",
-    }
+        Effect::Edit(_) => return None,
+    })
 }
 
 impl Body<'_, '_> {
@@ -31,7 +32,10 @@ impl Body<'_, '_> {
         let nodes = self.exprs(operands.iter().copied());
         self.effect_is_allowed(effect, name);
         match (effect, nodes.as_slice()) {
-            (Effect::Rollback | Effect::Resume, []) if self.checker.world.has_baseline => {}
+            (Effect::Edit(edit), arguments) => self.edit(edit, call, name, arguments),
+            (Effect::Rollback | Effect::Resume, []) if self.checker.world.has_baseline => {
+                self.pass.switches = true
+            }
             (Effect::Rollback | Effect::Resume, []) => {
                 let hint = "name one in the policy file: `rollback: {to: FILE}`".to_owned();
                 self.fail("effect", "this policy has no baseline".to_owned(), &call.span, Some(hint));
@@ -55,7 +59,7 @@ impl Body<'_, '_> {
             }
             _ => {
                 let message = format!("`{}` doesn't take these arguments", name.text);
-                self.fail("effect", message, &call.span, Some(format!("write {}", forms(effect))));
+                self.fail("effect", message, &call.span, forms(effect).map(|forms| format!("write {forms}")));
             }
         }
         Node::new(Op::Effect(effect, Arc::new(site(call, &operands))), nodes, Type::Unit, &call.span)
@@ -65,6 +69,13 @@ impl Body<'_, '_> {
         let (place, hint) = match self.stage {
             _ if self.pass.in_condition => ("a condition".to_owned(), "move it into the body"),
             None => return,
+            Some(Stage::Action) if matches!(effect, Effect::Edit(_) | Effect::Because) => return,
+            Some(Stage::Action) => {
+                ("an action".to_owned(), "an action changes the graph, and can give a `because`")
+            }
+            Some(stage) if let Effect::Edit(_) = effect => {
+                (format!("this `{}`", stage.keyword()), "only an action changes the graph")
+            }
             Some(Stage::Alert) if effect.is_remark() => return,
             Some(Stage::Alert) => ("an alert".to_owned(), "the decision has been made by then"),
             Some(stage) if effect.is_remark() && effect != Effect::Because => {
@@ -76,9 +87,10 @@ impl Body<'_, '_> {
                 "a review".to_owned(),
                 "scores are final by then: a review can `force`, and give a `because`",
             ),
-            Some(stage) => {
-                (format!("this `{}`", stage.keyword()), "only rules, reviews and alerts have effects")
-            }
+            Some(stage) => (
+                format!("this `{}`", stage.keyword()),
+                "only rules, reviews, alerts and actions have effects",
+            ),
         };
         self.fail(
             "effect",

@@ -8,6 +8,7 @@ mod body;
 mod calls;
 mod effects;
 mod flow;
+mod graphs;
 mod names;
 mod narrowing;
 mod offers;

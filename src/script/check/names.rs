@@ -10,7 +10,7 @@ use crate::script::syntax::{Expr, Kind, Stage};
 use crate::script::{Inputs, World};
 use crate::types::Type;
 
-pub(super) const ROOTS: [&str; 10] = [
+pub(super) const ROOTS: [&str; 12] = [
     "state",
     "params",
     "features",
@@ -21,6 +21,8 @@ pub(super) const ROOTS: [&str; 10] = [
     "history",
     "outcome",
     "rolled_back",
+    "observation",
+    "graph",
 ];
 
 /// These aren't values: only their members are.
@@ -42,6 +44,8 @@ pub(super) fn fixed_inputs(world: &World<'_>) -> Inputs {
         ("decision.confidence", Input::Slot(slot::CONFIDENCE)),
         ("outcome", Input::Slot(slot::OUTCOME)),
         ("rolled_back", Input::Slot(slot::ROLLED_BACK)),
+        ("observation", Input::Slot(slot::OBSERVATION)),
+        ("graph", Input::Slot(slot::GRAPH)),
     ];
     let views = world
         .views
@@ -56,6 +60,14 @@ fn hidden(root: &str, stage: Stage) -> Option<&'static str> {
     match (root, stage) {
         ("params", _) => None,
         (_, Stage::Const | Stage::Require) => Some("it runs at load, and sees only `params` and constants"),
+        ("observation" | "graph" | "now", Stage::Action) | ("graph", Stage::Alert) => None,
+        (_, Stage::Action) => {
+            Some("an action sees `observation`, `graph`, `now` and `params`; share code through a `fn`")
+        }
+        ("observation", _) => Some("only actions run for an observation"),
+        ("graph", _) => {
+            Some("only actions and alerts see the stored graph; a decision's is a field of `state`")
+        }
         ("option", Stage::Feature | Stage::Scorer | Stage::Rule) => None,
         ("option", Stage::Offer) => Some("offers run before there are options"),
         ("option", Stage::Confidence) => {
@@ -139,6 +151,8 @@ impl Body<'_, '_> {
             Input::Slot(slot::CHOICE) if follows_outcome => self.past_option()?.0,
             Input::Slot(slot::CHOSEN) if follows_outcome => self.past_option()?.1,
             Input::Slot(slot::OUTCOME) => world.outcome.clone(),
+            Input::Slot(slot::OBSERVATION) => world.observation.clone().unwrap_or(Type::Dynamic),
+            Input::Slot(slot::GRAPH) => super::graphs::living_graph(),
             Input::Constant(_) => world.params_type.clone(),
             Input::Slot(slot::STATE) => world.state.clone(),
             Input::Slot(slot::FORCED | slot::ROLLED_BACK) => Type::Bool,

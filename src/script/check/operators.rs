@@ -190,7 +190,10 @@ impl Body<'_, '_> {
         }
         let pairs = arguments.iter().zip(builtin.parameters);
         let mistakes = pairs.filter(|(argument, (_, needs))| !self.need(argument, *needs)).count();
-        if mistakes > 0 || arguments.iter().any(|argument| argument.ty == Type::Never) {
+        if mistakes > 0
+            || arguments.iter().any(|argument| argument.ty == Type::Never)
+            || !self.graph_arguments(builtin, arguments)
+        {
             return Type::Never;
         }
         if let Some(array) = arguments.first().filter(|_| builtin.items != Kinds::ANY) {

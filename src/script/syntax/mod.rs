@@ -47,10 +47,11 @@ pub(super) enum Stage {
     Reward,
     Measure,
     Alert,
+    Action,
 }
 
 impl Stage {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Const,
         Self::Require,
         Self::Feature,
@@ -63,6 +64,7 @@ impl Stage {
         Self::Reward,
         Self::Measure,
         Self::Alert,
+        Self::Action,
     ];
 
     pub fn keyword(self) -> &'static str {
@@ -79,6 +81,7 @@ impl Stage {
             Self::Reward => "reward",
             Self::Measure => "measure",
             Self::Alert => "alert",
+            Self::Action => "action",
         }
     }
 
@@ -88,7 +91,7 @@ impl Stage {
 
     /// Its body runs for its effects, in order of priority.
     pub fn acts(self) -> bool {
-        matches!(self, Self::Rule | Self::Review | Self::Alert)
+        matches!(self, Self::Rule | Self::Review | Self::Alert | Self::Action)
     }
 
     pub fn follows_outcome(self) -> bool {

@@ -1,0 +1,185 @@
+//! `graph apply`, and going on after one that was cut short.
+
+use std::io;
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::Stored;
+use crate::cli::decide::{Answers, Tally};
+use crate::cli::output::{self, Done};
+use crate::diagnostic::{Diagnostic, count, hex};
+use crate::document::records::{Record, Records};
+use crate::knowledge::{Bookmark, Knowledge};
+use crate::policy::Applied;
+
+const MOST_BOOKMARKS: usize = 32;
+
+#[derive(Args)]
+pub(in crate::cli) struct Apply {
+    /// Observations as JSON, JSON Lines, YAML or CSV; JSON on standard input if left out
+    #[arg(index = 2)]
+    file: Option<PathBuf>,
+    /// Show what would change, and store nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Skip the records of this input that an earlier run got through
+    #[arg(long)]
+    resume: bool,
+    /// Also show each action's condition, with its values
+    #[arg(long)]
+    explain: bool,
+    /// Print only errors and alerts
+    #[arg(long)]
+    quiet: bool,
+    #[command(flatten)]
+    stored: Stored,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    record: usize,
+    #[serde(flatten)]
+    applied: &'a Applied,
+}
+
+/// How far this run has read, and how far an earlier run got with the same input.
+#[derive(Default)]
+struct Progress {
+    hasher: Sha256,
+    read: Bookmark,
+    earlier: Option<Bookmark>,
+}
+
+impl Progress {
+    fn hash(&self) -> String {
+        hex(&self.hasher.clone().finalize()[..16])
+    }
+
+    /// Counts a record, and says whether it is to be applied.
+    fn take(
+        &mut self,
+        record: &Record<'_>,
+        bookmarks: &[Bookmark],
+        resumes: bool,
+    ) -> Result<bool, Diagnostic> {
+        self.hasher.update(record.text(&[]).unwrap_or_default());
+        self.hasher.update("\n");
+        self.read.records += 1;
+        if self.read.records == 1 {
+            self.read.first = self.hash();
+            self.earlier = bookmarks.iter().find(|it| it.first == self.read.first).cloned();
+        }
+        match self.earlier.as_ref().filter(|earlier| resumes && self.read.records <= earlier.records) {
+            Some(earlier) if self.read.records == earlier.records && self.hash() != earlier.hash => {
+                Err(self.mismatch())
+            }
+            earlier => Ok(earlier.is_none()),
+        }
+    }
+
+    fn mismatch(&self) -> Diagnostic {
+        let records = count(self.earlier.as_ref().map_or(0, |earlier| earlier.records), "record");
+        Diagnostic::error(
+            "resume",
+            format!("this input starts as an earlier one did, but its first {records} aren't the same"),
+        )
+        .with_hint("nothing was applied; give only the new records, without `--resume`")
+    }
+
+    fn mark(&mut self, bookmarks: &mut Vec<Bookmark>) {
+        self.read.hash = self.hash();
+        bookmarks.retain(|it| it.first != self.read.first);
+        bookmarks.insert(0, self.read.clone());
+        bookmarks.truncate(MOST_BOOKMARKS);
+    }
+}
+
+impl Apply {
+    pub fn run(self) -> Done {
+        let policy = self.stored.options.load(&self.stored.policy)?;
+        let ty = policy.observation_type()?.clone();
+        let records =
+            Records::open(self.file.as_deref(), Box::new(move |column, cell| ty.read_cell(column, cell)))?;
+        let open = || Knowledge::open(&policy, &self.stored.store, &self.stored.scope);
+        let mut knowledge = match (self.dry_run, self.stored.store.exists()) {
+            (true, false) => Knowledge::in_memory(&policy),
+            (true, true) => open()?.unstored(),
+            (false, _) => open()?,
+        };
+        knowledge.observer.gives_conditions = self.explain;
+        let (mut progress, mut tally, before) =
+            (Progress::default(), Tally::default(), knowledge.graph.ledger.observations);
+        for batch in records {
+            let batch = batch?;
+            // Nothing is printed before it is stored, and the bookmark is stored with it.
+            let answers = knowledge.transaction(|knowledge| {
+                let (mut answers, mut has_gone_on) = (Answers::default(), false);
+                for record in batch.records() {
+                    let mut result = Ok(());
+                    if progress.take(&record, &knowledge.bookmarks, self.resume)? {
+                        let applied =
+                            knowledge
+                                .observer
+                                .apply(&mut knowledge.graph, record.text(&[]), || record.node(&[]));
+                        (result, has_gone_on) =
+                            (applied.map(|it| self.show(record.number, &it, &mut answers)), true);
+                    }
+                    answers.close(record.number, result);
+                }
+                has_gone_on.then(|| progress.mark(&mut knowledge.bookmarks));
+                Ok(answers)
+            })?;
+            tally.print(answers, &mut io::stdout())?;
+        }
+        if self.resume
+            && progress.earlier.as_ref().is_some_and(|earlier| earlier.records > progress.read.records)
+        {
+            return Err(progress.mismatch().into());
+        }
+
+        let alerts = knowledge.transaction(|knowledge| knowledge.observer.alerts(&mut knowledge.graph))?;
+        if !alerts.is_empty() {
+            let (mut answers, time) = (Answers::default(), knowledge.graph.ledger.time);
+            self.show(progress.read.records, &Applied { time, alerts, ..Applied::default() }, &mut answers);
+            tally.print(answers, &mut io::stdout())?;
+        }
+        self.sum_up(&knowledge, knowledge.graph.ledger.observations.saturating_sub(before), &progress);
+        tally.finish()
+    }
+
+    fn show(&self, record: usize, applied: &Applied, answers: &mut Answers) {
+        match applied.alerts.is_empty() {
+            true if self.quiet => {}
+            _ if self.stored.json => answers.add(&Line { record, applied }),
+            _ => {
+                let told = Some(applied.to_string()).filter(|told| !told.is_empty());
+                answers.add_line(&format!(
+                    "record {record}\n{}",
+                    told.as_deref().unwrap_or("  nothing changed").trim_end()
+                ));
+            }
+        }
+    }
+
+    fn sum_up(&self, knowledge: &Knowledge, applied: u64, progress: &Progress) {
+        let (verb, has) = if self.dry_run { ("would apply", "would have") } else { ("applied", "has") };
+        let (nodes, edges) =
+            (count(knowledge.graph.node_count(), "node"), count(knowledge.graph.edge_count(), "edge"));
+        output::tell(format_args!(
+            "{verb} {}; the graph {has} {nodes} and {edges}",
+            count(applied as usize, "observation")
+        ));
+        match progress.earlier.as_ref().map(|earlier| count(earlier.records, "record")) {
+            Some(records) if self.resume => {
+                output::tell(format_args!("skipped {records} that an earlier run got through"))
+            }
+            Some(_) => output::tell(
+                "an earlier input started with the same record; `--resume` would have skipped what it held",
+            ),
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! `graph`, and its verbs.
+
+mod apply;
+mod read;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::args::PolicyArgs;
+use super::output::{self, Done};
+use crate::diagnostic::{Diagnostic, Error, abridge, count};
+use crate::document::read_large;
+use crate::graph::Graph;
+use crate::graph::formats::Format;
+use crate::knowledge::{Knowledge, Scope, stored_graph};
+use crate::store::{Place, Sqlite};
+
+#[derive(Subcommand)]
+pub(super) enum Verb {
+    /// Run a policy's actions on observations, and show what each did
+    Apply(apply::Apply),
+    /// Count and measure the graph
+    Stats(Stored),
+    /// Find the memories that a query leads to
+    Walk(read::Walk),
+    /// Say whether the graph has settled
+    Convergence(read::Convergence),
+    /// List the nodes that are alike, or merge them
+    Resolve(read::Resolve),
+    /// Take in the nodes and edges of a JSON, GraphML or DOT file
+    Import(Import),
+    /// Write the graph, or a part of it, as JSON, GraphML or DOT
+    Export(Export),
+}
+
+impl Verb {
+    pub fn run(self) -> Done {
+        match self {
+            Self::Apply(verb) => verb.run(),
+            Self::Stats(stored) => read::stats(&stored),
+            Self::Walk(verb) => verb.run(),
+            Self::Convergence(verb) => verb.run(),
+            Self::Resolve(verb) => verb.run(),
+            Self::Import(verb) => verb.run(),
+            Self::Export(verb) => verb.run(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Stored {
+    /// The policy file
+    #[arg(index = 1)]
+    policy: PathBuf,
+    /// The SQLite file that holds the graph
+    #[arg(long, value_name = "FILE")]
+    store: PathBuf,
+    #[command(flatten)]
+    scope: Scope,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    options: PolicyArgs,
+}
+
+impl Stored {
+    fn read(&self) -> Result<Graph, Error> {
+        let policy = self.options.load(&self.policy)?;
+        let mut store = Sqlite::open(Place::Existing(&self.store))?;
+        Ok(stored_graph(&mut store, &self.scope, Some(policy.graph_settings()))?)
+    }
+
+    fn open(&self) -> Result<Knowledge, Error> {
+        Knowledge::open(&self.options.load(&self.policy)?, &self.store, &self.scope)
+    }
+}
+
+fn format(given: Option<Format>, file: Option<&Path>) -> Format {
+    given.or(file.and_then(Format::of_file)).unwrap_or(Format::Json)
+}
+
+#[derive(Args)]
+pub(super) struct Import {
+    /// The graph to take in; standard input if left out
+    #[arg(index = 2)]
+    file: Option<PathBuf>,
+    /// By the file's extension if left out, and otherwise JSON
+    #[arg(long)]
+    format: Option<Format>,
+    #[command(flatten)]
+    stored: Stored,
+}
+
+impl Import {
+    fn run(self) -> Done {
+        let file = self.file.as_deref();
+        let (document, places) = format(self.format, file).read(&read_large(file)?)?;
+        let (nodes, edges) = (document.nodes.len(), document.edges.len());
+        self.stored.open()?.transaction(|knowledge| {
+            let imported =
+                knowledge.graph.atomically(|graph| std::sync::Arc::make_mut(graph).import(document));
+            imported.map_err(|flaw| places.blame(flaw).with_note("nothing was imported"))
+        })?;
+        if self.stored.json {
+            return output::print(json!({"nodes": nodes, "edges": edges}));
+        }
+        output::print(format_args!("imported {} and {}", count(nodes, "node"), count(edges, "edge")))
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Export {
+    /// Write to this file, and not to standard output
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// By the extension of --out if left out, and otherwise JSON
+    #[arg(long, conflicts_with = "json")]
+    format: Option<Format>,
+    /// Only the part around the node with this label or id; it may be given again
+    #[arg(long, value_name = "NODE")]
+    around: Vec<String>,
+    /// How many hops from there, either way
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "around")]
+    depth: usize,
+    /// Only over edges of at least this weight
+    #[arg(long, value_name = "WEIGHT", default_value_t = 0.0, requires = "around")]
+    least_weight: f64,
+    #[command(flatten)]
+    stored: Stored,
+}
+
+impl Export {
+    fn run(self) -> Done {
+        let graph = self.stored.read()?;
+        let find = |name: &String| {
+            let unknown =
+                || Diagnostic::error("graph", format!("no node has the label or id `{}`", abridge(name)));
+            graph.labelled(name).or(graph.with_id(name)).ok_or_else(unknown)
+        };
+        let around = self.around.iter().map(find).collect::<Result<Vec<_>, _>>()?;
+        let part = if around.is_empty() {
+            graph.whole()
+        } else {
+            graph.subgraph(&around, self.depth, self.least_weight)
+        };
+        let format = format(self.format.or(self.stored.json.then_some(Format::Json)), self.out.as_deref());
+        let write = |output: &mut dyn Write| {
+            let mut output = BufWriter::new(output);
+            format.write(&graph.export(&part), &mut output).and_then(|()| output.flush())
+        };
+        match &self.out {
+            None => Ok(write(&mut io::stdout().lock())?),
+            Some(path) if path.canonicalize().ok() == self.stored.store.canonicalize().ok() => {
+                Err(Diagnostic::error("file", "`--out` names the store itself").into())
+            }
+            Some(path) => Ok(File::create(path)
+                .and_then(|mut file| write(&mut file))
+                .map_err(|error| output::unwritable(path, &error))?),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The verbs that look at a graph: `stats`, `walk`, `convergence` and `resolve`.
+
+use std::sync::Arc;
+
+use clap::Args;
+use serde_json::json;
+
+use super::Stored;
+use crate::cli::output::{self, Done};
+use crate::diagnostic::Diagnostic;
+use crate::graph::{Change, Graph, Name, Recalled};
+use crate::policy::table::{brief, plain_table};
+use crate::report::graph as figures;
+
+pub(super) fn stats(stored: &Stored) -> Done {
+    let statistics = stored.read()?.statistics();
+    if stored.json {
+        return output::print_json(&statistics);
+    }
+    output::print(plain_table(&figures::statistics(&statistics), 2))?;
+    if statistics.centrality.is_empty() {
+        return Ok(());
+    }
+    output::print(format_args!(
+        "\nMost central, by PageRank\n{}",
+        plain_table(&figures::central(&statistics), 2)
+    ))
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Walk {
+    /// What to find memories for
+    #[arg(index = 2, required_unless_present = "query", conflicts_with = "query")]
+    text: Option<String>,
+    /// The same, as a flag
+    #[arg(long, value_name = "TEXT")]
+    query: Option<String>,
+    #[command(flatten)]
+    stored: Stored,
+}
+
+impl Walk {
+    pub fn run(self) -> Done {
+        let graph = self.stored.read()?;
+        let walk = graph.walk(&self.text.or(self.query).unwrap_or_default(), graph.settings.walk);
+        if self.stored.json {
+            return output::print_json(&walk);
+        }
+        if walk.nodes.is_empty() {
+            return output::print("The query names no node.");
+        }
+        let list = |all: &[Recalled]| {
+            let row =
+                |it: &Recalled| vec![it.id.to_string(), format!("{:.3}", it.score), it.path.join(" -> ")];
+            if all.is_empty() {
+                "  none".to_owned()
+            } else {
+                plain_table(&all.iter().map(row).collect::<Vec<_>>(), 3)
+            }
+        };
+        output::print(format_args!("Memories\n{}\n\nNodes\n{}", list(&walk.memories), list(&walk.nodes)))
+    }
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Convergence {
+    /// Look only at the last N snapshots
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
+    #[command(flatten)]
+    stored: Stored,
+}
+
+impl Convergence {
+    pub fn run(self) -> Done {
+        let convergence = self.stored.read()?.convergence(self.last.unwrap_or(usize::MAX));
+        if self.stored.json {
+            return output::print_json(&convergence);
+        }
+        let text = format!(
+            "{}\n{}",
+            figures::verdict(&convergence),
+            plain_table(&figures::convergence(&convergence), 4)
+        );
+        output::print(text.trim_end())
+    }
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct Resolve {
+    /// Nodes that are over this alike, from 0.8 to 1
+    #[arg(long, value_name = "X", default_value_t = 0.9)]
+    likeness: f64,
+    /// Merge each into the older one
+    #[arg(long)]
+    merge: bool,
+    #[command(flatten)]
+    stored: Stored,
+}
+
+impl Resolve {
+    pub fn run(self) -> Done {
+        let lines = if self.merge {
+            self.stored.open()?.transaction(|knowledge| {
+                let (lines, merges) = self.proposals(&knowledge.graph)?;
+                let graph = Arc::make_mut(&mut knowledge.graph);
+                // The newest first, so that a node takes in its own lookalikes before it goes.
+                let merged =
+                    merges.into_iter().rev().try_for_each(|it| graph.apply(it, None, &mut Vec::new()));
+                merged.map(|()| lines).map_err(|cause| Diagnostic::error("graph", cause))
+            })?
+        } else {
+            self.proposals(&self.stored.read()?)?.0
+        };
+        lines.iter().try_for_each(output::print)
+    }
+
+    fn proposals(&self, graph: &Graph) -> Result<(Vec<String>, Vec<Change>), Diagnostic> {
+        let pairs = graph.alike_pairs(self.likeness).map_err(|cause| Diagnostic::error("graph", cause))?;
+        let proposal = |(older, newer, likeness)| {
+            let (kept, merged) = (graph.node(older)?, graph.node(newer)?);
+            let line = if self.stored.json {
+                let names = json!({"id": kept.id, "label": kept.label, "merged_id": merged.id, "merged_label": merged.label, "likeness": likeness});
+                names.to_string()
+            } else {
+                crate::policy::table::printable(&format!(
+                    "{}  {} <- {}",
+                    brief(likeness),
+                    kept.label,
+                    merged.label
+                ))
+            };
+            Some((line, Change::Merge(Name::Id(Arc::clone(&kept.id)), Name::Id(Arc::clone(&merged.id)))))
+        };
+        Ok(pairs.into_iter().filter_map(proposal).unzip())
+    }
+}

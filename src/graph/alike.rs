@@ -1,0 +1,175 @@
+//! Which labels are the same, which nodes are alike, and merging those without comparing every pair.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+
+use super::{Event, Graph, Node, NodeIndex};
+
+/// Below this, two labels can be alike without sharing three letters in a row.
+const LEAST_LIKENESS: f64 = 0.8;
+const GRAM: usize = 3;
+/// Comparing labels takes the square of their length, so longer ones are alike to nothing.
+pub(super) const LONGEST_COMPARED: usize = 256;
+/// Embeddings with a cosine of 0.9 share a key in some band 999 times in 1,000.
+const BANDS: usize = 40;
+const PLANES_PER_BAND: usize = 12;
+
+/// The label's characters, whatever their case, and without space at its ends.
+pub(super) fn folded(label: &str) -> impl Iterator<Item = char> {
+    // Through upper case, so that `ß` meets `SS`, and a final sigma the other.
+    label.trim().chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+}
+
+pub(super) fn is_same_label(left: &str, right: &str) -> bool {
+    left == right || folded(left).eq(folded(right))
+}
+
+pub(super) fn label_hash(label: &str) -> u64 {
+    let folded = if label.is_ascii() { label.trim().to_ascii_lowercase() } else { folded(label).collect() };
+    FixedState::default().hash_one(folded)
+}
+
+/// 1, less the share of the longer that must be edited to give the other.
+pub(super) fn likeness(left: &[char], right: &[char]) -> f64 {
+    let longest = left.len().max(right.len()).max(1);
+    (longest - strsim::generic_levenshtein(&left.to_vec(), &right.to_vec())) as f64 / longest as f64
+}
+
+/// The keys of the nodes in the first slots. Those that have gone since are passed over when found.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Index {
+    postings: HashMap<u64, Vec<NodeIndex>>,
+    slots: usize,
+    /// For each dimension, its sign in each plane.
+    signs: Vec<[u64; (BANDS * PLANES_PER_BAND).div_ceil(64)]>,
+}
+
+/// What a node is found by.
+struct Keys {
+    grams: Vec<u64>,
+    bands: Vec<u64>,
+}
+
+impl Index {
+    /// For when a node's keys have changed.
+    pub fn forget_if_holding(&mut self, node: NodeIndex) {
+        if node.index() < self.slots {
+            *self = Self::default();
+        }
+    }
+
+    fn keys(&mut self, node: &Node) -> Keys {
+        let padding = ['\0'; GRAM - 1];
+        let padded: Vec<char> = padding.into_iter().chain(folded(&node.label)).chain(padding).collect();
+        let mut with_digits = FixedState::default().build_hasher();
+        digits(&node.label).for_each(|digit| digit.hash(&mut with_digits));
+        let seed = FixedState::with_seed(with_digits.finish());
+        let grams =
+            padded.windows(GRAM).filter(|_| padded.len() <= LONGEST_COMPARED).map(|gram| seed.hash_one(gram));
+        Keys { grams: grams.collect(), bands: self.bands(&node.embedding) }
+    }
+
+    /// Which side of some random planes an embedding lies on. Near ones seldom differ.
+    fn bands(&mut self, embedding: &[f64]) -> Vec<u64> {
+        if embedding.is_empty() {
+            return Vec::new();
+        }
+        for dimension in self.signs.len()..embedding.len() {
+            let mut random = fastrand::Rng::with_seed(dimension as u64);
+            self.signs.push(std::array::from_fn(|_| random.u64(..)));
+        }
+        let is_above = |plane: usize| {
+            let signed = |(value, signs): (&f64, &[u64; _])| {
+                if signs[plane / 64] >> (plane % 64) & 1 == 1 { *value } else { -value }
+            };
+            embedding.iter().zip(&self.signs).map(signed).sum::<f64>() > 0.0
+        };
+        let sides = |band: usize| {
+            (0..PLANES_PER_BAND)
+                .fold(0_u32, |sides, at| sides << 1 | u32::from(is_above(band * PLANES_PER_BAND + at)))
+        };
+        (0..BANDS).map(|band| FixedState::default().hash_one((embedding.len(), band, sides(band)))).collect()
+    }
+
+    fn candidates(&self, mut keys: Keys, least: f64) -> Vec<NodeIndex> {
+        let found = |key: &u64| self.postings.get(key).map_or(&[][..], Vec::as_slice);
+        // An edit spoils at most three grams, so an alike label shares one of any so many: take the rarest.
+        let edits = (keys.grams.len() as f64 * (1.0 - least) / least) as usize;
+        keys.grams.sort_by_key(|gram| found(gram).len());
+        keys.grams.truncate(GRAM * edits + 1);
+        let mut candidates: Vec<NodeIndex> =
+            keys.grams.iter().chain(&keys.bands).flat_map(found).copied().collect();
+        candidates.sort_unstable();
+        candidates.dedup();
+        candidates
+    }
+}
+
+fn digits(label: &str) -> impl Iterator<Item = char> {
+    label.chars().filter(|character| character.is_numeric())
+}
+
+/// By their embeddings if both have one. Labels with different numbers in them name different things.
+fn node_likeness(left: &Node, right: &Node, least: f64) -> f64 {
+    if !left.embedding.is_empty() && left.embedding.len() == right.embedding.len() {
+        let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(x, y)| x * y).sum::<f64>();
+        let (left, right) = (&left.embedding, &right.embedding);
+        return dot(left, right) / (dot(left, left) * dot(right, right)).sqrt();
+    }
+    let labels = [left, right].map(|node| folded(&node.label).collect::<Vec<_>>());
+    let lengths = labels.each_ref().map(|label| label.len() as f64);
+    let could_be = lengths[0].min(lengths[1]) > least * lengths[0].max(lengths[1]);
+    if could_be && digits(&left.label).eq(digits(&right.label)) {
+        likeness(&labels[0], &labels[1])
+    } else {
+        0.0
+    }
+}
+
+fn check(least: f64) -> Result<(), String> {
+    let message = || format!("a likeness to merge at lies between {LEAST_LIKENESS} and 1, unlike {least}");
+    (LEAST_LIKENESS..=1.0).contains(&least).then_some(()).ok_or_else(message)
+}
+
+impl Graph {
+    /// The older node that is most like this one, if any is over `least` alike. Call it for nodes in order.
+    fn lookalike(&self, index: &mut Index, at: NodeIndex, least: f64) -> Option<(NodeIndex, f64)> {
+        for older in (index.slots..at.index()).map(NodeIndex::new) {
+            let Some(keys) = self.node(older).map(|node| index.keys(node)) else { continue };
+            keys.grams
+                .into_iter()
+                .chain(keys.bands)
+                .for_each(|key| index.postings.entry(key).or_default().push(older));
+        }
+        index.slots = index.slots.max(at.index());
+        let (node, keys) = self.node(at).map(|node| (node, index.keys(node)))?;
+        let scored = index.candidates(keys, least).into_iter().filter(|other| *other < at);
+        let scored = scored.filter_map(|other| Some((other, node_likeness(self.node(other)?, node, least))));
+        scored
+            .filter(|(_, likeness)| *likeness > least)
+            .reduce(|best, next| if next.1 > best.1 { next } else { best })
+    }
+
+    /// For each node that has one: the older node that is most like it, the node, and how alike they are.
+    pub fn alike_pairs(&self, least: f64) -> Result<Vec<(NodeIndex, NodeIndex, f64)>, String> {
+        check(least)?;
+        let mut index = Index::default();
+        let pair =
+            |(at, _)| self.lookalike(&mut index, at, least).map(|(older, likeness)| (older, at, likeness));
+        Ok(self.nodes().filter_map(pair).collect())
+    }
+
+    pub(super) fn merge_alike(&mut self, least: f64, events: &mut Vec<Event>) -> Result<(), String> {
+        check(least)?;
+        let mut index = std::mem::take(&mut self.lookalikes);
+        let first_new =
+            self.slots.raw_nodes().partition_point(|slot| slot.weight.number <= self.ledger.resolved);
+        for at in (first_new..self.slots.node_count()).map(NodeIndex::new) {
+            events.extend(self.lookalike(&mut index, at, least).and_then(|(older, _)| self.merge(older, at)));
+        }
+        (self.lookalikes, self.ledger.resolved) = (index, self.ledger.last_number);
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! Graphviz's DOT, as far as it says what is linked to what: no subgraphs, ports or HTML.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+use regex::Regex;
+
+use super::{EDGE_FIELDS, Fields, Flat, FlatGraph, GRAPH_FIELDS, Mistake, NODE_FIELDS};
+
+fn quoted(text: Option<&str>) -> String {
+    let escapes = [("\\", "\\\\"), ("\"", "\\\""), ("\n", "\\n"), ("\r", "\\r")];
+    format!(
+        "\"{}\"",
+        escapes
+            .iter()
+            .fold(text.unwrap_or_default().to_owned(), |text, (plain, escape)| text.replace(plain, escape))
+    )
+}
+
+fn unquoted(token: &str) -> String {
+    let Some(inner) = token.strip_prefix('"').and_then(|it| it.strip_suffix('"')) else {
+        return token.to_owned();
+    };
+    let (mut text, mut characters) = (String::new(), inner.chars());
+    while let Some(character) = characters.next() {
+        match if character == '\\' { characters.next() } else { None } {
+            None => text.push(character),
+            Some('n') => text.push('\n'),
+            Some('r') => text.push('\r'),
+            Some('\n') => {}
+            Some(plain @ ('"' | '\\')) => text.push(plain),
+            Some(other) => text.extend(['\\', other]),
+        }
+    }
+    text
+}
+
+pub(super) fn write(
+    head: &Flat,
+    nodes: impl Iterator<Item = Flat>,
+    edges: impl Iterator<Item = Flat>,
+    output: &mut dyn Write,
+) -> io::Result<()> {
+    let list = |flat: &Flat, fields: Fields| {
+        flat.data(fields)
+            .map(|(key, text)| format!("{key}={}", quoted(Some(text))))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    writeln!(output, "digraph {{\n  graph [{}];", list(head, GRAPH_FIELDS))?;
+    for node in nodes {
+        writeln!(output, "  {} [{}];", quoted(node.get("id")), list(&node, NODE_FIELDS))?;
+    }
+    for edge in edges {
+        let [source, target, label] = ["source", "target", "relation"].map(|key| quoted(edge.get(key)));
+        writeln!(output, "  {source} -> {target} [label={label}, {}];", list(&edge, EDGE_FIELDS))?;
+    }
+    writeln!(output, "}}")
+}
+
+/// A comment, a name, or a mark.
+static TOKEN: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+    Regex::new(r#"(?s)(//[^\n]*|/\*.*?\*/|(?m:^)#[^\n]*)|("(?:[^"\\]|\\.)*"|-?[\w.]+)|->|--|\S"#)
+});
+
+struct Token<'a> {
+    text: &'a str,
+    is_name: bool,
+    place: Range<usize>,
+}
+
+struct Parser<'a, I: Iterator<Item = Token<'a>>> {
+    tokens: std::iter::Peekable<I>,
+    end: usize,
+    graph: FlatGraph,
+    positions: HashMap<String, usize>,
+    /// What `node [...]` and `edge [...]` have said so far.
+    usual: [Vec<(String, String)>; 2],
+}
+
+pub(super) fn read(text: &str) -> Result<FlatGraph, Mistake> {
+    let pattern = TOKEN.as_ref().map_err(|error| (error.to_string(), 0..0))?;
+    let tokens = pattern.captures_iter(text).filter(|found| found.get(1).is_none()).map(|found| {
+        let whole = found.get_match();
+        Token { text: whole.as_str(), is_name: found.get(2).is_some(), place: whole.range() }
+    });
+    let (graph, positions, usual) = Default::default();
+    let mut parser = Parser { tokens: tokens.peekable(), end: text.len(), graph, positions, usual };
+    parser.eat("strict");
+    if !parser.eat("graph") {
+        parser.expect("digraph")?;
+    }
+    parser.tokens.next_if(|token| token.is_name);
+    parser.expect("{")?;
+    while !parser.eat("}") {
+        parser.statement()?;
+        parser.eat(";");
+    }
+    if parser.tokens.peek().is_some() { Err(parser.unexpected("the end")) } else { Ok(parser.graph) }
+}
+
+impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
+    fn eat(&mut self, wanted: &str) -> bool {
+        self.tokens.next_if(|token| token.text.eq_ignore_ascii_case(wanted)).is_some()
+    }
+
+    fn unexpected(&mut self, wanted: &str) -> Mistake {
+        let place = self.tokens.peek().map_or(self.end..self.end, |token| token.place.clone());
+        (format!("expected {wanted}; subgraphs, ports and HTML can't be read"), place)
+    }
+
+    fn expect(&mut self, wanted: &str) -> Result<(), Mistake> {
+        if self.eat(wanted) { Ok(()) } else { Err(self.unexpected(&format!("`{wanted}`"))) }
+    }
+
+    fn name(&mut self) -> Result<(String, Range<usize>), Mistake> {
+        let token =
+            self.tokens.next_if(|token| token.is_name && !token.text.eq_ignore_ascii_case("subgraph"));
+        token.map(|token| (unquoted(token.text), token.place)).ok_or_else(|| self.unexpected("a name"))
+    }
+
+    fn attributes(&mut self) -> Result<Vec<(String, String)>, Mistake> {
+        let mut attributes = Vec::new();
+        while self.eat("[") {
+            while !self.eat("]") {
+                let (key, _) = self.name()?;
+                self.expect("=")?;
+                attributes.push((key, self.name()?.0));
+                let _ = self.eat(",") || self.eat(";");
+            }
+        }
+        Ok(attributes)
+    }
+
+    fn statement(&mut self) -> Result<(), Mistake> {
+        if let Some(keyword) = ["node", "edge", "graph"].iter().position(|keyword| self.eat(keyword)) {
+            let attributes = self.attributes()?;
+            self.usual.get_mut(keyword).unwrap_or(&mut self.graph.head.attributes).extend(attributes);
+            return Ok(());
+        }
+        let mut chain = vec![self.name()?];
+        if self.eat("=") {
+            let (value, _) = self.name()?;
+            self.graph.head.attributes.push((chain.remove(0).0, value));
+            return Ok(());
+        }
+        while self.eat("->") || self.eat("--") {
+            chain.push(self.name()?);
+        }
+        let attributes = self.attributes()?;
+        for (id, place) in &chain {
+            let position = *self.positions.entry(id.clone()).or_insert(self.graph.nodes.len());
+            if position == self.graph.nodes.len() {
+                self.graph.nodes.push(Flat { attributes: self.usual[0].clone(), place: place.clone() });
+            }
+            let own = attributes.iter().filter(|_| chain.len() == 1).cloned();
+            let known = &mut self.graph.nodes[position].attributes;
+            known.retain(|(key, _)| key != "id");
+            known.extend(own.chain([("id".to_owned(), id.clone())]));
+        }
+        for pair in chain.windows(2) {
+            let ends = [("source".to_owned(), pair[0].0.clone()), ("target".to_owned(), pair[1].0.clone())];
+            let attributes = self.usual[1].iter().chain(&attributes).cloned().chain(ends).collect();
+            self.graph.edges.push(Flat { attributes, place: pair[0].1.start..pair[1].1.end });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,346 @@
+//! A knowledge graph whose edges decay. It knows nothing of policies, stores or clocks.
+//!
+//! Every change comes down to [`Graph::set_node`] or [`Graph::set_edge`], which keep the indexes
+//! and note what was there before. A removed part leaves an empty slot until enough have gathered
+//! to compact: petgraph unlinks an edge in time linear in its ends' degrees, and hubs are common.
+
+mod alike;
+mod changes;
+mod convergence;
+mod eigen;
+#[cfg(feature = "graph")]
+pub(crate) mod formats;
+mod parts;
+mod queries;
+#[cfg(feature = "graph")]
+mod rows;
+mod spectrum;
+mod statistics;
+#[cfg(all(test, feature = "graph"))]
+mod tests;
+mod transfer;
+mod walk;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use petgraph::graph::DiGraph;
+pub(crate) use petgraph::graph::{EdgeIndex, NodeIndex};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::changes::{Change, Event, Name};
+#[cfg(feature = "graph")]
+pub use self::convergence::Convergence;
+pub(crate) use self::convergence::Snapshot;
+pub(crate) use self::parts::{Edge, Node, Settings, read_time};
+pub(crate) use self::queries::Way;
+#[cfg(feature = "graph")]
+pub(crate) use self::rows::{Loading, Shelf};
+#[cfg(feature = "graph")]
+pub use self::statistics::Statistics;
+pub(crate) use self::transfer::{EdgeJson, Export, Flaw, GraphJson};
+use self::walk::WalkSettings;
+#[cfg(feature = "graph")]
+pub use self::walk::{Recalled, Walk};
+
+/// Empty slots that are never worth a compaction.
+const SPARE_SLOTS: usize = 1024;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Graph {
+    pub settings: Settings,
+    pub ledger: Ledger,
+    /// In the order of their numbers, which is the order in which they were made.
+    slots: DiGraph<NodeSlot, EdgeSlot>,
+    ids: HashMap<Arc<str>, NodeIndex>,
+    /// The hash of each label and alias. Only an imported graph can have a label twice.
+    labels: BTreeSet<(u64, NodeIndex)>,
+    relations: HashMap<Arc<str>, u32>,
+    triples: HashMap<(NodeIndex, u32, NodeIndex), EdgeIndex>,
+    orphans: BTreeSet<NodeIndex>,
+    /// For each edge, a second before which it can't be gone.
+    expiries: BinaryHeap<Reverse<(i64, EdgeIndex)>>,
+    lookalikes: alike::Index,
+    snapshots: Vec<Snapshot>,
+    /// Present during [`Self::atomically`].
+    undo: Option<Vec<Before>>,
+    /// Present if a store needs to hear of changes.
+    unsaved: Option<Unsaved>,
+}
+
+/// What a graph counts, beside its parts.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct Ledger {
+    /// The latest observation's, to which weights are decayed.
+    pub time: Option<f64>,
+    pub observations: u64,
+    /// The alerts that stand.
+    pub raised: BTreeSet<String>,
+    /// Nodes and edges share these numbers, and none is used twice.
+    last_number: u64,
+    last_id: u64,
+    /// Nodes up to this number have been compared for merging.
+    resolved: u64,
+    /// Additions and removals since the last snapshot.
+    node_churn: u64,
+    edge_churn: u64,
+}
+
+#[derive(Clone, Debug)]
+struct NodeSlot {
+    number: u64,
+    degree: u32,
+    node: Option<Node>,
+}
+
+#[derive(Clone, Debug)]
+struct EdgeSlot {
+    number: u64,
+    edge: Option<Edge>,
+}
+
+#[derive(Clone, Debug)]
+enum Before {
+    Node(NodeIndex, Option<Box<Node>>),
+    Edge(EdgeIndex, Option<Edge>),
+    /// The node lacked this memory, and was last changed then. A hub's memories are too many to copy.
+    Memory(NodeIndex, Arc<str>, Option<f64>),
+}
+
+#[derive(Clone, Debug, Default)]
+struct Unsaved {
+    nodes: BTreeSet<u64>,
+    edges: BTreeSet<u64>,
+    first_snapshot: usize,
+}
+
+impl Graph {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
+    /// Does all of `work`, or leaves the graph as it was.
+    pub fn atomically<T, E>(
+        self: &mut Arc<Self>,
+        work: impl FnOnce(&mut Arc<Self>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let graph = Arc::make_mut(self);
+        let (ledger, snapshots) = (graph.ledger.clone(), graph.snapshots.len());
+        let (nodes, edges) = (graph.slots.node_count(), graph.slots.edge_count());
+        graph.undo = Some(Vec::with_capacity(4));
+        let result = work(self);
+        let graph = Arc::make_mut(self);
+        let undo = graph.undo.take().unwrap_or_default();
+        if result.is_err() {
+            undo.into_iter().rev().for_each(|before| graph.restore(before));
+            // Their numbers will be given out again. The newest slots are the ones that are cheap to unlink.
+            (edges..graph.slots.edge_count())
+                .rev()
+                .for_each(|slot| drop(graph.slots.remove_edge(EdgeIndex::new(slot))));
+            (nodes..graph.slots.node_count())
+                .rev()
+                .for_each(|slot| drop(graph.slots.remove_node(NodeIndex::new(slot))));
+            graph.ledger = ledger;
+            graph.snapshots.truncate(snapshots);
+        }
+        graph.compact_if_worthwhile();
+        result
+    }
+
+    fn restore(&mut self, before: Before) {
+        match before {
+            Before::Node(index, node) => self.set_node(index, node.map(|node| *node)),
+            Before::Edge(index, edge) => {
+                self.set_edge(index, edge);
+                self.watch_expiry(index);
+            }
+            Before::Memory(index, memory, updated_at) => {
+                if let Some(node) = &mut self.slots[index].node {
+                    node.memories.remove(&memory);
+                    node.updated_at = updated_at;
+                }
+            }
+        }
+    }
+
+    fn next_number(&mut self) -> u64 {
+        self.ledger.last_number += 1;
+        self.ledger.last_number
+    }
+
+    fn insert_node(&mut self, node: Node) -> NodeIndex {
+        let number = self.next_number();
+        let index = self.slots.add_node(NodeSlot { number, degree: 0, node: None });
+        self.set_node(index, Some(node));
+        index
+    }
+
+    /// There must be no such edge yet.
+    fn insert_edge(&mut self, source: NodeIndex, target: NodeIndex, edge: Edge) -> EdgeIndex {
+        let number = self.next_number();
+        let index = self.slots.add_edge(source, target, EdgeSlot { number, edge: None });
+        self.set_edge(index, Some(edge));
+        self.watch_expiry(index);
+        index
+    }
+
+    /// A node is emptied only once its edges have been.
+    fn set_node(&mut self, index: NodeIndex, node: Option<Node>) {
+        let before = self.slots[index].node.take();
+        if let Some(old) = &before {
+            self.ids.remove(&old.id);
+            self.orphans.remove(&index);
+            for name in old.names() {
+                self.labels.remove(&(alike::label_hash(name), index));
+            }
+        }
+        if let Some(new) = &node {
+            self.ids.insert(Arc::clone(&new.id), index);
+            self.orphans.extend((self.slots[index].degree == 0).then_some(index));
+            self.labels.extend(new.names().map(|name| (alike::label_hash(name), index)));
+        }
+        let dimensions = |node: &Option<Node>| node.as_ref().map(|node| node.embedding.len());
+        if node.is_some() && dimensions(&node) != dimensions(&before) {
+            self.lookalikes.forget_if_holding(index);
+        }
+        self.ledger.node_churn += u64::from(before.is_some() != node.is_some());
+        self.slots[index].node = node;
+        self.note_node(index, Before::Node(index, before.map(Box::new)));
+    }
+
+    fn note_node(&mut self, index: NodeIndex, before: Before) {
+        if let Some(unsaved) = &mut self.unsaved {
+            unsaved.nodes.insert(self.slots[index].number);
+        }
+        if let Some(undo) = &mut self.undo {
+            undo.push(before);
+        }
+    }
+
+    /// An edge that replaces another has the same relation, and isn't gone sooner.
+    fn set_edge(&mut self, index: EdgeIndex, mut edge: Option<Edge>) {
+        let (before, (source, target)) = (self.slots[index].edge.take(), self.ends(index));
+        match (&before, &mut edge) {
+            (None, Some(new)) => {
+                let relation = self.share_relation(&mut new.relation);
+                self.triples.insert((source, relation, target), index);
+                [source, target].into_iter().for_each(|end| self.change_degree(end, 1));
+            }
+            (Some(old), None) => {
+                let relation = self.relations.get(&old.relation).copied().unwrap_or_default();
+                self.triples.remove(&(source, relation, target));
+                [source, target].into_iter().for_each(|end| self.change_degree(end, -1));
+            }
+            _ => {}
+        }
+        self.ledger.edge_churn += u64::from(before.is_some() != edge.is_some());
+        self.slots[index].edge = edge;
+        if let Some(unsaved) = &mut self.unsaved {
+            unsaved.edges.insert(self.slots[index].number);
+        }
+        if let Some(undo) = &mut self.undo {
+            undo.push(Before::Edge(index, before));
+        }
+    }
+
+    /// Points `name` at the one copy of its text, and gives its number.
+    fn share_relation(&mut self, name: &mut Arc<str>) -> u32 {
+        if let Some((shared, number)) = self.relations.get_key_value(name) {
+            *name = Arc::clone(shared);
+            return *number;
+        }
+        let number = self.relations.len() as u32;
+        self.relations.insert(Arc::clone(name), number);
+        number
+    }
+
+    fn change_degree(&mut self, index: NodeIndex, by: i32) {
+        let degree = &mut self.slots[index].degree;
+        if *degree == 0 {
+            self.orphans.remove(&index);
+        }
+        *degree = degree.saturating_add_signed(by);
+        if *degree == 0 {
+            self.orphans.insert(index);
+        }
+    }
+
+    fn watch_expiry(&mut self, index: EdgeIndex) {
+        let expiry = self.edge(index).and_then(|edge| self.settings.expiry(edge));
+        // A second early, so that rounding can't make it late.
+        self.expiries.extend(expiry.map(|expiry| Reverse(((expiry - 1.0) as i64, index))));
+    }
+
+    /// Moves the graph's time on, never back, and prunes the edges that are gone by then. Gives their count.
+    pub fn advance(&mut self, time: f64) -> usize {
+        if self.ledger.time.is_none() {
+            self.start_decay(time);
+        }
+        let now = self.ledger.time.map_or(time, |latest| latest.max(time));
+        self.ledger.time = Some(now);
+        let (mut gone, mut spared) = (0, Vec::new());
+        while let Some(&Reverse((_, index))) = self.expiries.peek().filter(|next| next.0.0 as f64 <= now) {
+            self.expiries.pop();
+            match self.edge(index) {
+                Some(edge) if self.is_gone(edge) => {
+                    self.set_edge(index, None);
+                    gone += 1;
+                }
+                Some(_) => spared.push(index),
+                None => {}
+            }
+        }
+        spared.into_iter().for_each(|index| self.watch_expiry(index));
+        gone
+    }
+
+    /// Edges that came without times decay from when the graph first has one.
+    fn start_decay(&mut self, time: f64) {
+        for index in self.slots.edge_indices() {
+            if let Some(edge) = self.edge(index).filter(|edge| edge.weighed_at.is_none()) {
+                self.set_edge(index, Some(Edge { weighed_at: Some(time), ..edge.clone() }));
+                self.watch_expiry(index);
+            }
+        }
+    }
+
+    fn is_gone(&self, edge: &Edge) -> bool {
+        self.weight(edge) < self.settings.prune_below
+    }
+
+    /// Decayed to the latest observation.
+    pub fn weight(&self, edge: &Edge) -> f64 {
+        self.settings.decayed(edge, self.ledger.time)
+    }
+
+    fn compact_if_worthwhile(&mut self) {
+        let used = self.node_count() + self.edge_count();
+        if self.slots.node_count() + self.slots.edge_count() <= used + used / 2 + SPARE_SLOTS {
+            return;
+        }
+        let slots = std::mem::take(&mut self.slots).filter_map_owned(
+            |_, slot| slot.node.is_some().then_some(NodeSlot { degree: 0, ..slot }),
+            |_, slot| slot.edge.is_some().then_some(slot),
+        );
+        self.reindex(slots);
+    }
+
+    /// Takes these slots for its own. None is empty, and every degree is 0.
+    fn reindex(&mut self, slots: DiGraph<NodeSlot, EdgeSlot>) {
+        let Self { settings, ledger, snapshots, unsaved, .. } = std::mem::take(self);
+        *self = Self { settings, snapshots, slots, ..Self::default() };
+        for index in self.slots.node_indices() {
+            let node = self.slots[index].node.take();
+            self.set_node(index, node);
+        }
+        for index in self.slots.edge_indices() {
+            let edge = self.slots[index].edge.take();
+            self.set_edge(index, edge);
+            self.watch_expiry(index);
+        }
+        (self.ledger, self.unsaved) = (ledger, unsaved);
+    }
+}

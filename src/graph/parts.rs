@@ -1,0 +1,217 @@
+//! Nodes, edges, and the settings that say how edges grow and fade.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value as Json};
+
+use super::WalkSettings;
+use crate::diagnostic::abridge;
+
+const SECONDS_A_DAY: f64 = 86_400.0;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Node {
+    pub id: Arc<str>,
+    pub label: Arc<str>,
+    #[serde(default = "entity", rename = "type")]
+    pub kind: Arc<str>,
+    #[serde(default = "usual_importance")]
+    #[schemars(range(min = 0, max = 1))]
+    pub importance: f64,
+    #[serde(default)]
+    pub properties: Map<String, Json>,
+    /// The ids of the memories that it stands for.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub memories: BTreeSet<Arc<str>>,
+    /// The labels of the nodes that were merged into it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("default" = []))]
+    pub aliases: Vec<Arc<str>>,
+    /// Compared in place of the label, when entities are resolved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("default" = []))]
+    pub embedding: Vec<f64>,
+    #[serde(default, deserialize_with = "optional_time", skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "time_schema")]
+    pub created_at: Option<f64>,
+    #[serde(default, deserialize_with = "optional_time", skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "time_schema")]
+    pub updated_at: Option<f64>,
+}
+
+fn entity() -> Arc<str> {
+    static ENTITY: std::sync::LazyLock<Arc<str>> = std::sync::LazyLock::new(|| "entity".into());
+    Arc::clone(&ENTITY)
+}
+
+fn usual_importance() -> f64 {
+    0.5
+}
+
+impl Node {
+    pub fn new(id: Arc<str>, label: Arc<str>) -> Self {
+        Self {
+            id,
+            label,
+            kind: entity(),
+            importance: usual_importance(),
+            properties: Map::new(),
+            memories: BTreeSet::new(),
+            aliases: Vec::new(),
+            embedding: Vec::new(),
+            created_at: None,
+            updated_at: None,
+        }
+    }
+
+    /// The label, then the aliases.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.label].into_iter().chain(&self.aliases).map(|name| &**name)
+    }
+}
+
+/// An edge without its ends.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Edge {
+    pub relation: Arc<str>,
+    /// As it was at `weighed_at`. Decay is worked out from there each time, so it never compounds.
+    pub weight: f64,
+    pub weighed_at: Option<f64>,
+    pub confidence: f64,
+    pub evidence_count: u64,
+    /// Boxed, since most edges have none and there are millions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub properties: Option<Box<Map<String, Json>>>,
+    pub created_at: Option<f64>,
+    pub updated_at: Option<f64>,
+}
+
+pub(super) const USUAL_WEIGHT: f64 = 0.7;
+pub(super) const USUAL_CONFIDENCE: f64 = 0.8;
+
+/// How a graph's edges grow and fade, and how it is read.
+#[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "GraphSettings")]
+pub(crate) struct Settings {
+    /// The days in which a weight falls to 1/e of itself. 30 if left out.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub mean_life_days: Option<f64>,
+    /// In place of `mean_life_days`: the days in which a weight halves.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub half_life_days: Option<f64>,
+    /// An edge is gone once its weight is under this.
+    #[schemars(range(min = 0, max = 1))]
+    pub prune_below: f64,
+    /// The weight of a new edge.
+    #[schemars(range(min = 0, max = 1))]
+    pub new_weight: f64,
+    /// What an edge gains when it is added again.
+    #[schemars(range(min = 0, max = 1))]
+    pub reinforcement: f64,
+    /// The length of the periods that snapshots close.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub snapshot_hours: f64,
+    /// A JSON pointer to an observation's time.
+    #[schemars(pattern("^/"))]
+    pub time: String,
+    pub walk: WalkSettings,
+    pub converged_under: Bounds,
+}
+
+/// A graph has converged when each of these figures is under its bound.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "ConvergenceBounds")]
+pub(crate) struct Bounds {
+    pub node_churn: f64,
+    pub edge_churn: f64,
+    pub spectral_gap: f64,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { node_churn: 5.0, edge_churn: 10.0, spectral_gap: 0.5 }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            mean_life_days: None,
+            half_life_days: None,
+            prune_below: 0.1,
+            new_weight: USUAL_WEIGHT,
+            reinforcement: 0.1,
+            snapshot_hours: 24.0,
+            time: "/time".to_owned(),
+            walk: WalkSettings::default(),
+            converged_under: Bounds::default(),
+        }
+    }
+}
+
+impl Settings {
+    fn mean_life_days(&self) -> f64 {
+        self.half_life_days.map(|days| days / std::f64::consts::LN_2).or(self.mean_life_days).unwrap_or(30.0)
+    }
+
+    /// An edge's weight at a time. Before it was weighed, it is no heavier than then.
+    pub(super) fn decayed(&self, edge: &Edge, time: Option<f64>) -> f64 {
+        match time.zip(edge.weighed_at).map(|(time, weighed)| (time - weighed) / SECONDS_A_DAY) {
+            Some(days) if days > 0.0 => edge.weight * (-days / self.mean_life_days()).exp(),
+            _ => edge.weight,
+        }
+    }
+
+    /// When an edge that is left alone will be gone, if ever.
+    pub(super) fn expiry(&self, edge: &Edge) -> Option<f64> {
+        let lives = (edge.weight / self.prune_below).ln();
+        Some(edge.weighed_at? + lives * self.mean_life_days() * SECONDS_A_DAY)
+            .filter(|_| self.prune_below > 0.0)
+    }
+
+    /// The number of the period that a time lies in, counted from 1970 in UTC.
+    pub(super) fn period(&self, time: f64) -> f64 {
+        (time / (self.snapshot_hours * 3600.0)).floor()
+    }
+}
+
+/// Unix seconds, from a number of them, a date, or a date and time. Without an offset it is in UTC.
+pub(crate) fn read_time(number: Option<f64>, text: &str) -> Result<f64, String> {
+    let seconds = |stamp: Timestamp| stamp.as_duration().as_secs_f64();
+    // Eight digits could be either a date or seconds, so digits alone are always seconds.
+    match number.or_else(|| text.parse().ok()) {
+        Some(number) if (seconds(Timestamp::MIN)..=seconds(Timestamp::MAX)).contains(&number) => Ok(number),
+        Some(number) => Err(format!("{number} Unix seconds is beyond the year 9999; is it in milliseconds?")),
+        None => {
+            let civil = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+            let stamp =
+                if text.len() > "2030-01-31".len() { text.parse().ok().or_else(civil) } else { civil() };
+            stamp.map(seconds).ok_or_else(|| {
+                format!("`{}` isn't a time such as `2030-01-31` or `2030-01-31T09:00:00Z`", abridge(text))
+            })
+        }
+    }
+}
+
+pub(super) fn optional_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    match Json::deserialize(deserializer)? {
+        Json::Null => Ok(None),
+        Json::String(text) => read_time(None, &text).map(Some).map_err(D::Error::custom),
+        other => read_time(other.as_f64(), &other.to_string()).map(Some).map_err(D::Error::custom),
+    }
+}
+
+pub(super) fn time_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": ["number", "string", "null"], "description": "Unix seconds, a date, or a date and time."})
+}

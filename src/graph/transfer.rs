@@ -1,0 +1,280 @@
+//! A graph as one document, to give out or to take in.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+
+use super::changes::{fraction, later};
+use super::parts::{USUAL_CONFIDENCE, USUAL_WEIGHT, optional_time, time_schema};
+use super::{Edge, EdgeIndex, EdgeSlot, Graph, Node, NodeIndex, Settings, alike};
+use crate::diagnostic::abridge;
+
+/// A knowledge graph.
+#[derive(Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Outweigh graph", extend("format" = "graph"))]
+pub(crate) struct GraphJson {
+    /// When the weights were as given. Without it, each is as it was at its edge's `updated_at`.
+    #[serde(default, deserialize_with = "optional_time", skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "time_schema")]
+    pub time: Option<f64>,
+    /// The number in the last id that was given out, so that none is given again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_id: Option<u64>,
+    #[serde(default)]
+    pub nodes: Vec<Node>,
+    #[serde(default)]
+    pub edges: Vec<EdgeJson>,
+}
+
+/// Its source, relation and target identify it.
+#[derive(Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EdgeJson {
+    /// A node's id.
+    pub source: Arc<str>,
+    /// A node's id.
+    pub target: Arc<str>,
+    pub relation: Arc<str>,
+    #[serde(default = "usual_weight")]
+    #[schemars(range(min = 0, max = 1))]
+    pub weight: f64,
+    #[serde(default = "usual_confidence")]
+    #[schemars(range(min = 0, max = 1))]
+    pub confidence: f64,
+    #[serde(default = "one")]
+    pub evidence_count: u64,
+    #[serde(default)]
+    pub properties: Map<String, Json>,
+    #[serde(default, deserialize_with = "optional_time", skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "time_schema")]
+    pub created_at: Option<f64>,
+    #[serde(default, deserialize_with = "optional_time", skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "time_schema")]
+    pub updated_at: Option<f64>,
+}
+
+fn usual_weight() -> f64 {
+    USUAL_WEIGHT
+}
+
+fn usual_confidence() -> f64 {
+    USUAL_CONFIDENCE
+}
+
+fn one() -> u64 {
+    1
+}
+
+impl EdgeJson {
+    pub fn new(source: Arc<str>, relation: Arc<str>, target: Arc<str>) -> Self {
+        let (weight, confidence, properties) = (USUAL_WEIGHT, USUAL_CONFIDENCE, Map::new());
+        Self {
+            source,
+            target,
+            relation,
+            weight,
+            confidence,
+            evidence_count: 1,
+            properties,
+            created_at: None,
+            updated_at: None,
+        }
+    }
+
+    fn into_edge(self, weighed_at: Option<f64>) -> Edge {
+        let Self { relation, weight, confidence, evidence_count, properties, created_at, updated_at, .. } =
+            self;
+        let properties = Some(properties).filter(|all| !all.is_empty()).map(Box::new);
+        Edge { relation, weight, weighed_at, confidence, evidence_count, properties, created_at, updated_at }
+    }
+}
+
+impl GraphJson {
+    /// With nothing under `$defs`, so that it can stand inside another schema.
+    pub fn schema() -> Json {
+        let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+        settings.into_generator().into_root_schema_for::<Self>().to_value()
+    }
+
+    fn latest_time(&self) -> Option<f64> {
+        let of_edges = self.edges.iter().map(|edge| edge.updated_at.or(edge.created_at));
+        self.time.or_else(|| of_edges.chain(self.nodes.iter().map(|node| node.updated_at)).fold(None, later))
+    }
+}
+
+/// What is wrong with a document, and where.
+#[derive(Debug)]
+pub(crate) struct Flaw {
+    pub path: Vec<String>,
+    pub message: String,
+}
+
+impl Flaw {
+    pub fn at(list: &str, position: usize, key: &str, message: String) -> Self {
+        Self { path: vec![list.to_owned(), position.to_string(), key.to_owned()], message }
+    }
+
+    fn repeated_id(position: usize, id: &str) -> Self {
+        Self::at("nodes", position, "id", format!("another node has the id `{}`", abridge(id)))
+    }
+}
+
+/// An edge's ends, among nodes that `find` knows by their ids.
+fn ends(
+    position: usize,
+    edge: &EdgeJson,
+    find: impl Fn(&str) -> Option<NodeIndex>,
+) -> Result<(NodeIndex, NodeIndex), Flaw> {
+    let end = |key: &str, id: &str| {
+        find(id)
+            .ok_or_else(|| Flaw::at("edges", position, key, format!("no node has the id `{}`", abridge(id))))
+    };
+    Ok((end("source", &edge.source)?, end("target", &edge.target)?))
+}
+
+impl Graph {
+    /// A graph to read, in which nodes and edges have the positions that they have in the document.
+    /// An edge that repeats another is joined to it, as in a merge.
+    pub fn of(document: GraphJson, settings: Settings) -> Result<Self, Flaw> {
+        let mut graph = Self::new(settings);
+        graph.ledger.time = document.latest_time();
+        for (position, node) in document.nodes.into_iter().enumerate() {
+            if graph.with_id(&node.id).is_some() {
+                return Err(Flaw::repeated_id(position, &node.id));
+            }
+            graph.insert_node(node);
+        }
+        for (position, written) in document.edges.into_iter().enumerate() {
+            let (source, target) = ends(position, &written, |id| graph.with_id(id))?;
+            let weighed_at = document.time.or(written.updated_at).or(written.created_at);
+            let edge = written.into_edge(weighed_at);
+            if !graph.is_gone(&edge) {
+                graph.join_edge(source, target, edge);
+            }
+            if graph.slots.edge_count() == position {
+                graph.slots.add_edge(source, target, EdgeSlot { number: 0, edge: None });
+            }
+        }
+        Ok(graph)
+    }
+
+    /// Takes in a document's nodes and edges, in place of any that are the same.
+    ///
+    /// After an error, the graph may be half changed: call it within [`Self::atomically`].
+    pub fn import(&mut self, document: GraphJson) -> Result<(), Flaw> {
+        let (first_new, mut places) = (NodeIndex::new(self.slots.node_count()), HashMap::default());
+        if let Some(time) = document.latest_time() {
+            self.advance(time);
+        }
+        self.ledger.last_id = self.ledger.last_id.max(document.last_id.unwrap_or(0).min(u64::MAX / 2));
+        for (position, node) in document.nodes.into_iter().enumerate() {
+            let id = Arc::clone(&node.id);
+            if places.contains_key(&id) {
+                return Err(Flaw::repeated_id(position, &id));
+            }
+            let index = self
+                .import_node(node, first_new)
+                .map_err(|(key, why)| Flaw::at("nodes", position, key, why))?;
+            places.insert(id, index);
+        }
+        let mut seen = HashSet::default();
+        for (position, written) in document.edges.into_iter().enumerate() {
+            let flaw = |key: &'static str| move |message| Flaw::at("edges", position, key, message);
+            let (source, target) =
+                ends(position, &written, |id| places.get(id).copied().or(self.with_id(id)))?;
+            fraction("weight", written.weight).map_err(flaw("weight"))?;
+            fraction("confidence", written.confidence).map_err(flaw("confidence"))?;
+            if !seen.insert((source, target, Arc::clone(&written.relation))) {
+                return Err(flaw("relation")("another edge has this source, relation and target".to_owned()));
+            }
+            let weighed_at = document.time.or(written.updated_at).or(written.created_at).or(self.ledger.time);
+            self.import_edge(source, target, written.into_edge(weighed_at));
+        }
+        Ok(())
+    }
+
+    fn import_node(&mut self, node: Node, first_new: NodeIndex) -> Result<NodeIndex, (&'static str, String)> {
+        fraction("importance", node.importance).map_err(|message| ("importance", message))?;
+        let number = node.id.strip_prefix('n').and_then(|digits| digits.parse::<i64>().ok());
+        self.ledger.last_id = self.ledger.last_id.max(number.map_or(0, i64::unsigned_abs));
+        if let Some(index) = self.with_id(&node.id) {
+            let known = self.label(index);
+            if !node.names().any(|name| alike::is_same_label(name, &known)) {
+                return Err((
+                    "id",
+                    format!("in this graph, `{}` is the id of `{}`", abridge(&node.id), abridge(&known)),
+                ));
+            }
+            self.set_node(index, Some(node));
+            return Ok(index);
+        }
+        let namesake = self.labelled(&node.label).filter(|index| *index < first_new);
+        let index = self.insert_node(node);
+        Ok(namesake.inspect(|namesake| drop(self.merge(*namesake, index))).unwrap_or(index))
+    }
+
+    fn import_edge(&mut self, source: NodeIndex, target: NodeIndex, edge: Edge) {
+        match (self.find_edge(source, &edge.relation, target), Some(edge).filter(|edge| !self.is_gone(edge)))
+        {
+            (Some(index), edge) => {
+                self.set_edge(index, edge);
+                self.watch_expiry(index);
+            }
+            (None, Some(edge)) => drop(self.insert_edge(source, target, edge)),
+            (None, None) => {}
+        }
+    }
+
+    /// With its weight decayed to the graph's time.
+    pub fn edge_json(&self, index: EdgeIndex) -> Option<EdgeJson> {
+        let (edge, (source, target)) = (self.edge(index)?, self.ends(index));
+        Some(EdgeJson {
+            source: Arc::clone(&self.node(source)?.id),
+            target: Arc::clone(&self.node(target)?.id),
+            relation: Arc::clone(&edge.relation),
+            weight: self.weight(edge),
+            confidence: edge.confidence,
+            evidence_count: edge.evidence_count,
+            properties: edge.properties.as_deref().cloned().unwrap_or_default(),
+            created_at: edge.created_at,
+            updated_at: edge.updated_at,
+        })
+    }
+
+    /// Every node and edge.
+    pub fn whole(&self) -> (Vec<NodeIndex>, Vec<EdgeIndex>) {
+        (self.nodes().map(|(index, _)| index).collect(), self.edges().map(|(index, _)| index).collect())
+    }
+
+    /// Some nodes and edges, to be written as a [`GraphJson`] is without being copied first.
+    pub fn export<'a>(&'a self, (nodes, edges): &'a (Vec<NodeIndex>, Vec<EdgeIndex>)) -> Export<'a> {
+        Export { graph: self, nodes, edges }
+    }
+}
+
+pub(crate) struct Export<'a> {
+    graph: &'a Graph,
+    nodes: &'a [NodeIndex],
+    edges: &'a [EdgeIndex],
+}
+
+impl Export<'_> {
+    /// The graph's own fields.
+    pub fn head(&self) -> Map<String, Json> {
+        let time = self.graph.ledger.time.map(|time| ("time".to_owned(), time.into()));
+        time.into_iter().chain([("last_id".to_owned(), self.graph.ledger.last_id.into())]).collect()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter_map(|index| self.graph.node(*index))
+    }
+
+    pub fn edges(&self) -> impl Iterator<Item = EdgeJson> {
+        self.edges.iter().filter_map(|index| self.graph.edge_json(*index))
+    }
+}

@@ -1,0 +1,140 @@
+//! The walk: from the nodes that a query names, along the strongest edges, to memories.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::alike::{LONGEST_COMPARED, folded, likeness};
+use super::{Graph, NodeIndex, Way};
+
+/// A term is up to this many words in a row, or the whole query.
+const LONGEST_TERM: usize = 6;
+const MOST_WORDS: usize = 200;
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct WalkSettings {
+    /// It starts from nodes whose labels are over this alike to a term of the query.
+    #[schemars(range(min = 0, max = 1))]
+    pub likeness: f64,
+    /// A step from depth d multiplies the score by the edge's weight, and by this to the power d.
+    #[schemars(range(min = 0, max = 1))]
+    pub damping: f64,
+    pub depth: u8,
+    /// The most nodes that it visits.
+    pub nodes: usize,
+    /// The most memories that it gives.
+    pub memories: usize,
+    /// It follows edges backwards too.
+    pub both_ways: bool,
+}
+
+impl Default for WalkSettings {
+    fn default() -> Self {
+        Self { likeness: 0.8, damping: 0.9, depth: 3, nodes: 20, memories: 20, both_ways: false }
+    }
+}
+
+/// What a walk found. It is empty if the query names no node.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Walk {
+    /// The best first.
+    pub memories: Vec<Recalled>,
+    /// In the order in which they were visited.
+    pub nodes: Vec<Recalled>,
+}
+
+/// A memory or a node that a walk reached.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Recalled {
+    /// Its id.
+    pub id: Arc<str>,
+    /// A memory's is the sum of its nodes'.
+    pub score: f64,
+    /// The labels from a starting node to it, or to the strongest node that holds it.
+    pub path: Vec<Arc<str>>,
+}
+
+/// Text as its words alone, and the set of its characters, of which an edit changes at most one.
+struct Term {
+    characters: Vec<char>,
+    mask: u64,
+}
+
+impl Term {
+    fn new(words: &[&str]) -> Self {
+        let characters: Vec<char> = folded(&words.join(" ")).collect();
+        Self { mask: characters.iter().fold(0, |mask, it| mask | 1 << (u32::from(*it) % 64)), characters }
+    }
+
+    fn is_like(&self, other: &Self, least: f64) -> bool {
+        let (length, other_length) = (self.characters.len(), other.characters.len());
+        let unshared = (self.mask & !other.mask).count_ones().max((other.mask & !self.mask).count_ones());
+        let (fewest_edits, longest) =
+            (length.abs_diff(other_length).max(unshared as usize), length.max(other_length));
+        (1..=LONGEST_COMPARED).contains(&longest)
+            && (longest - fewest_edits) as f64 / longest as f64 > least
+            && likeness(&self.characters, &other.characters) > least
+    }
+}
+
+fn words(text: &str) -> Vec<&str> {
+    text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).take(MOST_WORDS).collect()
+}
+
+impl Graph {
+    fn named_by(&self, query: &str, least: f64) -> Vec<NodeIndex> {
+        let all = words(query);
+        let runs = (1..=LONGEST_TERM).flat_map(|length| all.windows(length));
+        let terms: Vec<Term> = runs.chain([all.as_slice()]).map(Term::new).collect();
+        let is_named = |name: &str| {
+            let name = Term::new(&words(name));
+            terms.iter().any(|term| term.is_like(&name, least))
+        };
+        self.nodes().filter(|(_, node)| node.names().any(is_named)).map(|(index, _)| index).collect()
+    }
+
+    pub fn walk(&self, query: &str, settings: WalkSettings) -> Walk {
+        let way = if settings.both_ways { Way::Both } else { Way::Out };
+        // A score isn't negative, so its bits are in the same order. Ties go to the shallower, then the older.
+        let step = |score: f64, depth: u8, index, from: Option<usize>| {
+            (score.to_bits(), Reverse((depth, index, from)))
+        };
+        let starts = self.named_by(query, settings.likeness).into_iter();
+        let mut waiting: BinaryHeap<_> = starts.map(|index| step(1.0, 0, index, None)).collect();
+        let (mut walk, mut visited, mut positions) =
+            (Walk::default(), foldhash::HashSet::default(), HashMap::default());
+        while walk.nodes.len() < settings.nodes
+            && let Some((score, Reverse((depth, index, from)))) = waiting.pop()
+        {
+            let (score, Some(node)) =
+                (f64::from_bits(score), self.node(index).filter(|_| visited.insert(index)))
+            else {
+                continue;
+            };
+            let mut path = from.map(|from| walk.nodes[from].path.clone()).unwrap_or_default();
+            path.push(Arc::clone(&node.label));
+            for memory in &node.memories {
+                let position = *positions.entry(memory).or_insert(walk.memories.len());
+                if position == walk.memories.len() {
+                    walk.memories.push(Recalled { id: Arc::clone(memory), score: 0.0, path: path.clone() });
+                }
+                walk.memories[position].score += score;
+            }
+            let damped = score * settings.damping.powi(i32::from(depth));
+            for (_, edge, other) in self.links(index, way).filter(|_| depth < settings.depth) {
+                waiting.push(step(damped * self.weight(edge), depth + 1, other, Some(walk.nodes.len())));
+            }
+            walk.nodes.push(Recalled { id: Arc::clone(&node.id), score, path });
+        }
+        walk.memories.sort_by(|left, right| right.score.total_cmp(&left.score));
+        walk.memories.truncate(settings.memories);
+        walk
+    }
+}
