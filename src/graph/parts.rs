@@ -189,8 +189,8 @@ impl Settings {
 /// Unix seconds, from a number of them, a date, or a date and time. Without an offset it is in UTC.
 pub(crate) fn read_time(number: Option<f64>, text: &str) -> Result<f64, String> {
     let seconds = |stamp: Timestamp| stamp.as_duration().as_secs_f64();
-    // Eight digits could be either a date or seconds, so digits alone are always seconds.
-    match number.or_else(|| text.parse().ok()) {
+    // Text that reads both ways, such as `20300131`, is a date.
+    match number.or_else(|| text.parse().ok().filter(|_| text.parse::<DateTime>().is_err())) {
         Some(number) if (seconds(Timestamp::MIN)..=seconds(Timestamp::MAX)).contains(&number) => Ok(number),
         Some(number) => Err(format!("{number} Unix seconds is beyond the year 9999; is it in milliseconds?")),
         None => {

@@ -125,9 +125,9 @@ impl Graph {
 
     /// A few nodes that are tied most strongly, in the order in which they join the strongest, and the edges among them.
     pub fn strongest_part(&self, most: usize) -> (Vec<NodeIndex>, Vec<EdgeIndex>) {
-        // Weights aren't negative, so their bits are in the same order as they are.
+        // Without a sign, which an empty sum has, floats are in the same order as their bits.
         let strength =
-            |index| self.links(index, Way::Both).map(|(_, edge, _)| self.weight(edge)).sum::<f64>();
+            |index| self.links(index, Way::Both).map(|(_, edge, _)| self.weight(edge)).sum::<f64>().abs();
         let mut seeds: BinaryHeap<_> =
             self.nodes().map(|(index, _)| (strength(index).to_bits(), index)).collect();
         let mut order = Vec::new();

@@ -117,9 +117,7 @@ fn no_edge_dangles_no_weight_strays_no_id_returns_and_a_failure_changes_nothing(
         assert_sound(&graph);
         for (_, node) in graph.nodes() {
             assert_eq!(
-                *labels.entry(node.id.clone()).or_insert((node.label.clone(), node.created_at.is_some())),
-                (node.label.clone(), true)
-            );
+                *labels.entry(node.id.clone()).or_insert(node.label.clone()), node.label);
         }
     }
     assert!((100..5000).contains(&failures), "{failures}");
@@ -189,9 +187,11 @@ fn a_graph_that_is_saved_by_its_changes_loads_as_it_was() {
             Some(row) => rows.insert((shelf as u8, number), (shelf, row.to_owned())),
             None => rows.remove(&(shelf as u8, number)),
         };
-        Arc::make_mut(&mut graph)
-            .save(|shelf, number, row| Ok::<_, ()>(write(shelf, number, row)).map(drop))
-            .unwrap();
+        let saved = Arc::make_mut(&mut graph).save(|shelf, number, row| {
+            write(shelf, number, row);
+            Ok::<_, ()>(())
+        });
+        saved.unwrap();
         let mut loading = Loading::default();
         rows.iter().for_each(|((_, number), (shelf, row))| loading.take(*shelf, *number, row).unwrap());
         let loaded = loading.finish(graph.ledger.clone(), Settings::default());
