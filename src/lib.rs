@@ -27,10 +27,14 @@ mod graph;
 mod history;
 #[cfg(feature = "graph")]
 mod knowledge;
+mod plugin;
 mod policy;
+mod prose;
 #[cfg(feature = "cli")]
 mod report;
 mod script;
+#[path = "../plugins/sdk/plugin/mod.rs"]
+pub mod sdk;
 #[cfg(feature = "store")]
 mod store;
 #[cfg(feature = "cli")]

@@ -32,7 +32,12 @@ impl PolicyArgs {
         let file = |path: &PathBuf| Ok(Overlay::Params(Document::parse(&read_source(path)?)?.into()));
         let mut overlays = self.params.iter().map(file).collect::<Result<Vec<_>, Diagnostic>>()?;
         overlays.extend(self.set.iter().cloned().map(Overlay::Settings));
-        Ok(Adjustments { profile: self.profile.clone(), overlays, interpret: self.interpret })
+        Ok(Adjustments {
+            profile: self.profile.clone(),
+            overlays,
+            interpret: self.interpret,
+            plugins: Vec::new(),
+        })
     }
 
     pub fn load(&self, path: &Path) -> Result<Policy, Error> {
@@ -81,6 +86,10 @@ fn pointer(argument: &str) -> Result<Pointer, String> {
 impl StateArgs {
     pub fn load(&self) -> Result<Policy, Error> {
         self.options.load(self.policy.as_deref().unwrap_or(Path::new("")))
+    }
+
+    pub fn names_policy(&self) -> bool {
+        self.policy.is_some()
     }
 
     pub fn text<'a>(&self, record: &Record<'a>) -> Option<&'a str> {

@@ -67,6 +67,8 @@ impl Explain {
         let (Some(store), Some(id)) = (&self.store, &self.id) else {
             return answer_each(self.states, if self.json { Form::Steps } else { Form::Text });
         };
+        // The stored policy finds its plugins among those that this has loaded.
+        self.states.names_policy().then(|| self.states.load()?.baseline()).transpose()?;
         let (line, explanation) = feedback::explain(Sqlite::open(Place::Existing(store))?, id)?;
         if self.json {
             let mut json = to_json(&explanation)?;

@@ -29,7 +29,7 @@ fn templates() -> PossibleValuesParser {
     PossibleValuesParser::new(CONFIG.files().filter_map(|file| file.path().file_stem()?.to_str()))
 }
 
-fn embedded(folder: &str, dir: &Dir<'_>) -> Vec<(PathBuf, String)> {
+pub(super) fn embedded(folder: &str, dir: &Dir<'_>) -> Vec<(PathBuf, String)> {
     let files = dir
         .files()
         .filter_map(|file| Some((Path::new(folder).join(file.path()), file.contents_utf8()?.to_owned())));
@@ -60,15 +60,21 @@ impl Init {
             Err(_) => (self.dir.join(from), source.text.clone()),
         };
         let files: Vec<(PathBuf, String)> = definition.files.used().map(copy).collect();
-        if let Some((existing, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
-            let message = format!("`{}` exists already, so nothing was written", existing.display());
-            return Err(Diagnostic::error("file", message).with_hint("name a new folder").into());
-        }
-        for (path, text) in &files {
-            output::write_file(path, text)?;
-            output::print(path.display())?;
-        }
+        write_new(&files)?;
         output::tell(format_args!("Try it: outweigh test {}", self.dir.join("policy.yaml").display()));
         Ok(())
     }
+}
+
+/// Writes and lists the files, unless any exists.
+pub(super) fn write_new(files: &[(PathBuf, String)]) -> Done {
+    if let Some((existing, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        let message = format!("`{}` exists already, so nothing was written", existing.display());
+        return Err(Diagnostic::error("file", message).with_hint("name a new folder").into());
+    }
+    for (path, text) in files {
+        output::write_file(path, text)?;
+        output::print(path.display())?;
+    }
+    Ok(())
 }

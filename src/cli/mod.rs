@@ -11,6 +11,7 @@ mod journal;
 mod logs;
 mod output;
 mod parallel;
+mod plugin;
 mod schema;
 mod test;
 
@@ -61,6 +62,9 @@ enum Command {
     /// Keep up a knowledge graph in a store, and look at it
     #[command(subcommand)]
     Graph(graph::Verb),
+    /// Start a native plugin, or look inside one
+    #[command(subcommand)]
+    Plugin(plugin::Verb),
 }
 
 /// Runs a command, and gives its exit code: 0, 1 for a wrong input or a failed check, 2 for a wrong call.
@@ -89,6 +93,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Compare(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Graph(command) => command.run(),
+        Command::Plugin(command) => command.run(),
     };
     result.map_or_else(Failure::report, |()| 0)
 }

@@ -9,7 +9,7 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 pub(crate) use source::{Source, Span};
-pub(crate) use wording::{abridge, closest, count, hex, list, rounded, suggest};
+pub(crate) use wording::{abridge, abridge_to, closest, count, hex, list, rounded, suggest};
 
 /// One mistake or warning, with its place and a hint. `Display` underlines the source.
 #[derive(Clone, Debug, PartialEq)]

@@ -46,7 +46,11 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 }
 
 pub(crate) fn abridge(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_QUOTE) {
+    abridge_to(text, LONGEST_QUOTE)
+}
+
+pub(crate) fn abridge_to(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
         Some((cut, _)) => format!("{}…", &text[..cut]),
         None => text.to_owned(),
     }

@@ -44,6 +44,11 @@ impl Files {
         self.kept.iter().filter(|(path, _)| self.used.contains(*path))
     }
 
+    /// Where a file would be, unless these are cut off from the disk.
+    pub fn on_disk(&self, path: &Path) -> Option<PathBuf> {
+        self.folder.as_ref().map(|folder| folder.join(path))
+    }
+
     pub fn kept(&self) -> impl Iterator<Item = (&PathBuf, &Arc<Source>)> {
         self.kept.iter()
     }

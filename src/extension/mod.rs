@@ -1,7 +1,8 @@
-//! The extension points of the pipeline. Scripts fill them, and the pipeline knows nothing else of scripts.
+//! The extension points of the pipeline. Scripts and plugins fill them, and the pipeline knows nothing else of either.
 
 mod board;
 mod edits;
+mod native;
 mod registers;
 mod roster;
 
@@ -9,6 +10,7 @@ use std::collections::BTreeSet;
 
 pub(crate) use board::{Board, Change, Effect, Force, Reason, Step};
 pub(crate) use edits::Edit;
+pub(crate) use native::{Native, NativeCode, Wanted};
 pub(crate) use registers::{Registers, Test};
 pub(crate) use roster::{Candidate, Roster};
 

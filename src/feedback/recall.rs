@@ -80,13 +80,17 @@ pub(crate) fn explain(mut store: impl Store + 'static, id: &str) -> Result<(Json
     Ok((line, policy.explain(&state)?))
 }
 
-/// The policy that made the store's first decision that is still there, in its newest version.
+/// The policy that made the store's first decision that is still there, in its newest version,
+/// unless it needs plugins.
 pub(crate) fn latest_policy(store: &mut dyn Store) -> Result<Option<Policy>, Error> {
     let Some(first) = store.next(None, 0, 1)?.pop() else { return Ok(None) };
     let first: Json = parse(&first.line)?;
     let range =
         Range { policy: first["name"].as_str().unwrap_or_default(), key: None, after: 0, through: u64::MAX };
-    store.latest(&range, 1)?.pop().map(|last| maker(store, &parse(&last.line)?)).transpose()
+    match store.latest(&range, 1)?.pop().map(|last| maker(store, &parse(&last.line)?)).transpose() {
+        Err(error) if error.diagnostics().iter().all(|found| found.code() == "plugin") => Ok(None),
+        made => made,
+    }
 }
 
 fn maker(store: &mut dyn Store, line: &Json) -> Result<Policy, Error> {

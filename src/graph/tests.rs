@@ -116,8 +116,7 @@ fn no_edge_dangles_no_weight_strays_no_id_returns_and_a_failure_changes_nothing(
         }
         assert_sound(&graph);
         for (_, node) in graph.nodes() {
-            assert_eq!(
-                *labels.entry(node.id.clone()).or_insert(node.label.clone()), node.label);
+            assert_eq!(*labels.entry(node.id.clone()).or_insert(node.label.clone()), node.label);
         }
     }
     assert!((100..5000).contains(&failures), "{failures}");

@@ -49,8 +49,9 @@ impl Definition {
         let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
         let options = mistakes.keep(Listed::new(settings.options, &layers, &mut constants));
         let sources = mistakes.keep(self.sources(&rule_entries, &["rhai"]));
-        let (Some(Some(state)), Some(observation), Some(params), Some(options), Some(sources)) =
-            (state, observation, params, options, sources)
+        let natives = mistakes.keep(self.natives(adjustments));
+        let (Some(Some(state)), Some(observation), Some(params), Some(options), Some(sources), Some(natives)) =
+            (state, observation, params, options, sources, natives)
         else {
             return Err(mistakes.0.into());
         };
@@ -72,6 +73,7 @@ impl Definition {
             views: views.iter().map(|view| view.name.clone()).collect(),
             past_state: past_state.ty(),
             outcome: past_outcome.ty(),
+            natives: &natives,
             has_baseline: remembering.rollback.is_some(),
             state: &state.ty,
             params: params.value,

@@ -1,5 +1,6 @@
 //! A policy as it is written: its file, validated, and the files that it names.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -8,6 +9,7 @@ use serde_json::Value as Json;
 use super::file::{PolicyFile, Profile};
 use crate::diagnostic::{Diagnostic, Error, Source, suggest};
 use crate::document::{Document, Files, Layers, Node};
+use crate::plugin::Library;
 use crate::types::{Validator, bundle};
 
 static POLICY_SCHEMA: LazyLock<Result<Validator, Error>> = LazyLock::new(Validator::of::<PolicyFile>);
@@ -20,6 +22,8 @@ pub(crate) struct Adjustments {
     /// After the profile, in order.
     pub overlays: Vec<Overlay>,
     pub interpret: bool,
+    /// Those that the program has registered.
+    pub plugins: Vec<Arc<Library>>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +38,8 @@ pub(crate) struct Definition {
     pub files: Files,
     pub path: PathBuf,
     pub root: Node,
+    /// The hash of each plugin's file that has been loaded, by the path that names it.
+    pub libraries: BTreeMap<PathBuf, String>,
 }
 
 impl Definition {
@@ -50,7 +56,7 @@ impl Definition {
             return Err(root.child("format").error("schema", message).with_hint("upgrade Outweigh").into());
         }
         POLICY_SCHEMA.as_ref().map_err(Error::clone)?.check("the policy", &root)?;
-        Ok(Self { files, path, root })
+        Ok(Self { files, path, root, libraries: BTreeMap::new() })
     }
 
     pub fn name(&self) -> &str {

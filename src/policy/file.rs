@@ -32,6 +32,8 @@ pub(crate) struct PolicyFile {
     outcome: Option<InlineOrFile>,
     /// The JSON Schema of the params. Without one, each param has the type of its value here.
     params_schema: Option<InlineOrFile>,
+    /// Native libraries, which are trusted code.
+    plugins: Option<Vec<crate::plugin::Listed>>,
     /// Files of test cases, or folders of them.
     tests: Option<Vec<String>>,
     /// Overlays, of which `--profile` picks one. Maps merge and lists replace, but `rules` are appended.

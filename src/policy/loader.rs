@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Adjustments, Definition, Overlay, Policy, to_json};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::document::{Document, read_source};
+use crate::plugin::Library;
 
 /// Says how to load a policy. The profile applies first, then params in the order given.
 #[derive(Debug)]
@@ -37,6 +38,17 @@ impl Loader {
     /// Lays the params in a YAML or JSON file over the policy's own.
     pub fn params_file(self, path: impl AsRef<Path>) -> Self {
         self.lay(read_source(path.as_ref()).and_then(|source| Document::parse(&source)))
+    }
+
+    /// Registers a plugin that is part of this program. An entry under `plugins` with its name gives it settings.
+    pub fn plugin(mut self, plugin: crate::sdk::Plugin) -> Self {
+        match Library::registered(plugin) {
+            Ok(library) => self.adjustments.plugins.push(library),
+            Err(cause) => {
+                self.mistakes.push(Diagnostic::error("plugin", format!("can't register the plugin: {cause}")))
+            }
+        }
+        self
     }
 
     /// Runs every declaration on Rhai's interpreter: the same results, much more slowly.

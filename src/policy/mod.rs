@@ -12,6 +12,7 @@ mod memory;
 mod observer;
 mod params;
 mod pipeline;
+mod plugins;
 mod recipe;
 mod state;
 pub(crate) mod table;

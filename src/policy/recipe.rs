@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::{Adjustments, Definition, Overlay, Policy};
-use crate::diagnostic::Error;
+use crate::diagnostic::{Diagnostic, Error};
 use crate::document::{Document, Files};
+
+const REGISTERED: &str = "registered ";
 
 #[derive(Deserialize, Serialize)]
 pub(crate) struct Recipe {
@@ -17,14 +19,25 @@ pub(crate) struct Recipe {
     profile: Option<String>,
     /// Each in the form of a profile.
     overlays: Vec<Json>,
+    /// Each plugin's hash by its path, or a registered one's version by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    plugins: BTreeMap<PathBuf, String>,
 }
 
 impl Recipe {
     pub fn make(self) -> Result<Policy, Error> {
         let overlay = |json| Overlay::Settings(Document::from_json("the stored settings", json).into());
         let overlays = self.overlays.into_iter().map(overlay).collect();
-        let adjustments = Adjustments { profile: self.profile, overlays, interpret: false };
-        Definition::among(Files::in_memory(self.files), self.path)?.build(&adjustments)
+        let adjustments = Adjustments { profile: self.profile, overlays, ..Adjustments::default() };
+        let definition = Definition::among(Files::in_memory(self.files), self.path)?;
+        if let Some((name, _)) = self.plugins.iter().find(|(_, mark)| mark.starts_with(REGISTERED)) {
+            let message = format!(
+                "the stored policy needs the plugin `{}`, which its program registered",
+                name.display()
+            );
+            return Err(Diagnostic::error("plugin", message).into());
+        }
+        Definition { libraries: self.plugins, ..definition }.build(&adjustments)
     }
 }
 
@@ -35,10 +48,9 @@ impl Policy {
         let written = self.0.definition.root.descendant(&["rollback", "to"]);
         let baseline = Definition::among(self.0.disk.clone(), path);
         let mut baseline = baseline.map_err(|error| error.map(|mistake| written.blame(mistake)))?;
+        baseline.libraries.clone_from(&self.0.definition.libraries);
         let profile = self.0.profile.clone().filter(|_| !baseline.profiles().is_empty());
-        baseline
-            .build(&Adjustments { profile, overlays: Vec::new(), interpret: self.0.adjustments.interpret })
-            .map(Some)
+        baseline.build(&Adjustments { profile, overlays: Vec::new(), ..self.0.adjustments.clone() }).map(Some)
     }
 
     /// With the baseline's files too, which make it part of the hash.
@@ -48,7 +60,16 @@ impl Policy {
             Overlay::Params(params) => json!({"params": params.json()}),
             Overlay::Settings(settings) => settings.json().clone(),
         };
+        let loaded =
+            [self].into_iter().chain(baseline).flat_map(|policy| policy.0.definition.libraries.clone());
+        let registered = self
+            .0
+            .adjustments
+            .plugins
+            .iter()
+            .map(|it| (PathBuf::from(&it.name), format!("{REGISTERED}{}", it.version)));
         Recipe {
+            plugins: loaded.chain(registered).collect(),
             path: self.0.definition.path.clone(),
             files: files.map(|(path, source)| (path.clone(), source.text.clone())).collect(),
             profile: self.0.profile.clone(),

@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use super::explanation::{Account, Explanation};
 use super::file::{Combine, Select};
 use super::table::{Cell, brief, printable, table};
-use crate::diagnostic::abridge;
+use crate::diagnostic::{abridge, abridge_to};
 use crate::extension::{Change, Reason, Step};
 
 const BOLD: Style = Style::new().bold();
@@ -18,6 +18,7 @@ const BAD: Style = AnsiColor::Red.on_default();
 
 /// Options beyond these are counted, not shown.
 const MOST_OPTIONS: usize = 24;
+const FEW_OPTIONS: usize = 4;
 const MOST_LINES_PER_RULE: usize = 4;
 const PAGE_WIDTH: usize = 100;
 
@@ -40,6 +41,7 @@ impl Explanation {
             text += &self.scores(styled);
         }
         let sections = [
+            ("What moved its score", self.contributions()),
             ("Options", self.legend()),
             ("Reasons", self.reasons()),
             ("Fired", self.conditions(true)),
@@ -130,6 +132,10 @@ impl Explanation {
         self.steps.iter().for_each(|step| {
             by_actor.entry(step.actor).or_default().entry(step.option).or_default().push(step)
         });
+        // Among many options, a row that changes no score only hides those that do.
+        if self.shown().len() > FEW_OPTIONS {
+            by_actor.retain(|_, by_option| by_option.values().flatten().any(|step| !self.is_neutral(step)));
+        }
         let names = by_actor.keys().map(|actor| {
             match self.policy.weights.get(*actor).filter(|weight| **weight != 1.0) {
                 Some(weight) => {
@@ -182,13 +188,38 @@ impl Explanation {
         text
     }
 
+    fn is_neutral(&self, step: &Step) -> bool {
+        matches!(step.change, Change::Scored { value, .. } if value == self.policy.combine.start())
+    }
+
+    /// Among many options, the described scorers that moved the choice's score.
+    fn contributions(&self) -> Vec<Vec<Cell>> {
+        let counts =
+            |step: &&Step| Some(step.option) == self.decision.verdict.choice && !self.is_neutral(step);
+        let row = |step: &Step| {
+            let about = Some(self.policy.actor(step.actor))
+                .filter(|it| it.keyword == "scorer" && !it.description.is_empty())?;
+            Some(vec![
+                Cell::plain(&about.name),
+                Cell::plain(self.step(step)),
+                Cell::plain(&about.description),
+            ])
+        };
+        self.steps
+            .iter()
+            .filter(|_| self.shown().len() > FEW_OPTIONS)
+            .filter(counts)
+            .filter_map(row)
+            .collect()
+    }
+
     /// What tells offered options apart.
     fn legend(&self) -> Vec<Vec<Cell>> {
         let offered = self.shown().iter().filter(|option| **option >= self.policy.option_data.len());
         let row = |option: &usize| {
             let data =
                 serde_json::to_string(&self.decision.data(*option)).ok().filter(|data| data != "{}")?;
-            Some(vec![Cell::plain(self.label(*option)), Cell::plain(abridge(&data))])
+            Some(vec![Cell::plain(self.label(*option)), Cell::plain(abridge_to(&data, PAGE_WIDTH))])
         };
         offered.filter_map(row).collect()
     }

@@ -5,12 +5,12 @@ use std::f64::consts::PI;
 use super::charts::{Plot, escape};
 use super::html::{section, table};
 use super::text::Rows;
-use crate::diagnostic::count;
+use crate::diagnostic::{abridge_to, count};
 use crate::graph::{Convergence, Graph, Snapshot, Statistics};
 use crate::policy::table::brief;
 
 const NODES_DRAWN: usize = 30;
-const LONGEST_LABEL: usize = 30;
+const LONGEST_LABEL: usize = 26;
 const RADIUS: f64 = 190.0;
 
 fn gap(value: f64, converged: bool) -> String {
@@ -150,11 +150,7 @@ fn drawing(graph: &Graph) -> String {
     }
     for node in nodes.iter().copied() {
         let (degrees, whole) = (angle(node).to_degrees(), escape(label(node)));
-        let short: String = label(node)
-            .chars()
-            .take(LONGEST_LABEL)
-            .chain(label(node).chars().nth(LONGEST_LABEL).map(|_| '…'))
-            .collect();
+
         // Labels on the left half are turned over, so that none is upside down.
         let text = if degrees > 90.0 {
             r#"x="-10" y="4" text-anchor="end" transform="rotate(180)""#
@@ -163,7 +159,7 @@ fn drawing(graph: &Graph) -> String {
         };
         body += &format!(
             r#"<g transform="rotate({degrees:.1}) translate({RADIUS})"><title>{whole}</title><circle class="c0" r="5"/><text {text}>{}</text></g>"#,
-            escape(&short)
+            escape(&abridge_to(label(node), LONGEST_LABEL))
         );
     }
     format!(r#"<svg class="graph" viewBox="-400 -400 800 800" role="img">{body}</svg>"#)

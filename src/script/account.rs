@@ -78,6 +78,10 @@ impl Accountant<'_, '_> {
                 return self.spliced(expr, exact);
             }
             Kind::And(_) | Kind::Or(_) => return self.spliced(expr, exact),
+            // All that can be told of a plugin's condition is what it was given.
+            Kind::Call { name, .. } if name.text == super::natives::CONDITION => {
+                return self.spliced(expr, exact);
+            }
             _ => {}
         }
         let name = one_line(&text.replace("features.", "").replace("state.", ""));

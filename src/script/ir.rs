@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::each::Each;
+use super::natives::Callback;
 use super::primitive::{Primitive, Site};
 use crate::diagnostic::Span;
 use crate::extension::{Effect, Input};
@@ -33,6 +34,8 @@ pub(super) enum Op {
     Apply(Primitive, Arc<Site>),
     /// The arguments.
     Effect(Effect, Arc<Site>),
+    /// The inputs.
+    Native(Callback, Arc<Site>),
     /// The array, the initial value, the closure's body.
     Each {
         each: Each,

@@ -2,13 +2,15 @@
 
 use super::builtins::{self, Builtin};
 use super::each::Each;
+use super::natives::Callback;
 use super::primitive::{Binary, Primitive, Site};
-use super::syntax::{Expr, Kind, Module, Style};
+use super::syntax::{Expr, Kind, Module, Name, Style};
 use crate::extension::Effect;
 
 pub(super) enum Callee {
     /// One of the policy's own. It wins over a built-in, so that a new built-in breaks no policy.
     Function(usize),
+    Native(Callback),
     Each(Each),
     Builtin(&'static Builtin),
     Effect(Effect),
@@ -16,7 +18,11 @@ pub(super) enum Callee {
     Foreign,
 }
 
-pub(super) fn callee(module: &Module, name: &str, arguments: &[Expr], style: Style) -> Callee {
+pub(super) fn callee(module: &Module, name: &Name, arguments: &[Expr], style: Style) -> Callee {
+    if let Some(callback) = module.callback(name) {
+        return Callee::Native(callback);
+    }
+    let name = name.text.as_str();
     let own = |arity: usize| module.function(name, arity);
     match style {
         Style::Function if let Some(function) = own(arguments.len()) => return Callee::Function(function),
@@ -49,7 +55,7 @@ pub(super) fn primitive<'a>(module: &Module, expr: &'a Expr) -> Option<(Primitiv
         Kind::Map(_) => Primitive::Map,
         Kind::Template(_) => Primitive::Template,
         Kind::Throw(_) => Primitive::Throw,
-        Kind::Call { name, arguments, style } => match callee(module, &name.text, arguments, *style) {
+        Kind::Call { name, arguments, style } => match callee(module, name, arguments, *style) {
             Callee::Builtin(builtin) => Primitive::Call(builtin),
             _ => return None,
         },

@@ -16,6 +16,7 @@ mod fold;
 mod interpret;
 mod ir;
 mod meaning;
+mod natives;
 mod primitive;
 mod syntax;
 
@@ -27,7 +28,7 @@ use self::backend::{Backend, Build};
 use self::check::{Checked, Checker, Options};
 use self::syntax::{Module, Stage};
 use crate::diagnostic::{Diagnostic, Error, Source};
-use crate::extension::{About, Candidate, Declared, Extensions, Input, Reads, Roster};
+use crate::extension::{About, Candidate, Declared, Extensions, Input, Native, Reads, Roster};
 use crate::types::Type;
 use crate::value::{Arena, Constants, Memory, Value};
 
@@ -46,6 +47,7 @@ pub(crate) struct World<'a> {
     pub past_state: Type,
     pub outcome: Type,
     pub observation: Option<Type>,
+    pub natives: &'a [Arc<Native>],
     pub has_baseline: bool,
     pub interpret: bool,
 }
@@ -84,6 +86,7 @@ pub(crate) fn load(
     with_stack(|| {
         let (mut module, mut found) = (Module::default(), Vec::new());
         sources.iter().for_each(|source| syntax::parse(source, &mut module, &mut found));
+        module.adopt(world.natives, &mut found);
         let module = Arc::new(module);
         let mut checker = Checker::new(&module, world, constants);
         let options = checker.check_all();

@@ -267,7 +267,9 @@ fn networkx_reads_the_graphml_whatever_the_labels_hold_and_agrees_on_the_figures
 fn the_report_draws_the_graph_with_labels_as_text() {
     let project = shipped();
     let orphans = (0..40).map(|at| seen(0, &format!("faded {at}"), "Bob"));
-    project.graph("apply", "", &lines(orphans.chain([seen(99, "<script>", "Bob"), seen(100, "Bob", "Cy")]))).succeeded();
+    project
+        .graph("apply", "", &lines(orphans.chain([seen(99, "<script>", "Bob"), seen(100, "Bob", "Cy")])))
+        .succeeded();
     for policy in ["", "policy.yaml"] {
         project.run(&format!("report {policy} --store g.db --html r.html"), "").succeeded();
         let page = project.read("r.html");

@@ -5,6 +5,7 @@ mod graphs;
 mod maps;
 mod numbers;
 mod patterns;
+mod prose;
 #[cfg(test)]
 mod reference;
 mod series;
@@ -16,13 +17,14 @@ use super::primitive::Outcome;
 use crate::types::Type;
 use crate::value::{Constants, Kinds, Memory, Trouble, Value};
 
-const GROUPS: [(&str, &[Builtin]); 8] = [
+const GROUPS: [(&str, &[Builtin]); 9] = [
     ("Numbers", numbers::ALL),
     ("Arrays", arrays::ALL),
     ("Series", series::ALL),
     ("Maps", maps::ALL),
     ("Text", text::ALL),
     ("Regular expressions", patterns::ALL),
+    ("Prose", prose::ALL),
     ("Time", time::ALL),
     ("Graphs", graphs::ALL),
 ];

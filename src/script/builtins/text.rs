@@ -3,6 +3,7 @@
 use super::arrays::stretch;
 use super::{Builtin, PLAIN};
 use crate::diagnostic::abridge;
+use crate::prose::words;
 use crate::script::collections::{characters, pieces, pieces_with, substring};
 use crate::script::primitive::{Outcome, concatenate};
 use crate::types::Type;
@@ -195,13 +196,6 @@ const TYPE_NAMES: [(Kinds, &str); 7] = [
     (Kinds::MAP, "map"),
     (Kinds::UNIT, "()"),
 ];
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    const APOSTROPHES: [char; 2] = ['\'', '’'];
-    text.split(|character: char| !character.is_alphanumeric() && !APOSTROPHES.contains(&character))
-        .map(|word| word.trim_matches(APOSTROPHES))
-        .filter(|word| !word.is_empty())
-}
 
 /// ASCII changes case where it lies, which spares an allocation.
 fn recase(memory: &mut Memory<'_>, text: Value, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Outcome {

@@ -16,11 +16,12 @@ use crate::value::Kinds;
 
 impl Body<'_, '_> {
     pub fn call(&mut self, expr: &Expr, name: &Name, arguments: &[Expr], style: Style) -> Node {
-        match (meaning::callee(self.checker.module, &name.text, arguments, style), arguments) {
+        match (meaning::callee(self.checker.module, name, arguments, style), arguments) {
             (Callee::Function(function), _) => {
                 let arguments = self.exprs(arguments);
                 self.inline(function, arguments, &expr.span)
             }
+            (Callee::Native(callback), _) => self.native(callback, expr, arguments),
             (Callee::Effect(effect), _) => self.effect(effect, expr, name, arguments),
             (
                 Callee::Each(each),
@@ -179,7 +180,15 @@ impl Body<'_, '_> {
                 let known = (builtins::all().map(|builtin| builtin.name))
                     .chain(Each::NAMES.map(|(name, _)| name))
                     .chain(Effect::NAMES.map(|(name, _)| name))
-                    .chain(functions.iter().map(|function| function.name.text.as_str()));
+                    .chain(functions.iter().map(|function| function.name.text.as_str()))
+                    .chain(
+                        self.checker
+                            .module
+                            .natives
+                            .iter()
+                            .filter(|(_, source)| source.is_none())
+                            .map(|(it, _)| it.name.as_str()),
+                    );
                 closest(name, known).map(|close| format!("did you mean `{close}`?"))
             }
         };

@@ -11,6 +11,7 @@ mod flow;
 mod graphs;
 mod names;
 mod narrowing;
+mod natives;
 mod offers;
 mod operators;
 

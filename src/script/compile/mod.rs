@@ -92,6 +92,10 @@ impl<'a> Compiler<'a> {
             }
             (Op::Apply(primitive, site), operands) => self.apply(*primitive, site, operands),
             (Op::Effect(effect, site), arguments) => self.effect(*effect, site, arguments),
+            (Op::Native(callback, site), inputs) => match inputs.len() {
+                ..=2 => self.native::<T, 2>(callback, site, inputs),
+                _ => self.native::<T, 8>(callback, site, inputs),
+            },
             (Op::And, clauses) => self.junction::<T, true>(clauses),
             (Op::Or, clauses) => self.junction::<T, false>(clauses),
             (Op::Coalesce, [value, fallback]) => {

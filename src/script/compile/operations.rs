@@ -7,6 +7,7 @@ use super::{Compiler, gather};
 use crate::extension::Effect;
 use crate::script::collections;
 use crate::script::ir::Node;
+use crate::script::natives::Callback;
 use crate::script::primitive::{Binary, Primitive, Site, Unary};
 use crate::types::Type;
 use crate::value::Value;
@@ -175,6 +176,32 @@ impl Compiler<'_> {
             let mut table = vec![None; last - first + 1];
             entries.into_iter().for_each(|(index, value)| table[index - first] = Some(value));
             (first, table)
+        })
+    }
+
+    /// Up to `FEW` inputs are passed on the stack.
+    pub(super) fn native<T: Repr, const FEW: usize>(
+        &self,
+        callback: &Callback,
+        site: &Arc<Site>,
+        inputs: &[Node],
+    ) -> Code<T> {
+        let (Callback { native, is_condition }, site, inputs) =
+            (callback.clone(), Arc::clone(site), self.all::<Value>(inputs));
+        Code::new(move |frame| {
+            let result = if inputs.len() <= FEW {
+                let mut values = [Value::Unit; FEW];
+                for (value, input) in values.iter_mut().zip(&inputs) {
+                    *value = input.run(frame)?;
+                }
+                native.code.call(is_condition, frame, &values[..inputs.len()])
+            } else {
+                let values = gather(&inputs, frame)?;
+                let result = native.code.call(is_condition, frame, &values);
+                frame.memory.recycle(values);
+                result
+            };
+            T::of(result.map_err(|trouble| fail(frame, &site, trouble))?)
         })
     }
 

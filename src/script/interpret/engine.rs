@@ -206,6 +206,9 @@ fn ask(number: i64, operands: Array) -> Answer {
                 primitive.apply(&mut frame.memory, &values)
             }
             (Request::Effect(effect), _) => frame.effect(*effect, &values).map(|()| Value::Unit),
+            (Request::Native(callback), _) => {
+                callback.native.code.call(callback.is_condition, frame, &values)
+            }
             (Request::Store, [keys @ .., value, container]) => {
                 collections::store(&mut frame.memory, *container, keys, *value, false)
             }

@@ -25,6 +25,7 @@ enum Request {
     Read(Input),
     Apply(Primitive),
     Effect(Effect),
+    Native(super::natives::Callback),
     /// With the operands: keys, the value, the container.
     Store,
     /// With the number of the closure's parameters.

@@ -185,13 +185,17 @@ impl Printer<'_> {
     }
 
     fn call(&mut self, call: &Expr, name: &Name, arguments: &[Expr], style: Style) -> String {
-        match (meaning::callee(self.module, &name.text, arguments, style), arguments) {
+        match (meaning::callee(self.module, name, arguments, style), arguments) {
             (Callee::Function(function), _) => {
                 self.wanted.insert(function);
                 // A bare variable as the first argument would be read after the others.
                 let copies: Vec<String> =
                     arguments.iter().map(|it| format!("({{ {} }})", self.expr(it))).collect();
                 format!("{}({})", own_name(&name.text), copies.join(", "))
+            }
+            (Callee::Native(callback), _) => {
+                let values = self.list(arguments);
+                self.ask(Request::Native(callback), site(call, &call.children()), &values)
             }
             (Callee::Effect(effect), _) => {
                 let operands = meaning::effect_operands(effect, arguments);

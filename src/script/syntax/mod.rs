@@ -16,13 +16,16 @@ use std::sync::Arc;
 pub(super) use declarations::parse;
 
 use super::primitive::{Binary, Unary};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Source, Span};
+use crate::extension::Native;
 
 /// All of a policy's rule files.
 #[derive(Debug, Default)]
 pub(super) struct Module {
     pub declarations: Vec<Declaration>,
     pub functions: Vec<Function>,
+    /// Each with the source that was written around it, unless it is a function.
+    pub natives: Vec<(Arc<Native>, Option<Arc<Source>>)>,
 }
 
 impl Module {

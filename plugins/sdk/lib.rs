@@ -1,0 +1,19 @@
+//! Native plugins for Outweigh, in safe Rust.
+
+mod plugin;
+
+pub use plugin::*;
+
+/// Makes a `cdylib` into the plugin that a function gives: `export!(plugin);`.
+#[macro_export]
+macro_rules! export {
+    ($plugin:expr) => {
+        // The host finds the plugin by this name, and nothing else in the library has it.
+        #[unsafe(no_mangle)]
+        extern "C" fn outweigh_plugin() -> *const $crate::abi::Plugin {
+            static EXPORTED: std::sync::OnceLock<Option<$crate::Exported>> = std::sync::OnceLock::new();
+            let exported = EXPORTED.get_or_init(|| std::panic::catch_unwind(|| $plugin().export()).ok());
+            exported.as_ref().map_or(std::ptr::null(), $crate::Exported::descriptor)
+        }
+    };
+}

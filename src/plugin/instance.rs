@@ -1,0 +1,145 @@
+//! One definition, opened for one policy: calling it, and carrying out what it asked for.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use super::Library;
+use super::host::{Asked, Calling, HOST, Opening};
+use super::library::Definition;
+use crate::extension::{Effect, Frame, NativeCode, Wanted};
+use crate::sdk::abi;
+use crate::value::{Kinds, Trouble, Value, View};
+
+pub(super) struct Instance {
+    library: Arc<Library>,
+    position: usize,
+    /// What its `open` gave.
+    this: *mut c_void,
+}
+
+// SAFETY: the header has a plugin promise that `self` may be used from many threads at once.
+unsafe impl Send for Instance {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Instance {}
+
+/// Gives what the definition reads, and the means to call it.
+pub(super) fn open(
+    library: &Arc<Library>,
+    position: usize,
+    (view, settings): (View<'_>, Value),
+    settings_json: String,
+) -> Result<(Vec<(String, Wanted)>, Instance), String> {
+    let raw = &library.definitions[position].raw;
+    let mut call = Calling::new(view, &[]);
+    let is_function = raw.role == abi::FUNCTION;
+    call.extras().opening =
+        Some(Opening { settings, settings_json, is_function, inputs: Vec::new(), read: Vec::new() });
+    // SAFETY: the callback gets its own context, and a call that outlives it.
+    let this = raw.open.map_or(std::ptr::null_mut(), |open| unsafe { open(raw.context, &HOST, call.raw()) });
+    let (instance, extras) = (Instance { library: Arc::clone(library), position, this }, call.extras());
+    match extras.trouble.take() {
+        Some(trouble) => Err(trouble.describe(|_| "a setting".to_owned())),
+        None => Ok((extras.opening.take().map(|opening| opening.inputs).unwrap_or_default(), instance)),
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        if let Some(close) = self.definition().raw.close.filter(|_| !self.this.is_null()) {
+            // SAFETY: this is what its `open` gave, and no call can follow.
+            unsafe { close(self.this) }
+        }
+    }
+}
+
+impl NativeCode for Instance {
+    fn call(&self, is_condition: bool, frame: &mut Frame<'_>, inputs: &[Value]) -> Result<Value, Trouble> {
+        let (definition, mut call) = (self.definition(), Calling::new(frame.memory.view(), inputs));
+        let mut holds = None;
+        // SAFETY: each callback gets what its `open` gave, and a call that outlives it.
+        match (definition.raw.when, definition.raw.run) {
+            (Some(when), _) if is_condition => {
+                holds = Some(Value::Bool(unsafe { when(self.this, &HOST, call.raw()) }))
+            }
+            (_, Some(run)) => unsafe { run(self.this, &HOST, call.raw()) },
+            _ => {}
+        }
+        match (call.first_given, call.extras, holds) {
+            (Some(number @ Value::Float(_)), None, None) if definition.raw.role == abi::SCORER => Ok(number),
+            (None, None, Some(holds)) => Ok(holds),
+            (first, extras, _) => {
+                let extras = extras.unwrap_or_default();
+                extras.trouble.map_or(Ok(()), Err)?;
+                self.carry_out(frame, first.map(Asked::Give).into_iter().chain(extras.asked), holds)
+            }
+        }
+    }
+}
+
+impl Instance {
+    #[inline]
+    fn definition(&self) -> &Definition {
+        &self.library.definitions[self.position]
+    }
+
+    /// Nothing is done while the plugin runs, since it may hold text that would move.
+    #[inline(never)]
+    fn carry_out(
+        &self,
+        frame: &mut Frame<'_>,
+        asked: impl Iterator<Item = Asked>,
+        holds: Option<Value>,
+    ) -> Result<Value, Trouble> {
+        let (definition, mut given) = (self.definition(), frame.memory.list());
+        for asked in asked {
+            match (asked, definition.raw.role) {
+                _ if holds.is_some() => return Err(Trouble::other("a condition only reads")),
+                (Asked::Give(value), _) => given.push(value),
+                (Asked::GiveText(text), _) => given.push(frame.memory.word(&text)?),
+                (Asked::Because(reason), abi::RULE | abi::ACTION) => {
+                    let reason = frame.memory.text(&reason)?;
+                    frame.effect(Effect::Because, &[reason])?;
+                }
+                (Asked::Effect(Effect::Veto, ..), abi::RULE) if !definition.vetoes() => {
+                    return Err(Trouble::other("it vetoes, but its definition doesn't say that it may"));
+                }
+                (Asked::Effect(_, None, _), abi::RULE) if !frame.board.actor_is_per_option => {
+                    return Err(Trouble::other("it names no option, and it doesn't read `option`"));
+                }
+                (Asked::Effect(effect, id, number), abi::RULE) => {
+                    let id = id.map(|id| frame.memory.word(&id)).transpose()?;
+                    frame.effect(
+                        effect,
+                        &id.into_iter().chain(number.map(Value::Float)).collect::<Vec<_>>(),
+                    )?;
+                }
+                (Asked::Change(change), abi::ACTION) => frame.stage(change)?,
+                _ => {
+                    return Err(Trouble::other(format!(
+                        "a plugin's {} can't have this effect",
+                        definition.keyword
+                    )));
+                }
+            }
+        }
+        let kinds = definition.gives.map_or(Kinds::NONE, |gives| gives.kinds);
+        for value in &mut given {
+            if !value.kind().overlaps(kinds) {
+                let wanted = definition.gives.map_or("nothing".to_owned(), |gives| gives.kinds.to_string());
+                return Err(Trouble::other(format!("it gives {}, and must give {wanted}", value.kind())));
+            }
+            *value = value.number().filter(|_| kinds == Kinds::NUMBER).map_or(*value, Value::Float);
+        }
+        let result = match (definition.gives, given.as_slice()) {
+            (None, _) => holds.unwrap_or_default(),
+            (Some(gives), []) if gives.is_optional => Value::Unit,
+            (Some(gives), _) if gives.is_list => return Ok(frame.memory.array(given)?),
+            (_, [only]) => *only,
+            (_, all) => {
+                return Err(Trouble::other(format!("it gives {} values, and must give one", all.len())));
+            }
+        };
+        frame.memory.recycle(given);
+        Ok(result)
+    }
+}

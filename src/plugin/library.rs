@@ -1,0 +1,156 @@
+//! What a plugin says of itself, read once and checked.
+
+use std::ffi::{CStr, c_char};
+use std::fmt;
+use std::sync::Arc;
+
+use crate::extension::Wanted;
+use crate::sdk::{self, abi};
+use crate::value::Kinds;
+
+const MOST_DEFINITIONS: usize = 10_000;
+
+pub(crate) struct Library {
+    pub name: String,
+    pub version: String,
+    /// The SHA-256 of its file. `None` for one that the program registered.
+    pub hash: Option<String>,
+    pub settings_schema: Option<String>,
+    pub definitions: Vec<Definition>,
+    /// What a registered plugin's definitions point into. A file's stays loaded forever.
+    _owner: Option<Box<sdk::Exported>>,
+}
+
+pub(crate) struct Definition {
+    pub keyword: &'static str,
+    pub name: String,
+    pub description: String,
+    pub gives: Option<Wanted>,
+    pub(super) raw: abi::Definition,
+}
+
+// SAFETY: the header has a plugin promise that its definitions never change, and may be used from any thread.
+unsafe impl Send for Definition {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Definition {}
+
+impl fmt::Debug for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.version)
+    }
+}
+
+pub(super) fn wanted(code: u32) -> Result<Wanted, String> {
+    let kinds = match code & !(abi::LIST | abi::OPTIONAL) {
+        abi::NUMBER => Kinds::NUMBER,
+        abi::INTEGER => Kinds::INT,
+        abi::BOOLEAN => Kinds::BOOL,
+        abi::TEXT => Kinds::TEXT,
+        _ => return Err(format!("{code} is no type")),
+    };
+    Ok(Wanted { kinds, is_list: code & abi::LIST != 0, is_optional: code & abi::OPTIONAL != 0 })
+}
+
+/// # Safety
+///
+/// The pointer is null, or to a string that ends with a NUL.
+pub(super) unsafe fn string(pointer: *const c_char) -> Option<String> {
+    // SAFETY: the caller's promise.
+    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned())
+}
+
+impl Library {
+    pub fn registered(plugin: sdk::Plugin) -> Result<Arc<Self>, String> {
+        let owner = Box::new(plugin.export());
+        // SAFETY: the SDK made the descriptor, and the library keeps all that it points to.
+        let library = unsafe { Self::read(owner.descriptor(), None) }?;
+        Ok(Arc::new(Self { _owner: Some(owner), ..library }))
+    }
+
+    /// # Safety
+    ///
+    /// The pointer is null, or keeps the header's promises for as long as the library is used.
+    pub(super) unsafe fn read(descriptor: *const abi::Plugin, hash: Option<String>) -> Result<Self, String> {
+        if descriptor.is_null() {
+            return Err("its `outweigh_plugin` gave nothing".to_owned());
+        }
+        // SAFETY: every version of the descriptor starts with its version.
+        let version = unsafe { descriptor.cast::<u32>().read() };
+        if version != abi::ABI {
+            return Err(format!(
+                "it was built for version {version} of the plugin interface, and this Outweigh has version {}",
+                abi::ABI
+            ));
+        }
+        // SAFETY: in this version the size comes next, and the rest is read only if it is all there.
+        let plugin = unsafe {
+            ((&raw const (*descriptor).size).read() >= size_of::<abi::Plugin>()).then(|| descriptor.read())
+        };
+        let plugin = plugin.ok_or("its `size` is too small: start it with `OW_PLUGIN_HEAD`")?;
+        if plugin.host_size > size_of::<abi::Host>() {
+            return Err(
+                "it was built for a newer Outweigh, and needs functions that this one lacks".to_owned()
+            );
+        }
+        // SAFETY: the list ends with a null pointer, and nothing past that is read.
+        let listed = (0..MOST_DEFINITIONS)
+            .map_while(|at| (!plugin.definitions.is_null()).then(|| unsafe { *plugin.definitions.add(at) }));
+        // SAFETY: the caller's promise covers each definition.
+        let definitions = listed.take_while(|raw| !raw.is_null()).map(|raw| unsafe { Definition::read(raw) });
+        // SAFETY: and each string.
+        let [name, version, settings_schema] =
+            [plugin.name, plugin.version, plugin.settings_schema].map(|it| unsafe { string(it) });
+        let (name, definitions) = (name.ok_or("it has no name")?, definitions.collect::<Result<_, _>>()?);
+        Ok(Self {
+            name,
+            version: version.unwrap_or_default(),
+            hash,
+            settings_schema,
+            definitions,
+            _owner: None,
+        })
+    }
+}
+
+impl Definition {
+    /// # Safety
+    ///
+    /// The pointer is to a definition that keeps the header's promises.
+    unsafe fn read(pointer: *const abi::Definition) -> Result<Self, String> {
+        // SAFETY: it starts with its size, and the rest is read only if it is all there. When the struct
+        // grows, this must take the first version's size too, and fill the rest with zeros.
+        let raw = unsafe {
+            (pointer.cast::<usize>().read() >= size_of::<abi::Definition>()).then(|| pointer.read())
+        };
+        let raw = raw.ok_or("a definition's `size` is too small: set it to `sizeof(ow_definition)`")?;
+        // SAFETY: the caller's promise.
+        let [name, description] =
+            [raw.name, raw.description].map(|it| unsafe { string(it) }.unwrap_or_default());
+        if !name.starts_with(|it: char| it.is_ascii_alphabetic())
+            || name.contains(|it: char| !it.is_ascii_alphanumeric() && it != '_')
+        {
+            return Err(format!("`{name}` can't be a definition's name: use letters, digits and `_`"));
+        }
+        let (keyword, gives) = match raw.role {
+            abi::SCORER => ("scorer", Some(abi::NUMBER)),
+            abi::REWARD => ("reward", Some(abi::NUMBER)),
+            abi::FUNCTION => ("fn", Some(raw.gives)),
+            abi::RULE => ("rule", None),
+            abi::ACTION => ("action", None),
+            other => return Err(format!("`{name}` has the role {other}, which this Outweigh doesn't know")),
+        };
+        let gives =
+            gives.map(wanted).transpose().map_err(|cause| format!("in what `{name}` gives, {cause}"))?;
+        raw.run.ok_or_else(|| format!("`{name}` has no `run`"))?;
+        Ok(Self { keyword, name, description, gives, raw })
+    }
+
+    /// It has effects, and no value.
+    pub fn acts(&self) -> bool {
+        self.gives.is_none()
+    }
+
+    pub fn vetoes(&self) -> bool {
+        self.raw.role == abi::RULE && self.raw.flags & abi::VETOES != 0
+    }
+}
