@@ -50,7 +50,10 @@ fn scorer_calls(count: usize) {
     let [neither, script, native] =
         in_turn(decide.each_mut().map(|it| it as _)).map(|time| time * 1e9 / (count * decisions) as f64);
     let (script, native) = (script - neither, native - neither);
-    println!("a scorer's call, among {count} options: {script:.1} ns in Rhai, {native:.1} ns in C: {:.2} times", native / script);
+    println!(
+        "a scorer's call, among {count} options: {script:.1} ns in Rhai, {native:.1} ns in C: {:.2} times",
+        native / script
+    );
 }
 
 /// An interview of 12 turns whose graph is chains of 4 nodes, with every fifth node left out of them.

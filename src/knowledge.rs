@@ -25,6 +25,8 @@ pub struct Knowledge {
     name: String,
     /// Of the stored graph that this one is the same as.
     version: Option<u64>,
+    /// Another policy keeps the graph up, so the settings that it was stored under hold.
+    is_guest: bool,
 }
 
 /// Whose graph, or whose memories, in a store.
@@ -117,16 +119,21 @@ impl Knowledge {
             store: None,
             name: String::new(),
             version: None,
+            is_guest: false,
         }
     }
 
     /// The graph in the SQLite file at `path`, which is made on first use.
     pub fn open(policy: &Policy, path: impl AsRef<Path>, scope: &Scope) -> Result<Self, Error> {
-        Ok(Self::over(policy, Box::new(Sqlite::open(Place::Any(path.as_ref()))?), scope)?)
+        Ok(Self::in_memory(policy).over(Box::new(Sqlite::open(Place::Any(path.as_ref()))?), scope)?)
     }
 
-    pub(crate) fn over(policy: &Policy, mut store: Box<dyn Store>, scope: &Scope) -> Stored<Self> {
-        let mut knowledge = Self { name: scope.name("graph"), ..Self::in_memory(policy) };
+    pub(crate) fn as_guest(policy: &Policy, store: Box<dyn Store>, scope: &Scope) -> Stored<Self> {
+        Self { is_guest: true, ..Self::in_memory(policy) }.over(store, scope)
+    }
+
+    fn over(self, mut store: Box<dyn Store>, scope: &Scope) -> Stored<Self> {
+        let mut knowledge = Self { name: scope.name("graph"), ..self };
         store.begin_reading()?;
         knowledge.catch_up(&mut *store)?;
         store.abandon();
@@ -169,9 +176,12 @@ impl Knowledge {
         if self.version != Some(head.version) {
             // The old one goes first, so that there are never two in memory.
             self.graph = Arc::default();
-            self.graph = Arc::new(
-                rows(store, &self.name)?.finish(head.ledger, self.observer.policy.graph_settings().clone()),
-            );
+            let settings = if self.is_guest && head.version > 0 {
+                head.settings
+            } else {
+                self.observer.policy.graph_settings().clone()
+            };
+            self.graph = Arc::new(rows(store, &self.name)?.finish(head.ledger, settings));
             (self.version, self.bookmarks) = (Some(head.version), head.bookmarks);
         }
         Ok(())

@@ -16,8 +16,12 @@
 // The library alone needs less of each module than the command does.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "the command uses them"))]
 
+#[cfg(feature = "agent")]
+pub mod agent;
 #[cfg(feature = "cli")]
 mod analysis;
+#[cfg(feature = "context")]
+pub mod context;
 mod diagnostic;
 mod document;
 mod extension;
@@ -27,6 +31,10 @@ mod graph;
 mod history;
 #[cfg(feature = "graph")]
 mod knowledge;
+#[cfg(feature = "agent")]
+mod memory_store;
+#[cfg(feature = "agent")]
+mod model;
 mod plugin;
 mod policy;
 mod prose;

@@ -48,3 +48,11 @@ pub(crate) fn stems(text: &str) -> impl Iterator<Item = String> {
         (!SKIPPED.contains(lower.as_str())).then(stem)
     })
 }
+
+/// Sorted, and each once.
+pub(crate) fn distinct_stems(text: &str) -> Vec<String> {
+    let mut stems: Vec<String> = stems(text).collect();
+    stems.sort_unstable();
+    stems.dedup();
+    stems
+}

@@ -1,14 +1,17 @@
 //! The command line. It isn't part of the library's interface.
 
+mod agent;
 mod analyse;
 mod args;
 mod bench;
 mod check;
+mod context;
 mod decide;
 mod graph;
 mod init;
 mod journal;
 mod logs;
+mod memories;
 mod output;
 mod parallel;
 mod plugin;
@@ -65,6 +68,12 @@ enum Command {
     /// Start a native plugin, or look inside one
     #[command(subcommand)]
     Plugin(plugin::Verb),
+    /// Choose memories for a query, within a budget of tokens
+    #[command(subcommand)]
+    Context(context::Verb),
+    /// Run an agent that a policy steers, and give it memories
+    #[command(subcommand)]
+    Agent(agent::Verb),
 }
 
 /// Runs a command, and gives its exit code: 0, 1 for a wrong input or a failed check, 2 for a wrong call.
@@ -94,6 +103,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Report(command) => command.run(),
         Command::Graph(command) => command.run(),
         Command::Plugin(command) => command.run(),
+        Command::Context(command) => command.run(),
+        Command::Agent(command) => command.run(),
     };
     result.map_or_else(Failure::report, |()| 0)
 }

@@ -25,6 +25,9 @@ enum Format {
     Explanation,
     /// A knowledge graph
     Graph,
+    /// What an agent's policy decides on
+    #[value(name = "agent.state")]
+    AgentState,
 }
 
 impl Schema {
@@ -36,6 +39,7 @@ impl Schema {
             Format::Tests => read.into_root_schema_for::<Cases>(),
             Format::Decision => written.into_root_schema_for::<DecisionJson<'_>>(),
             Format::Explanation => written.into_root_schema_for::<ExplanationJson<'_>>(),
+            Format::AgentState => written.into_root_schema_for::<crate::agent::AgentState>(),
             Format::Graph => return output::print(format_args!("{:#}", GraphJson::schema())),
         };
         output::print(format_args!("{:#}", schema.as_value()))

@@ -30,18 +30,18 @@ use petgraph::graph::DiGraph;
 pub(crate) use petgraph::graph::{EdgeIndex, NodeIndex};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::changes::{Change, Event, Name};
+pub(crate) use self::changes::{Change, Event, Name, NodeDetails};
 #[cfg(feature = "graph")]
 pub use self::convergence::Convergence;
 pub(crate) use self::convergence::Snapshot;
-pub(crate) use self::parts::{Edge, Node, Settings, read_time};
+pub(crate) use self::parts::{Edge, Node, Settings, optional_time, read_time};
 pub(crate) use self::queries::Way;
 #[cfg(feature = "graph")]
 pub(crate) use self::rows::{Loading, Shelf};
 #[cfg(feature = "graph")]
 pub use self::statistics::Statistics;
 pub(crate) use self::transfer::{EdgeJson, Export, Flaw, GraphJson};
-use self::walk::WalkSettings;
+pub(crate) use self::walk::WalkSettings;
 #[cfg(feature = "graph")]
 pub use self::walk::{Recalled, Walk};
 

@@ -204,7 +204,7 @@ pub(crate) fn read_time(number: Option<f64>, text: &str) -> Result<f64, String> 
     }
 }
 
-pub(super) fn optional_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+pub(crate) fn optional_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     match Json::deserialize(deserializer)? {
         Json::Null => Ok(None),
         Json::String(text) => read_time(None, &text).map(Some).map_err(D::Error::custom),

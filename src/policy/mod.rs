@@ -178,6 +178,11 @@ impl Policy {
         self.0.program.extensions.deciding()
     }
 
+    /// With every overlay.
+    pub(crate) fn params(&self) -> &Json {
+        self.0.params.json()
+    }
+
     pub(crate) fn profile(&self) -> Option<&str> {
         self.0.profile.as_deref()
     }

@@ -17,6 +17,10 @@ pub(super) struct Params {
 }
 
 impl Params {
+    pub fn json(&self) -> &Json {
+        &self.layers.json
+    }
+
     pub fn new(
         definition: &mut Definition,
         base: Json,

@@ -148,7 +148,6 @@ impl Policy {
         self.read_valid(node.json(), state).map_err(|violations| report(violations, "the state", node))
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn state_type(&self) -> &crate::types::Type {
         &self.0.state.ty
     }

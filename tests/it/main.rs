@@ -2,9 +2,11 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod agent;
 mod analysis;
 mod checker;
 mod commands;
+mod context;
 mod durability;
 mod generator;
 mod graph;
@@ -15,6 +17,7 @@ mod language;
 mod library;
 mod limits;
 mod loading;
+mod mock;
 mod pipeline;
 mod plugins;
 mod real_data;

@@ -12,7 +12,7 @@ fn with_state(schema: &Value, rules: &str) -> Project {
 
 #[test]
 fn the_generated_schemas_are_current() {
-    for name in ["policy", "tests", "decision", "explanation", "graph"] {
+    for name in ["policy", "tests", "decision", "explanation", "graph", "agent.state"] {
         let (path, printed) = (
             repository(&format!("schemas/{name}.schema.json")),
             Project::empty().run(&format!("schema {name}"), ""),

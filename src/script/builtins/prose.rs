@@ -29,10 +29,8 @@ pub(super) const ALL: &[Builtin] = &[
         parameters: &[TEXT],
         returns: texts,
         run: |memory, arguments| {
-            let mut stems: Vec<String> = prose::stems(memory.scan(arguments[0])?).collect();
+            let stems = prose::distinct_stems(memory.scan(arguments[0])?);
             memory.charge(OPERATIONS_PER_WORD * stems.len())?;
-            stems.sort_unstable();
-            stems.dedup();
             let mut list = memory.list();
             for stem in stems {
                 list.push(memory.text(&stem)?);

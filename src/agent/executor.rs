@@ -1,0 +1,299 @@
+//! The loop itself: decide, run the action, charge what it used, apply it or not, and record the outcome.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::metrics::{Figures, Transition, discount};
+use super::state::{AgentState, Budget, Context, GraphFigures, Identity, Item, Layers, Progress, total};
+use super::{Agent, Effects, Episode, Failure, Step, Task};
+use crate::context::{Memories, Memory, Query};
+use crate::diagnostic::{Diagnostic, Error, suggest};
+use crate::feedback::{Decided, Occasion};
+use crate::policy::now;
+
+/// The action that ends a run.
+pub(super) const STOP: &str = "stop";
+
+impl Agent {
+    /// Works on a query until the policy stops or a budget runs out, and shows `watch` each step with the state that it left.
+    ///
+    /// An action that fails is a step like any other. The error is for a policy or a store that does.
+    pub fn run(
+        &mut self,
+        query: &Query,
+        mut watch: impl FnMut(&Step, &AgentState),
+    ) -> Result<Episode, Error> {
+        let (query, mut state) = (self.embedded(query)?, self.start(query));
+        let (mut steps, mut metrics) = (Vec::<Step>::new(), Figures::default());
+        let ended = loop {
+            if !state.is_valid() {
+                break "a budget is exhausted";
+            }
+            let occasion = Occasion {
+                session: Some(state.identity.session.clone()),
+                time: Some(state.identity.time),
+                seed: 0,
+            };
+            let decided = self.journal.decide(&state, &occasion)?;
+            let (Some(action), Some(option)) = (decided.decision.choice(), decided.decision.option()) else {
+                break "no action is eligible";
+            };
+            let estimate = Budget::deserialize(&option["estimate"]).map_err(|error| {
+                Diagnostic::error("schema", format!("the option `{action}` needs an `estimate` with `tokens`, `usd`, `latency_ms` and `calls`: {error}"))
+            })?;
+            if !state.budget.affords(&estimate) {
+                break "the policy chose an action that it can't afford";
+            }
+            let step = self.step(&decided, (action, &option, estimate), &query, &mut state)?;
+            let (reward, quality) =
+                (step.reward.unwrap_or(0.0), step.terms.get("quality").and_then(Json::as_f64).unwrap_or(0.0));
+            let transition = Transition {
+                action: step.action.clone(),
+                earlier: steps.len(),
+                reward,
+                quality,
+                cost: step.cost,
+            };
+            metrics.add(&transition, discount(self.journal.policy().params()));
+            watch(&step, &state);
+            steps.push(step);
+            if action == STOP {
+                break "the policy stopped";
+            }
+        };
+        let context = state.context.items.iter().filter_map(|item| item.memory.clone()).collect();
+        Ok(Episode {
+            context,
+            tokens: state.context.tokens,
+            steps,
+            answer: state.progress.answer.clone(),
+            ended,
+            metrics,
+            state,
+        })
+    }
+
+    fn embedded(&self, query: &Query) -> Result<Query, Error> {
+        let mut query = query.clone();
+        if let (None, Some((endpoint, model)), Some(_)) =
+            (&query.embedding, &self.embedder, self.memories.dimensions())
+        {
+            query.embedding = endpoint.embed(model, &[&query.text])?.pop();
+        }
+        // A query that no action could use is the caller's mistake, not a step's.
+        self.memories.check(&Memory { embedding: query.embedding.clone(), ..Memory::new("", "") })?;
+        Ok(query)
+    }
+
+    fn start(&self, query: &Query) -> AgentState {
+        let (time, scope) = (self.time.unwrap_or_else(now), self.scope.clone());
+        let session =
+            self.session.clone().unwrap_or_else(|| format!("run-{}-{:.6}", std::process::id(), now()));
+        AgentState {
+            identity: Identity {
+                tenant: scope.tenant,
+                project: scope.project,
+                session,
+                time,
+                query: query.text.clone(),
+                last_action: None,
+            },
+            context: Context::default(),
+            memory: Layers::of(&self.memories, &Context::default(), time),
+            budget: self.budget,
+            graph: GraphFigures::of(&self.knowledge.graph),
+            progress: Progress {
+                has_model: self.has_model,
+                has_router: self.router.is_some(),
+                ..Progress::default()
+            },
+        }
+    }
+
+    fn step(
+        &mut self,
+        decided: &Decided,
+        (action, option, estimate): (&str, &Json, Budget),
+        query: &Query,
+        state: &mut AgentState,
+    ) -> Result<Step, Error> {
+        let handler = self.handlers.get(action).ok_or_else(|| {
+            let hint = suggest(action, self.handlers.keys().map(String::as_str));
+            Diagnostic::error("unknown-option", format!("the policy chose `{action}`, which has no handler"))
+                .with_optional_hint(hint)
+        })?;
+        let (started, before) =
+            (Instant::now(), (state.context.tokens, state.graph.nodes + state.graph.edges));
+        let task = Task {
+            state,
+            option,
+            memories: &self.memories,
+            query,
+            estimate,
+            graph: &self.knowledge.graph,
+            model: self.model.as_ref(),
+            router: self.router.as_ref(),
+            deadline: Duration::try_from_secs_f64(state.budget.latency_ms / 1e3)
+                .ok()
+                .and_then(|left| started.checked_add(left)),
+            charged: Cell::default(),
+        };
+        let (effects, mut cost) = (handler.run(&task), task.charged.get());
+        let applied = effects.and_then(|effects| self.apply(effects, state, &mut cost));
+        (cost.calls, cost.latency_ms) = (cost.calls.max(1), started.elapsed().as_secs_f64() * 1e3);
+        state.budget = state.budget.less(&cost);
+        state.identity.time += cost.latency_ms / 1e3;
+        state.identity.last_action = Some(action.to_owned());
+        state.progress.tried.push(action.to_owned());
+
+        let error = applied.as_ref().err().map(|failure| {
+            failure.downcast_ref::<Error>().map_or_else(|| failure.to_string(), Error::one_line)
+        });
+        let mut outcome = applied.unwrap_or_else(|_| json!({"failed": true}));
+        crate::document::overlay(&mut outcome, &json!(cost));
+        outcome["saved_share"] =
+            (before.0.saturating_sub(state.context.tokens) as f64 / before.0.max(1) as f64).into();
+        outcome["growth"] = ((state.graph.nodes + state.graph.edges) as i64 - before.1 as i64).into();
+        outcome["feedback"] = self.feedback.as_ref().and_then(|judge| judge(action, state)).into();
+        if action == STOP && self.knowledge.graph.ledger.time.is_some() {
+            outcome["graph_converged"] = self.knowledge.convergence().converged.into();
+        }
+        let recorded = decided
+            .id
+            .as_ref()
+            .map(|id| self.journal.record(id, &outcome, None))
+            .transpose()?
+            .unwrap_or_default();
+        let (step, why) = (state.progress.tried.len(), why(decided, action));
+        Ok(Step {
+            step,
+            action: action.to_owned(),
+            why,
+            estimate,
+            cost,
+            reward: recorded.reward,
+            terms: recorded.terms,
+            error,
+            id: decided.id.clone(),
+        })
+    }
+
+    /// Gives the outcome. All that can fail comes before the state changes.
+    fn apply(
+        &mut self,
+        effects: Effects,
+        state: &mut AgentState,
+        cost: &mut Budget,
+    ) -> Result<Json, Failure> {
+        let Effects { context, found, mut memories, answer, scores, changes, selection } = effects;
+        let mut items = context.unwrap_or_else(|| state.context.items.clone());
+        let held = items.len();
+        for item in found {
+            let is_new = item.memory.is_none() || items.iter().all(|other| other.memory != item.memory);
+            items.extend(is_new.then_some(item));
+        }
+        let is_share = |share: &f64| (0.0..=1.0).contains(share);
+        if !items.iter().flat_map(|item| [&item.importance, &item.relevance]).chain(&scores).all(is_share) {
+            return Err("an importance, a relevance or a score isn't between 0 and 1".into());
+        }
+        let (found, stored) = (&items[held..], memories.len());
+        self.embed_new(&mut memories)?;
+        if !changes.is_empty() {
+            self.knowledge
+                .transaction(|knowledge| {
+                    let applied = knowledge.graph.atomically(|graph| {
+                        let graph = Arc::make_mut(graph);
+                        changes
+                            .into_iter()
+                            .try_for_each(|change| graph.apply(change, graph.ledger.time, &mut Vec::new()))
+                    });
+                    applied.map_err(|cause| Diagnostic::error("graph", cause))
+                })
+                .map_err(Error::from)?;
+            state.graph = GraphFigures::of(&self.knowledge.graph);
+        }
+        self.remember(memories, found).map_err(Error::from)?;
+
+        let outcome = json!({
+            "found": found.len(),
+            "relevance": found.iter().map(|item| item.relevance).sum::<f64>() / found.len().max(1) as f64 + 0.0,
+            "stored": stored,
+            "scores": scores,
+            "written_chars": answer.as_ref().map(|text| text.trim().chars().count()),
+            "selection": selection.map(|it| json!({"relevance": it.relevance, "retention": it.retention, "relevance_per_token": it.relevance_per_token})),
+        });
+        cost.tokens = cost.tokens.saturating_add(total(found));
+        state.context = Context { tokens: total(&items), items };
+        state.progress.answer = answer.or(state.progress.answer.take());
+        state.memory = Layers::of(&self.memories, &state.context, state.identity.time);
+        Ok(outcome)
+    }
+
+    fn embed_new(&self, changed: &mut [Memory]) -> Result<(), Error> {
+        if let Some((endpoint, model)) =
+            self.embedder.as_ref().filter(|_| self.memories.dimensions().is_some())
+        {
+            let is_new = |memory: &&mut Memory| {
+                memory.embedding.is_none()
+                    && self.memories.get(&memory.id).is_none_or(|old| old.content != memory.content)
+            };
+            let new: Vec<&mut Memory> = changed.iter_mut().filter(is_new).collect();
+            let embeddings = endpoint
+                .embed(model, &new.iter().map(|memory| memory.content.as_str()).collect::<Vec<_>>())?;
+            new.into_iter()
+                .zip(embeddings)
+                .for_each(|(memory, embedding)| memory.embedding = Some(embedding));
+        }
+        let mut lengths = changed.iter().filter_map(|memory| memory.embedding.as_ref().map(Vec::len));
+        if lengths.next().is_some_and(|first| lengths.any(|other| other != first)) {
+            return Err(Diagnostic::error(
+                "embedding",
+                "the new memories' embeddings have different dimensions",
+            )
+            .into());
+        }
+        Ok(changed.iter().try_for_each(|memory| self.memories.check(memory))?)
+    }
+
+    /// Stores memories, and counts an access to each that was found.
+    fn remember(&mut self, changed: Vec<Memory>, found: &[Item]) -> Result<(), Diagnostic> {
+        let is_idle = changed.is_empty() && found.is_empty();
+        let change = |memories: &Memories| {
+            let accessed =
+                found.iter().filter_map(|item| memories.get(item.memory.as_deref()?)).map(|memory| {
+                    let mut counted = memory.clone();
+                    counted.metadata.insert(
+                        "accesses".to_owned(),
+                        (memory.noted("accesses").unwrap_or(0.0) as u64).saturating_add(1).into(),
+                    );
+                    counted
+                });
+            accessed.chain(changed).collect::<Vec<_>>()
+        };
+        match self.memory_store.as_mut().filter(|_| !is_idle) {
+            Some(store) => store.save(&mut self.memories, |memories| Ok(change(memories)))?,
+            None => {
+                for memory in change(&self.memories) {
+                    self.memories.put(memory);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The reasons of the rules that spoke for the choice, and not about other options.
+fn why(decided: &Decided, action: &str) -> String {
+    let json = json!(decided.decision);
+    let reasons = json["reasons"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|it| it["option"].is_null() || it["option"] == action);
+    let texts: Vec<&str> = reasons.filter_map(|reason| reason["text"].as_str()).collect();
+    if texts.is_empty() { "it scored highest".to_owned() } else { texts.join("; ") }
+}

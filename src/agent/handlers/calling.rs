@@ -1,0 +1,191 @@
+//! Actions that call a model.
+//!
+//! Instructions go in the system message, and come only from the policy. Memories go in the user message
+//! as JSON, in which no text can pass for anything but a string.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::{Done, storing};
+use crate::agent::{Budget, Effects, Failure, Task};
+use crate::context::{Layer, Memory, tokens_in};
+use crate::diagnostic::{Error, abridge, abridge_to, list};
+use crate::graph::{Change, Name, NodeDetails};
+use crate::model::Chat;
+use crate::types::Type;
+
+const MOST_EDGES: usize = 200;
+const LONGEST_LABEL: usize = 200;
+
+#[derive(Deserialize)]
+pub(super) struct Call {
+    model: String,
+    /// By model, in dollars for a million tokens.
+    rates: BTreeMap<String, Rates>,
+    max_tokens: u64,
+    temperature: f64,
+    system_prompt: String,
+}
+
+#[derive(Deserialize)]
+struct Rates {
+    input: f64,
+    output: f64,
+}
+
+/// The query and the context.
+pub(super) fn quoted(task: &Task<'_>) -> Json {
+    let memories: Json =
+        task.items().iter().map(|item| json!({"id": item.memory, "text": item.content})).collect();
+    json!({"memories": memories, "question": task.query.text})
+}
+
+pub(super) fn ask(task: &Task<'_>, call: &Call, data: Json) -> Result<String, Failure> {
+    let endpoint = task.model.ok_or("no model is configured")?;
+    let unpriced = || {
+        format!(
+            "the model `{}` has no rates; there are rates for {}",
+            abridge(&call.model),
+            list(call.rates.keys(), "and")
+        )
+    };
+    let rates = call.rates.get(&call.model).ok_or_else(unpriced)?;
+    let chat = Chat {
+        model: &call.model,
+        system: &call.system_prompt,
+        user: &data.to_string(),
+        max_tokens: call.max_tokens,
+        temperature: call.temperature,
+    };
+    let reply = endpoint.chat(&chat, task.deadline).map_err(Error::from)?;
+    let usd = (reply.input_tokens as f64 * rates.input + reply.output_tokens as f64 * rates.output) / 1e6;
+    task.charge(reply.input_tokens + reply.output_tokens, usd);
+    Ok(reply.text.map_err(Error::from)?)
+}
+
+pub(super) fn answer(task: &Task<'_>) -> Done {
+    Ok(Effects { answer: Some(ask(task, &task.parameters()?, quoted(task))?), ..Effects::default() })
+}
+
+/// The router is given those of `subject`, `prompt_chars`, `digit_share` and `budget` that its state has.
+/// The model is its option's `model`, or else its choice.
+pub(super) fn answer_with_routing(task: &Task<'_>) -> Done {
+    let (router, data) = (task.router.ok_or("no router is configured")?, quoted(task));
+    let prompt = || {
+        task.items()
+            .iter()
+            .map(|item| item.content.as_str())
+            .chain([task.query.text.as_str()])
+            .flat_map(str::chars)
+    };
+    let digit_share = prompt().filter(char::is_ascii_digit).count() as f64 / prompt().count().max(1) as f64;
+    let mut state = json!({"subject": task.option["subject"], "prompt_chars": prompt().count(), "digit_share": digit_share, "budget": task.state.budget.usd});
+    if let (Type::Object(known), Some(fields)) = (router.state_type(), state.as_object_mut()) {
+        fields.retain(|key, _| known.fields.contains_key(key.as_str()));
+    }
+    let decision = router.decide(&state)?;
+    let named = decision.option().and_then(|option| option["model"].as_str().map(str::to_owned));
+    let model = named.or(decision.choice().map(str::to_owned)).ok_or("the router chose no model")?;
+    Ok(Effects {
+        answer: Some(ask(task, &Call { model, ..task.parameters()? }, data)?),
+        ..Effects::default()
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Extracted {
+    edges: Vec<ExtractedEdge>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ExtractedEdge {
+    source: Arc<str>,
+    relation: Arc<str>,
+    target: Arc<str>,
+    memory: Option<Arc<str>>,
+}
+
+/// The model can only add, and only if all of what it gives is sound.
+pub(super) fn extract_graph(task: &Task<'_>) -> Done {
+    let reply = ask(task, &task.parameters()?, quoted(task))?;
+    let refused =
+        |cause: &dyn std::fmt::Display| Failure::from(format!("the model's graph can't be used: {cause}"));
+    // Models fence their JSON whatever they are told.
+    let unfenced = reply.trim().trim_start_matches("```json").trim_matches('`');
+    let Extracted { edges } = serde_json::from_str(unfenced)
+        .map_err(|error| refused(&abridge_to(&error.to_string(), LONGEST_LABEL)))?;
+    if edges.len() > MOST_EDGES {
+        return Err(refused(&format_args!("it has over {MOST_EDGES} edges")));
+    }
+    let mut changes = Vec::new();
+    for ExtractedEdge { source, relation, target, memory } in edges {
+        let is_odd = |text: &&Arc<str>| {
+            text.trim().is_empty() || text.chars().count() > LONGEST_LABEL || text.contains(char::is_control)
+        };
+        if let Some(odd) = [&source, &relation, &target].into_iter().find(is_odd) {
+            return Err(refused(&format_args!(
+                "{:?} is blank, too long or holds a control character",
+                abridge(odd)
+            )));
+        }
+        if let Some(id) =
+            memory.as_deref().filter(|id| task.items().iter().all(|item| item.memory.as_deref() != Some(id)))
+        {
+            return Err(refused(&format_args!(
+                "it cites the memory {:?}, which it wasn't shown",
+                abridge(id)
+            )));
+        }
+        let details = Some(Box::new(NodeDetails {
+            memories: Some(memory.into_iter().collect()),
+            ..NodeDetails::default()
+        }));
+        changes.extend([&source, &target].map(|label| Change::AddNode(Arc::clone(label), details.clone())));
+        changes.push(Change::AddEdge(Name::Label(source), relation, Name::Label(target), None));
+    }
+    Ok(Effects { changes, ..Effects::default() })
+}
+
+#[derive(Deserialize)]
+struct Reflect {
+    most: usize,
+    cluster_size: usize,
+    level: u64,
+}
+
+/// The oldest memory that is left takes those most like it, until too few remain or the estimate is used up.
+pub(super) fn reflect(task: &Task<'_>) -> Done {
+    let (Reflect { most, cluster_size, level }, call) = (task.parameters()?, task.parameters::<Call>()?);
+    let mut waiting =
+        storing::newest(task, most, |memory| matches!(memory.layer, Layer::Episodic | Layer::Semantic));
+    let (size, stem, mut memories) = (cluster_size.max(1), storing::fresh_id(task, "reflection"), Vec::new());
+    while waiting.len() >= size {
+        let (first, signature) = waiting.remove(0);
+        waiting.sort_by_cached_key(|(_, other)| (-1e9 * signature.likeness(other)) as i64);
+        let cluster: Vec<&Memory> =
+            [first].into_iter().chain(waiting.drain(..size - 1).map(|(memory, _)| memory)).collect();
+        let data = json!({"memories": cluster.iter().map(|it| json!({"id": it.id, "text": it.content})).collect::<Json>()});
+        let tokens = u64::from(tokens_in(&data.to_string()))
+            + u64::from(tokens_in(&call.system_prompt))
+            + call.max_tokens;
+        if !task.estimate.less(&task.charged.get()).affords(&Budget { tokens, calls: 1, ..Budget::default() })
+        {
+            continue;
+        }
+        let text = ask(task, &call, data)?;
+        let mut memory = Memory::new(format!("{stem}-{}", memories.len() + 1), text.trim());
+        (memory.layer, memory.time, memory.thread) =
+            (Layer::Reflective, Some(task.state.identity.time), Some(memory.id.clone()));
+        memory.metadata.extend([
+            ("level".to_owned(), json!(level)),
+            ("sources".to_owned(), cluster.iter().map(|it| it.id.as_str()).collect()),
+        ]);
+        memories.extend((!memory.content.is_empty()).then_some(memory));
+    }
+    Ok(Effects { memories, ..Effects::default() })
+}

@@ -1,0 +1,98 @@
+//! Actions that reorder, cut or shorten the context.
+
+use serde::Deserialize;
+
+use super::{Done, calling};
+use crate::agent::state::total;
+use crate::agent::{Effects, Item, Task};
+use crate::context::tokens_in;
+use crate::prose;
+
+fn with_context(items: Vec<Item>) -> Done {
+    Ok(Effects { context: Some(items), ..Effects::default() })
+}
+
+pub(super) fn rerank(task: &Task<'_>) -> Done {
+    let mut items = task.items().to_vec();
+    items.sort_by(|left, right| right.relevance.total_cmp(&left.relevance));
+    with_context(items)
+}
+
+#[derive(Deserialize)]
+struct Prune {
+    by: Worth,
+    target: u64,
+    least_kept: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Worth {
+    Importance,
+    Recency,
+    Relevance,
+}
+
+/// Drops the least worthy, and leaves the rest in their order.
+pub(super) fn prune(task: &Task<'_>) -> Done {
+    let (Prune { by, target, least_kept }, mut items) = (task.parameters()?, task.items().to_vec());
+    let worth = |item: &Item| match by {
+        Worth::Importance => item.importance,
+        Worth::Recency => task.source(item).map_or(f64::INFINITY, |position| position as f64),
+        Worth::Relevance => item.relevance,
+    };
+    while items.len() > least_kept && total(&items) > target {
+        let least = (0..items.len())
+            .rev()
+            .min_by(|left, right| worth(&items[*left]).total_cmp(&worth(&items[*right])));
+        items.remove(least.unwrap_or(0));
+    }
+    with_context(items)
+}
+
+#[derive(Deserialize)]
+struct Summarize {
+    ratio: f64,
+    by_model: bool,
+}
+
+pub(super) fn summarize(task: &Task<'_>) -> Done {
+    let Summarize { ratio, by_model } = task.parameters()?;
+    let (items, mut left) = (task.items(), (ratio * task.state.context.tokens as f64) as u64);
+    if by_model {
+        let summary = calling::ask(task, &task.parameters()?, calling::quoted(task))?;
+        let relevance = items.iter().map(|item| item.relevance).fold(0.0, f64::max);
+        return if summary.trim().is_empty() {
+            Err("the model's summary is empty".into())
+        } else {
+            with_context(vec![Item::new(summary, relevance)])
+        };
+    }
+    // The sentences that share most with the query, and among equals those of the most relevant items.
+    let wanted = prose::distinct_stems(&task.query.text);
+    let worth = |item: &Item, sentence: &str| {
+        prose::distinct_stems(sentence).iter().filter(|it| wanted.contains(it)).count() as f64
+            + item.relevance
+    };
+    let sentences = items
+        .iter()
+        .enumerate()
+        .flat_map(|(at, item)| prose::sentences(&item.content).map(move |it| (at, it, worth(item, it))));
+    let mut sentences: Vec<_> = sentences.enumerate().collect();
+    sentences.sort_by(|(_, left), (_, right)| right.2.total_cmp(&left.2));
+    let best = sentences.first().map(|(order, _)| *order);
+    sentences.retain(|(order, (_, sentence, _))| {
+        let after = left.checked_sub(u64::from(tokens_in(sentence)) + 1);
+        left = after.unwrap_or(left);
+        after.is_some() || Some(*order) == best
+    });
+    sentences.sort_by_key(|(order, _)| *order);
+    let shortened = |kept: &[(usize, (usize, &str, f64))]| {
+        let (item, content) = (
+            &items[kept[0].1.0],
+            kept.iter().map(|(_, (_, sentence, _))| *sentence).collect::<Vec<_>>().join(" "),
+        );
+        Item { tokens: tokens_in(&content).min(item.tokens), content, ..item.clone() }
+    };
+    with_context(sentences.chunk_by(|left, right| left.1.0 == right.1.0).map(shortened).collect())
+}

@@ -1,0 +1,147 @@
+//! Actions that add memories to the context.
+
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde_json::{Map, Value as Json};
+
+use super::Done;
+use crate::agent::state::stability;
+use crate::agent::{Effects, Item, Task};
+use crate::context::{Layer, Memory, Method, Query, Settings};
+use crate::diagnostic::Error;
+use crate::graph::WalkSettings;
+
+/// The memories that the graph leads to from the query, by position, with scores up to 1.
+fn walked(task: &Task<'_>, depth: u8) -> Vec<(usize, f64)> {
+    let walk = task.graph.walk(&task.query.text, WalkSettings { depth, ..task.graph.settings.walk });
+    let best = walk.memories.first().map_or(1.0, |best| best.score.max(f64::MIN_POSITIVE));
+    walk.memories
+        .iter()
+        .filter_map(|found| Some((task.memories.position(&found.id)?, found.score / best)))
+        .collect()
+}
+
+/// The first `most` of these that the context lacks and that fit in `tokens`, and in what is left.
+fn take(
+    task: &Task<'_>,
+    positions: impl IntoIterator<Item = usize>,
+    (most, tokens): (usize, u64),
+    relevance: impl Fn(usize) -> f64,
+) -> Done {
+    let (mut held, mut left, mut found) = (task.held(), tokens.min(task.state.budget.tokens), Vec::new());
+    for position in positions {
+        let memory = &task.memories.all()[position];
+        if found.len() < most && u64::from(memory.token_count()) <= left && !held.contains(&position) {
+            left -= u64::from(memory.token_count());
+            held.push(position);
+            found.push(Item::of(memory, relevance(position).clamp(0.0, 1.0)));
+        }
+    }
+    Ok(Effects { found, ..Effects::default() })
+}
+
+#[derive(Deserialize)]
+struct FromLayer {
+    k: usize,
+    /// The least similarity, where there are embeddings.
+    threshold: f64,
+    window_days: Option<f64>,
+    /// Of the walk, if the graph is to be used.
+    depth: Option<u8>,
+    filters: Option<Map<String, Json>>,
+    active_only: Option<bool>,
+    least_stability: Option<f64>,
+    level: Option<f64>,
+}
+
+impl FromLayer {
+    fn admits(&self, memory: &Memory, now: f64) -> bool {
+        self.window_days.zip(memory.time).is_none_or(|(days, time)| now - time <= days * 86_400.0)
+            && self.filters.iter().flatten().all(|(key, wanted)| memory.metadata.get(key) == Some(wanted))
+            && (self.active_only != Some(true) || memory.is_active())
+            && self.least_stability.is_none_or(|least| stability(memory) >= least)
+            && self.level.is_none_or(|level| memory.noted("level").unwrap_or(1.0) == level)
+    }
+}
+
+pub(super) fn from_layer(task: &Task<'_>, layer: Layer) -> Done {
+    let wanted: FromLayer = task.parameters()?;
+    let matches = task.memories.matches(task.query, false).map_err(Error::from)?;
+    let by_graph: HashMap<usize, f64> =
+        wanted.depth.into_iter().flat_map(|depth| walked(task, depth)).collect();
+    let least = if matches.has_cosines() { wanted.threshold } else { f64::MIN_POSITIVE };
+    let candidate = |(position, memory): (usize, &Memory)| {
+        let boost = by_graph.get(&position).copied();
+        let is_near = boost.is_some() || matches.similarity(position) >= least;
+        (memory.layer == layer && is_near && wanted.admits(memory, task.state.identity.time))
+            .then(|| (matches.relevance(position) + boost.unwrap_or(0.0), position))
+    };
+    let mut candidates: Vec<_> = task.memories.all().iter().enumerate().filter_map(candidate).collect();
+    candidates.sort_by(|left, right| right.0.total_cmp(&left.0));
+    let positions = candidates.into_iter().map(|(_, position)| position);
+    take(task, positions, (wanted.k, task.estimate.tokens), |position| matches.relevance(position))
+}
+
+#[derive(Deserialize)]
+struct Hybrid {
+    method: Method,
+    beta: f64,
+    depth: u8,
+    /// What the walk's best memory gains, in standard deviations.
+    graph_weight: f32,
+    /// The most that the context may hold afterwards.
+    context_tokens: u64,
+    selection: Settings,
+}
+
+pub(super) fn hybrid(task: &Task<'_>) -> Done {
+    let Hybrid { method, beta, depth, graph_weight, context_tokens, selection: settings } =
+        task.parameters()?;
+    let boosts =
+        walked(task, depth).into_iter().map(|(position, score)| (position, graph_weight * score as f32));
+    let budget = context_tokens.saturating_sub(task.state.context.tokens).min(task.estimate.tokens);
+    let boosts = boosts.filter(|_| graph_weight > 0.0).collect();
+    let selection = task.memories.select(&Query {
+        budget,
+        beta,
+        method,
+        settings,
+        boosts,
+        held: task.held(),
+        ..task.query.clone()
+    })?;
+    let found = selection
+        .why
+        .iter()
+        .filter_map(|it| Some(Item::of(task.memories.get(&it.id)?, it.relevance.clamp(0.0, 1.0))));
+    Ok(Effects { found: found.collect(), selection: Some(selection), ..Effects::default() })
+}
+
+#[derive(Deserialize)]
+struct Around {
+    depth: u8,
+    most_tokens: u64,
+}
+
+pub(super) fn traverse(task: &Task<'_>) -> Done {
+    let (Around { depth, most_tokens }, matches) =
+        (task.parameters()?, task.memories.matches(task.query, false).map_err(Error::from)?);
+    let positions = walked(task, depth).into_iter().map(|(position, _)| position);
+    take(task, positions, (usize::MAX, most_tokens), |position| matches.relevance(position))
+}
+
+/// The memories beside those that are held: in their threads, and then in the graph.
+pub(super) fn expand(task: &Task<'_>) -> Done {
+    let (Around { depth, most_tokens }, matches) =
+        (task.parameters()?, task.memories.matches(task.query, false).map_err(Error::from)?);
+    let in_threads =
+        task.held().into_iter().flat_map(|position| task.memories.neighbours(position, depth.into()));
+    let ids: Vec<&str> = task.items().iter().filter_map(|item| item.memory.as_deref()).collect();
+    let holders = task.graph.nodes().filter(|(_, node)| ids.iter().any(|id| node.memories.contains(*id)));
+    let (near, _) =
+        task.graph.subgraph(&holders.map(|(index, _)| index).collect::<Vec<_>>(), depth.into(), 0.0);
+    let in_graph =
+        near.into_iter().filter_map(|index| task.graph.node(index)).flat_map(|node| &node.memories);
+    let positions = in_threads.chain(in_graph.filter_map(|id| task.memories.position(id)));
+    take(task, positions, (usize::MAX, most_tokens), |position| matches.relevance(position))
+}

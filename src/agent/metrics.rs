@@ -1,0 +1,118 @@
+//! Transitions summed up: over the last thousand, and in total.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::state::Budget;
+
+const WINDOW: usize = 1000;
+
+#[derive(Clone, Debug)]
+pub(super) struct Transition {
+    pub action: String,
+    /// The steps before it in its run.
+    pub earlier: usize,
+    pub reward: f64,
+    pub quality: f64,
+    pub cost: Budget,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Figures {
+    transitions: usize,
+    /// Means.
+    reward_by_action: BTreeMap<String, f64>,
+    best_action: Option<String>,
+    worst_action: Option<String>,
+    cumulative_reward: f64,
+    /// Each reward is discounted from the start of its own run.
+    discounted_reward: f64,
+    tokens: u64,
+    usd: f64,
+    latency_ms: f64,
+    mean_quality: f64,
+    /// Null until something has been paid for.
+    quality_per_dollar: Option<f64>,
+    #[serde(skip)]
+    counts: BTreeMap<String, f64>,
+}
+
+impl Figures {
+    pub(super) fn add(&mut self, transition: &Transition, discount: f64) {
+        let Transition { action, earlier, reward, quality, cost } = transition;
+        let (count, mean) = (
+            self.counts.entry(action.clone()).or_default(),
+            self.reward_by_action.entry(action.clone()).or_default(),
+        );
+        *count += 1.0;
+        *mean += (reward - *mean) / *count;
+        let by_reward = |left: &(&String, &f64), right: &(&String, &f64)| left.1.total_cmp(right.1);
+        self.best_action = self.reward_by_action.iter().max_by(by_reward).map(|(action, _)| action.clone());
+        self.worst_action = self.reward_by_action.iter().min_by(by_reward).map(|(action, _)| action.clone());
+        self.transitions += 1;
+        self.cumulative_reward += reward;
+        self.discounted_reward += reward * discount.powf(*earlier as f64);
+        self.tokens = self.tokens.saturating_add(cost.tokens);
+        self.usd += cost.usd;
+        self.latency_ms += cost.latency_ms;
+        self.mean_quality += (quality - self.mean_quality) / self.transitions as f64;
+        self.quality_per_dollar =
+            (self.usd > 0.0).then(|| self.mean_quality * self.transitions as f64 / self.usd);
+    }
+}
+
+/// The policy's `params.discount`.
+pub(super) fn discount(params: &Json) -> f64 {
+    params["discount"].as_f64().unwrap_or(0.95)
+}
+
+/// Of the steps in a journal.
+pub(crate) struct Metrics {
+    discount: f64,
+    total: Figures,
+    recent: VecDeque<Transition>,
+    /// The last selection's figures, and the last state's of its graph.
+    latest: [Json; 2],
+}
+
+impl Metrics {
+    pub fn new(params: &Json) -> Self {
+        Self {
+            discount: discount(params),
+            total: Figures::default(),
+            recent: VecDeque::new(),
+            latest: Default::default(),
+        }
+    }
+
+    /// A line without a reward is no transition.
+    pub fn take(&mut self, line: &Json) {
+        let (Some(action), Some(reward)) = (line["choice"].as_str(), line["reward"].as_f64()) else { return };
+        let transition = Transition {
+            action: action.to_owned(),
+            earlier: line["state"]["progress"]["tried"].as_array().map_or(0, Vec::len),
+            reward,
+            quality: line["terms"]["quality"].as_f64().unwrap_or(0.0),
+            cost: serde::Deserialize::deserialize(&line["outcome"]).unwrap_or_default(),
+        };
+        self.total.add(&transition, self.discount);
+        self.recent.push_back(transition);
+        self.recent.drain(..self.recent.len().saturating_sub(WINDOW));
+        for (kept, seen) in self
+            .latest
+            .iter_mut()
+            .zip([&line["outcome"]["selection"], &line["state"]["graph"]])
+            .filter(|(_, it)| !it.is_null())
+        {
+            kept.clone_from(seen);
+        }
+    }
+
+    pub fn json(&self) -> Json {
+        let mut window = Figures::default();
+        self.recent.iter().for_each(|transition| window.add(transition, self.discount));
+        serde_json::json!({"window": window, "total": self.total, "context": self.latest[0], "graph": self.latest[1]})
+    }
+}

@@ -1,0 +1,271 @@
+//! What the agent's policy decides on. `schemas/agent.state.schema.json` is generated from these types.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::context::{Layer, Memories, Memory, tokens_in};
+use crate::graph::Graph;
+
+const DAY: f64 = 86_400.0;
+/// The upper ends of all but the last bar of a histogram of ages.
+const AGES: [f64; 4] = [DAY / 24.0, DAY, 7.0 * DAY, 30.0 * DAY];
+
+/// An agent, part of the way through a query.
+#[derive(Clone, Debug, Default, JsonSchema, Serialize)]
+#[schemars(title = "Outweigh agent state")]
+#[non_exhaustive]
+pub struct AgentState {
+    /// Whose run this is, and for what.
+    pub identity: Identity,
+    /// What it has gathered.
+    pub context: Context,
+    pub(crate) memory: Layers,
+    /// What it has left.
+    pub budget: Budget,
+    pub(crate) graph: GraphFigures,
+    pub(crate) progress: Progress,
+}
+
+/// Whose run this is, and for what.
+#[derive(Clone, Debug, Default, JsonSchema, Serialize)]
+#[non_exhaustive]
+pub struct Identity {
+    /// Of its memories and its graph.
+    pub tenant: String,
+    /// The same.
+    pub project: String,
+    /// In the journal.
+    pub session: String,
+    /// In Unix seconds.
+    pub time: f64,
+    /// What it was asked.
+    pub query: String,
+    /// The id of the last action that ran.
+    pub last_action: Option<String>,
+}
+
+/// The working context.
+#[derive(Clone, Debug, Default, JsonSchema, Serialize)]
+#[non_exhaustive]
+pub struct Context {
+    /// In the order in which a model is shown them.
+    pub items: Vec<Item>,
+    /// The sum of the items'.
+    pub tokens: u64,
+}
+
+/// A piece of the working context. Its embedding is that of its memory.
+#[derive(Clone, Debug, JsonSchema, Serialize)]
+#[non_exhaustive]
+pub struct Item {
+    /// Its text.
+    pub content: String,
+    /// From 0 to 1.
+    pub importance: f64,
+    /// To the query, from 0 to 1.
+    pub relevance: f64,
+    /// The id of the memory that it came from.
+    pub memory: Option<String>,
+    /// Of its text.
+    pub tokens: u32,
+}
+
+impl Item {
+    /// Text that comes from no memory.
+    pub fn new(content: impl Into<String>, relevance: f64) -> Self {
+        let content = content.into();
+        Self { tokens: tokens_in(&content), content, importance: 0.5, relevance, memory: None }
+    }
+
+    /// A memory as it is.
+    pub fn of(memory: &Memory, relevance: f64) -> Self {
+        let (content, tokens) = (memory.content.clone(), memory.token_count());
+        Self { content, importance: memory.importance, relevance, memory: Some(memory.id.clone()), tokens }
+    }
+}
+
+pub(super) fn total(items: &[Item]) -> u64 {
+    items.iter().map(|item| u64::from(item.tokens)).sum()
+}
+
+/// What is left to spend, or what an action is expected to cost, or did.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Budget {
+    /// Those that are added to the context, and those that a model reads and writes.
+    pub tokens: u64,
+    /// US dollars.
+    pub usd: f64,
+    /// Milliseconds.
+    pub latency_ms: f64,
+    /// Each action is one, or as many as it makes of a model.
+    pub calls: u64,
+}
+
+impl Budget {
+    /// Any part is at 0.
+    pub fn is_exhausted(&self) -> bool {
+        self.tokens == 0 || self.usd <= 0.0 || self.latency_ms <= 0.0 || self.calls == 0
+    }
+
+    /// No part of the cost is more than this has.
+    pub fn affords(&self, cost: &Self) -> bool {
+        cost.tokens <= self.tokens
+            && cost.usd <= self.usd
+            && cost.latency_ms <= self.latency_ms
+            && cost.calls <= self.calls
+    }
+
+    pub(super) fn less(self, cost: &Self) -> Self {
+        Self {
+            tokens: self.tokens.saturating_sub(cost.tokens),
+            usd: (self.usd - cost.usd).max(0.0),
+            latency_ms: (self.latency_ms - cost.latency_ms).max(0.0),
+            calls: self.calls.saturating_sub(cost.calls),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, JsonSchema, Serialize)]
+pub(crate) struct Layers {
+    episodic: LayerFigures,
+    working: LayerFigures,
+    semantic: LayerFigures,
+    ltm: LayerFigures,
+    reflective: LayerFigures,
+}
+
+/// The figures after `coverage` come from the memories' metadata, and each suits only some layers.
+#[derive(Clone, Debug, Default, JsonSchema, Serialize)]
+struct LayerFigures {
+    count: usize,
+    mean_importance: f64,
+    /// Of those that have a time.
+    mean_age_seconds: f64,
+    /// How many are under an hour, a day, a week and 30 days old, and older.
+    ages: [usize; 5],
+    /// The share that is in the context.
+    coverage: f64,
+    active: usize,
+    mean_accesses: f64,
+    /// The tokens of the active ones.
+    buffer_tokens: u64,
+    clusters: usize,
+    consolidations_in_last_day: usize,
+    last_consolidation: Option<f64>,
+    mean_stability: f64,
+    /// The share that has never been retrieved.
+    novelty: f64,
+    /// The time of the newest, such as the last reflection.
+    newest: Option<f64>,
+    /// Reflections above level 1.
+    deeper: usize,
+}
+
+impl Layers {
+    pub(super) fn of(memories: &Memories, context: &Context, now: f64) -> Self {
+        let held = context.items.iter().filter_map(|item| memories.get(item.memory.as_deref()?));
+        let figures = |layer: Layer| {
+            let all: Vec<&Memory> = memories.all().iter().filter(|memory| memory.layer == layer).collect();
+            let share = |part: f64| part / all.len().max(1) as f64 + 0.0;
+            let noted = |key: &'static str| all.iter().filter_map(move |memory| memory.noted(key));
+            let ages: Vec<f64> =
+                all.iter().filter_map(|memory| Some((now - memory.time?).max(0.0))).collect();
+            let active = || all.iter().filter(|memory| memory.is_active());
+            let clusters: HashSet<&str> =
+                all.iter().filter_map(|memory| memory.metadata.get("cluster")?.as_str()).collect();
+            LayerFigures {
+                count: all.len(),
+                mean_importance: share(all.iter().map(|memory| memory.importance).sum()),
+                mean_age_seconds: ages.iter().sum::<f64>() / ages.len().max(1) as f64 + 0.0,
+                ages: std::array::from_fn(|bar| {
+                    ages.iter().filter(|age| AGES.partition_point(|end| end <= age) == bar).count()
+                }),
+                coverage: share(held.clone().filter(|memory| memory.layer == layer).count() as f64),
+                active: active().count(),
+                mean_accesses: share(noted("accesses").map(|count| count.clamp(0.0, 1e15)).sum()),
+                buffer_tokens: active().map(|memory| u64::from(memory.token_count())).sum(),
+                clusters: clusters.len(),
+                consolidations_in_last_day: noted("consolidated_at").filter(|time| now - time < DAY).count(),
+                last_consolidation: noted("consolidated_at").reduce(f64::max),
+                mean_stability: share(all.iter().map(|memory| stability(memory)).sum()),
+                novelty: share((all.len() - noted("accesses").count()) as f64),
+                newest: all.iter().filter_map(|memory| memory.time).reduce(f64::max),
+                deeper: noted("level").filter(|level| *level > 1.0).count(),
+            }
+        };
+        let [episodic, working, semantic, ltm, reflective] =
+            [Layer::Episodic, Layer::Working, Layer::Semantic, Layer::Ltm, Layer::Reflective].map(figures);
+        Self { episodic, working, semantic, ltm, reflective }
+    }
+}
+
+pub(super) fn stability(memory: &Memory) -> f64 {
+    memory.noted("stability").map_or(1.0, |stability| stability.clamp(0.0, 1.0))
+}
+
+#[derive(Clone, Debug, Default, JsonSchema, Serialize)]
+pub(crate) struct GraphFigures {
+    pub nodes: usize,
+    pub edges: usize,
+    mean_centrality: f64,
+    components: usize,
+}
+
+impl GraphFigures {
+    pub(super) fn of(graph: &Graph) -> Self {
+        let counts = graph.counts();
+        Self {
+            nodes: counts.nodes,
+            edges: counts.edges,
+            mean_centrality: counts.mean_centrality,
+            components: counts.components,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, JsonSchema, Serialize)]
+pub(crate) struct Progress {
+    /// The actions that have run, whether or not they failed, in order.
+    pub tried: Vec<String>,
+    pub answer: Option<String>,
+    pub has_model: bool,
+    pub has_router: bool,
+}
+
+/// How much two states differ.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// Spent.
+    pub tokens: i64,
+    /// Spent.
+    pub usd: f64,
+    /// Gained by the context.
+    pub context_tokens: i64,
+    /// Gained by the graph.
+    pub nodes: i64,
+    /// Passed.
+    pub seconds: f64,
+}
+
+impl AgentState {
+    /// No budget is exhausted, and the context's total agrees with its items.
+    pub fn is_valid(&self) -> bool {
+        !self.budget.is_exhausted() && self.context.tokens == total(&self.context.items)
+    }
+
+    /// What has changed since an earlier state.
+    pub fn since(&self, earlier: &Self) -> Difference {
+        let gain = |now: u64, then: u64| now.wrapping_sub(then).cast_signed();
+        Difference {
+            tokens: gain(earlier.budget.tokens, self.budget.tokens),
+            usd: earlier.budget.usd - self.budget.usd,
+            context_tokens: gain(self.context.tokens, earlier.context.tokens),
+            nodes: gain(self.graph.nodes as u64, earlier.graph.nodes as u64),
+            seconds: self.identity.time - earlier.identity.time,
+        }
+    }
+}

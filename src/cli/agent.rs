@@ -1,0 +1,220 @@
+//! `agent run`, `agent remember` and `agent metrics`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::args::PolicyArgs;
+use super::logs::LogArgs;
+use super::memories::{EndpointArgs, QueryArgs, each_memory, read_memories};
+use super::output::{self, Done, Failure};
+use crate::agent::{self, Agent, Episode};
+use crate::diagnostic::{Diagnostic, Error, abridge_to, count};
+use crate::document::Document;
+use crate::knowledge::Scope;
+use crate::memory_store::MemoryStore;
+use crate::policy::table::{plain_table, printable};
+use crate::policy::{Definition, Overlay, Policy, parse_time};
+use crate::store::{Place, Sqlite};
+
+const LONGEST_SHOWN: usize = 100;
+
+#[derive(Subcommand)]
+pub(super) enum Verb {
+    /// Gather a context for a query, step by step, and answer it if there is a model
+    Run(Box<Run>),
+    /// Add the memories in a file to a store, each in place of any with its id
+    Remember(Remember),
+    /// Sum up the steps in a journal, as JSON
+    Metrics(Metrics),
+}
+
+impl Verb {
+    pub fn run(self) -> Done {
+        match self {
+            Self::Run(verb) => verb.run(),
+            Self::Remember(verb) => verb.run(),
+            Self::Metrics(verb) => verb.run(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    /// The policy file
+    policy: PathBuf,
+    /// Memories as JSON, JSON Lines, YAML or CSV, in place of the store's
+    #[arg(long, value_name = "FILE", required_unless_present = "store")]
+    memories: Option<PathBuf>,
+    /// The SQLite file that has the memories and the graph, and keeps the steps
+    #[arg(long, value_name = "FILE")]
+    store: Option<PathBuf>,
+    #[command(flatten)]
+    queries: QueryArgs,
+    #[command(flatten)]
+    scope: Scope,
+    /// The session that the steps are stored under; a new one for each query if left out
+    #[arg(long, value_name = "NAME")]
+    session: Option<String>,
+    /// When the run starts: Unix seconds, or `2030-01-31T09:00:00Z`; the present if left out
+    #[arg(long, value_parser = parse_time)]
+    time: Option<f64>,
+    /// An OpenAI-compatible endpoint, such as `http://localhost:8080/v1`
+    #[arg(long, value_name = "URL")]
+    model_url: Option<String>,
+    /// The model to ask for there, in place of `params.model`
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// Its dollars for a million tokens, read and written, unless `params.rates` has them
+    #[arg(long, value_name = "IN,OUT", value_delimiter = ',', num_args = 1, requires = "model")]
+    rates: Vec<f64>,
+    /// The policy that picks the model
+    #[arg(long, value_name = "POLICY", requires = "model_url")]
+    router: Option<PathBuf>,
+    /// Print each step, and then the result, as a line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    endpoints: EndpointArgs,
+    #[command(flatten)]
+    options: PolicyArgs,
+}
+
+impl Run {
+    fn agent(&self) -> Result<Agent, Error> {
+        let mut adjustments = self.options.adjustments()?;
+        if let Some(model) = &self.model {
+            let rates = if let [input, output] = self.rates[..] {
+                json!({model: {"input": input, "output": output}})
+            } else {
+                json!({})
+            };
+            adjustments.overlays.push(Overlay::Params(
+                Document::from_json("--model", json!({"model": model, "rates": rates})).into(),
+            ));
+        }
+        let policy = Definition::open(&self.policy)?.build(&adjustments)?;
+        let given = self.memories.as_ref().map(|path| read_memories(path, &self.endpoints)).transpose()?;
+        let mut agent = match (&self.store, given) {
+            (Some(store), Some(given)) => Agent::open(&policy, store, &self.scope)?.over(given),
+            // Without memories of its own, a store that isn't there is a mistyped name.
+            (Some(store), None) => Sqlite::open(Place::Existing(store))
+                .map_err(Error::from)
+                .and_then(|_| Agent::open(&policy, store, &self.scope))?,
+            (None, given) => Agent::new(&policy, given.unwrap_or_default())?,
+        };
+        if let Some(url) = &self.model_url {
+            agent = agent.model(self.endpoints.at(url)?);
+        }
+        if let Some((endpoint, model)) = self.endpoints.embedder()? {
+            agent = agent.embedder(endpoint, model);
+        }
+        if let Some(path) = &self.router {
+            agent = agent.router(Policy::load(path)?);
+        }
+        (agent.session, agent.time) = (self.session.clone(), self.time);
+        Ok(agent)
+    }
+
+    fn run(self) -> Done {
+        let (mut agent, mut failures) = (self.agent()?, Vec::new());
+        self.queries.each(&self.endpoints, agent.memories().dimensions().is_some(), |query, answers| {
+            // Output that has closed is found when the result is printed.
+            let episode = agent.run(&query, |step, _| {
+                drop(if self.json { output::print_json(step) } else { output::print(step) })
+            })?;
+            failures.extend(
+                episode
+                    .steps
+                    .iter()
+                    .filter_map(|step| Some(format!("`{}` failed: {}", step.action, step.error.as_ref()?))),
+            );
+            if self.json {
+                answers.add(&episode)
+            } else {
+                answers.add_line(&self.ending(&episode))
+            }
+            Ok(())
+        })?;
+        failures.iter().for_each(|failure| output::show(&[Diagnostic::error("action", failure)]));
+        Failure::unless(failures.is_empty())
+    }
+
+    fn ending(&self, episode: &Episode) -> String {
+        let row = |item: &agent::Item| {
+            vec![item.memory.clone().unwrap_or_default(), abridge_to(&item.content, LONGEST_SHOWN)]
+        };
+        let rows: Vec<_> = episode.state.context.items.iter().map(row).collect();
+        let answer = episode
+            .answer
+            .as_ref()
+            .map(|text| text.trim().lines().map(printable).collect::<Vec<_>>().join("\n"));
+        let missing = self.model_url.as_ref().map(|_| format!("There is no answer: {}.", episode.ended));
+        let context =
+            format!("\nContext, of {}\n{}", count(episode.tokens as usize, "token"), plain_table(&rows, 2));
+        format!(
+            "{}{}",
+            context.trim_end(),
+            answer.or(missing).map(|text| format!("\n\n{text}")).unwrap_or_default()
+        )
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Remember {
+    /// Memories as JSON, JSON Lines, YAML or CSV; JSON on standard input if left out. A policy may come first, as for `run`
+    #[arg(value_name = "FILE", num_args = 0..=2)]
+    files: Vec<PathBuf>,
+    /// The same, as a flag
+    #[arg(long, value_name = "FILE")]
+    memories: Option<PathBuf>,
+    /// The SQLite file to keep them in, which is made on first use
+    #[arg(long, value_name = "FILE")]
+    store: PathBuf,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    endpoints: EndpointArgs,
+}
+
+impl Remember {
+    fn run(mut self) -> Done {
+        let file = self.memories.take().or_else(|| self.files.pop());
+        // Memories belong to no policy, but one that is named must be one: a second file of memories isn't passed over.
+        self.files.iter().try_for_each(|policy| Definition::open(policy).map(drop))?;
+        let (mut store, mut memories) =
+            MemoryStore::open(Box::new(Sqlite::open(Place::Any(&self.store))?), &self.scope)?;
+        let mut read = Vec::new();
+        each_memory(file.as_deref(), &self.endpoints, |memory| {
+            Ok(memories.check(&memory).map(|()| read.push(memory))?)
+        })?;
+        let (given, mut before) = (read.len(), 0);
+        store.save(&mut memories, |memories| {
+            before = memories.len();
+            Ok(read)
+        })?;
+        let added = memories.len() - before;
+        output::print(format_args!("{added} added, {} replaced; there are {}", given - added, memories.len()))
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Metrics {
+    /// The policy file
+    policy: PathBuf,
+    #[command(flatten)]
+    log: LogArgs,
+    #[command(flatten)]
+    options: PolicyArgs,
+}
+
+impl Metrics {
+    fn run(self) -> Done {
+        let policy = self.options.load(&self.policy)?;
+        let mut metrics = agent::Metrics::new(policy.params());
+        self.log
+            .each(Some(policy.name()), |_, record| Ok(record.map(|record| metrics.take(record.json()))?))?;
+        output::print(format_args!("{:#}", metrics.json()))
+    }
+}

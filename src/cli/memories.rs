@@ -1,0 +1,226 @@
+//! Reading memories and queries, and the flags that name a model's endpoint.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use super::decide::{Answers, Tally};
+use super::output::{self, Done};
+use crate::context::{Memories, Memory, Query};
+use crate::diagnostic::{Diagnostic, Error, abridge, count};
+use crate::document::records::{Record, Records};
+use crate::model::Endpoint;
+use crate::types::Type;
+
+const MOST_REPORTED: usize = 10;
+/// Texts are embedded, and the user told, this many at a time.
+const EMBEDDED_AT_ONCE: usize = 2048;
+
+#[derive(Args)]
+#[command(next_help_heading = "Endpoint options")]
+pub(super) struct EndpointArgs {
+    /// An OpenAI-compatible endpoint, for memories and queries that have no embedding
+    #[arg(long, value_name = "URL", visible_alias = "embeddings-url")]
+    embed_url: Option<String>,
+    /// The model to ask for there
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    embed_model: String,
+    /// The environment variable that holds the endpoints' key, if they need one
+    #[arg(long, value_name = "NAME", default_value = "OPENAI_API_KEY")]
+    key_env: String,
+    /// The most that one request may take
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    timeout: Duration,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    parsed
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "it is a number of seconds, over 0".to_owned())
+}
+
+impl EndpointArgs {
+    pub fn at(&self, url: &str) -> Result<Endpoint, Error> {
+        Ok(Endpoint::new(url)?.key_from(&self.key_env).timeout(self.timeout))
+    }
+
+    pub fn embedder(&self) -> Result<Option<(Endpoint, &str)>, Error> {
+        self.embed_url.as_ref().map(|url| Ok((self.at(url)?, self.embed_model.as_str()))).transpose()
+    }
+}
+
+/// These columns of a CSV file are text, whatever they look like.
+fn open(path: Option<&Path>) -> Result<Records, Diagnostic> {
+    let cells = |column: &[String], cell: &str| {
+        let is_text =
+            matches!(column, [name] if ["id", "content", "thread", "query", "time"].contains(&name.as_str()));
+        if is_text { Type::Text } else { Type::Dynamic }.read_cell(&[], cell)
+    };
+    Records::open(path, Box::new(cells))
+}
+
+fn parse<T: DeserializeOwned>(record: &Record<'_>, what: &str) -> Result<T, Diagnostic> {
+    let text = record.text(&[]).unwrap_or_default();
+    serde_json::from_str(text).or_else(|_| {
+        let is_from_python = ["NaN", "Infinity"].iter().any(|word| text.contains(word));
+        let hint =
+            is_from_python.then(|| "JSON has no NaN or Infinity, and an embedding can't use them".to_owned());
+        let node = record
+            .node(&[])
+            .map_err(|mistake| if is_from_python { mistake.with_optional_hint(hint) } else { mistake })?;
+        let stray =
+            node.json()["embedding"].as_array().and_then(|all| all.iter().position(|it| !it.is_number()));
+        T::deserialize(node.json()).map_err(|error| match stray {
+            Some(at) => {
+                node.child("embedding").child(at).error("embedding", "an embedding holds only finite numbers")
+            }
+            None => node.error("schema", format!("this isn't {what}: {error}")),
+        })
+    })
+}
+
+/// A memory, whose unknown fields are kept as metadata.
+#[derive(Deserialize)]
+struct Written {
+    #[serde(flatten)]
+    memory: Memory,
+    #[serde(flatten)]
+    others: serde_json::Map<String, Json>,
+}
+
+/// Gives `take` each memory of a file, with an embedding if any has one.
+pub(super) fn each_memory(
+    path: Option<&Path>,
+    endpoints: &EndpointArgs,
+    mut take: impl FnMut(Memory) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (embedder, mut ids) = (endpoints.embedder()?, std::collections::HashSet::new());
+    let (mut mistakes, mut first, mut embedded) = (Vec::new(), None, 0);
+    for batch in open(path)? {
+        let batch = batch?;
+        let mut read = Vec::new();
+        for record in batch.records() {
+            match parse::<Written>(&record, "a memory") {
+                Ok(Written { mut memory, others }) => {
+                    memory.metadata.extend(others);
+                    read.push((record, memory));
+                }
+                Err(mistake) => mistakes.push(mistake),
+            }
+        }
+        if let Some((endpoint, model)) = embedder.as_ref().filter(|_| mistakes.is_empty()) {
+            let lacking: Vec<&mut Memory> =
+                read.iter_mut().map(|(_, memory)| memory).filter(|it| it.embedding.is_none()).collect();
+            let embeddings =
+                endpoint.embed(model, &lacking.iter().map(|it| it.content.as_str()).collect::<Vec<_>>())?;
+            if (embedded + lacking.len()) / EMBEDDED_AT_ONCE > embedded / EMBEDDED_AT_ONCE {
+                output::tell(format_args!("{} embedded", count(embedded + lacking.len(), "text")));
+            }
+            embedded += lacking.len();
+            lacking
+                .into_iter()
+                .zip(embeddings)
+                .for_each(|(memory, embedding)| memory.embedding = Some(embedding));
+        }
+        for (record, memory) in read {
+            let length = memory.embedding.as_ref().map(Vec::len);
+            let (number, usual) = *first.get_or_insert((record.number, length));
+            let told = |length: Option<usize>| {
+                length.map_or("no embedding".to_owned(), |it| {
+                    format!("an embedding of {}", count(it, "dimension"))
+                })
+            };
+            let taken = if length != usual {
+                Err(Diagnostic::error(
+                    "embedding",
+                    format!("this memory has {}, and record {number} has {}", told(length), told(usual)),
+                )
+                .into())
+            } else if !ids.insert(memory.id.clone()) {
+                Err(Diagnostic::error(
+                    "duplicate",
+                    format!("another memory has the id `{}`", abridge(&memory.id)),
+                )
+                .into())
+            } else {
+                take(memory)
+            };
+            let place =
+                |mistake: Diagnostic| record.node(&[]).map_or(mistake.clone(), |node| node.blame(mistake));
+            mistakes.extend(taken.err().into_iter().flatten().map(place));
+        }
+        if mistakes.len() >= MOST_REPORTED {
+            break;
+        }
+    }
+    mistakes.truncate(MOST_REPORTED);
+    if first.is_none() && mistakes.is_empty() {
+        output::show(&[Diagnostic::warning("empty", "there are no memories")]);
+    }
+    Error::unless_empty(mistakes)
+}
+
+pub(super) fn read_memories(path: &Path, endpoints: &EndpointArgs) -> Result<Memories, Error> {
+    let mut memories = Memories::default();
+    each_memory(Some(path), endpoints, |memory| memories.add(memory)).map(|()| memories)
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct QueryArgs {
+    /// What is asked
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    query: Option<String>,
+    /// Records of `query` and perhaps `embedding`; `-` for standard input
+    #[arg(long, value_name = "FILE")]
+    queries: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Asked {
+    query: String,
+    embedding: Option<Vec<f32>>,
+}
+
+impl QueryArgs {
+    /// Answers each query, which has an embedding if one was given or can be had. A bad one gets an error in its place.
+    pub fn each(
+        &self,
+        endpoints: &EndpointArgs,
+        has_embeddings: bool,
+        mut answer: impl FnMut(Query, &mut Answers) -> Result<(), Error>,
+    ) -> Done {
+        let (embedder, mut tally, mut has_warned) =
+            (endpoints.embedder()?.filter(|_| has_embeddings), Tally::default(), false);
+        let mut one = |number: usize, asked: Result<Asked, Diagnostic>| {
+            let mut answers = Answers::default();
+            let result = asked.map_err(Error::from).and_then(|Asked { query, mut embedding }| {
+                if let (None, Some((endpoint, model))) = (&embedding, &embedder) {
+                    embedding = endpoint.embed(model, &[&query])?.pop();
+                }
+                if has_embeddings && embedding.is_none() && !std::mem::replace(&mut has_warned, true) {
+                    let warning = Diagnostic::warning(
+                        "embedding",
+                        "the memories have embeddings and a query has none, so its words are matched",
+                    );
+                    output::show(&[warning.with_hint("give it one in `--queries`, or name `--embed-url`")]);
+                }
+                answer(Query { embedding, ..Query::new(query) }, &mut answers)
+            });
+            answers.close(number, result);
+            tally.print(answers, &mut std::io::stdout())
+        };
+        match &self.query {
+            Some(query) => one(1, Ok(Asked { query: query.clone(), embedding: None }))?,
+            None => open(self.queries.as_deref())?.try_for_each(|batch| {
+                batch?.records().try_for_each(|it| one(it.number, parse(&it, "a query")))
+            })?,
+        }
+        tally.finish()
+    }
+}

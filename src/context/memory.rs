@@ -1,0 +1,114 @@
+//! One memory.
+
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value as Json};
+
+use crate::graph::optional_time;
+
+const CHARACTERS_PER_TOKEN: usize = 4;
+
+/// Something that an agent may need to recall.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Memory {
+    /// Unique in its set.
+    #[serde(deserialize_with = "name")]
+    pub id: String,
+    /// Its text.
+    pub content: String,
+    /// Without one, it is found by its words alone.
+    #[serde(default, skip_serializing)]
+    pub embedding: Option<Vec<f32>>,
+    /// From 0 to 1.
+    #[serde(default = "usual_importance")]
+    pub importance: f64,
+    /// How far it has been consolidated.
+    #[serde(default)]
+    pub layer: Layer,
+    /// A tokenizer's count. Without one, its characters ÷ 4.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u32>,
+    /// In Unix seconds.
+    #[serde(default, deserialize_with = "optional_time", skip_serializing_if = "Option::is_none")]
+    pub time: Option<f64>,
+    /// Memories are neighbours only within a thread.
+    #[serde(default, deserialize_with = "optional_name", skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
+    /// Anything else.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub metadata: Map<String, Json>,
+}
+
+/// A level of memory.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Layer {
+    /// What happened.
+    #[default]
+    Episodic,
+    /// What is being worked on.
+    Working,
+    /// What is known.
+    Semantic,
+    /// What is kept for long.
+    Ltm,
+    /// What was concluded from other memories.
+    Reflective,
+}
+
+fn usual_importance() -> f64 {
+    0.5
+}
+
+fn optional_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    match Json::deserialize(deserializer)? {
+        Json::Null => Ok(None),
+        Json::String(text) => Ok(Some(text)),
+        Json::Number(number) => Ok(Some(number.to_string())),
+        _ => Err(D::Error::custom("a name is text or a number")),
+    }
+}
+
+fn name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    optional_name(deserializer)?.ok_or_else(|| D::Error::custom("an `id` can't be null"))
+}
+
+/// An estimate, for text that no tokenizer has counted.
+pub(crate) fn tokens_in(text: &str) -> u32 {
+    u32::try_from(text.chars().count() / CHARACTERS_PER_TOKEN).unwrap_or(u32::MAX).max(1)
+}
+
+impl Memory {
+    /// An episodic memory of the usual importance.
+    pub fn new(id: impl Into<String>, content: impl Into<String>) -> Self {
+        let (id, content, importance, metadata) = (id.into(), content.into(), usual_importance(), Map::new());
+        Self {
+            id,
+            content,
+            embedding: None,
+            importance,
+            layer: Layer::Episodic,
+            tokens: None,
+            time: None,
+            thread: None,
+            metadata,
+        }
+    }
+
+    pub(crate) fn token_count(&self) -> u32 {
+        self.tokens.unwrap_or_else(|| tokens_in(&self.content)).max(1)
+    }
+
+    /// A number in its metadata.
+    pub(crate) fn noted(&self, key: &str) -> Option<f64> {
+        self.metadata.get(key)?.as_f64()
+    }
+
+    /// A working memory is active unless its metadata says that it isn't.
+    pub(crate) fn is_active(&self) -> bool {
+        self.metadata.get("active") != Some(&Json::Bool(false))
+    }
+}

@@ -1,0 +1,80 @@
+//! A model's endpoint on loopback, which says whatever a test has it say.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+pub struct Mock {
+    pub url: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    /// The request line and the headers.
+    pub head: String,
+    pub body: Value,
+    pub at: Instant,
+}
+
+/// A status line's end with any more headers, and a body. `None` says nothing until the client hangs up.
+pub type Reply = Option<(&'static str, String)>;
+
+pub fn says(text: &str) -> Reply {
+    let choices = json!([{"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]);
+    Some((
+        "200 OK",
+        json!({"choices": choices, "usage": {"prompt_tokens": 111, "completion_tokens": 22}}).to_string(),
+    ))
+}
+
+fn read(stream: &TcpStream) -> Request {
+    let (mut input, mut head) = (BufReader::new(stream), String::new());
+    while input.read_line(&mut head).unwrap() > 2 {}
+    let length = head
+        .to_lowercase()
+        .split("content-length: ")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    Request { head, body: serde_json::from_reader(input.take(length)).unwrap(), at: Instant::now() }
+}
+
+impl Mock {
+    /// `answer` is given each request's number, from 0, and its body.
+    pub fn new(answer: impl Fn(usize, &Value) -> Reply + Send + 'static) -> Self {
+        let (listener, requests) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<Request>>>::default());
+        let mock = Self {
+            url: format!("http://{}/v1", listener.local_addr().unwrap()),
+            requests: Arc::clone(&requests),
+        };
+        std::thread::spawn(move || {
+            for (number, mut stream) in listener.incoming().map(Result::unwrap).enumerate() {
+                let request = read(&stream);
+                let reply = answer(number, &request.body);
+                requests.lock().unwrap().push(request);
+                drop(match reply {
+                    Some((status, body)) => write!(
+                        stream,
+                        "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+                        body.len()
+                    ),
+                    None => stream.read(&mut [0]).map(drop),
+                });
+            }
+        });
+        mock
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+}
