@@ -38,6 +38,7 @@ mod model;
 mod plugin;
 mod policy;
 mod prose;
+mod random;
 #[cfg(feature = "cli")]
 mod report;
 mod script;
@@ -65,4 +66,4 @@ pub use knowledge::{Knowledge, Scope};
 pub use policy::Applied;
 #[cfg(feature = "store")]
 pub use policy::Event;
-pub use policy::{Decision, Explanation, Loader, Policy, Ranked, State};
+pub use policy::{Decision, Explanation, Flip, Loader, Policy, Ranked, State};

@@ -67,3 +67,12 @@ rule done when option.id == "stop" {
         "the model failed"
     });
 }
+
+invariant the_step_is_affordable {
+    decision.option == () || decision.option.estimate.tokens <= state.budget.tokens
+        && decision.option.estimate.usd <= state.budget.usd
+        && decision.option.estimate.latency_ms <= state.budget.latency_ms
+        && decision.option.estimate.calls <= state.budget.calls
+}
+
+invariant nothing_is_tried_twice { decision.choice == () || is_untried(decision.choice) }

@@ -48,6 +48,9 @@ model: default
 # Dollars for a million tokens. `default` is whatever a local server has loaded.
 rates:
   default: {input: 0.0, output: 0.0}
+  # The names that config/model-router.yaml chooses between. Give them your own prices.
+  cheap: {input: 0.0, output: 0.0}
+  strong: {input: 0.0, output: 0.0}
 subject: other
 # A call that may write 1,000 tokens is estimated at 51 s, more than a run has.
 call: {max_tokens: 400, temperature: 0.0}

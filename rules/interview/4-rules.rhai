@@ -32,3 +32,14 @@ output question_template = if decision.option != () {
 };
 
 output fatigued = features.fatigued;
+
+invariant only_vetoes_end_an_interview { decision.choice != () || params.vetoes.enabled }
+
+invariant a_spent_focus_is_left_alone {
+    decision.option == () || decision.choice in ["ensure_coverage", "introduce_seed"] || is_fresh(decision.option.focus)
+}
+
+invariant no_strategy_takes_over {
+    let recent = state.turns.last(params.vetoes.strategy_turns);
+    !params.vetoes.enabled || recent.count(|turn| turn.strategy == decision.choice) < params.vetoes.strategy_uses
+}

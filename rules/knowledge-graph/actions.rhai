@@ -37,3 +37,7 @@ alert split when params.least_connected > 0.0 && graph.node_count() > 0
     because(`the graph is in ${stats.components} pieces, and the largest has ${stats.largest_component} of its ${stats.nodes} nodes`);
     advise("look for one thing under two names, or give edges a longer life");
 }
+
+invariant weights_are_shares { graph.edges().all(|edge| edge.weight > 0.0 && edge.weight <= 1.0) }
+
+invariant no_orphan_outlives_a_sweep { !params.sweep_orphans || graph.isolated().is_empty() }

@@ -13,3 +13,9 @@ fn permitted_under(profile, level) {
     };
     level in params.level_selection.allowed_levels[profile] && !is_blacklisted
 }
+
+invariant the_profile_allows_it { decision.choice == () || permitted(decision.choice) }
+
+invariant a_tight_budget_gets_l1 {
+    !(features.short_of_money || features.short_of_time) || !permitted("L1") || decision.choice == "L1"
+}

@@ -50,3 +50,12 @@ output quality_declining = features.quality_declining;
 output quality_improving = features.quality_improving;
 output level_stable = features.level_stable;
 output needs_reflection = features.needs_reflection;
+
+invariant no_l3_while_errors_are_high {
+    decision.choice != "L3" || features.error_rate_recent <= params.safety.error_threshold
+}
+
+invariant a_dearer_level_is_a_clear_choice {
+    decision.choice == () || decision.choice == "L1" || !permitted("L1")
+        || (decision.confidence ?? 0.0) >= params.level_selection.confidence_thresholds.l2_min
+}

@@ -22,3 +22,5 @@ reward correct { if outcome.correct { 1.0 } else { 0.0 } }
 reward price { -decision.option.price / 50.0 }
 
 require positive_length { params.long_prompt > 0 }
+
+invariant within_budget { decision.option == () || decision.option.price <= (state.budget ?? 1000.0) }

@@ -1,9 +1,13 @@
 //! Questions about logs: what would change, what each outcome was worth, and which of two did better.
 
 pub(crate) mod compare;
+mod evaluate;
 mod moments;
 pub(crate) mod replay;
+mod reward_model;
 mod rewards;
+mod traffic;
+mod tune;
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -11,6 +15,7 @@ use std::hash::BuildHasher;
 pub(crate) use moments::{Moments, Pairs};
 pub(crate) use rewards::Rewarder;
 use serde_json::Value as Json;
+pub(crate) use traffic::{Traffic, TrafficReader};
 
 use crate::diagnostic::Diagnostic;
 use crate::document::Node;

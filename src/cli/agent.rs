@@ -66,9 +66,9 @@ pub(super) struct Run {
     /// The model to ask for there, in place of `params.model`
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Its dollars for a million tokens, read and written, unless `params.rates` has them
-    #[arg(long, value_name = "IN,OUT", value_delimiter = ',', num_args = 1, requires = "model")]
-    rates: Vec<f64>,
+    /// Its dollars for a million tokens, read and written, in place of those in `params.rates`
+    #[arg(long, value_name = "IN,OUT", value_parser = rates, requires = "model")]
+    rates: Option<[f64; 2]>,
     /// The policy that picks the model
     #[arg(long, value_name = "POLICY", requires = "model_url")]
     router: Option<PathBuf>,
@@ -85,7 +85,7 @@ impl Run {
     fn agent(&self) -> Result<Agent, Error> {
         let mut adjustments = self.options.adjustments()?;
         if let Some(model) = &self.model {
-            let rates = if let [input, output] = self.rates[..] {
+            let rates = if let Some([input, output]) = self.rates {
                 json!({model: {"input": input, "output": output}})
             } else {
                 json!({})
@@ -217,4 +217,11 @@ impl Metrics {
             .each(Some(policy.name()), |_, record| Ok(record.map(|record| metrics.take(record.json()))?))?;
         output::print(format_args!("{:#}", metrics.json()))
     }
+}
+
+fn rates(argument: &str) -> Result<[f64; 2], &'static str> {
+    let both = argument
+        .split_once(',')
+        .and_then(|(input, output)| Some([input.trim().parse().ok()?, output.trim().parse().ok()?]));
+    both.ok_or("it takes two numbers, as in `0.15,0.6`")
 }

@@ -21,7 +21,7 @@ use crate::policy::to_json;
 use crate::report::Reporter;
 use crate::store::{Place, Sqlite};
 
-fn print(result: &(impl Serialize + Display), as_json: bool) -> Done {
+pub(super) fn print(result: &(impl Serialize + Display), as_json: bool) -> Done {
     if as_json { output::print_json(result) } else { output::print(result) }
 }
 

@@ -69,6 +69,9 @@ pub(super) struct StateArgs {
     /// What rules see as `now`: Unix seconds, or `2030-01-31T09:00:00Z`; the present if left out
     #[arg(long, value_parser = parse_time, allow_negative_numbers = true)]
     pub time: Option<f64>,
+    /// What exploration draws from, to make a run repeatable; a random one if left out
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
     #[command(flatten)]
     pub options: PolicyArgs,
 }
@@ -110,6 +113,7 @@ impl StateArgs {
 
     pub fn read(&self, policy: &Policy, record: &Record<'_>, state: &mut State) -> Result<(), Error> {
         let pointer = &self.pointer.0;
+        state.set_draw(policy.seed_or_fresh(self.seed), record.number as u64);
         if record.text(pointer).is_some_and(|text| policy.read_text(text, state)) {
             return Ok(());
         }

@@ -15,7 +15,7 @@ use super::parallel::map_in_order;
 use crate::diagnostic::{Diagnostic, Error, count};
 use crate::document::records::Batch;
 use crate::feedback::{self, Occasion};
-use crate::policy::{Decision, Policy, State, to_json};
+use crate::policy::{Decision, Explanation, Policy, State, to_json};
 use crate::store::{Place, Sqlite};
 
 #[derive(Args)]
@@ -26,9 +26,6 @@ pub(super) struct Decide {
     /// Give rules this session's earlier decisions as `history.session`
     #[arg(long, value_name = "NAME", requires = "store")]
     session: Option<String>,
-    /// The seed to store with each decision
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
     #[command(flatten)]
     states: StateArgs,
 }
@@ -42,6 +39,9 @@ pub(super) struct Explain {
     /// Explain this stored decision, under the policy that made it
     #[arg(long, requires = "store")]
     id: Option<String>,
+    /// Say what stands in the way of this option
+    #[arg(long, value_name = "ID")]
+    why_not: Option<String>,
     /// Print one JSON explanation a line, with every step
     #[arg(long)]
     json: bool,
@@ -52,11 +52,11 @@ pub(super) struct Explain {
 impl Decide {
     pub fn run(self) -> Done {
         match &self.store {
-            None => answer_each(self.states, Form::Decision),
+            None => answer_each(self.states, Form::Decision, None),
             Some(store) => journal::decide(
                 &self.states,
                 store,
-                &Occasion { session: self.session, time: self.states.time, seed: self.seed },
+                &Occasion { session: self.session, time: self.states.time, seed: self.states.seed },
             ),
         }
     }
@@ -65,11 +65,12 @@ impl Decide {
 impl Explain {
     pub fn run(self) -> Done {
         let (Some(store), Some(id)) = (&self.store, &self.id) else {
-            return answer_each(self.states, if self.json { Form::Steps } else { Form::Text });
+            return answer_each(self.states, if self.json { Form::Steps } else { Form::Text }, self.why_not);
         };
         // The stored policy finds its plugins among those that this has loaded.
         self.states.names_policy().then(|| self.states.load()?.baseline()).transpose()?;
-        let (line, explanation) = feedback::explain(Sqlite::open(Place::Existing(store))?, id)?;
+        let (line, explanation) =
+            feedback::explain(Sqlite::open(Place::Existing(store))?, id, self.why_not.as_deref())?;
         if self.json {
             let mut json = to_json(&explanation)?;
             for key in ["id", "policy", "rolled_back"].into_iter().filter(|key| !line[key].is_null()) {
@@ -87,7 +88,7 @@ impl Explain {
 }
 
 pub(super) fn decisions(policy: &Policy, states: &StateArgs, batch: &Batch) -> Answers {
-    answer(policy, states, batch, Form::Decision)
+    answer(policy, states, batch, Form::Decision, None)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -159,11 +160,13 @@ impl Tally {
     }
 }
 
-fn answer_each(states: StateArgs, form: Form) -> Done {
+fn answer_each(states: StateArgs, form: Form, why_not: Option<String>) -> Done {
     let (policy, records) = states.open()?;
+    why_not.as_deref().map(|id| policy.check_id(id)).transpose()?;
     let states = Arc::new(states);
-    let work =
-        move |batch: Result<Batch, Diagnostic>| batch.map(|batch| answer(&policy, &states, &batch, form));
+    let work = move |batch: Result<Batch, Diagnostic>| {
+        batch.map(|batch| answer(&policy, &states, &batch, form, why_not.as_deref()))
+    };
     // JSON goes out untouched; only text for people has styles to keep or drop.
     let mut output: Box<dyn Write> =
         if form == Form::Text { Box::new(anstream::stdout()) } else { Box::new(io::stdout().lock()) };
@@ -172,7 +175,8 @@ fn answer_each(states: StateArgs, form: Form) -> Done {
     tally.finish()
 }
 
-fn answer(policy: &Policy, states: &StateArgs, batch: &Batch, form: Form) -> Answers {
+fn answer(policy: &Policy, states: &StateArgs, batch: &Batch, form: Form, why_not: Option<&str>) -> Answers {
+    let explain = |state: &State| Ok(policy.explain_fully(state, why_not)?);
     let (mut answers, mut state, mut decision) = (Answers::default(), states.blank(), Decision::default());
     for record in batch.records() {
         let read = states.read(policy, &record, &mut state);
@@ -180,11 +184,9 @@ fn answer(policy: &Policy, states: &StateArgs, batch: &Batch, form: Form) -> Ans
             Form::Decision => {
                 read.and_then(|()| policy.decide_into(&state, &mut decision)).map(|()| answers.add(&decision))
             }
-            Form::Steps => {
-                read.and_then(|()| policy.explain(&state)).map(|explanation| answers.add(&explanation))
-            }
+            Form::Steps => read.and_then(|()| explain(&state)).map(|explanation| answers.add(&explanation)),
             Form::Text => {
-                tell(policy, read.map(|()| &state), record.number, &mut answers);
+                tell(read.and_then(|()| explain(&state)), record.number, &mut answers);
                 continue;
             }
         };
@@ -193,9 +195,9 @@ fn answer(policy: &Policy, states: &StateArgs, batch: &Batch, form: Form) -> Ans
     answers
 }
 
-fn tell(policy: &Policy, state: Result<&State, Error>, record: usize, answers: &mut Answers) {
+fn tell(explanation: Result<Explanation, Error>, record: usize, answers: &mut Answers) {
     let heading = if record == 1 { String::new() } else { format!("\n── record {record} ──\n\n") };
-    let told = state.and_then(|state| policy.explain(state)).map(|explanation| explanation.tell(true));
+    let told = explanation.map(|explanation| explanation.tell(true));
     let text = told.unwrap_or_else(|error| {
         let text = format!("No decision: {}\n", crate::policy::table::printable(&error.one_line()));
         answers.failures.push((record, error));

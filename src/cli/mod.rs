@@ -10,6 +10,7 @@ mod decide;
 mod graph;
 mod init;
 mod journal;
+mod learn;
 mod logs;
 mod memories;
 mod output;
@@ -46,7 +47,7 @@ enum Command {
     Decide(decide::Decide),
     /// Decide for each state, and show how
     Explain(decide::Explain),
-    /// Run a policy's test cases, and list the rules that none fired
+    /// Run a policy's test cases, and try its invariants on generated states
     Test(test::Test),
     /// Time a policy's decisions on a file of states
     Bench(bench::Bench),
@@ -62,6 +63,10 @@ enum Command {
     Compare(analyse::Compare),
     /// Sum up a log, as text, JSON or a page with charts
     Report(analyse::Report),
+    /// Estimate the reward that a policy would have earned on logged traffic
+    Evaluate(learn::Evaluate),
+    /// Search for the params that would have earned most on logged traffic
+    Tune(learn::Tune),
     /// Keep up a knowledge graph in a store, and look at it
     #[command(subcommand)]
     Graph(graph::Verb),
@@ -101,6 +106,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Replay(command) => command.run(),
         Command::Compare(command) => command.run(),
         Command::Report(command) => command.run(),
+        Command::Evaluate(command) => command.run(),
+        Command::Tune(command) => command.run(),
         Command::Graph(command) => command.run(),
         Command::Plugin(command) => command.run(),
         Command::Context(command) => command.run(),

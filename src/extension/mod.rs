@@ -66,6 +66,9 @@ pub(crate) struct Extensions {
     pub actions: Vec<Declared<dyn Rule>>,
     /// The alerts that read `graph`, which follow observations and not outcomes.
     pub graph_alerts: Vec<Declared<dyn Rule>>,
+    pub invariants: Vec<Declared<dyn Rule>>,
+    /// The invariants that read `graph`.
+    pub graph_invariants: Vec<Declared<dyn Rule>>,
 }
 
 impl Extensions {

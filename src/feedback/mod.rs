@@ -55,7 +55,7 @@ struct Status {
 pub struct Occasion {
     pub(crate) session: Option<String>,
     pub(crate) time: Option<f64>,
-    pub(crate) seed: u64,
+    pub(crate) seed: Option<u64>,
 }
 
 impl Occasion {
@@ -67,6 +67,11 @@ impl Occasion {
     /// At this time, in Unix seconds, and not the present.
     pub fn at(self, time: f64) -> Self {
         Self { time: Some(time), ..self }
+    }
+
+    /// Explores by this seed, and not a random one. Each decision in the journal still draws anew.
+    pub fn seeded(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
     }
 }
 
@@ -97,7 +102,6 @@ struct Line<'a> {
     session: Option<&'a str>,
     time: f64,
     seed: u64,
-    probability: f64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     rolled_back: bool,
     epoch: u64,
@@ -180,7 +184,8 @@ impl Journal {
         let read = |policy: &Policy, into: &mut State| policy.read_json(&text, into);
         match self.transaction(|journal| journal.decide_within(&text, &read, occasion, &mut decided)) {
             Err(failure) if only_warns(self.policy(), &failure) => {
-                let mut state = State::blank(occasion.time.unwrap_or_else(now));
+                let seed = self.policy().seed_or_fresh(occasion.seed);
+                let mut state = State::blank(occasion.time.unwrap_or_else(now)).seeded(seed);
                 read(self.policy(), &mut state)?;
                 self.policy().decide_into(&state, &mut decided.decision)?;
                 Ok(Decided { id: None, policy: self.hash.clone(), rolled_back: false, ..decided })
@@ -272,7 +277,9 @@ impl Journal {
         let subject = Subject { session: occasion.session.as_deref(), state: kept_state.as_deref() };
         let moment = self.moment();
         let past = self.timeline.past((rolled_back, Phase::Decision), subject, moment, None)?;
+        let seed = policy.seed_or_fresh(occasion.seed);
         self.state.set_time(time);
+        self.state.set_draw(seed, self.sequence + 1);
         self.state.remember(past.heaps);
         let result = policy.decide_into(&self.state, &mut decided.decision);
         self.state.remember(Vec::new());
@@ -288,9 +295,7 @@ impl Journal {
             policy: &self.hash,
             session: subject.session,
             time,
-            seed: occasion.seed,
-            // Nothing explores, so the choice was certain.
-            probability: 1.0,
+            seed,
             rolled_back,
             epoch: self.status.epoch,
             history_from: past.oldest,

@@ -59,6 +59,7 @@ pub(crate) fn state_of(
         return lost("part of its history has expired");
     }
     let mut state = State::blank(entry.time);
+    state.set_draw(line["seed"].as_u64().unwrap_or(0), entry.sequence);
     match (&entry.state, masked.is_empty()) {
         (Some(text), true) => policy.read_json(text.get(), &mut state)?,
         (None, true) => return lost("it has no state"),
@@ -71,13 +72,18 @@ pub(crate) fn state_of(
 }
 
 /// The decision's line in the log, and its explanation.
-pub(crate) fn explain(mut store: impl Store + 'static, id: &str) -> Result<(Json, Explanation), Error> {
+pub(crate) fn explain(
+    mut store: impl Store + 'static,
+    id: &str,
+    why_not: Option<&str>,
+) -> Result<(Json, Explanation), Error> {
     let line: Json = parse(&find(&mut store, id)?)?;
     let (name, entry) = (line["name"].as_str().unwrap_or_default(), Entry::from_line(&line, 0));
     let first_sequence = store.next(Some(name), 0, 1)?.first().map_or(0, |row| row.sequence);
     let deciders = Deciders::new(&maker(&mut store, &line)?)?;
     let (policy, state) = state_of(&line, &entry, first_sequence, &mut Timeline::new(store, deciders, name))?;
-    Ok((line, policy.explain(&state)?))
+    why_not.map(|id| policy.check_id(id)).transpose()?;
+    Ok((line, policy.explain_fully(&state, why_not)?))
 }
 
 /// The policy that made the store's first decision that is still there, in its newest version,

@@ -61,7 +61,7 @@ impl Subject<'_> {
     /// Empty for `all`, and `None` if the decision is in no view of this kind.
     fn key(self, view: &View) -> Option<String> {
         match &view.field {
-            None if view.name == "all" => Some(String::new()),
+            None if view.name != "session" => Some(String::new()),
             None => self.session.map(|session| format!("session={session}")),
             Some(field) => {
                 let value = field.iter().try_fold(self.state?, |text, step| json::child(text, step))?;

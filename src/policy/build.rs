@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::definition::{Adjustments, Definition};
+use super::explore::{self, Explore};
 use super::file::{Combine, Options, Settings, Weight};
 use super::memory::Remembering;
 use super::params::Params;
-use super::{Loaded, Policy, observer};
+use super::{Loaded, Policy, observer, tunable};
 use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
 use crate::document::{Layers, Part};
 use crate::extension::{Board, Frame, Reads};
@@ -67,6 +68,11 @@ impl Definition {
         let past_outcome =
             outcome.as_ref().and_then(|schema| schema.lenient(&[]).ok()).unwrap_or(Lenient::ANY);
         let (mut views, entry_keys) = (remembering.views(), constants.keys(history::FIELDS));
+        let explore =
+            mistakes.keep(Explore::read(&layers, &remembering.journal.masks(), &state.ty)).flatten();
+        views.extend(explore.as_ref().and_then(Explore::view));
+        let tunables =
+            mistakes.keep(tunable::tunables(&self.root.child("tune"), params.json(), &params.schema.ty));
         let graph_keys = constants.keys(observer::GRAPH_FIELDS);
         let world = World {
             observation: observation.as_ref().map(|schema| schema.ty.clone()),
@@ -96,11 +102,14 @@ impl Definition {
         mistakes.0.extend(remembering.check(&self.root, extensions, program.roster.open));
         Error::unless_empty(mistakes.0)?;
         let rewards = extensions.rewards.iter().chain(&extensions.measures).map(|it| &it.about);
-        let reads = [
+        let mut reads = [
             Reads::of(extensions.deciding()),
             Reads::of(rewards),
             Reads::of(extensions.alerts.iter().map(|it| &it.about)),
         ];
+        if explore.as_ref().is_some_and(Explore::learns) {
+            reads[0].paths.insert(["history", explore::VIEW].map(str::to_owned).into());
+        }
         for view in &mut views {
             view.is_read = reads.each_ref().map(|reads| reads.touch(&["history", &view.name]));
         }
@@ -146,6 +155,8 @@ impl Definition {
             combine: settings.combine.unwrap_or(Combine::Sum),
             select: settings.select.unwrap_or_default(),
             on_error: on_error.flatten(),
+            explore,
+            tunables: tunables.unwrap_or_default(),
         })))
     }
 

@@ -35,6 +35,8 @@ pub(super) struct Verdict {
     pub choice: Option<usize>,
     pub forced_by: Option<usize>,
     pub confidence: Option<f64>,
+    /// By option. Empty unless the choice was drawn.
+    pub probabilities: Vec<f64>,
     pub fired: Vec<usize>,
     pub outputs: Vec<Value>,
     /// The fault that `on_error` stood in for.
@@ -45,6 +47,7 @@ impl Verdict {
     pub fn reset(&mut self) {
         (self.leader, self.choice, self.forced_by, self.confidence, self.fault) = Default::default();
         self.order.clear();
+        self.probabilities.clear();
         self.fired.clear();
         self.outputs.clear();
     }
@@ -77,6 +80,19 @@ impl Decision {
     /// From 0 to 1. `None` unless the policy's `confidence` or a `force` gives one.
     pub fn confidence(&self) -> Option<f64> {
         self.verdict.confidence
+    }
+
+    /// How likely this choice was: 1 unless the policy explores. Options that share its id count together.
+    pub fn probability(&self) -> f64 {
+        self.chances().filter(|(id, _)| *id == self.choice()).map(|(_, chance)| chance).sum::<f64>().min(1.0)
+    }
+
+    /// Each choice that could have been made, and how likely it was.
+    pub(crate) fn chances(&self) -> impl Iterator<Item = (Option<&str>, f64)> {
+        let probabilities = &self.verdict.probabilities;
+        let drawn = probabilities.iter().enumerate().filter(|(_, chance)| **chance > 0.0);
+        let certain = probabilities.is_empty().then(|| (self.choice(), 1.0));
+        drawn.map(|(option, chance)| (Some(self.id(option)), *chance)).chain(certain)
     }
 
     /// The order to fall back in: the choice, the other eligible options by score, then vetoed ones.
@@ -162,6 +178,7 @@ impl Decision {
             choice: self.choice(),
             option: self.verdict.choice.map(|choice| self.data(choice)),
             confidence: self.confidence(),
+            probability: self.probability(),
             ranking: self.ranking().collect(),
             fired: self.fired().collect(),
             reasons: self.board.reasons.iter().map(reason).collect(),
@@ -194,6 +211,9 @@ pub(crate) struct DecisionJson<'a> {
     option: Option<Data<'a>>,
     #[schemars(range(min = 0, max = 1))]
     confidence: Option<f64>,
+    /// How likely this choice was: 1 unless the policy explores.
+    #[schemars(range(min = 0, max = 1))]
+    probability: f64,
     /// The order to fall back in: the choice, the other eligible options by score, then vetoed ones.
     ranking: Vec<Ranked<'a>>,
     /// The rules and reviews whose conditions held, in the order in which they ran.

@@ -1,13 +1,13 @@
 //! A decision with every step that led to it, and its JSON form. `telling` has the form for people.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::decision::{Decision, DecisionJson};
-use super::{Loaded, State, pipeline};
+use super::obstacles::WhyNot;
+use super::{Flip, Loaded, State, pipeline};
 use crate::diagnostic::Diagnostic;
 use crate::extension::{Change, Step};
 
@@ -17,6 +17,9 @@ pub struct Explanation {
     pub(super) decision: Decision,
     pub(super) steps: Vec<Step>,
     pub(super) accounts: Vec<Account>,
+    /// `None` unless they were looked for.
+    pub(super) flips: Option<Vec<Flip>>,
+    pub(super) why_not: Option<WhyNot>,
 }
 
 /// What became of one rule's condition.
@@ -38,7 +41,7 @@ impl Explanation {
         decision.board.steps = Some(Vec::new());
         pipeline::decide(policy, state, &mut decision, with_accounts.then_some(&mut accounts))?;
         let steps = decision.board.steps.take().unwrap_or_default();
-        Ok(Self { policy: Arc::clone(policy), decision, steps, accounts })
+        Ok(Self { policy: Arc::clone(policy), decision, steps, accounts, flips: None, why_not: None })
     }
 
     /// The decision itself: the same that deciding without an explanation gives.
@@ -49,7 +52,9 @@ impl Explanation {
     /// The eligible options that scored exactly what the choice did, if scores decided.
     pub(super) fn tied(&self) -> Vec<usize> {
         let Decision { verdict, board, .. } = &self.decision;
-        let by_score = verdict.forced_by.is_none() && self.policy.select == super::file::Select::Best;
+        let by_score = verdict.forced_by.is_none()
+            && verdict.choice == verdict.leader
+            && self.policy.select == super::file::Select::Best;
         let Some(choice) = verdict.choice.filter(|_| by_score) else { return Vec::new() };
         let is_tied = |it: &usize| {
             board.options[*it].vetoed_by.is_none() && board.options[*it].score == board.options[choice].score
@@ -94,6 +99,8 @@ impl Explanation {
                     clause: account.clause.as_deref(),
                 })
                 .collect(),
+            flips: self.flips.as_deref(),
+            why_not: self.why_not.as_ref(),
         }
     }
 
@@ -108,17 +115,7 @@ impl Explanation {
         if let Some(rule) = verdict.forced_by.or(former.and_then(|option| board.options[option].vetoed_by)) {
             return Some(self.decision.name(rule).to_owned());
         }
-        let (mut scores, mut gains) = ([self.policy.combine.start(); 2], BTreeMap::<usize, f64>::new());
-        for step in &self.steps {
-            if let Some(side) =
-                [verdict.choice, former].iter().position(|option| *option == Some(step.option))
-            {
-                let change = step.score - std::mem::replace(&mut scores[side], step.score);
-                *gains.entry(step.actor).or_default() += if side == 0 { change } else { -change };
-            }
-        }
-        let mut helpers: Vec<(usize, f64)> = gains.into_iter().filter(|(_, gain)| *gain > 0.0).collect();
-        helpers.sort_by(|left, right| right.1.total_cmp(&left.1));
+        let helpers = self.gains(verdict.choice, former);
         let is_new = |actor: &usize| {
             verdict.fired.contains(actor)
                 && fired_then.is_some_and(|then| !then.contains(&self.decision.name(*actor)))
@@ -171,6 +168,12 @@ pub(crate) struct ExplanationJson<'a> {
     steps: Vec<StepJson<'a>>,
     /// Each rule and review that ran; a per-option rule once for each option.
     conditions: Vec<ConditionJson<'a>>,
+    /// The changes of one field that would alter the choice, the nearest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flips: Option<&'a [Flip]>,
+    /// What stands in the way of the option that `--why-not` names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    why_not: Option<&'a WhyNot>,
 }
 
 #[derive(JsonSchema, Serialize)]

@@ -36,6 +36,8 @@ pub(crate) struct PolicyFile {
     plugins: Option<Vec<crate::plugin::Listed>>,
     /// Files of test cases, or folders of them.
     tests: Option<Vec<String>>,
+    /// The params that `outweigh tune` may change, by path. A path to a map stands for each number in it.
+    tune: Option<BTreeMap<String, super::tunable::Range>>,
     /// Overlays, of which `--profile` picks one. Maps merge and lists replace, but `rules` are appended.
     profiles: Option<BTreeMap<String, Option<Profile>>>,
     /// The profile that applies when none is asked for.
@@ -72,6 +74,7 @@ pub(super) struct Settings {
     pub select: Option<Select>,
     /// The option to choose when a declaration faults, if no rule vetoes it.
     pub on_error: Option<String>,
+    explore: Option<super::explore::Explore>,
     graph: Option<crate::graph::Settings>,
 }
 

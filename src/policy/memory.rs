@@ -154,7 +154,7 @@ impl Remembering {
             if masks.iter().any(|mask| mask.iter().zip(&field).all(|(left, right)| left == right)) {
                 mistakes
                     .push(place.error("masked", "a view can't be keyed by a masked field").with_hint(hint));
-            } else if name == "session" || name == "all" {
+            } else if ["session", "all", super::explore::VIEW].contains(&name.as_str()) {
                 mistakes.push(place.error("duplicate", format!("there is a view `{name}` already")));
             }
         }

@@ -5,11 +5,15 @@ mod build;
 mod decision;
 mod definition;
 mod explanation;
+mod explore;
 mod fallback;
 mod file;
+mod flips;
+mod invariants;
 mod loader;
 mod memory;
 mod observer;
+mod obstacles;
 mod params;
 mod pipeline;
 mod plugins;
@@ -17,6 +21,7 @@ mod recipe;
 mod state;
 pub(crate) mod table;
 mod telling;
+mod tunable;
 
 use std::fmt;
 use std::path::Path;
@@ -30,7 +35,10 @@ pub(crate) use self::assessment::{Assessment, Phase, Signal};
 pub use self::decision::{Decision, Ranked};
 pub(crate) use self::definition::{Adjustments, Definition, Overlay};
 pub use self::explanation::Explanation;
+use self::explore::Explore;
 use self::file::{Combine, Select};
+pub use self::flips::Flip;
+pub(crate) use self::invariants::Breach;
 pub use self::loader::Loader;
 pub(crate) use self::memory::{
     Figure, Included, JournalSettings, OnFailure, Remembering, Target, View, reads_any,
@@ -41,6 +49,7 @@ use self::params::Params;
 pub(crate) use self::recipe::Recipe;
 pub use self::state::State;
 pub(crate) use self::state::{now, parse_time};
+pub(crate) use self::tunable::Tunable;
 #[cfg(feature = "cli")]
 pub(crate) use self::{decision::DecisionJson, explanation::ExplanationJson, file::PolicyFile};
 use crate::diagnostic::{Diagnostic, Error};
@@ -86,6 +95,8 @@ struct Loaded {
     select: Select,
     /// The position of a listed option.
     on_error: Option<usize>,
+    explore: Option<Explore>,
+    tunables: Vec<Tunable>,
 }
 
 impl Loaded {
@@ -124,8 +135,12 @@ impl Policy {
 
     /// The same policy with `params` laid over its own. No file is read.
     pub fn with_params(&self, params: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
+        self.rebuilt(Some(Overlay::Params(Document::from_json("params", to_json(params)?).into())))
+    }
+
+    fn rebuilt(&self, overlay: Option<Overlay>) -> Result<Self, Error> {
         let mut adjustments = self.0.adjustments.clone();
-        adjustments.overlays.push(Overlay::Params(Document::from_json("params", to_json(params)?).into()));
+        adjustments.overlays.extend(overlay);
         let mut policy = self.0.definition.clone().build(&adjustments)?;
         if let Some(loaded) = Arc::get_mut(&mut policy.0) {
             loaded.disk = self.0.disk.clone();
@@ -155,6 +170,10 @@ impl Policy {
     /// An explanation with its steps, but without the conditions' values, which take far longer.
     pub(crate) fn trace(&self, state: &State) -> Result<Explanation, Diagnostic> {
         Explanation::record(&self.0, state, false)
+    }
+
+    pub(crate) fn explores(&self) -> bool {
+        self.0.explore.is_some()
     }
 
     pub(crate) fn remembering(&self) -> &Remembering {

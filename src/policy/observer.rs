@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::assessment::Signal;
+use super::explanation::Account;
 use super::pipeline::Run;
 use super::table::printable;
-use super::{Decision, Event, Policy, State};
+use super::{Breach, Decision, Event, Policy, State};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::document::{self, Layers, Node, Part, Path};
 use crate::extension::{Declared, Rule, slot};
@@ -114,7 +115,7 @@ impl Policy {
         self.observation().map(|schema| &schema.ty)
     }
 
-    fn observation(&self) -> Result<&crate::types::Schema, Diagnostic> {
+    pub(crate) fn observation(&self) -> Result<&crate::types::Schema, Diagnostic> {
         self.0.observation.as_ref().ok_or_else(|| {
             Diagnostic::error("schema", format!("the policy `{}` takes no observations", self.name()))
                 .with_hint("give their schema under `observation`, and `action`s in its rules")
@@ -196,13 +197,21 @@ impl Observer {
         Ok(Signal::all(alerts, &self.decision).into_iter().filter_map(event).collect())
     }
 
-    /// Lends the graph to some rules, and gives those that fired.
-    fn run(
+    /// The invariants that a graph breaks.
+    pub fn breaches(&mut self, graph: &Arc<Graph>) -> Vec<Breach> {
+        self.state.time = graph.ledger.time.unwrap_or_default();
+        self.lending(graph, (Value::Unit, false), None, |run| {
+            run.breaches(&run.policy.program.extensions.graph_invariants)
+        })
+    }
+
+    fn lending<T>(
         &mut self,
-        rules: &[Declared<dyn Rule>],
         graph: &Arc<Graph>,
         (observation, is_new_period): (Value, bool),
-    ) -> Result<Vec<Acted>, Diagnostic> {
+        accounts: Option<&mut Vec<Account>>,
+        work: impl FnOnce(&mut Run<'_>) -> T,
+    ) -> T {
         let (heap, ledger) = (Arc::make_mut(&mut self.state.heaps[0]), &graph.ledger);
         let fields = [
             Value::Bool(is_new_period),
@@ -211,22 +220,28 @@ impl Observer {
         ];
         let map = Value::Map(heap.add_map(self.policy.0.graph_keys, &fields));
         heap.attach(map, Arc::clone(graph));
-
-        let mut accounts = Vec::new();
-        let mut run = Run::new(
-            &self.policy.0,
-            &self.state,
-            &mut self.decision,
-            self.gives_conditions.then_some(&mut accounts),
-        );
+        let mut run = Run::new(&self.policy.0, &self.state, &mut self.decision, accounts);
         run.begin();
         run.frame.set(slot::OBSERVATION, observation);
         run.frame.set(slot::GRAPH, map);
-        let result = rules.iter().enumerate().try_for_each(|(actor, rule)| {
-            run.apply(actor, rule, rule.code.gate().passes(&run.frame.board.registers), 0..1)
-        });
+        let result = work(&mut run);
         Arc::make_mut(&mut self.state.heaps[0]).detach();
-        result?;
+        result
+    }
+
+    /// Lends the graph to some rules, and gives those that fired.
+    fn run(
+        &mut self,
+        rules: &[Declared<dyn Rule>],
+        graph: &Arc<Graph>,
+        occasion: (Value, bool),
+    ) -> Result<Vec<Acted>, Diagnostic> {
+        let mut accounts = Vec::new();
+        self.lending(graph, occasion, self.gives_conditions.then_some(&mut accounts), |run| {
+            rules.iter().enumerate().try_for_each(|(actor, rule)| {
+                run.apply(actor, rule, rule.code.gate().passes(&run.frame.board.registers), 0..1)
+            })
+        })?;
 
         let acted = |&actor: &usize| {
             let (about, reasons) = (&rules[actor].about, self.decision.board.reasons.iter());

@@ -1,4 +1,4 @@
-//! One decision: features, options, scorers, rules, ranking, confidence, reviews, outputs.
+//! One decision: features, options, scorers, rules, ranking, confidence, reviews, exploration, outputs.
 
 use std::sync::Arc;
 
@@ -83,6 +83,9 @@ impl<'a> Run<'a> {
         self.rank();
         if self.verdict.choice.is_some() {
             self.settle(first_review)?;
+            if let (Some(explore), None) = (&self.policy.explore, self.verdict.forced_by) {
+                self.explore(explore, self.state.draw);
+            }
         }
         if !extensions.outputs.is_empty() {
             self.publish_choice();

@@ -26,6 +26,8 @@ pub struct State {
     pub(super) fields: Vec<Value>,
     pub(super) registers: Vec<f64>,
     pub(super) time: f64,
+    /// The seed that exploration draws from, and which of its streams.
+    pub(super) draw: (u64, u64),
     /// Of the schema that it was read with.
     pub(super) fingerprint: Option<u64>,
 }
@@ -38,10 +40,22 @@ impl State {
         self
     }
 
+    /// Sets the seed that exploration draws from. Until then it is a random one, picked when the state was prepared.
+    #[must_use]
+    pub fn seeded(mut self, seed: u64) -> Self {
+        self.set_draw(seed, 0);
+        self
+    }
+
+    /// Decisions that share a seed draw apart by their streams.
+    pub(crate) fn set_draw(&mut self, seed: u64, stream: u64) {
+        self.draw = (seed, stream);
+    }
+
     /// A state to read into, which no policy accepts until then.
     pub(crate) fn blank(time: f64) -> Self {
         let (heaps, fields, registers) = (vec![Arc::new(Heap::new(Space::STATE))], Vec::new(), Vec::new());
-        Self { heaps, root: Value::Unit, fields, registers, time, fingerprint: None }
+        Self { heaps, root: Value::Unit, fields, registers, time, draw: (0, 0), fingerprint: None }
     }
 
     pub(crate) fn set_time(&mut self, time: f64) {
@@ -62,14 +76,20 @@ impl State {
         self.fingerprint = None;
         let heap = Arc::make_mut(&mut self.heaps[0]);
         heap.clear();
-        self.root = read(heap)?;
+        let root = read(heap)?;
+        self.settle(policy, root);
+        Ok(())
+    }
+
+    /// Makes a valid value in the first heap the state.
+    pub(super) fn settle(&mut self, policy: &Policy, root: Value) {
+        self.root = root;
         let view = View { lent: &self.heaps, ..policy.0.constants.view() };
         self.fields.clear();
         self.fields.extend(view.items(self.root).iter().take(policy.0.state_fields));
         self.registers.clear();
         self.registers.extend(self.fields.iter().map(|field| Registers::encode(*field)));
         self.fingerprint = Some(policy.0.state_fingerprint);
-        Ok(())
     }
 }
 
@@ -89,7 +109,7 @@ pub(crate) fn parse_time(text: &str) -> Result<f64, String> {
 impl Policy {
     /// Validates a state. It is read as its JSON form, in which NaN and the infinities are null.
     pub fn prepare(&self, state: &(impl Serialize + ?Sized)) -> Result<State, Error> {
-        let (json, mut state) = (to_json(state)?, State::blank(now()));
+        let (json, mut state) = (to_json(state)?, State::blank(now()).seeded(self.seed_or_fresh(None)));
         let unplaced = |violations: Vec<Violation>| {
             violations.iter().map(|it| it.diagnostic("the state")).collect::<Vec<_>>()
         };
@@ -97,7 +117,15 @@ impl Policy {
         Ok(state)
     }
 
-    fn read_valid(&self, json: &serde_json::Value, state: &mut State) -> Result<(), Vec<Violation>> {
+    pub(crate) fn seed_or_fresh(&self, seed: Option<u64>) -> u64 {
+        seed.or_else(|| self.explores().then(crate::random::fresh_seed)).unwrap_or(0)
+    }
+
+    pub(super) fn read_valid(
+        &self,
+        json: &serde_json::Value,
+        state: &mut State,
+    ) -> Result<(), Vec<Violation>> {
         state.fill(self, |heap| self.0.state.read(json, heap))?;
         self.index_graphs(state)
     }
@@ -109,7 +137,7 @@ impl Policy {
 
     /// Validates a state that is JSON text already, which is faster than parsing it first.
     pub fn prepare_json(&self, json: &str) -> Result<State, Error> {
-        let mut state = State::blank(now());
+        let mut state = State::blank(now()).seeded(self.seed_or_fresh(None));
         self.read_json(json, &mut state).map(|()| state)
     }
 

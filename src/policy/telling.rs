@@ -5,6 +5,7 @@ use std::fmt;
 
 use anstyle::{AnsiColor, Style};
 
+use super::Flip;
 use super::explanation::{Account, Explanation};
 use super::file::{Combine, Select};
 use super::table::{Cell, brief, printable, table};
@@ -20,7 +21,19 @@ const BAD: Style = AnsiColor::Red.on_default();
 const MOST_OPTIONS: usize = 24;
 const FEW_OPTIONS: usize = 4;
 const MOST_LINES_PER_RULE: usize = 4;
+const MOST_FLIPS: usize = 5;
 const PAGE_WIDTH: usize = 100;
+
+fn flip_rows(flips: &[Flip]) -> Vec<Vec<Cell>> {
+    let none = flips.is_empty().then(|| Cell::new("no change of one field that was tried", FAINT));
+    flips
+        .iter()
+        .take(MOST_FLIPS)
+        .map(|flip| Cell::plain(flip.to_string()))
+        .chain(none)
+        .map(|cell| vec![cell])
+        .collect()
+}
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -40,6 +53,7 @@ impl Explanation {
         if decision.error().is_none() {
             text += &self.scores(styled);
         }
+        let why_not = format!("Why not {}", self.why_not.as_ref().map_or("", |it| &it.option));
         let sections = [
             ("What moved its score", self.contributions()),
             ("Options", self.legend()),
@@ -47,6 +61,8 @@ impl Explanation {
             ("Fired", self.conditions(true)),
             ("Did not fire", self.conditions(false)),
             ("Outputs", self.outputs()),
+            ("What would flip it", self.flips.as_deref().map(flip_rows).unwrap_or_default()),
+            (&why_not, self.obstacle_rows()),
         ];
         for (title, rows) in sections.iter().filter(|(_, rows)| !rows.is_empty()) {
             text +=
@@ -89,7 +105,17 @@ impl Explanation {
             (_, Some((next, 0.0))) => format!("was in a tie with {next}, and won by being listed first"),
             (_, Some((next, margin))) => format!("scored highest, {} ahead of {next}", brief(margin)),
         };
+        let probability = brief(self.decision.probability());
         let mut summary = match verdict.forced_by.map(|rule| self.policy.actor(rule).title()) {
+            None if verdict.choice != Some(leader) => {
+                format!(
+                    "Exploration drew it, with probability {probability}, though {} {lead}.",
+                    self.label(leader)
+                )
+            }
+            None if !verdict.probabilities.is_empty() => {
+                format!("It {lead}. Exploration kept it, with probability {probability}.")
+            }
             None => format!("It {lead}."),
             Some(rule) if verdict.choice == Some(leader) => format!("The {rule} forced it. It also {lead}."),
             Some(rule) => format!("The {rule} forced it, though {} {lead}.", self.label(leader)),
@@ -295,6 +321,12 @@ impl Explanation {
         };
         let more = (left_out > 0).then(|| format!("… and {left_out} more"));
         groups.iter().take(MOST_LINES_PER_RULE).map(line).chain(more).collect()
+    }
+
+    fn obstacle_rows(&self) -> Vec<Vec<Cell>> {
+        let Some(why_not) = &self.why_not else { return Vec::new() };
+        let flips = why_not.flips.iter().take(MOST_FLIPS).map(ToString::to_string);
+        why_not.obstacles.iter().cloned().chain(flips).map(|line| vec![Cell::plain(line)]).collect()
     }
 
     fn outputs(&self) -> Vec<Vec<Cell>> {

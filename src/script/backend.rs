@@ -11,6 +11,7 @@ use super::interpret::Script;
 use super::ir::Node;
 use super::primitive::Site;
 use super::syntax::{Expr, Kind, Module, Stage};
+use super::thresholds::{self, Comparison};
 use crate::diagnostic::Diagnostic;
 use crate::extension::{Board, Formula, Frame, Interruption, Roster, Rule, Scorer, Test};
 use crate::types::Type;
@@ -34,11 +35,14 @@ pub(super) struct Backend {
 pub(super) struct Build<'a> {
     pub constants: &'a mut Arc<Constants>,
     pub mistakes: &'a mut Vec<Diagnostic>,
+    pub comparisons: Vec<Comparison>,
 }
 
 impl Build<'_> {
     fn fold(&mut self, node: &Node, option: Option<Value>) -> Node {
-        Folder::fold(node, option, self.constants, self.mistakes)
+        let folded = Folder::fold(node, option, self.constants, self.mistakes);
+        thresholds::collect(&folded, &mut self.comparisons);
+        folded
     }
 }
 
@@ -58,7 +62,8 @@ impl Backend {
     /// Runs a `const` now, and makes its value a constant.
     pub fn evaluate(&self, checked: &Checked, constants: &mut Arc<Constants>) -> Result<Value, Diagnostic> {
         let mut mistakes = Vec::new();
-        let formula = self.formula(checked, &mut Build { constants, mistakes: &mut mistakes });
+        let formula =
+            self.formula(checked, &mut Build { constants, mistakes: &mut mistakes, comparisons: Vec::new() });
         mistakes.pop().map_or(Ok(()), Err)?;
         let (mut arena, mut board) = (Arena::default(), Board::default());
         let mut slots = vec![Value::Unit; SLOTS_PER_LOCAL * checked.locals];
@@ -97,12 +102,11 @@ impl Backend {
 
     pub fn rule(&self, checked: &Checked, build: &mut Build<'_>) -> Box<dyn Rule> {
         let declaration = &self.module.declarations[checked.index];
-        let is_requirement = declaration.stage == Stage::Require;
+        let asserts = declaration.stage.asserts();
         let always = Node::constant(Value::Bool(true), Type::Bool, &checked.body.span);
         let mut variants =
             self.variants(checked, |option| match checked.condition.as_ref().unwrap_or(&always) {
-                // A requirement is all condition.
-                _ if is_requirement => {
+                _ if asserts => {
                     let condition = self.closures(checked, Some(Kinds::BOOL), option, build).body;
                     Guarded { condition, body: Code::Constant(()) }.into()
                 }
@@ -116,7 +120,7 @@ impl Backend {
                 }
                 _ => self.closures::<()>(checked, None, option, build).into(),
             });
-        let condition = if is_requirement { Some(checked.body.clone()) } else { checked.condition.clone() };
+        let condition = if asserts { Some(checked.body.clone()) } else { checked.condition.clone() };
         let is_foreign = checked.foreign.is_some();
         let gate = variants.general.take_gate();
         Box::new(ScriptRule {
@@ -310,7 +314,8 @@ impl Rule for ScriptRule {
     fn account(&self, frame: &mut Frame<'_>) -> Option<String> {
         let declaration = &self.backend.module.declarations[self.index];
         let names_params = declaration.stage == Stage::Require;
-        let condition = if names_params { &declaration.body } else { declaration.condition.as_ref()? };
+        let condition =
+            if declaration.stage.asserts() { &declaration.body } else { declaration.condition.as_ref()? };
         // The account works in a copy of the arena, so that the decision pays nothing for it.
         let mut arena = frame.memory.arena.clone();
         let memory = Memory { constants: frame.memory.constants, lent: frame.memory.lent, arena: &mut arena };

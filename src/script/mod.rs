@@ -19,6 +19,7 @@ mod meaning;
 mod natives;
 mod primitive;
 mod syntax;
+mod thresholds;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 use self::backend::{Backend, Build};
 use self::check::{Checked, Checker, Options};
 use self::syntax::{Module, Stage};
+use self::thresholds::Thresholds;
 use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::extension::{About, Candidate, Declared, Extensions, Input, Native, Reads, Roster};
 use crate::types::Type;
@@ -71,6 +73,8 @@ pub(crate) struct Program {
     pub slots: usize,
     /// What any declaration reads.
     pub reads: Reads,
+    /// One for each declaration that runs in a decision, judges one or acts on a graph.
+    pub thresholds: Vec<Thresholds>,
     /// Warnings, and a note for each declaration that had to be interpreted.
     pub remarks: Vec<Diagnostic>,
 }
@@ -109,16 +113,28 @@ pub(crate) fn load(
             interprets_all: world.interpret,
         };
         checked.sort_by_key(|it| Reverse(backend.module.declarations[it.index].priority));
-        let (mut extensions, mut reads) = (Extensions::default(), Reads::default());
+        let (mut extensions, mut reads, mut thresholds) =
+            (Extensions::default(), Reads::default(), Vec::new());
         for declaration in checked.iter().filter(|it| it.is_sound) {
-            install(declaration, &backend, &mut Build { constants, mistakes: &mut found }, &mut extensions);
+            let mut build = Build { constants, mistakes: &mut found, comparisons: Vec::new() };
+            install(declaration, &backend, &mut build, &mut extensions);
+            let (written, comparisons) = (&backend.module.declarations[declaration.index], build.comparisons);
+            if !written.stage.follows_outcome() {
+                let feature = (written.stage == Stage::Feature).then(|| written.name.text.clone());
+                thresholds.push(Thresholds::new(
+                    comparisons,
+                    feature,
+                    &declaration.reads,
+                    (world.state, constants.view()),
+                ));
+            }
             reads.extend(&declaration.reads);
         }
         let (errors, remarks): (Vec<_>, Vec<_>) = found.into_iter().partition(Diagnostic::is_error);
         Error::unless_empty(errors)?;
         let slots = layout.first_local
             + compile::SLOTS_PER_LOCAL * checked.iter().map(|it| it.locals).max().unwrap_or(0);
-        Ok(Program { extensions, roster: backend.roster, slots, reads, remarks })
+        Ok(Program { extensions, roster: backend.roster, slots, reads, thresholds, remarks })
     })
 }
 
@@ -200,6 +216,12 @@ fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensio
         Stage::Measure => extensions.measures.push(Declared { about, code: backend.formula(checked, build) }),
         Stage::Alert if about.reads.touch(&["graph"]) => {
             extensions.graph_alerts.push(Declared { about, code: backend.rule(checked, build) })
+        }
+        Stage::Invariant if about.reads.touch(&["graph"]) => {
+            extensions.graph_invariants.push(Declared { about, code: backend.rule(checked, build) })
+        }
+        Stage::Invariant => {
+            extensions.invariants.push(Declared { about, code: backend.rule(checked, build) })
         }
         Stage::Action => extensions.actions.push(Declared { about, code: backend.rule(checked, build) }),
         Stage::Alert => extensions.alerts.push(Declared { about, code: backend.rule(checked, build) }),

@@ -2,6 +2,8 @@
 
 mod difference;
 mod observing;
+mod search;
+mod shrink;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -10,10 +12,11 @@ use schemars::JsonSchema;
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value as Json};
 
+pub(crate) use self::search::{Findings, holds, search};
 use crate::diagnostic::{Diagnostic, Error, Span, suggest};
 use crate::document::{Document, Node, Part};
 use crate::history::{Entry, Moment, Window};
-use crate::policy::{Adjustments, Decision, Definition, Overlay, Policy, State, View, parse_time};
+use crate::policy::{Adjustments, Breach, Decision, Definition, Overlay, Policy, State, View, parse_time};
 use crate::types::Validator;
 use crate::value::Heap;
 
@@ -38,6 +41,8 @@ struct Case {
     /// `now`, in Unix seconds or as `2030-01-31T09:00:00Z`. 0 if left out.
     #[schemars(extend("type" = ["number", "string"]))]
     time: Option<Json>,
+    /// What exploration draws from. 0 if left out.
+    seed: Option<u64>,
     /// Earlier decisions, oldest first: one list for every view, or a list for each by its name.
     /// An entry has `choice`, and any of `state` (this case's if left out), `outcome`, `reward`, `confidence`, `time`.
     #[schemars(extend("type" = ["array", "object"]))]
@@ -51,6 +56,16 @@ pub(crate) struct Report {
     pub cases: Vec<Tried>,
     /// The rules, reviews and actions, of any profile, that no case fired.
     pub unfired: Vec<(String, Span)>,
+    /// One for each profile.
+    pub searches: Vec<(Policy, Findings)>,
+}
+
+/// How hard to look for states that break invariants.
+#[derive(Clone, Copy)]
+pub(crate) struct Effort {
+    /// For each profile. If left out, it depends on whether there are invariants.
+    pub states: Option<usize>,
+    pub seed: u64,
 }
 
 pub(crate) struct Tried {
@@ -78,7 +93,11 @@ pub(crate) fn cases(definition: &mut Definition) -> Result<Vec<Node>, Error> {
 }
 
 /// A case's own profile and params win over those in `adjustments`.
-pub(crate) fn run(definition: &mut Definition, adjustments: &Adjustments) -> Result<Report, Error> {
+pub(crate) fn run(
+    definition: &mut Definition,
+    adjustments: &Adjustments,
+    effort: Effort,
+) -> Result<Report, Error> {
     let (policies, _) = definition.check(adjustments)?;
     let mut unfired = BTreeMap::new();
     for rule in policies
@@ -97,9 +116,15 @@ pub(crate) fn run(definition: &mut Definition, adjustments: &Adjustments) -> Res
         name: case.json()["name"].as_str().unwrap_or_default().to_owned(),
         result: runner.judge(definition, case).unwrap_or_else(Outcome::Broke),
     };
-    let cases = cases.iter().map(try_case).collect();
+    let bases: Vec<&Json> = cases.iter().filter_map(|case| case.json().get("state")).collect();
+    let search = |policy: Policy| {
+        let usual = if policy.invariants().iter().all(Vec::is_empty) { 1000 } else { 10_000 };
+        let findings = search(&policy, &bases, (effort.states.unwrap_or(usual), effort.seed));
+        (policy, findings)
+    };
     Ok(Report {
-        cases,
+        cases: cases.iter().map(try_case).collect(),
+        searches: policies.into_iter().map(search).collect(),
         unfired: unfired.into_values().filter(|(name, _)| !runner.fired.contains(name)).collect(),
     })
 }
@@ -114,11 +139,12 @@ struct Runner<'a> {
 impl Runner<'_> {
     fn judge(&mut self, definition: &mut Definition, case: &Node) -> Result<Outcome, Error> {
         let expect = case.child("expect");
+        let mut breaches = Vec::new();
         let tried = self.policy(definition, case).and_then(|policy| {
             if case.json()["observations"].is_array() {
-                return observing::observe(&policy, case);
+                return observing::observe(&policy, case, &mut breaches);
             }
-            let decision = decide(&policy, case)?;
+            let decision = decide(&policy, case, &mut breaches)?;
             Ok((comparable(&decision)?, decision.fired().map(str::to_owned).collect()))
         });
         let actual = match tried {
@@ -132,6 +158,7 @@ impl Runner<'_> {
             Err(error) => return Err(error),
         };
         let mut differences = difference::between(&expect, &actual);
+        differences.extend(breaches.into_iter().map(|breach| breach.cause));
         // A case that `on_error` answers would otherwise pass by luck.
         if let (Some(fault), None) = (actual["error"]["message"].as_str(), expect.json().get("error")) {
             let unexpected = Diagnostic::error("test", format!("`on_error` made this choice, after {fault}"));
@@ -160,15 +187,16 @@ impl Runner<'_> {
     }
 }
 
-fn decide(policy: &Policy, case: &Node) -> Result<Decision, Error> {
+fn decide(policy: &Policy, case: &Node, breaches: &mut Vec<Breach>) -> Result<Decision, Error> {
     let time = match &case.json()["time"] {
         Json::String(text) => parse_time(text).map_err(|cause| case.child("time").error("schema", cause))?,
         other => other.as_f64().unwrap_or(0.0),
     };
-    let (mut state, mut decision) = (State::blank(time), Decision::default());
+    let (mut state, mut decision) =
+        (State::blank(time).seeded(case.json()["seed"].as_u64().unwrap_or(0)), Decision::default());
     policy.read_node(&case.child("state"), &mut state)?;
     state.remember(past(policy, case)?);
-    policy.decide_into(&state, &mut decision)?;
+    *breaches = policy.breaches(&state, &mut decision)?;
     Ok(decision)
 }
 

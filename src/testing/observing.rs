@@ -7,10 +7,14 @@ use serde_json::{Value as Json, json};
 use crate::diagnostic::Error;
 use crate::document::Node;
 use crate::graph::Graph;
-use crate::policy::{Observer, Policy};
+use crate::policy::{Breach, Observer, Policy};
 
 /// What a case's `expect` is compared with, and the actions and alerts that fired on the way.
-pub(super) fn observe(policy: &Policy, case: &Node) -> Result<(Json, Vec<String>), Error> {
+pub(super) fn observe(
+    policy: &Policy,
+    case: &Node,
+    breaches: &mut Vec<Breach>,
+) -> Result<(Json, Vec<String>), Error> {
     let (mut observer, mut graph) =
         (Observer::new(policy), Arc::new(Graph::new(policy.graph_settings().clone())));
     let (mut last, mut fired, mut alerts) = (Vec::new(), Vec::new(), Vec::new());
@@ -19,6 +23,9 @@ pub(super) fn observe(policy: &Policy, case: &Node) -> Result<(Json, Vec<String>
         fired.extend(applied.actions.iter().map(|acted| acted.action.clone()));
         alerts.extend(applied.alerts);
         last = applied.actions;
+        if breaches.is_empty() {
+            *breaches = observer.breaches(&graph);
+        }
     }
     alerts.extend(observer.alerts(&mut graph)?);
     fired.extend(alerts.iter().map(|alert| alert.name.clone()));

@@ -9,14 +9,8 @@ impl Type {
     ///
     /// A cell that doesn't spell a value of its type stays text, for the schema to refuse.
     pub fn read_cell(&self, path: &[String], cell: &str) -> Option<Json> {
-        let ty = path.iter().fold(self, |ty, key| match ty.present() {
-            Self::Object(object) => {
-                object.fields.get(key.as_str()).or(object.rest.as_ref()).unwrap_or(&Self::Dynamic)
-            }
-            _ => &Self::Dynamic,
-        });
         let trimmed = cell.trim();
-        let parsed = match ty.present() {
+        let parsed = match self.at(path).present() {
             _ if trimmed.is_empty() => return None,
             Self::Text => return Some(cell.into()),
             Self::Enum(_) => None,

@@ -3,9 +3,12 @@
 mod bundle;
 #[cfg(feature = "cli")]
 mod cell;
+mod domain;
 mod infer;
 mod lenient;
 mod reader;
+#[cfg(feature = "cli")]
+mod sample;
 mod schema;
 mod shape;
 mod violation;
@@ -15,8 +18,11 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use bundle::bundle;
+pub(crate) use domain::{Allowed, Leaf};
 pub(crate) use infer::with_base_values;
 pub(crate) use lenient::Lenient;
+#[cfg(feature = "cli")]
+pub(crate) use sample::{Aims, Sampler};
 pub(crate) use schema::{Schema, Validator, type_of};
 pub(crate) use violation::{Violation, report};
 
@@ -160,6 +166,16 @@ impl Type {
             Self::Never => Self::Never,
             _ => Self::Dynamic,
         }
+    }
+
+    /// The type of the field at a path.
+    pub fn at(&self, path: &[String]) -> &Self {
+        path.iter().fold(self, |ty, key| match ty.present() {
+            Self::Object(object) => {
+                object.fields.get(key.as_str()).or(object.rest.as_ref()).unwrap_or(&Self::Dynamic)
+            }
+            _ => &Self::Dynamic,
+        })
     }
 
     pub fn kinds(&self) -> Kinds {

@@ -105,6 +105,23 @@ impl Schema {
         &self.validator.json
     }
 
+    pub fn leaves(&self) -> Vec<super::Leaf> {
+        let mut found = Vec::new();
+        self.shape.leaves(&[], &mut found);
+        found
+    }
+
+    /// JSON that reads as this value.
+    pub fn json_of(&self, view: View<'_>, value: Value) -> Json {
+        self.shape.json(view, value)
+    }
+
+    /// Data that is likely to fit. `root` is what the sampler's paths start with.
+    #[cfg(feature = "cli")]
+    pub fn sample(&self, sampler: &mut super::Sampler<'_>, root: &str, base: Option<&Json>) -> Json {
+        sampler.value(&self.shape, &mut vec![root.to_owned()], base)
+    }
+
     /// Reads valid JSON text in one pass where the schema allows. `None` if anything is wrong with it.
     pub fn read_text(&self, text: &str, heap: &mut Heap) -> Option<Value> {
         let mut parser = serde_json::Deserializer::from_str(text);

@@ -74,7 +74,7 @@ pub(super) enum Form {
 
 /// Both ends are included.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bounds(f64, f64);
+pub(super) struct Bounds(pub f64, pub f64);
 
 impl Bounds {
     pub const NONE: Self = Self(f64::NEG_INFINITY, f64::INFINITY);

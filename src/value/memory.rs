@@ -28,6 +28,11 @@ impl Arena {
         self.operations.set(0);
     }
 
+    /// Those used since the last reset.
+    pub fn operations(&self) -> usize {
+        self.operations.get()
+    }
+
     /// Drops the values, but not the count of operations.
     pub fn empty(&mut self) {
         self.heap.clear();

@@ -17,7 +17,7 @@ fn every_shipped_policy_is_a_template_that_compiles_whole_and_passes_its_cases()
         assert_has(checked.out, "all declarations compile");
         assert_eq!(checked.err, "", "{template}");
         for tier in ["", "--interpret"] {
-            let tested = project.run(&format!("test new/policy.yaml {tier}"), "").succeeded().out;
+            let tested = project.run(&format!("test new/policy.yaml --states 50 {tier}"), "").succeeded().out;
             assert!(tested.contains(" passed, 0 failed") && !tested.contains("No case fired"), "{tested}");
         }
     }

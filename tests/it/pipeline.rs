@@ -19,7 +19,7 @@ fn a_decision_has_its_documented_form() {
     let rules = "scorer s { option.price } rule no when option.id == \"c\" { veto(); } rule why { because(`n is ${state.count}`); }
         confidence { 0.5 } output size = decision.option?.price;";
     let expected = json!({
-        "choice": "b", "option": {"price": 2.5}, "confidence": 0.5,
+        "choice": "b", "option": {"price": 2.5}, "confidence": 0.5, "probability": 1.0,
         "ranking": [{"id": "b", "score": 2.5}, {"id": "a", "score": 1.0}, {"id": "c", "score": 4.0, "vetoed_by": "no"}],
         "fired": ["no", "why"], "reasons": [{"rule": "why", "text": "n is 3"}], "outputs": {"size": 2.5},
     });

@@ -61,7 +61,7 @@ fn the_c_example_and_the_first_released_plugin_pass_their_cases_in_both_tiers() 
     ] {
         for tier in ["", "--interpret"] {
             assert_has(
-                project.run(&format!("test policy.yaml {tier}"), "").succeeded().out,
+                project.run(&format!("test policy.yaml --states 50 {tier}"), "").succeeded().out,
                 "6 passed, 0 failed",
             );
         }
@@ -115,7 +115,12 @@ fn valgrind_finds_no_leak_or_bad_access() {
         "--errors-for-leak-kinds=definite,indirect",
         "--keep-debuginfo=yes",
     ];
-    must(Command::new(valgrind).args(flags).args([BINARY, "test"]).arg(project.path("policy.yaml")));
+    must(
+        Command::new(valgrind)
+            .args(flags)
+            .args([BINARY, "test", "--states=50"])
+            .arg(project.path("policy.yaml")),
+    );
 }
 
 #[test]
@@ -166,7 +171,13 @@ fn the_redundancy_plugin_catches_a_rewording_that_word_overlap_misses() {
             .current_dir(repository("plugins/redundancy")),
     );
     let test = |policy: &str| {
-        Project::empty().command("test").arg(repository(policy)).output().unwrap().status.success()
+        Project::empty()
+            .command("test --states 50")
+            .arg(repository(policy))
+            .output()
+            .unwrap()
+            .status
+            .success()
     };
     assert!(test("plugins/redundancy/policy.yaml"));
     let state = json!({

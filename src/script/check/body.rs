@@ -74,6 +74,7 @@ impl<'c, 'a> Body<'c, 'a> {
             }
             Stage::Confidence => body.results_must_be(&node, Kinds::NUMBER, "the confidence"),
             Stage::Require => body.results_must_be(&node, Kinds::BOOL, "a requirement"),
+            Stage::Invariant => body.results_must_be(&node, Kinds::BOOL, "an invariant"),
             _ if stage.acts() => body.discard(&node),
             _ => {}
         }

@@ -44,12 +44,17 @@ impl Body<'_, '_> {
     /// An action needs observations, and an alert follows either those or outcomes.
     pub fn has_one_occasion(&mut self, name: &Span) {
         let reads = |root: &str| self.pass.reads.touch(&[root]);
-        let is_about_graph =
-            self.stage == Some(Stage::Action) || self.stage == Some(Stage::Alert) && reads("graph");
+        let is_about_graph = self.stage == Some(Stage::Action)
+            || matches!(self.stage, Some(Stage::Alert | Stage::Invariant)) && reads("graph");
         let (message, hint) = if !is_about_graph {
             return;
         } else if self.checker.world.observation.is_none() {
             ("this policy takes no observations", "give their schema under `observation` in the policy file")
+        } else if self.stage == Some(Stage::Invariant) {
+            if !["state", "features", "history", "decision", "ranking"].into_iter().any(reads) {
+                return;
+            }
+            ("an invariant about the graph has no decision to read", "make two invariants of it")
         } else if self.pass.switches
             || ["state", "features", "history", "decision", "outcome", "rolled_back"].into_iter().any(reads)
         {

@@ -60,22 +60,22 @@ fn hidden(root: &str, stage: Stage) -> Option<&'static str> {
     match (root, stage) {
         ("params", _) => None,
         (_, Stage::Const | Stage::Require) => Some("it runs at load, and sees only `params` and constants"),
-        ("observation" | "graph" | "now", Stage::Action) | ("graph", Stage::Alert) => None,
+        ("observation" | "graph" | "now", Stage::Action) | ("graph", Stage::Alert | Stage::Invariant) => None,
         (_, Stage::Action) => {
             Some("an action sees `observation`, `graph`, `now` and `params`; share code through a `fn`")
         }
         ("observation", _) => Some("only actions run for an observation"),
-        ("graph", _) => {
-            Some("only actions and alerts see the stored graph; a decision's is a field of `state`")
-        }
+        ("graph", _) => Some(
+            "only actions, alerts and invariants see the stored graph; a decision's is a field of `state`",
+        ),
         ("option", Stage::Feature | Stage::Scorer | Stage::Rule) => None,
         ("option", Stage::Offer) => Some("offers run before there are options"),
         ("option", Stage::Confidence) => {
             Some("it runs once, not per option: `ranking.best` is the leader's id")
         }
         ("option", _) => Some("it runs once, not per option: `decision.option` is the chosen one"),
-        ("ranking", Stage::Confidence | Stage::Review | Stage::Output) => None,
-        ("decision", Stage::Review | Stage::Output) => None,
+        ("ranking", Stage::Confidence | Stage::Review | Stage::Output | Stage::Invariant) => None,
+        ("decision", Stage::Review | Stage::Output | Stage::Invariant) => None,
         ("decision" | "outcome" | "rolled_back", _) if stage.follows_outcome() => None,
         ("outcome" | "rolled_back", _) => {
             Some("only rewards, measures and alerts run after an outcome; `history` has earlier ones")
@@ -129,8 +129,8 @@ impl Body<'_, '_> {
     }
 
     fn type_of(&mut self, input: Input) -> Option<Type> {
-        let (world, is_output) = (self.checker.world, self.stage == Some(Stage::Output));
-        let may_be_undecided = is_output && self.checker.may_choose_nothing();
+        let (world, is_final) = (self.checker.world, self.stage.is_some_and(Stage::follows_decision));
+        let may_be_undecided = is_final && self.checker.may_choose_nothing();
         let once_decided = |ty: Type| if may_be_undecided { ty.optional() } else { ty };
         let follows_outcome = self.stage.is_some_and(Stage::follows_outcome);
         Some(match input {
@@ -175,7 +175,8 @@ impl Body<'_, '_> {
 
     /// Whether a choice always comes with a confidence here.
     pub fn confidence_is_certain(&self) -> bool {
-        let after_fallback = self.stage == Some(Stage::Output) && self.checker.world.has_fallback;
+        let after_fallback =
+            self.stage.is_some_and(Stage::follows_decision) && self.checker.world.has_fallback;
         self.checker.by_name.contains_key(&(Stage::Confidence, "confidence"))
             && !after_fallback
             && !self.stage.is_some_and(Stage::follows_outcome)

@@ -51,10 +51,11 @@ pub(super) enum Stage {
     Measure,
     Alert,
     Action,
+    Invariant,
 }
 
 impl Stage {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Const,
         Self::Require,
         Self::Feature,
@@ -68,6 +69,7 @@ impl Stage {
         Self::Measure,
         Self::Alert,
         Self::Action,
+        Self::Invariant,
     ];
 
     pub fn keyword(self) -> &'static str {
@@ -85,6 +87,7 @@ impl Stage {
             Self::Measure => "measure",
             Self::Alert => "alert",
             Self::Action => "action",
+            Self::Invariant => "invariant",
         }
     }
 
@@ -95,6 +98,16 @@ impl Stage {
     /// Its body runs for its effects, in order of priority.
     pub fn acts(self) -> bool {
         matches!(self, Self::Rule | Self::Review | Self::Alert | Self::Action)
+    }
+
+    /// Its body is a condition.
+    pub fn asserts(self) -> bool {
+        matches!(self, Self::Require | Self::Invariant)
+    }
+
+    /// It runs when the decision is final, even one that chose nothing or fell back.
+    pub fn follows_decision(self) -> bool {
+        matches!(self, Self::Output | Self::Invariant)
     }
 
     pub fn follows_outcome(self) -> bool {

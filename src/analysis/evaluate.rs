@@ -1,0 +1,220 @@
+//! The reward that a policy would have earned on another's traffic.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::reward_model::{Indicators, RewardModel};
+use super::traffic::{Chances, Skipped, Traffic};
+use crate::diagnostic::{Error, count};
+use crate::policy::Policy;
+use crate::policy::table::{brief, plain_table};
+
+/// The standard errors on either side of a 95% interval.
+const REACH: f64 = 1.959_964;
+const FOLDS: usize = 5;
+const LEAST_EFFECTIVE: f64 = 100.0;
+const LEAST_UNUSUAL: usize = 10;
+
+/// With its 95% interval.
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Estimate {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Estimate {
+    /// The mean of at least two terms.
+    pub(super) fn of(terms: &[f64]) -> Self {
+        let (count, value) = (terms.len() as f64, terms.iter().sum::<f64>() / terms.len() as f64);
+        let error =
+            (terms.iter().map(|term| (term - value).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt();
+        Self { value, low: value - REACH * error, high: value + REACH * error }
+    }
+
+    fn plus(self, amount: f64) -> Self {
+        Self { value: self.value + amount, low: self.low + amount, high: self.high + amount }
+    }
+
+    pub(super) fn cells(self, name: &str) -> Vec<String> {
+        let short = |number: f64| brief(format!("{number:.4e}").parse().unwrap_or(number));
+        vec![name.to_owned(), short(self.value), format!("{} to {}", short(self.low), short(self.high))]
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct Evaluation {
+    records: usize,
+    skipped: Skipped,
+    /// What the log's own policy earned.
+    logged: Estimate,
+    ips: Estimate,
+    /// Null if this policy would have made none of the log's choices.
+    snips: Estimate,
+    dr: Estimate,
+    effective_sample_size: f64,
+    pub warnings: Vec<String>,
+}
+
+/// For each fold of the samples, a model that was fitted to the others.
+pub(super) struct CrossFit<'a>(Vec<RewardModel<'a>>);
+
+impl<'a> CrossFit<'a> {
+    pub fn new(traffic: &Traffic, indicators: &'a Indicators) -> Self {
+        let others = |fold: usize| {
+            (0..traffic.samples.len()).filter(|position| position % FOLDS != fold).collect::<Vec<_>>()
+        };
+        Self((0..FOLDS).map(|fold| indicators.fit(&traffic.samples, &others(fold))).collect())
+    }
+
+    /// The model that hasn't seen a sample.
+    pub fn without(&self, position: usize) -> &RewardModel<'a> {
+        &self.0[position % FOLDS]
+    }
+}
+
+impl Traffic {
+    /// How much likelier the logged choice is under these chances than it was.
+    fn weight(&self, position: usize, chances: &Chances) -> f64 {
+        let sample = &self.samples[position];
+        chances
+            .iter()
+            .filter(|(choice, _)| *choice == Some(sample.choice))
+            .map(|(_, chance)| chance)
+            .sum::<f64>()
+            / sample.probability
+    }
+
+    /// What the model expects, and its weighted error on the logged choice. Their sum is the doubly robust term.
+    pub(super) fn doubly_robust(
+        &self,
+        model: &RewardModel<'_>,
+        position: usize,
+        chances: &Chances,
+    ) -> [f64; 2] {
+        let (sample, weight) = (&self.samples[position], self.weight(position, chances));
+        let expected =
+            chances.iter().map(|(choice, chance)| chance * model.expected(position, *choice)).sum();
+        [
+            expected,
+            if weight > 0.0 {
+                weight * (sample.reward - model.expected(position, Some(sample.choice)))
+            } else {
+                0.0
+            },
+        ]
+    }
+
+    pub fn evaluate(&self, policy: &Policy) -> Result<Evaluation, Error> {
+        self.is_enough(2)?;
+        let (indicators, all) = (self.features.indicators(), Vec::from_iter(0..self.samples.len()));
+        let (models, mut weights, mut robust, mut unseen) =
+            (CrossFit::new(self, &indicators), Vec::new(), Vec::new(), 0.0);
+        self.each(policy, &all, |position, chances| {
+            weights.push(self.weight(position, chances));
+            robust.push(self.doubly_robust(models.without(position), position, chances).iter().sum());
+            unseen +=
+                chances.iter().filter(|(choice, _)| choice.is_none()).map(|(_, chance)| chance).sum::<f64>()
+                    / all.len() as f64;
+        })?;
+        let rewards: Vec<f64> = self.samples.iter().map(|sample| sample.reward).collect();
+        let weighted = |term: &dyn Fn(f64, f64) -> f64| {
+            Estimate::of(&weights.iter().zip(&rewards).map(|(w, r)| term(*w, *r)).collect::<Vec<_>>())
+        };
+        let (ips, mean_weight) = (weighted(&|weight, reward| weight * reward), Estimate::of(&weights));
+        let normalised = ips.value / mean_weight.value;
+        // By the delta method, for a ratio of two means.
+        let snips =
+            weighted(&|weight, reward| weight * (reward - normalised) / mean_weight.value).plus(normalised);
+        let effective = weights.iter().sum::<f64>().powi(2)
+            / weights.iter().map(|weight| weight * weight).sum::<f64>().max(f64::MIN_POSITIVE);
+
+        let matched: Vec<f64> = rewards
+            .iter()
+            .zip(&weights)
+            .filter(|(_, weight)| **weight > 0.0)
+            .map(|(reward, _)| *reward)
+            .collect();
+        let mut sorted = matched.clone();
+        sorted.sort_by(f64::total_cmp);
+        let unusual = sorted.iter().filter(|reward| **reward != sorted[sorted.len() / 2]).count();
+        let is_off =
+            (mean_weight.value - 1.0).abs() > 0.01_f64.max(2.0 * (mean_weight.high - mean_weight.value));
+        let never_explored =
+            self.samples.iter().all(|sample| sample.probability == 1.0) && mean_weight.value < 1.0;
+        let doubts = [
+            (
+                never_explored,
+                "the log never explored, so it can't say what any other choice would have earned".to_owned(),
+            ),
+            (
+                unseen > 0.0,
+                format!(
+                    "{:.1}% of this policy's choices are options that the log never tried",
+                    100.0 * unseen
+                ),
+            ),
+            (
+                is_off,
+                format!(
+                    "the weights average {:.3}, not 1: the log lacks choices that this policy makes, or its probabilities are wrong",
+                    mean_weight.value
+                ),
+            ),
+            (
+                effective < LEAST_EFFECTIVE,
+                format!("the effective sample size is only {effective:.1}, which can't support an answer"),
+            ),
+            (
+                unusual < LEAST_UNUSUAL,
+                format!(
+                    "only {unusual} of the rewards that count differ from the usual one, so the intervals are too narrow"
+                ),
+            ),
+            (
+                self.skipped.without_reward > 0,
+                format!(
+                    "{} had no reward; if outcomes go missing for a reason, this is biased",
+                    count(self.skipped.without_reward, "record")
+                ),
+            ),
+            (
+                self.skipped.unreplayable > 0,
+                format!("{} can't be replayed", count(self.skipped.unreplayable, "record")),
+            ),
+        ];
+        let warnings =
+            doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning).collect();
+        let (records, logged, dr) = (all.len(), Estimate::of(&rewards), Estimate::of(&robust));
+        Ok(Evaluation {
+            records,
+            skipped: self.skipped,
+            logged,
+            ips,
+            snips,
+            dr,
+            effective_sample_size: effective,
+            warnings,
+        })
+    }
+}
+
+impl fmt::Display for Evaluation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rows = [
+            ["", "reward", "95% interval"].map(str::to_owned).into(),
+            self.logged.cells("as logged"),
+            self.ips.cells("inverse propensity"),
+            self.snips.cells("self-normalised"),
+            self.dr.cells("doubly robust"),
+        ];
+        write!(
+            f,
+            "{}, worth {:.0} for this policy\n{}",
+            count(self.records, "record"),
+            self.effective_sample_size,
+            plain_table(&rows, 3)
+        )
+    }
+}

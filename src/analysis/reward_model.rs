@@ -1,0 +1,153 @@
+//! A plain model of the reward of each choice in each state, which takes much of the noise out of an estimate.
+//!
+//! It is a ridge regression on indicators: a category's value, or a number being over one of its quantiles.
+//! Each has a weight that all choices share, and one for each choice.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value as Json;
+
+use super::traffic::Sample;
+
+const QUANTILES: usize = 12;
+const MOST_FIELDS: usize = 40;
+const MOST_CATEGORIES: usize = 1000;
+const MOST_CHOICES: usize = 200;
+/// Each is the number of records that an indicator needs for its weight to count by half.
+const CONSTANT_PENALTY: f64 = 1.0;
+const CATEGORY_PENALTY: f64 = 15.0;
+const STEP_PENALTY: f64 = 100.0;
+const ITERATIONS: usize = 80;
+
+/// The scalar fields of the samples' states.
+#[derive(Default)]
+pub(super) struct Features {
+    count: usize,
+    /// By pointer: each sample that has a number there, with it.
+    numbers: BTreeMap<String, Vec<(usize, f64)>>,
+    /// By pointer and value: the samples that have it.
+    categories: BTreeMap<String, HashMap<String, Vec<usize>>>,
+}
+
+impl Features {
+    pub fn add(&mut self, state: &Json) {
+        self.gather("", state);
+        self.count += 1;
+    }
+
+    fn gather(&mut self, pointer: &str, json: &Json) {
+        let is_known = self.numbers.contains_key(pointer) || self.categories.contains_key(pointer);
+        match (json, json.as_f64().or(json.as_array().map(|items| items.len() as f64))) {
+            (Json::Object(fields), _) => {
+                fields.iter().for_each(|(key, inner)| self.gather(&format!("{pointer}/{key}"), inner))
+            }
+            _ if !is_known && self.numbers.len() + self.categories.len() >= MOST_FIELDS => {}
+            (_, Some(number)) => {
+                self.numbers.entry(pointer.to_owned()).or_default().push((self.count, number))
+            }
+            _ => {
+                let (values, value) =
+                    (self.categories.entry(pointer.to_owned()).or_default(), json.to_string());
+                if values.len() < MOST_CATEGORIES || values.contains_key(&value) {
+                    values.entry(value).or_default().push(self.count);
+                }
+            }
+        }
+    }
+
+    /// It reads no reward, so the same indicators serve whichever records a model is fitted to.
+    pub fn indicators(&self) -> Indicators {
+        let mut indicators =
+            Indicators { rows: vec![vec![0]; self.count], penalties: vec![CONSTANT_PENALTY] };
+        let mut add = |holders: &mut dyn Iterator<Item = usize>, penalty: f64| {
+            holders.for_each(|sample| indicators.rows[sample].push(indicators.penalties.len() as u32));
+            indicators.penalties.push(penalty);
+        };
+        for values in self.categories.values() {
+            let repeated: BTreeMap<_, _> = values.iter().filter(|(_, holders)| holders.len() > 1).collect();
+            repeated.values().for_each(|holders| add(&mut holders.iter().copied(), CATEGORY_PENALTY));
+        }
+        for values in self.numbers.values() {
+            let mut sorted: Vec<f64> = values.iter().map(|(_, number)| *number).collect();
+            sorted.sort_by(f64::total_cmp);
+            let mut cuts: Vec<f64> =
+                (1..QUANTILES).map(|part| sorted[part * sorted.len() / QUANTILES]).collect();
+            cuts.dedup();
+            for cut in cuts {
+                add(
+                    &mut values.iter().filter(|(_, number)| *number > cut).map(|(sample, _)| *sample),
+                    STEP_PENALTY,
+                );
+            }
+        }
+        indicators
+    }
+}
+
+pub(super) struct Indicators {
+    /// For each sample, those that it has.
+    rows: Vec<Vec<u32>>,
+    penalties: Vec<f64>,
+}
+
+pub(super) struct RewardModel<'a> {
+    indicators: &'a Indicators,
+    mean: f64,
+    /// The shared weights, then those of each choice.
+    weights: Vec<f64>,
+}
+
+impl Indicators {
+    /// The positions among a model's weights of those that count for a sample and a choice.
+    fn active(&self, sample: usize, choice: Option<usize>) -> impl Iterator<Item = usize> {
+        let own =
+            choice.filter(|choice| *choice < MOST_CHOICES).map(|choice| (1 + choice) * self.penalties.len());
+        [0].into_iter()
+            .chain(own)
+            .flat_map(move |first| self.rows[sample].iter().map(move |indicator| first + *indicator as usize))
+    }
+
+    /// To the samples at some positions, by conjugate gradients.
+    pub fn fit(&self, samples: &[Sample], positions: &[usize]) -> RewardModel<'_> {
+        let choices = samples.iter().map(|sample| sample.choice + 1).max().unwrap_or(0).min(MOST_CHOICES);
+        let mean =
+            positions.iter().map(|it| samples[*it].reward).sum::<f64>() / positions.len().max(1) as f64;
+        let active = |position: usize| self.active(position, Some(samples[position].choice));
+        let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(x, y)| x * y).sum::<f64>();
+        let mut weights = vec![0.0; (1 + choices) * self.penalties.len()];
+        let mut residual = weights.clone();
+        positions
+            .iter()
+            .for_each(|it| active(*it).for_each(|weight| residual[weight] += samples[*it].reward - mean));
+        let (mut direction, mut size) = (residual.clone(), dot(&residual, &residual));
+        for _ in 0..ITERATIONS {
+            let mut image: Vec<f64> = direction
+                .iter()
+                .zip(self.penalties.iter().cycle())
+                .map(|(step, penalty)| step * penalty)
+                .collect();
+            for &position in positions {
+                let moved: f64 = active(position).map(|weight| direction[weight]).sum();
+                active(position).for_each(|weight| image[weight] += moved);
+            }
+            let step = size / dot(&direction, &image);
+            if !step.is_finite() {
+                break;
+            }
+            weights.iter_mut().zip(&direction).for_each(|(weight, along)| *weight += step * along);
+            residual.iter_mut().zip(&image).for_each(|(left, along)| *left -= step * along);
+            let before = std::mem::replace(&mut size, dot(&residual, &residual));
+            direction
+                .iter_mut()
+                .zip(&residual)
+                .for_each(|(along, left)| *along = left + size / before * *along);
+        }
+        RewardModel { indicators: self, mean, weights }
+    }
+}
+
+impl RewardModel<'_> {
+    pub fn expected(&self, sample: usize, choice: Option<usize>) -> f64 {
+        self.mean + self.indicators.active(sample, choice).map(|weight| self.weights[weight]).sum::<f64>()
+    }
+}

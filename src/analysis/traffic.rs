@@ -1,0 +1,147 @@
+//! Logged traffic, ready for other policies to be tried on: each state, what was chosen, how likely that was, and its reward.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use super::reward_model::Features;
+use super::{LogHistory, Rewarder};
+use crate::diagnostic::{Diagnostic, Error};
+use crate::document::Node;
+use crate::feedback::{Deciders, state_of};
+use crate::history::{Entry, label};
+use crate::policy::{Decision, Phase, Policy, State};
+
+pub(super) struct Sample {
+    pub number: usize,
+    pub state: State,
+    /// By its number among the log's.
+    pub choice: usize,
+    pub probability: f64,
+    pub reward: f64,
+}
+
+/// The records that can say nothing.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Skipped {
+    pub without_reward: usize,
+    /// Their inputs were masked, or have expired.
+    pub unreplayable: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Traffic {
+    pub(super) samples: Vec<Sample>,
+    pub(super) features: Features,
+    /// The number of each choice in the log.
+    pub(super) choices: HashMap<Option<String>, usize>,
+    pub(super) skipped: Skipped,
+}
+
+/// Makes traffic of a log's records.
+pub(crate) struct TrafficReader {
+    pub traffic: Traffic,
+    history: LogHistory,
+    rewarder: Option<Rewarder>,
+    first_sequence: Option<u64>,
+}
+
+/// How likely a policy is to make each of the log's choices. `None` stands for any that the log never made.
+pub(super) type Chances = Vec<(Option<usize>, f64)>;
+
+impl TrafficReader {
+    pub fn new(policy: &Policy) -> Result<Self, Error> {
+        let history =
+            LogHistory::new(Deciders::alone(policy), policy.reads(Phase::Decision).touch(&["history"]))?;
+        let rewarder = policy.has_rewards().then(|| Rewarder::new(policy)).transpose()?;
+        Ok(Self { traffic: Traffic::default(), history, rewarder, first_sequence: None })
+    }
+
+    /// A record that is wrong is an error: leaving it out would bend the answer.
+    pub fn take(&mut self, number: usize, record: &Node) -> Result<(), Error> {
+        let line = record.json();
+        super::countable(record)?;
+        let probability = line["probability"]
+            .as_f64()
+            .filter(|it| *it > 0.0 && *it <= 1.0 && line.get("choice").is_some())
+            .ok_or_else(|| {
+                record.child("probability").error(
+                    "schema",
+                    "a record needs its `choice`, and the `probability` that it had: over 0, and up to 1",
+                )
+            })?;
+        // The rewarder sees every record of a log without rewards, since it may need them as history.
+        let assessed = self
+            .rewarder
+            .as_mut()
+            .filter(|_| line["reward"].is_null())
+            .map(|it| it.assess(record, number))
+            .transpose()?;
+        let reward = line["reward"].as_f64().or(assessed.and_then(|worth| worth.reward));
+        let mut entry =
+            Entry { reward, ..self.history.entry(line, number).map_err(|error| record.blame(error))? };
+        if line.get("state").is_none() {
+            entry.state = serde_json::value::to_raw_value(&json!({})).ok();
+        }
+        let state = state_of(
+            line,
+            &entry,
+            *self.first_sequence.get_or_insert(entry.sequence),
+            &mut self.history.timeline,
+        );
+        self.history.add(&entry)?;
+        let traffic = &mut self.traffic;
+        match (reward, state) {
+            (None, _) => traffic.skipped.without_reward += 1,
+            (_, Err(error)) if error.diagnostics()[0].code() == "unreplayable" => {
+                traffic.skipped.unreplayable += 1
+            }
+            (_, Err(error)) => {
+                return Err(error
+                    .map(|mistake| mistake.at(&record.child("state").span(crate::document::Part::Value))));
+            }
+            (Some(reward), Ok((_, state))) => {
+                let next = traffic.choices.len();
+                let choice = *traffic.choices.entry(label(&line["choice"])).or_insert(next);
+                traffic.features.add(line.get("state").unwrap_or(&Json::Null));
+                traffic.samples.push(Sample { number, state, choice, probability, reward });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Traffic {
+    pub(super) fn is_enough(&self, least: usize) -> Result<(), Diagnostic> {
+        let Skipped { without_reward, unreplayable } = self.skipped;
+        let message = format!(
+            "the log has {} records that can be used, and this needs {least}; {without_reward} have no reward, and {unreplayable} can't be replayed",
+            self.samples.len()
+        );
+        if self.samples.len() >= least { Ok(()) } else { Err(Diagnostic::error("empty", message)) }
+    }
+
+    /// Shows `take` the position of each of some samples, and what a policy would do with its state.
+    pub(super) fn each(
+        &self,
+        policy: &Policy,
+        positions: &[usize],
+        mut take: impl FnMut(usize, &Chances),
+    ) -> Result<(), Error> {
+        let (mut decision, mut chances) = (Decision::default(), Chances::new());
+        let by_id: foldhash::HashMap<Option<&str>, usize> =
+            self.choices.iter().map(|(id, number)| (id.as_deref(), *number)).collect();
+        for &position in positions {
+            let Sample { state, number, .. } = &self.samples[position];
+            policy
+                .decide_into(state, &mut decision)
+                .map_err(|error| error.map(|fault| fault.within(format_args!("on record {number}"))))?;
+            chances.clear();
+            chances
+                .extend(decision.chances().map(|(id, probability)| (by_id.get(&id).copied(), probability)));
+            take(position, &chances);
+        }
+        Ok(())
+    }
+}

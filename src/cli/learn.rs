@@ -1,0 +1,85 @@
+//! `evaluate` and `tune`.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+
+use super::analyse::print;
+use super::args::PolicyArgs;
+use super::logs::LogArgs;
+use super::output::{self, Done};
+use crate::analysis::{Traffic, TrafficReader};
+use crate::diagnostic::Diagnostic;
+use crate::policy::Policy;
+
+const BETWEEN_NOTICES: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+pub(super) struct Evaluate {
+    /// The policy file
+    policy: PathBuf,
+    #[command(flatten)]
+    log: LogArgs,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    options: PolicyArgs,
+}
+
+impl Evaluate {
+    fn read(&self) -> Done<(Policy, Traffic)> {
+        let policy = self.options.load(&self.policy)?;
+        let mut reader = TrafficReader::new(&policy)?;
+        self.log.each(Some(policy.name()), |number, record| Ok(reader.take(number, &record?)?))?;
+        Ok((policy, reader.traffic))
+    }
+
+    pub fn run(self) -> Done {
+        let (policy, traffic) = self.read()?;
+        let evaluation = traffic.evaluate(&policy)?;
+        print(&evaluation, self.json)?;
+        evaluation
+            .warnings
+            .iter()
+            .for_each(|warning| output::show(&[Diagnostic::warning("support", warning)]));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Tune {
+    /// Where to write the tuned params, for `--params`
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Also show what each scorer and rule is worth, by leaving it out
+    #[arg(long, visible_alias = "ablate")]
+    worth: bool,
+    #[command(flatten)]
+    input: Evaluate,
+}
+
+impl Tune {
+    pub fn run(self) -> Done {
+        let Evaluate { policy: path, log, .. } = &self.input;
+        let is_out = |input: &PathBuf| {
+            self.out.canonicalize().is_ok_and(|out| input.canonicalize().is_ok_and(|input| input == out))
+        };
+        if [path].into_iter().chain(&log.log).chain(&log.store).any(is_out) {
+            return Err(Diagnostic::error("file", "`--out` names the policy or its log").into());
+        }
+        let ((policy, traffic), last_notice) = (self.input.read()?, Cell::new(None::<Instant>));
+        let progress = |notice: &str| {
+            if last_notice.get().is_none_or(|last| last.elapsed() > BETWEEN_NOTICES) {
+                output::tell(notice);
+                last_notice.set(Some(Instant::now()));
+            }
+        };
+        let tuning = traffic.tune(&policy, self.worth, &progress)?;
+        // JSON is YAML too, so the file reads under either name.
+        output::write_file(&self.out, &format!("{:#}\n", tuning.params))?;
+        print(&tuning, self.input.json)
+    }
+}

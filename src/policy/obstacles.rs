@@ -1,0 +1,127 @@
+//! Why not another option: what stands in its way, and what would clear it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::file::Select;
+use super::table::brief;
+use super::{Explanation, Flip, Policy, State};
+use crate::diagnostic::{Diagnostic, abridge, suggest};
+use crate::extension::Change;
+
+const MOST_GAPS: usize = 5;
+
+#[derive(JsonSchema, Serialize)]
+pub(crate) struct WhyNot {
+    pub option: String,
+    /// In words, the most binding first.
+    pub obstacles: Vec<String>,
+    /// The changes of one field that would have it chosen.
+    pub flips: Vec<Flip>,
+}
+
+impl Policy {
+    /// Refuses an id that no option can have.
+    pub(crate) fn check_id(&self, id: &str) -> Result<(), Diagnostic> {
+        if self.0.program.roster.open || self.option_ids().contains(&id) {
+            return Ok(());
+        }
+        Err(Diagnostic::error("unknown-option", format!("there is no option `{}`", abridge(id)))
+            .with_optional_hint(suggest(id, self.option_ids())))
+    }
+
+    /// Those that are listed, then those that offers are known to give.
+    pub(crate) fn option_ids(&self) -> Vec<&str> {
+        let (roster, view) = (&self.0.program.roster, self.0.constants.view());
+        let offered = roster.offered.iter().filter(|id| !roster.positions.contains_key(id));
+        let mut offered: Vec<&str> = offered.map(|id| view.text(crate::value::Value::Symbol(*id))).collect();
+        offered.sort_unstable();
+        roster.listed.iter().map(|option| view.text(option.id)).chain(offered).collect()
+    }
+
+    /// An explanation with its flips, and with what stands in the way of one option.
+    pub(crate) fn explain_fully(
+        &self,
+        state: &State,
+        why_not: Option<&str>,
+    ) -> Result<Explanation, Diagnostic> {
+        let mut explanation = Explanation::record(&self.0, state, true)?;
+        explanation.flips = Some(self.flips_to(state, &|choice| choice != explanation.decision.choice()));
+        if let Some(id) = why_not {
+            let is_chosen = explanation.decision.choice() == Some(id);
+            let flips =
+                if is_chosen { Vec::new() } else { self.flips_to(state, &|choice| choice == Some(id)) };
+            explanation.why_not =
+                Some(WhyNot { option: id.to_owned(), obstacles: explanation.obstacles(id), flips });
+        }
+        Ok(explanation)
+    }
+}
+
+impl Explanation {
+    fn obstacles(&self, id: &str) -> Vec<String> {
+        let (decision, verdict) = (&self.decision, &self.decision.verdict);
+        let option = match verdict.order.iter().copied().find(|option| decision.id(*option) == id) {
+            Some(option) if verdict.choice == Some(option) => {
+                return vec!["nothing: it was chosen".to_owned()];
+            }
+            _ if verdict.fault.is_some() => return vec![self.summary()],
+            Some(option) => option,
+            None => return vec!["it wasn't offered".to_owned()],
+        };
+        let by_rule = |actor: usize, verb: String| {
+            let account = self
+                .accounts
+                .iter()
+                .filter(|it| it.actor == actor && it.held)
+                .min_by_key(|it| it.option != Some(option));
+            let clause =
+                account.and_then(|it| it.clause.as_ref()).map(|clause| format!(", because {clause}"));
+            format!("the {} {verb}{}", self.policy.actor(actor).title(), clause.unwrap_or_default())
+        };
+        let vetoes = self.steps.iter().filter(|step| step.option == option && step.change == Change::Vetoed);
+        let mut found: Vec<String> = vetoes.map(|step| by_rule(step.actor, "vetoes it".to_owned())).collect();
+        found.extend(
+            verdict
+                .forced_by
+                .map(|rule| by_rule(rule, format!("forces {}", decision.choice().unwrap_or_default()))),
+        );
+        let Some(leader) = verdict.leader.filter(|leader| *leader != option) else {
+            found.extend(found.is_empty().then(|| "it leads, but exploration drew another".to_owned()));
+            return found;
+        };
+        let (name, gap) = (
+            decision.id(leader),
+            decision.board.options[leader].score - decision.board.options[option].score,
+        );
+        if (self.policy.select == Select::First || gap == 0.0) && leader < option {
+            found.push(format!(
+                "{name} comes before it{}",
+                if self.policy.select == Select::Best { ", and ties with it" } else { "" }
+            ));
+        } else if gap > 0.0 && self.policy.select == Select::Best {
+            found.push(format!("it is {} behind {name}", brief(gap)));
+            let gaps = self.gains(Some(leader), Some(option)).into_iter().take(MOST_GAPS);
+            found.extend(gaps.map(|(actor, gain)| {
+                format!("the {} favours {name} by {}", self.policy.actor(actor).title(), brief(gain))
+            }));
+        }
+        found
+    }
+
+    /// The scorers and rules that moved one option up against another, and by how much, the most first.
+    pub(super) fn gains(&self, favoured: Option<usize>, other: Option<usize>) -> Vec<(usize, f64)> {
+        let (mut scores, mut gains) = ([self.policy.combine.start(); 2], BTreeMap::<usize, f64>::new());
+        for step in &self.steps {
+            if let Some(side) = [favoured, other].iter().position(|option| *option == Some(step.option)) {
+                let change = step.score - std::mem::replace(&mut scores[side], step.score);
+                *gains.entry(step.actor).or_default() += if side == 0 { change } else { -change };
+            }
+        }
+        let mut gains: Vec<(usize, f64)> = gains.into_iter().filter(|(_, gain)| *gain > 0.0).collect();
+        gains.sort_by(|left, right| right.1.total_cmp(&left.1));
+        gains
+    }
+}

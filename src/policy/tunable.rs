@@ -1,0 +1,106 @@
+//! The `tune` key: which params a search may change, and within what bounds.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::{Overlay, Policy};
+use crate::diagnostic::{Diagnostic, Error};
+use crate::document::{self, Document, Node, Part, Path};
+use crate::extension::Test;
+use crate::types::Type;
+
+/// The least and the most that a param may be tuned to.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Range {
+    pub min: f64,
+    pub max: f64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tunable {
+    pub path: Path,
+    pub range: Range,
+    pub is_whole: bool,
+    pub value: f64,
+}
+
+impl Policy {
+    pub(crate) fn tunables(&self) -> &[Tunable] {
+        &self.0.tunables
+    }
+
+    pub(crate) fn without_exploration(&self) -> Result<Self, Error> {
+        self.rebuilt(Some(Overlay::Settings(
+            Document::from_json("tuning", serde_json::json!({"explore": null})).into(),
+        )))
+    }
+
+    /// The same policy, in which one of its actors never runs.
+    pub(crate) fn without(&self, actor: usize) -> Result<Self, Error> {
+        let mut policy = self.rebuilt(None)?;
+        if let Some(loaded) = Arc::get_mut(&mut policy.0) {
+            match actor.checked_sub(loaded.weights.len()) {
+                None => loaded.weights[actor] = 0.0,
+                Some(rule) => loaded.gates[rule] = Test::NEVER,
+            }
+        }
+        Ok(policy)
+    }
+
+    /// History that is laid out for one policy points into its constants, which other params can move.
+    pub(crate) fn reads_history_as(&self, other: &Self) -> bool {
+        let places = |policy: &Self| {
+            let layout = policy.layout();
+            let options: Vec<_> =
+                layout.roster.listed.iter().map(|option| (option.id, option.record)).collect();
+            (layout.keys, layout.roster.keys, options)
+        };
+        !self.reads(super::Phase::Decision).touch(&["history"]) || places(self) == places(other)
+    }
+}
+
+/// A path to a map stands for each number in it.
+pub(super) fn tunables(tune: &Node, params: &Json, ty: &Type) -> Result<Vec<Tunable>, Error> {
+    let (mut found, mut mistakes) = (Vec::<Tunable>::new(), Vec::new());
+    for (key, range) in tune.json().as_object().into_iter().flatten() {
+        let path: Path = key.strip_prefix("params.").unwrap_or(key).split('.').map(str::to_owned).collect();
+        let (written, before) = (tune.child(key), found.len());
+        match Range::deserialize(range)
+            .ok()
+            .filter(|range| range.min < range.max && (range.max - range.min).is_finite())
+        {
+            Some(range) => {
+                numbers(document::descend(params, &path).unwrap_or(&Json::Null), path, &mut |path, value| {
+                    let is_whole = *ty.at(&path).present() == Type::Int;
+                    found.push(Tunable { path, range, is_whole, value });
+                })
+            }
+            None => return Err(written.error("schema", "`min` must be under `max`").into()),
+        }
+        if found.len() == before {
+            mistakes.push(
+                Diagnostic::error("unknown-param", format!("there is no number at `params.{key}` to tune"))
+                    .at(&written.span(Part::Key)),
+            );
+        }
+    }
+    // Where two keys reach one param, the later has the say.
+    let mut seen = std::collections::HashSet::new();
+    found.reverse();
+    found.retain(|tunable| seen.insert(tunable.path.clone()));
+    found.reverse();
+    Error::unless_empty(mistakes).map(|()| found)
+}
+
+fn numbers(json: &Json, path: Path, take: &mut impl FnMut(Path, f64)) {
+    match json {
+        Json::Object(fields) => fields
+            .iter()
+            .for_each(|(key, inner)| numbers(inner, [&path[..], std::slice::from_ref(key)].concat(), take)),
+        _ => json.as_f64().into_iter().for_each(|value| take(path.clone(), value)),
+    }
+}
