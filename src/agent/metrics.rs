@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use super::executor::STOP;
 use super::state::Budget;
 
 const WINDOW: usize = 1000;
@@ -32,6 +33,7 @@ pub(crate) struct Figures {
     tokens: u64,
     usd: f64,
     latency_ms: f64,
+    /// Of the steps that did work, which stopping doesn't.
     mean_quality: f64,
     /// Null until something has been paid for.
     quality_per_dollar: Option<f64>,
@@ -57,9 +59,11 @@ impl Figures {
         self.tokens = self.tokens.saturating_add(cost.tokens);
         self.usd += cost.usd;
         self.latency_ms += cost.latency_ms;
-        self.mean_quality += (quality - self.mean_quality) / self.transitions as f64;
-        self.quality_per_dollar =
-            (self.usd > 0.0).then(|| self.mean_quality * self.transitions as f64 / self.usd);
+        let worked = self.transitions as f64 - self.counts.get(STOP).unwrap_or(&0.0);
+        if action != STOP {
+            self.mean_quality += (quality - self.mean_quality) / worked;
+        }
+        self.quality_per_dollar = (self.usd > 0.0).then(|| self.mean_quality * worked / self.usd);
     }
 }
 

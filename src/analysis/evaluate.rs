@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::reward_model::{Indicators, RewardModel};
 use super::traffic::{Chances, Skipped, Traffic};
-use crate::diagnostic::{Error, count};
+use crate::diagnostic::{Error, abridge, count};
 use crate::policy::Policy;
 use crate::policy::table::{brief, plain_table};
 
@@ -143,7 +143,16 @@ impl Traffic {
             (mean_weight.value - 1.0).abs() > 0.01_f64.max(2.0 * (mean_weight.high - mean_weight.value));
         let never_explored =
             self.samples.iter().all(|sample| sample.probability == 1.0) && mean_weight.value < 1.0;
+        let logged_ids = self.choices.keys().flatten();
+        let foreign = logged_ids.filter(|id| policy.check_id(id).is_err()).min().map(|id| abridge(id));
         let doubts = [
+            (
+                foreign.is_some(),
+                format!(
+                    "the log has choices that this policy has no option for, such as `{}`",
+                    foreign.unwrap_or_default()
+                ),
+            ),
             (
                 never_explored,
                 "the log never explored, so it can't say what any other choice would have earned".to_owned(),

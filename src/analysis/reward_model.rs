@@ -15,8 +15,8 @@ const MOST_CATEGORIES: usize = 1000;
 const MOST_CHOICES: usize = 200;
 /// Each is the number of records that an indicator needs for its weight to count by half.
 const CONSTANT_PENALTY: f64 = 1.0;
-const CATEGORY_PENALTY: f64 = 15.0;
-const STEP_PENALTY: f64 = 100.0;
+const CATEGORY_PENALTY: f64 = 80.0;
+const STEP_PENALTY: f64 = 400.0;
 const ITERATIONS: usize = 80;
 
 /// The scalar fields of the samples' states.

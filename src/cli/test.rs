@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::args::PolicyArgs;
 use super::output::{self, BAD, Done, Failure, GOOD};
@@ -104,13 +104,11 @@ fn print_findings(policy: &Policy, findings: &Findings, broken: &mut BTreeSet<St
         ))?;
         // Each value is JSON, which is YAML too.
         output::print(format_args!("- name: {}", json!(format!("{} holds", breach.name))))?;
-        let profile = ("profile".to_owned(), json!(policy.profile()));
-        for (key, value) in
-            [(&profile.0, &profile.1)].into_iter().chain(case.as_object().into_iter().flatten())
-        {
-            if *value != Json::Null {
-                output::print(format_args!("  {key}: {value}"))?;
-            }
+        if let Some(profile) = policy.profile() {
+            output::print(format_args!("  profile: {}", json!(profile)))?;
+        }
+        for (key, value) in case.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+            output::print(format_args!("  {key}: {value}"))?;
         }
     }
     if let Some((times, fault, state)) = &findings.faults {

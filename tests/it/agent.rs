@@ -218,6 +218,11 @@ fn the_models_other_actions_have_their_effects() {
         "--router router.yaml --set params.rates.routed.input=1 --set params.rates.routed.output=1",
     );
     assert_eq!(mock.requests().pop().unwrap().body["model"], "routed");
+    doing(
+        "retrieve_episodic",
+        &format!("--router {}", crate::support::repository("config/model-router.yaml").display()),
+    );
+    assert_eq!(mock.requests().pop().unwrap().body["model"], "cheap");
 }
 
 #[test]

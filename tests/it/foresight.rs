@@ -47,8 +47,14 @@ fn every_flip_for_the_independent_cases_really_flips() {
         return;
     };
     for version in ["math-level", "math-level-v1"] {
-        let policy = Loader::new(repository(&format!("config/{version}.yaml"))).load().unwrap();
-        let offered: usize = cases.iter().map(|case| checked_flips(&policy, &case["state"]).len()).sum();
+        let mut offered = 0;
+        for profile in ["research", "production", "cheap"] {
+            let policy =
+                Loader::new(repository(&format!("config/{version}.yaml"))).profile(profile).load().unwrap();
+            for case in cases.iter().filter(|case| case["profile"] == profile) {
+                offered += checked_flips(&policy, &case["state"]).len();
+            }
+        }
         assert!(offered > cases.len(), "{offered}");
     }
 }

@@ -118,6 +118,8 @@ fn estimates_follow_their_definitions_and_a_thin_log_is_warned_of() {
         project.run("evaluate policy.yaml", lines(vec![line("b", 1.0, 1.0); 200])).succeeded().err,
         "never explored",
     );
+    let misspelled = lines([line("a", 0.5, 1.0), line("A", 0.5, 1.0)]);
+    assert_has(project.run("evaluate policy.yaml", misspelled).succeeded().err, "no option for, such as `A`");
     project.run("evaluate policy.yaml", lines([line("a", 0.0, 1.0)])).failed_with("`probability`");
 }
 
