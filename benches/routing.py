@@ -1,4 +1,4 @@
-"""Simulates exploring traffic on prompts for which both models' results are known, to check `evaluate` and `tune`.
+"""Checks `evaluate` and `tune` on simulated traffic, over prompts for which both models' results are known.
 
     cargo build --release && python3 benches/routing.py prompts.csv
 
