@@ -68,8 +68,7 @@ impl Definition {
         let past_outcome =
             outcome.as_ref().and_then(|schema| schema.lenient(&[]).ok()).unwrap_or(Lenient::ANY);
         let (mut views, entry_keys) = (remembering.views(), constants.keys(history::FIELDS));
-        let explore =
-            mistakes.keep(Explore::read(&layers, &remembering.journal.masks(), &state.ty)).flatten();
+        let explore = mistakes.keep(Explore::read(&layers, &remembering.journal, &state.ty)).flatten();
         views.extend(explore.as_ref().and_then(Explore::view));
         let tunables =
             mistakes.keep(tunable::tunables(&self.root.child("tune"), params.json(), &params.schema.ty));

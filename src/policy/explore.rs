@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::View;
 use super::pipeline::Run;
+use super::{JournalSettings, View};
 use crate::diagnostic::{Diagnostic, suggest};
-use crate::document::{self, Layers, Path};
+use crate::document::{self, Layers};
 use crate::extension::Input;
 use crate::random::Random;
 use crate::types::Type;
@@ -48,7 +48,11 @@ struct Record {
 }
 
 impl Explore {
-    pub(super) fn read(layers: &Layers, masks: &[Path], state: &Type) -> Result<Option<Self>, Diagnostic> {
+    pub(super) fn read(
+        layers: &Layers,
+        journal: &JournalSettings,
+        state: &Type,
+    ) -> Result<Option<Self>, Diagnostic> {
         let refused = |message: String| layers.at(&["explore"]).error("schema", message);
         let Some(explore) =
             Option::<Self>::deserialize(&layers.json["explore"]).map_err(|it| refused(it.to_string()))?
@@ -57,7 +61,7 @@ impl Explore {
         };
         if let Some(by) = explore.by.as_deref().map(document::pointer_path) {
             let place = layers.at(&["explore", "by"]);
-            if masks.iter().any(|mask| mask.iter().zip(&by).all(|(left, right)| left == right)) {
+            if journal.hides(&by) {
                 return Err(place.error("masked", "exploration can't learn by a masked field"));
             }
             if let (Type::Object(known), Some(first)) = (state, by.first())

@@ -151,7 +151,7 @@ impl Remembering {
             .collect();
         for View { name, field, .. } in self.views() {
             let (place, Some(field)) = (root.descendant(&["history", "by", &name]), field) else { continue };
-            if masks.iter().any(|mask| mask.iter().zip(&field).all(|(left, right)| left == right)) {
+            if self.journal.hides(&field) {
                 mistakes
                     .push(place.error("masked", "a view can't be keyed by a masked field").with_hint(hint));
             } else if ["session", "all", super::explore::VIEW].contains(&name.as_str()) {
@@ -174,6 +174,11 @@ impl JournalSettings {
         } else {
             vec![""]
         }
+    }
+
+    /// Whether anything at, above or below a field of the state is masked.
+    pub(super) fn hides(&self, field: &[String]) -> bool {
+        self.masks().iter().any(|mask| mask.iter().zip(field).all(|(left, right)| left == right))
     }
 
     pub fn masks(&self) -> Vec<Path> {

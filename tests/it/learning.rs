@@ -85,6 +85,7 @@ fn exploration_is_seeded_and_overrides_no_force_or_veto() {
     assert_ne!(decide(json!({}), ""), decide(json!({}), ""));
     assert_has(exploring("{ucb: 1, softmax: 1}").refusal(), "only one of");
     assert_has(exploring("{ucb: 1, by: /teir}").refusal(), "the state has no `teir`");
+    assert_has(exploring("{ucb: 1, by: /tier}\njournal: {mask: [/tier]}").refusal(), "by a masked field");
 }
 
 #[test]
