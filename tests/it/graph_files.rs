@@ -1,0 +1,1 @@
+//! Graph files as other programs write them.

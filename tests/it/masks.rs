@@ -1,0 +1,1 @@
+//! Masked fields never reach the store.

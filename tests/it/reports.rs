@@ -1,0 +1,1 @@
+//! What a report covers, and how logs are compared.

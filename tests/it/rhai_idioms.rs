@@ -1,0 +1,1 @@
+//! Ordinary Rhai, as its users write it, in a declaration.

@@ -1,0 +1,1 @@
+//! The math-level policy with settings files from other programs.

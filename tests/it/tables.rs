@@ -1,0 +1,1 @@
+//! CSV and TSV files as spreadsheets and data frames save them.

@@ -1,0 +1,1 @@
+//! Matching words in scripts other than Latin.
