@@ -1,8 +1,12 @@
+import contextlib
 import json
 import multiprocessing
 import os
 import pickle
 import shutil
+import sqlite3
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import outweigh
 import pytest
@@ -72,3 +76,26 @@ def test_a_pickled_policy_keeps_its_hash_its_baseline_and_its_store(tmp_path, co
     shutil.rmtree(tmp_path / "p")
     second = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(policy)))).decide(state).to_dict()
     assert second["policy"] == first["policy"] and second["id"].endswith("-2")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux's locks keep two copies of SQLite apart")
+def test_looking_at_an_open_store_through_the_sqlite3_module_loses_nothing(path, command):
+    store, given = path.parent / "s.db", []
+    policy = outweigh.load(path, store=store)
+
+    def look():
+        with contextlib.closing(sqlite3.connect(store, timeout=60)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return connection.execute("SELECT count(*) FROM decisions").fetchone()[0]
+
+    def decide():
+        given.extend(policy.decide({"count": 1}).id for _ in range(300))
+
+    decide()
+    assert look() == 300
+    with ThreadPoolExecutor() as pool:
+        deciding = pool.submit(decide)
+        while not deciding.done():
+            look()
+    assert [json.loads(line)["id"] for line in command("log", "--store", "s.db").splitlines()] == given
+    assert len(given) == 600

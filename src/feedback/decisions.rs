@@ -189,7 +189,7 @@ impl Journal {
         let shadow = has_shadow.then(|| self.shadow(read, subject, (time, seed))).transpose()?;
 
         self.sequence += 1;
-        let (id, policy) = (format!("{}-{}", self.tag, self.sequence), lineup.hash(seat));
+        let (id, policy) = (format!("{:08x}-{}", self.id_prefix, self.sequence), lineup.hash(seat));
         let decision = serde_json::to_string(&decided.decision).unwrap_or_default();
         let line = Line {
             id: &id,

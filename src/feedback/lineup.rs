@@ -110,19 +110,19 @@ pub(crate) struct Shadow {
 impl Lineup {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
         let deciders = Deciders::new(policy)?;
-        let masking = [Seat::Primary, Seat::Baseline, Seat::Candidate]
-            .map(|seat| Masking::new(&policy.remembering().journal, deciders.get(seat)));
+        let masking = |seat| Masking::new(&policy.remembering().journal, deciders.get(seat));
+        let masking = [masking(Seat::Primary)?, masking(Seat::Baseline)?, masking(Seat::Candidate)?];
         Ok(Self { version: Version::of(&deciders)?, deciders, trial: None, masking })
     }
 
     /// The primary's settings, rewards and alerts hold for both arms, so that they can be compared.
     pub fn trying(mut self, candidate: &Policy, share: Option<f64>) -> Result<Self, Error> {
         let settings = &self.deciders.primary.remembering().journal;
-        if candidate.remembering().journal.masks().iter().any(|field| !settings.hides(field)) {
+        if candidate.remembering().journal.masks().iter().any(|field| !settings.covers(field)) {
             let message = format!("the candidate masks a field that `{}` stores", self.name());
             return Err(Diagnostic::error("masked", message).with_hint("mask it in both").into());
         }
-        self.masking[Seat::Candidate as usize] = Masking::new(settings, candidate);
+        self.masking[Seat::Candidate as usize] = Masking::new(settings, candidate)?;
         self.trial = Some(Trial { version: Version::of(&Deciders::new(candidate)?)?, share });
         self.deciders.candidate = Some(candidate.clone());
         Ok(self)

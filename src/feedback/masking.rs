@@ -6,7 +6,9 @@ use serde_json::Value as Json;
 
 use crate::diagnostic::Diagnostic;
 use crate::document::Path;
+use crate::extension::About;
 use crate::policy::{Included, JournalSettings, Policy, reads_any};
+use crate::types::Lenient;
 
 const MASKED: &str = "[masked]";
 
@@ -19,12 +21,21 @@ pub(super) struct Masking {
 }
 
 impl Masking {
-    pub fn new(settings: &JournalSettings, decider: &Policy) -> Self {
+    /// `decider` may be a baseline or a candidate, which was loaded without these settings.
+    pub fn new(settings: &JournalSettings, decider: &Policy) -> Result<Self, Diagnostic> {
         let fields = settings.masks();
+        let may_leak = |about: &&About| about.keyword == "offer" && reads_any(&about.reads, &fields);
+        if let Some(offer) = decider.deciding().find(may_leak).filter(|_| decider.layout().roster.open) {
+            return Err(Diagnostic::error("masked", format!("{} reads a masked field", offer.title()))
+                .at(&offer.span)
+                .with_hint(
+                    "options' ids are stored, so the served policy's masks hold for this policy too",
+                ));
+        }
         let tainted = decider.deciding().filter(|about| reads_any(&about.reads, &fields));
         let parts =
             [(Included::Ranking, "ranking"), (Included::Reasons, "reasons"), (Included::Outputs, "outputs")];
-        Self {
+        Ok(Self {
             pointers: settings.masked_pointers().into_iter().map(str::to_owned).collect(),
             tainted: tainted.map(|about| (about.keyword, about.name.clone())).collect(),
             left_out: parts
@@ -33,7 +44,7 @@ impl Masking {
                 .map(|(_, key)| key)
                 .collect(),
             fields,
-        }
+        })
     }
 
     /// A valid state on one line, without its masked fields.
@@ -43,14 +54,10 @@ impl Masking {
         }
         let mut state: Json =
             serde_json::from_str(text).map_err(|error| Diagnostic::error("syntax", error.to_string()))?;
-        for field in &self.fields {
-            let Some((key, holder)) = field.split_last() else { return Ok(None) };
-            if let Some(Json::Object(holder)) =
-                holder.iter().try_fold(&mut state, |json, step| json.get_mut(step))
-            {
-                holder.shift_remove(key);
-            }
+        if self.fields.iter().any(Vec::is_empty) {
+            return Ok(None);
         }
+        self.fields.iter().for_each(|mask| remove(&mut state, mask));
         Ok(Some(Cow::Owned(state.to_string())))
     }
 
@@ -93,5 +100,27 @@ impl Masking {
             .into_iter()
             .for_each(|all| all.retain(|key, _| !self.left_out.contains(&key.as_str())));
         Ok(Cow::Owned(json.to_string()))
+    }
+}
+
+/// Removes everything that a mask matches. An array's item that is named by its position becomes null.
+fn remove(value: &mut Json, mask: &[String]) {
+    let Some((step, rest)) = mask.split_first() else { return *value = Json::Null };
+    let matches = |key: &str| step == Lenient::WILDCARD || step == key;
+    match value {
+        Json::Object(fields) if rest.is_empty() => fields.retain(|key, _| !matches(key)),
+        Json::Object(fields) => {
+            fields.iter_mut().filter(|(key, _)| matches(key)).for_each(|(_, field)| remove(field, rest));
+        }
+        Json::Array(items) if step != Lenient::WILDCARD => {
+            step.parse()
+                .ok()
+                .and_then(|at: usize| items.get_mut(at))
+                .into_iter()
+                .for_each(|it| remove(it, rest));
+        }
+        Json::Array(items) if rest.is_empty() => items.clear(),
+        Json::Array(items) => items.iter_mut().for_each(|item| remove(item, rest)),
+        _ => {}
     }
 }

@@ -26,6 +26,7 @@ pub(crate) use self::timeline::{Subject, Timeline};
 use crate::diagnostic::Error;
 use crate::history::Moment;
 use crate::policy::{OnFailure, Policy, State};
+use crate::random::fresh_seed;
 use crate::store::{self, Place, Retention, Store, Stored, parse};
 use crate::time::{SECONDS_A_DAY, now};
 
@@ -40,8 +41,9 @@ const PRUNING_GAP: (u64, f64) = (100, 60.0);
 pub struct Journal {
     lineup: Arc<Lineup>,
     timeline: Timeline,
-    /// The start of every id from this store.
-    tag: String,
+    /// The random start of the ids that this journal gives. A store that loses its last commits hands
+    /// out their sequence numbers again, so those alone can't name a decision.
+    id_prefix: u32,
     has_stored_recipes: bool,
     /// The bound, where the policy gives none.
     keep_mb: Option<f64>,
@@ -86,9 +88,9 @@ impl Journal {
     }
 
     pub(crate) fn at(lineup: Arc<Lineup>, place: Place<'_>) -> Result<Self, Error> {
-        let mut timeline = Timeline::new(store::open(place)?, lineup.deciders.clone(), lineup.name());
+        let timeline = Timeline::new(store::open(place)?, lineup.deciders.clone(), lineup.name());
         Ok(Self {
-            tag: timeline.store.get("tag")?.unwrap_or_default(),
+            id_prefix: fresh_seed() as u32,
             lineup,
             timeline,
             has_stored_recipes: false,
@@ -144,6 +146,9 @@ impl Journal {
         store.begin()?;
         let sequence = store.get("sequence")?.map_or(Ok(0), |text| parse(&text))?;
         self.status = Status::read(store, self.lineup.name())?;
+        if sequence < self.sequence {
+            (self.id_prefix, self.has_stored_recipes) = (fresh_seed() as u32, false);
+        }
         if std::mem::replace(&mut self.sequence, sequence) != sequence {
             self.timeline.forget();
         }

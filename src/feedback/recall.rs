@@ -6,34 +6,21 @@ use serde_json::Value as Json;
 
 use super::{Deciders, Journal, Seat, Status, Subject, Timeline, parse};
 use crate::diagnostic::{Diagnostic, Error, Source, abridge};
-use crate::document::{self, Document, Path};
+use crate::document::{self, Document, Path, json};
 use crate::history::{Entry, Moment};
 use crate::policy::{Phase, Policy, Recipe, State, reads_any};
-use crate::store::{Range, Store, Stored};
+use crate::store::{Range, Row, Store, Stored};
 use crate::value::Heap;
 
 /// The decision's line in the log.
 pub(crate) fn find(store: &mut dyn Store, id: &str) -> Stored<String> {
-    let tag = store.get("tag")?.unwrap_or_default();
-    let sequence = id
-        .rsplit('-')
-        .next()
-        .and_then(|number| number.parse::<u64>().ok())
-        .filter(|it| id == format!("{tag}-{it}"));
+    let sequence = id.rsplit('-').next().and_then(|number| number.parse::<u64>().ok());
     let rows = sequence.map(|sequence| store.next(None, sequence.saturating_sub(1), 1)).transpose()?;
-    rows.into_iter().flatten().find(|row| Some(row.sequence) == sequence).map(|row| row.line).ok_or_else(
-        || {
-            let hint = sequence.map_or(
-                "an id is what a decision was given, with this same store",
-                |_| "it may have expired",
-            );
-            Diagnostic::error(
-                "unknown-id",
-                format!("the store has no decision with the id `{}`", abridge(id)),
-            )
-            .with_hint(hint)
-        },
-    )
+    let has_id = |row: &Row| json::child(&row.line, "id") == Some(&Json::from(id).to_string());
+    rows.into_iter().flatten().find(has_id).map(|row| row.line).ok_or_else(|| {
+        Diagnostic::error("unknown-id", format!("the store has no decision with the id `{}`", abridge(id)))
+            .with_hint("it may have expired, or have come from another store or from after a backup")
+    })
 }
 
 /// The state of a logged decision, with the history that it had, for the policy that is to decide it.

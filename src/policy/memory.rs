@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::Diagnostic;
 use crate::document::{self, Node, Path};
 use crate::extension::{Extensions, Reads};
+use crate::types::Lenient;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(crate) struct Remembering {
@@ -46,6 +47,7 @@ struct Pointer(#[schemars(pattern("^/"))] String);
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct JournalSettings {
     /// JSON pointers to fields of the state that are never stored, nor anything built from them.
+    /// The step `*` matches every item of an array and every field of a map.
     mask: Vec<Pointer>,
     /// The optional parts of a decision to store. All of them if left out.
     include: Option<Vec<Included>>,
@@ -185,7 +187,12 @@ impl JournalSettings {
 
     /// Whether anything at, above or below a field of the state is masked.
     pub fn hides(&self, field: &[String]) -> bool {
-        self.masks().iter().any(|mask| mask.iter().zip(field).all(|(left, right)| left == right))
+        self.masks().iter().any(|mask| overlaps(mask, field))
+    }
+
+    /// Whether all that another policy's mask hides is hidden here too.
+    pub fn covers(&self, other: &[String]) -> bool {
+        self.masks().iter().any(|mask| mask.len() <= other.len() && overlaps(mask, other))
     }
 
     pub fn masks(&self) -> Vec<Path> {
@@ -193,9 +200,14 @@ impl JournalSettings {
     }
 }
 
-/// Whether any of these fields of the state is read.
-pub(crate) fn reads_any(reads: &Reads, fields: &[Path]) -> bool {
-    fields.iter().any(|field| {
-        reads.touch(&["state"].into_iter().chain(field.iter().map(String::as_str)).collect::<Vec<_>>())
-    })
+/// Whether a field lies at, above or below anything that a mask matches.
+fn overlaps(mask: &[String], field: &[String]) -> bool {
+    mask.iter().zip(field).all(|(step, key)| step == key || step == Lenient::WILDCARD)
+}
+
+/// Whether anything that these masks match in the state is read.
+pub(crate) fn reads_any(reads: &Reads, masks: &[Path]) -> bool {
+    let fields =
+        reads.paths.iter().filter_map(|path| path.split_first()).filter(|(root, _)| *root == "state");
+    fields.into_iter().any(|(_, field)| masks.iter().any(|mask| overlaps(mask, field)))
 }

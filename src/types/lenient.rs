@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::Type;
 use super::reader::Reader;
-use super::shape::{Form, Others, Shape};
+use super::shape::{Bounds, Form, Others, Shape};
 use crate::document::Path;
 use crate::value::{Heap, Value};
 
@@ -15,6 +15,9 @@ pub(crate) struct Lenient(Shape);
 
 impl Lenient {
     pub const ANY: Self = Self(Shape::ANY);
+
+    /// The step of a mask that matches every item of an array and every field of a map.
+    pub const WILDCARD: &str = "*";
 
     /// The error is the position of a path that leads to no field.
     pub(super) fn new(mut shape: Shape, masked: &[Path]) -> Result<Self, usize> {
@@ -31,20 +34,36 @@ impl Lenient {
     }
 }
 
+/// Makes each field that `path` matches dynamic and optional. False if it matches none.
 fn open(shape: &mut Shape, path: &[String]) -> bool {
-    match (path.split_first(), &mut shape.form) {
-        (None, _) => *shape = Shape::ANY,
-        (_, Form::Any) => {}
-        (Some((key, rest)), Form::Object(record)) => {
-            let Some(field) = record.positions.get(key.as_str()).map(|at| &mut record.fields[*at]) else {
-                return matches!(record.others, Others::Kept(_));
-            };
-            if rest.is_empty() {
-                field.fallback = Some(Value::Missing);
-            }
-            return open(&mut field.shape, rest);
+    let Some((step, rest)) = path.split_first() else {
+        *shape = Shape::ANY;
+        return true;
+    };
+    match &mut shape.form {
+        Form::Any => true,
+        Form::Array { item, length } if step == Lenient::WILDCARD => {
+            *length = Bounds::NONE;
+            open(item, rest)
         }
-        _ => return false,
+        Form::Object(record) => {
+            let mut has_matched = false;
+            for field in
+                record.fields.iter_mut().filter(|field| step == Lenient::WILDCARD || **step == *field.name)
+            {
+                if rest.is_empty() {
+                    field.fallback = Some(Value::Missing);
+                }
+                has_matched |= open(&mut field.shape, rest);
+            }
+            match &mut record.others {
+                Others::Kept(other) if step == Lenient::WILDCARD => open(other, rest) | has_matched,
+                Others::Kept(other) if !record.positions.contains_key(step.as_str()) => {
+                    rest.is_empty() || open(other, rest)
+                }
+                _ => has_matched,
+            }
+        }
+        _ => false,
     }
-    true
 }

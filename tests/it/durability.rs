@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read, Write};
 
+use outweigh::{Journal, Occasion};
 use serde_json::{Value, json};
 
 use crate::journal::OUTCOME;
@@ -144,4 +145,66 @@ fn a_store_that_cannot_grow_fails_clearly_and_keeps_what_was_printed() {
     let printed = output.stdout.lines().count();
     assert!(printed > 0 && project.log().len() == printed);
     project.store("", "{}");
+}
+
+#[test]
+fn an_id_that_was_lost_with_the_stores_last_commits_never_names_a_new_decision() {
+    let project = Project::new(OUTCOME, "reward n { outcome.n }");
+    let kept = project.store("", "{}").remove(0);
+    let before = std::fs::read(project.path("s.db")).unwrap();
+    let lost = project.store("", "{}").remove(0);
+    let new = project.write("s.db", before).store("", "{}").remove(0);
+    assert_ne!(new["id"], lost["id"]);
+    assert_has(project.record(&lost, json!({"n": 1})).out, "unknown-id");
+    project.record(&kept, json!({"n": 2})).succeeded();
+    let rewards: Vec<Value> = project.log().into_iter().map(|line| line["reward"].clone()).collect();
+    assert_eq!(rewards, [json!(2.0), Value::Null]);
+}
+
+#[test]
+fn a_journal_that_outlives_the_loss_of_its_commits_gives_new_ids_too() {
+    let project = Project::new("", "");
+    let mut journal = Journal::open(&project.load(), project.path("s.db")).unwrap();
+    let mut decide = || journal.decide(&json!({}), &Occasion::default()).unwrap().id.unwrap();
+    let lost = decide();
+    let undo = "DELETE FROM decisions; DELETE FROM facts WHERE name != 'tag'";
+    rusqlite::Connection::open(project.path("s.db")).unwrap().execute_batch(undo).unwrap();
+    let new = decide();
+    assert_ne!(new, lost);
+    assert_has(project.run(&format!("explain --store s.db --id {new}"), "").succeeded().out, "Chose a");
+}
+
+/// Closing any descriptor of a file drops all of the process's POSIX locks on it.
+#[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn reading_the_stores_files_in_the_process_that_writes_them_loses_nothing() {
+    let project = Project::new("", "");
+    let mut journal = Journal::open(&project.load(), project.path("s.db")).unwrap();
+    for round in 1..=3 {
+        journal.decide(&json!({}), &Occasion::default()).unwrap();
+        ["s.db", "s.db-shm"].iter().for_each(|file| drop(std::fs::read(project.path(file)).unwrap()));
+        assert_eq!(project.log().len(), round);
+    }
+    drop(journal);
+    assert!(!project.path("s.db-wal").exists(), "the last connection must still tidy up");
+}
+
+#[test]
+fn a_backup_by_vacuum_into_finishes_while_a_server_writes_and_restores_in_wal_mode() {
+    let project = Project::new("", "");
+    let server = project.serve("--store s.db");
+    let write = || server.post("batch", json!({"requests": vec![json!({"state": {}}); 100]}));
+    (0..20).for_each(|_| drop(write()));
+    std::thread::scope(|scope| {
+        let backup = scope.spawn(|| {
+            let store = rusqlite::Connection::open(project.path("s.db")).unwrap();
+            store.execute("VACUUM INTO ?", [project.path("copy.db").to_str()]).unwrap();
+        });
+        crate::served::eventually(|| write().is_object() && backup.is_finished());
+    });
+    project.run("decide policy.yaml --store copy.db", "{}").succeeded();
+    let restored = project.run("log --store copy.db", "").succeeded().lines().len();
+    assert!(restored > 2000 && restored % 100 == 1, "{restored}");
+    let copy = rusqlite::Connection::open(project.path("copy.db")).unwrap();
+    assert_eq!(copy.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0)).unwrap(), "wal");
 }

@@ -1,5 +1,8 @@
 //! The store as one SQLite file, in WAL mode, which several processes may share.
 
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+mod locks;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -64,6 +67,13 @@ fn wait_for_turn(tries: i32) -> bool {
 
 impl Sqlite {
     pub fn open(place: Place<'_>) -> Stored<Self> {
+        std::cfg_select! {
+            all(target_os = "linux", target_pointer_width = "64") => locks::protect(|| Self::connect(place)),
+            _ => Self::connect(place),
+        }
+    }
+
+    fn connect(place: Place<'_>) -> Stored<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         // With a folder in front, no file's name is one that SQLite gives a meaning of its own.
         let (opened, name) = match place {
@@ -79,6 +89,8 @@ impl Sqlite {
         let mut store = Self { connection: opened.map_err(|error| explain(&name, &error))?, name };
         store.connection.busy_handler(Some(wait_for_turn)).map_err(|error| explain(&store.name, &error))?;
         // Nothing is written until the file is known to be a store, or empty.
+        store.format()?;
+        store.use_write_ahead_log()?;
         if store.format()? < MIGRATIONS.len() {
             store.migrate()?;
         }
@@ -104,7 +116,11 @@ impl Sqlite {
         }
     }
 
-    fn migrate(&mut self) -> Stored {
+    /// A copy made by `VACUUM INTO` is a whole store, but not in WAL mode.
+    fn use_write_ahead_log(&self) -> Stored {
+        if self.run(|sql| sql.is_readonly(rusqlite::MAIN_DB))? {
+            return Ok(());
+        }
         // SQLite doesn't wait for its turn to change the journal mode.
         let mut tries = 0;
         while let Err(error) = self.connection.pragma_update(None, "journal_mode", "WAL") {
@@ -113,6 +129,10 @@ impl Sqlite {
                 return Err(explain(&self.name, &error));
             }
         }
+        Ok(())
+    }
+
+    fn migrate(&mut self) -> Stored {
         self.begin()?;
         // Another process may have got here first.
         let steps = MIGRATIONS[self.format()?..].concat();
