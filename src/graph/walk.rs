@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::alike::{LONGEST_COMPARED, folded, likeness};
 use super::{Graph, NodeIndex, Way};
+use crate::prose::{self, Script};
 
 /// A term is up to this many words in a row, or the whole query.
 const LONGEST_TERM: usize = 6;
@@ -69,7 +70,11 @@ struct Term {
 
 impl Term {
     fn new(words: &[&str]) -> Self {
-        let characters: Vec<char> = folded(&words.join(" ")).collect();
+        let mut characters = Vec::new();
+        for (position, word) in words.iter().enumerate() {
+            let is_spaced = position > 0 && !is_unspaced(words[position - 1]) && !is_unspaced(word);
+            characters.extend(is_spaced.then_some(' ').into_iter().chain(folded(word)));
+        }
         Self { mask: characters.iter().fold(0, |mask, it| mask | 1 << (u32::from(*it) % 64)), characters }
     }
 
@@ -80,22 +85,52 @@ impl Term {
             (length.abs_diff(other_length).max(unshared as usize), length.max(other_length));
         (1..=LONGEST_COMPARED).contains(&longest)
             && (longest - fewest_edits) as f64 / longest as f64 > least
+            && self.signs().eq(other.signs())
             && likeness(&self.characters, &other.characters) > least
+    }
+
+    /// `C++ developer` and `C# developer` are spelled nearly alike, but name different things.
+    fn signs(&self) -> impl Iterator<Item = &char> {
+        self.characters.iter().filter(|it| matches!(it, '+' | '#'))
     }
 }
 
+fn is_unspaced(word: &str) -> bool {
+    Script::starting(word) == Script::Unspaced
+}
+
+/// An apostrophe splits a word here, so that `Ada's` names `Ada`.
 fn words(text: &str) -> Vec<&str> {
-    text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).take(MOST_WORDS).collect()
+    prose::words(text)
+        .flat_map(|word| word.split(prose::APOSTROPHES))
+        .filter(|word| !word.is_empty())
+        .collect()
+}
+
+/// Returns the words with a space before and after each, so that a search in it finds only whole words.
+fn padded(words: &[&str]) -> String {
+    format!(" {} ", folded(&words.join(" ")).collect::<String>())
 }
 
 impl Graph {
     fn named_by(&self, query: &str, least: f64) -> Vec<NodeIndex> {
-        let all = words(query);
-        let runs = (1..=LONGEST_TERM).flat_map(|length| all.windows(length));
-        let terms: Vec<Term> = runs.chain([all.as_slice()]).map(Term::new).collect();
+        let query: String = prose::composed(&prose::usual_width(query)).collect();
+        let all = words(&query);
+        let (whole_query, all) = (padded(&all), &all[..all.len().min(MOST_WORDS)]);
+        let mut terms = Vec::new();
+        for run in (1..=LONGEST_TERM).flat_map(|length| all.windows(length)).chain([all]) {
+            let Some((last, earlier)) = run.split_last() else { continue };
+            let endings = prose::without_particle(last).chain([*last]);
+            terms.extend(endings.map(|last| Term::new(&[earlier, &[last]].concat())));
+        }
         let is_named = |name: &str| {
-            let name = Term::new(&words(name));
-            terms.iter().any(|term| term.is_like(&name, least))
+            let name = prose::usual_width(name);
+            let words = &words(&name)[..];
+            let term = Term::new(&words[..words.len().min(MOST_WORDS)]);
+            // Most words of a script without spaces are one character, so its labels outgrow the longest term.
+            let is_quoted =
+                || words.iter().any(|word| is_unspaced(word)) && whole_query.contains(&padded(words));
+            terms.iter().any(|other| other.is_like(&term, least)) || is_quoted()
         };
         self.nodes().filter(|(_, node)| node.names().any(is_named)).map(|(index, _)| index).collect()
     }

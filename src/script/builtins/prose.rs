@@ -1,16 +1,48 @@
 //! Functions of what people write: sentences, phrases, and the words that carry meaning.
 
-use std::fmt::Write;
-
 use super::text::{TEXT, texts};
 use super::{Builtin, PLAIN};
-use crate::prose;
+use crate::prose::{self, Script};
 use crate::script::collections::pieces;
 use crate::types::Type;
 use crate::value::{Kinds, Value};
 
 /// Finding a word's stem takes about as long as this many operations.
 const OPERATIONS_PER_WORD: usize = 4;
+/// The first branch matches nothing, so that an empty list of phrases matches nothing too.
+const PHRASES_START: &str = r"(?i)\b{start-half}(?:[^\s\S]";
+
+/// Adds a branch for a phrase: to `whole_words` if it needs a word boundary at both ends, and otherwise to `others`.
+fn add_phrase(phrase: &str, whole_words: &mut String, others: &mut String) {
+    let Some(last) = phrase.chars().last() else { return };
+    let (is_bounded_before, is_bounded_after) =
+        (Script::starting(phrase) != Script::Unspaced, Script::of(last) == Script::Spaced);
+    let mut branch = String::new();
+    let (mut previous, mut follows_space) = (None, false);
+    for character in phrase.chars() {
+        if character.is_whitespace() {
+            follows_space = true;
+            continue;
+        }
+        let (script, is_spaced) = (Script::of(character), std::mem::take(&mut follows_space));
+        // Writers differ on whether to put a space next to a script that doesn't need one.
+        branch.push_str(match previous.replace(script) {
+            Some(Script::Spaced) if script == Script::Spaced && is_spaced => r"\s+",
+            Some(previous) if is_spaced || previous != script => r"\s*",
+            _ => "",
+        });
+        match character {
+            '\'' | '’' => branch.push_str("['’]"),
+            _ => branch.push_str(&regex::escape(character.encode_utf8(&mut [0; 4]))),
+        }
+    }
+    if is_bounded_before && is_bounded_after {
+        whole_words.extend(["|", &branch]);
+    } else {
+        let start = if is_bounded_before { r"\b{start-half}" } else { "" };
+        others.extend(["|", start, &branch, if is_bounded_after { r"\b{end-half}" } else { "" }]);
+    }
+}
 
 pub(super) const ALL: &[Builtin] = &[
     Builtin {
@@ -20,7 +52,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |memory, arguments| {
             pieces(memory, arguments[0], |text, piece| prose::sentences(text).for_each(piece))
         },
-        summary: "The parts that end at a line break, or at `.`, `!` or `?` before white space",
+        summary: "The parts that end at a line break, at `.`, `!` or `?` before white space, or at `。`, `！` or `？`",
         example: r#""It is 2.5! No?".sentences() == ["It is 2.5!", "No?"]"#,
         ..PLAIN
     },
@@ -37,7 +69,7 @@ pub(super) const ALL: &[Builtin] = &[
             }
             Ok(memory.array(list)?)
         },
-        summary: "The distinct English stems of its words, in lower case and sorted, without words such as \"the\"",
+        summary: "The distinct English stems of its words, in lower case and sorted, without words such as \"the\". Chinese, Japanese, Korean and Thai give pairs of characters",
         example: r#""The Enzymes and an enzyme work".content_words() == ["enzym", "work"]"#,
         ..PLAIN
     },
@@ -48,21 +80,23 @@ pub(super) const ALL: &[Builtin] = &[
         returns: |_| Type::Text,
         run: |memory, arguments| {
             memory.compose(|memory, pattern| {
-                // The first branch matches nothing, so that no phrases do too.
-                pattern.push_str(r"(?i)\b{start-half}(?:[^\s\S]");
+                pattern.push_str(PHRASES_START);
+                let mut others = String::new();
                 for phrase in memory.walk(arguments[0])? {
-                    let words: Vec<String> =
-                        memory.scan(*phrase)?.split_whitespace().map(regex::escape).collect();
-                    let either = words.join(r"\s+").replace('’', "'").replace('\'', "['’]");
-                    // Writing to a string can't fail.
-                    let _ = write!(pattern, "{}{either}", if either.is_empty() { "" } else { "|" });
-                    memory.text_fits(pattern.len())?;
+                    let phrase = memory.scan(*phrase)?.trim();
+                    let usual = prose::usual_width(phrase);
+                    add_phrase(phrase, pattern, &mut others);
+                    if usual != phrase {
+                        add_phrase(&usual, pattern, &mut others);
+                    }
+                    memory.text_fits(pattern.len() + others.len())?;
                 }
                 pattern.push_str(r")\b{end-half}");
+                pattern.push_str(&others);
                 Ok(())
             })
         },
-        summary: "A pattern for any of these as whole words, in any letter case and with either apostrophe",
+        summary: "A pattern for any of these as whole words, in any letter case and with either apostrophe. Chinese, Japanese and Thai match anywhere, and Korean with any ending",
         example: r#""I DON’T  know.".matches(phrases(["don't know"])) && !"unsure".matches(phrases(["sure"]))"#,
         ..PLAIN
     },
