@@ -1,7 +1,11 @@
 //! Files and streams of records: JSON in any layout, YAML or CSV. Each record comes out as JSON text.
 
 mod csv;
+mod header;
+mod numbers;
+mod rows;
 mod split;
+mod totals;
 
 use std::io::Read;
 use std::ops::Range;
@@ -30,19 +34,21 @@ pub(crate) struct Records {
 
 enum Reader {
     Json(split::Splitter),
-    Csv(csv::Rows),
+    Csv(Box<csv::Table>),
     Yaml(std::vec::IntoIter<Node>),
 }
 
 /// Records that were read together.
 pub(crate) struct Batch {
     name: Arc<str>,
-    first_number: usize,
+    /// The number of the latest record, in this batch or an earlier one.
+    last_number: usize,
     text: String,
     entries: Vec<Entry>,
 }
 
 struct Entry {
+    number: usize,
     text: Result<Range<usize>, String>,
     origin: Origin,
 }
@@ -66,9 +72,7 @@ impl Records {
             Ok(Box::new(decoded(std::fs::File::open(path).map_err(|error| unreadable(path, &error))?)))
         };
         let reader = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("csv" | "tsv") => {
-                Reader::Csv(csv::Rows::new(open()?, cells).map_err(|error| unreadable(path, &error))?)
-            }
+            Some("csv" | "tsv") => Reader::Csv(Box::new(csv::Table::new(open()?, cells))),
             Some("yaml" | "yml") => {
                 let documents = Document::parse_all(&read_source(path)?)?;
                 Reader::Yaml(
@@ -84,10 +88,18 @@ impl Records {
         Ok(Self { name: path.display().to_string().into(), reader, count: 0 })
     }
 
-    /// Has a table's header checked against the fields that its records can have.
+    /// Names the fields that a table's records can have, by which its header is found and read.
     pub fn expecting(mut self, fields: Vec<super::Path>) -> Self {
-        if let Reader::Csv(rows) = &mut self.reader {
-            rows.expected = fields;
+        if let Reader::Csv(table) = &mut self.reader {
+            table.expected = fields;
+        }
+        self
+    }
+
+    /// Names the field that holds a time, so that a table's dates there aren't taken for Unix seconds.
+    pub fn with_time_at(mut self, field: super::Path) -> Self {
+        if let Reader::Csv(table) = &mut self.reader {
+            table.time = Some(field);
         }
         self
     }
@@ -99,13 +111,13 @@ impl Iterator for Records {
     fn next(&mut self) -> Option<Self::Item> {
         let mut batch = Batch {
             name: Arc::clone(&self.name),
-            first_number: self.count + 1,
+            last_number: self.count,
             text: String::new(),
             entries: Vec::new(),
         };
         let filled = match &mut self.reader {
             Reader::Json(splitter) => splitter.fill(&mut batch),
-            Reader::Csv(rows) => rows.fill(&mut batch),
+            Reader::Csv(table) => table.fill(&mut batch),
             Reader::Yaml(nodes) => {
                 nodes
                     .take(RECORDS_PER_BATCH)
@@ -113,7 +125,7 @@ impl Iterator for Records {
                 Ok(())
             }
         };
-        self.count += batch.entries.len();
+        self.count = batch.last_number;
         match filled {
             Err(error) => Some(Err(unreadable(Path::new(&*self.name), &error))),
             Ok(()) => (!batch.entries.is_empty()).then_some(Ok(batch)),
@@ -125,21 +137,26 @@ impl Batch {
     fn push(&mut self, text: &str, origin: Origin) {
         let range = json::check_size(text).map(|()| self.text.len()..self.text.len() + text.len());
         self.text.extend(range.is_ok().then_some(text));
-        self.entries.push(Entry { text: range, origin });
+        self.add(range, origin);
     }
 
     fn refuse(&mut self, cause: impl Into<String>, line: usize) {
-        self.entries.push(Entry { text: Err(cause.into()), origin: Origin::Row(line) });
+        self.add(Err(cause.into()), Origin::Row(line));
+    }
+
+    fn add(&mut self, text: Result<Range<usize>, String>, origin: Origin) {
+        self.last_number += 1;
+        self.entries.push(Entry { number: self.last_number, text, origin });
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        (self.first_number..).zip(&self.entries).map(|(number, entry)| Record { number, batch: self, entry })
+        self.entries.iter().map(|entry| Record { number: entry.number, batch: self, entry })
     }
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
-    /// Counted from 1.
+    /// Counted from 1. A table's row of empty cells has a number, though it is no record.
     pub number: usize,
     batch: &'a Batch,
     entry: &'a Entry,

@@ -64,9 +64,9 @@ fn errors_in_other_formats_give_their_lines() {
         &counts("in.yaml", "- count: 1\n- text: a\n  cuont: 2")[1],
         "in.yaml:3:3: `cuont` is an unknown key",
     );
-    assert_has(&counts("in.csv", "count,cost\n1,2\n2,\"0,5\"")[1], "in.csv:3:1: `cost` must be a number");
-    assert_has(&counts("in.csv", "count;cost\n3.000;1")[0], "`count` must be an integer");
-    assert_has(&counts("in.csv", "count,cost\n1\n2,3")[0], "the row has 1 cells, and the header names 2");
+    assert_has(&counts("in.csv", "count,cost\n1,2\n2,\"0,5,1\"")[1], "in.csv:3:1: `cost` must be a number");
+    assert_has(&counts("in.csv", "count,cost\n3.000,1")[0], "`count` must be an integer");
+    assert_has(&counts("in.csv", "count,cost\n1\n2,3")[0], "the row has 1 cell, and the header names 2");
     assert_has(&counts("in.json", "[{\"count\": 1},")[1], "before its array is closed");
 }
 

@@ -14,7 +14,6 @@ fn echo(name: &str, text: &str) -> crate::support::Ran {
 fn a_table_is_refused_where_it_would_lose_a_column_or_a_row() {
     for (text, cause) in [
         ("count,text\n1,\"x\n2,y\n", "a quote in this row is never closed"),
-        ("Count,text\n1,x\n", "the column `Count`, where the schema has `count`"),
         ("Sales,Q1\ncount,text\n1,x\n", "its first row, `Sales, Q1`, names no field"),
         ("c\0o\0,\0t\0\n", "it isn't UTF-8 text"),
         ("extra,extra.a\n{},2\n", "both `extra` and `extra.a`"),
