@@ -107,8 +107,10 @@ impl Knowledge {
     /// An empty graph that lasts only while this does.
     pub fn in_memory(policy: &Policy) -> Self {
         let graph = Arc::new(Graph::new(policy.graph_settings().clone()));
+        let mut observer = Observer::new(policy);
+        observer.checks_gaps = true;
         Self {
-            observer: Observer::new(policy),
+            observer,
             graph,
             bookmarks: Vec::new(),
             store: None,
@@ -141,6 +143,8 @@ impl Knowledge {
     }
 
     /// Runs the policy's actions on an observation, and makes all their changes or none.
+    ///
+    /// An observation is refused if its time is further from the graph's than the policy's `graph.max_gap_days`.
     pub fn apply(&mut self, observation: &(impl Serialize + ?Sized)) -> Result<Applied, Error> {
         self.apply_json(&to_json(observation)?.to_string())
     }

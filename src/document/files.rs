@@ -11,7 +11,7 @@ use super::{Document, Node};
 use crate::diagnostic::{Diagnostic, Source};
 
 const LARGEST_FILE_MIB: u64 = 64;
-const LARGEST_DATA_MIB: u64 = 1024;
+const LARGEST_DATA_MIB: u64 = 512;
 const DEEPEST_FOLDER: usize = 16;
 
 /// Files by their path from one folder.
@@ -151,16 +151,23 @@ pub(crate) fn read_source(path: &Path) -> Result<Arc<Source>, Diagnostic> {
 /// A file of data, or standard input if there is no path or it is `-`.
 pub(crate) fn read_large(path: Option<&Path>) -> Result<Arc<Source>, Diagnostic> {
     match path.filter(|path| *path != Path::new("-")) {
+        Some(path) if path.metadata().is_ok_and(|it| it.len() > LARGEST_DATA_MIB << 20) => {
+            Err(unreadable(path, &too_large(LARGEST_DATA_MIB)))
+        }
         Some(path) => read_within(std::fs::File::open(path), path, LARGEST_DATA_MIB),
         None => read_within(Ok(io::stdin()), Path::new("<stdin>"), LARGEST_DATA_MIB),
     }
+}
+
+fn too_large(limit_mib: u64) -> io::Error {
+    io::Error::other(format!("it is larger than the limit of {limit_mib} MiB"))
 }
 
 fn read_within(input: io::Result<impl Read>, name: &Path, limit_mib: u64) -> Result<Arc<Source>, Diagnostic> {
     let read = || {
         let (mut text, limit) = (String::new(), limit_mib << 20);
         if decoded(input?).take(limit + 1).read_to_string(&mut text)? as u64 > limit {
-            return Err(io::Error::other(format!("it is larger than the limit of {limit_mib} MiB")));
+            return Err(too_large(limit_mib));
         }
         Ok(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })
     };

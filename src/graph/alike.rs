@@ -1,26 +1,35 @@
 //! Which labels are the same, which nodes are alike, and merging those without comparing every pair.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Event, Graph, Node, NodeIndex};
-use crate::prose::composed;
+use crate::prose::{self, composed};
 
 /// Below this, two labels can be alike without sharing three letters in a row.
 const LEAST_LIKENESS: f64 = 0.8;
 const GRAM: usize = 3;
+/// In shorter words, one letter more or less too often makes another word, as with `Paul` and `Paula`.
+const SHORTEST_MISTYPED: usize = 6;
 /// Comparing labels takes the square of their length, so longer ones are alike to nothing.
 pub(super) const LONGEST_COMPARED: usize = 256;
 /// Embeddings with a cosine of 0.9 share a key in some band 999 times in 1,000.
 const BANDS: usize = 40;
 const PLANES_PER_BAND: usize = 12;
 
-/// The label's characters, whatever their case, and without space at its ends.
+/// The label's characters, whatever their case and width, and without space at its ends.
 pub(super) fn folded(label: &str) -> impl Iterator<Item = char> {
+    let label = label.trim();
+    let (plain, other) = match prose::usual_width(label) {
+        Cow::Borrowed(_) => (label, Vec::new()),
+        Cow::Owned(usual) => ("", composed(&usual).collect()),
+    };
     // Through upper case, so that `ß` meets `SS`, and a final sigma the other.
-    composed(label.trim()).flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+    composed(plain).chain(other).flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
 pub(super) fn is_same_label(left: &str, right: &str) -> bool {
@@ -122,11 +131,45 @@ fn node_likeness(left: &Node, right: &Node, least: f64) -> f64 {
     let labels = [left, right].map(|node| folded(&node.label).collect::<Vec<_>>());
     let lengths = labels.each_ref().map(|label| label.len() as f64);
     let could_be = lengths[0].min(lengths[1]) > least * lengths[0].max(lengths[1]);
-    if could_be && digits(&left.label).eq(digits(&right.label)) {
-        likeness(&labels[0], &labels[1])
-    } else {
-        0.0
+    if !could_be || !digits(&left.label).eq(digits(&right.label)) {
+        return 0.0;
     }
+    let likeness = likeness(&labels[0], &labels[1]);
+    if likeness > least && has_same_words(&labels, least) { likeness } else { 0.0 }
+}
+
+/// Whether two labels have the same words, apart from accents, spacing, punctuation and typing mistakes.
+///
+/// Without this, the words that two labels share would hide that one says `Iran` and the other `Iraq`.
+fn has_same_words(labels: &[Vec<char>; 2], least: f64) -> bool {
+    let is_accent = |it: &char| ('\u{300}'..='\u{36f}').contains(it);
+    let texts = labels.each_ref().map(|label| -> String {
+        label
+            .iter()
+            .copied()
+            .nfkd()
+            .filter(|it| !is_accent(it) && !prose::APOSTROPHES.contains(it))
+            .nfc()
+            .collect()
+    });
+    let [left, right] = texts
+        .each_ref()
+        .map(|text| prose::words(text).map(|word| word.chars().collect()).collect::<Vec<Vec<_>>>());
+    let is_same =
+        |(left, right): (&Vec<char>, &Vec<char>)| likeness(left, right) > least || is_mistyped(left, right);
+    left.concat() == right.concat() || left.len() == right.len() && left.iter().zip(&right).all(is_same)
+}
+
+/// Whether two words differ by a plural `s`, by one letter left out of the middle, or by two letters swapped.
+fn is_mistyped(left: &[char], right: &[char]) -> bool {
+    let (short, long) = if left.len() <= right.len() { (left, right) } else { (right, left) };
+    let shared = short.iter().zip(long).take_while(|(left, right)| left == right).count();
+    let is_slip = match (&short[shared..], &long[shared..]) {
+        ([], rest) => rest.is_empty() || rest == ['s'],
+        ([a, b, rest @ ..], [c, d, others @ ..]) if (a, b) == (d, c) && rest == others => true,
+        (rest, others) => shared > 0 && others.get(1..) == Some(rest),
+    };
+    left == right || is_slip && long.len() >= SHORTEST_MISTYPED
 }
 
 fn check(least: f64) -> Result<(), String> {

@@ -352,6 +352,11 @@ impl Graph {
             self.insert_edge(source, target, edge);
             return;
         };
+        self.set_edge(index, Some(self.joined(known, edge)));
+    }
+
+    /// Returns one edge with the weight, evidence and properties of both.
+    pub(super) fn joined(&self, known: &Edge, edge: Edge) -> Edge {
         let mut joined = Edge {
             weight: (self.weight(known) + self.weight(&edge)).min(1.0),
             weighed_at: self.ledger.time,
@@ -364,6 +369,6 @@ impl Graph {
         edge.properties
             .into_iter()
             .for_each(|others| fill_in(joined.properties.get_or_insert_default(), *others));
-        self.set_edge(index, Some(joined));
+        joined
     }
 }

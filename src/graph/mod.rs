@@ -10,6 +10,9 @@ mod convergence;
 mod eigen;
 #[cfg(feature = "graph")]
 pub(crate) mod formats;
+mod gaps;
+#[cfg(feature = "graph")]
+mod import;
 mod parts;
 mod queries;
 #[cfg(feature = "graph")]
@@ -34,6 +37,8 @@ pub(crate) use self::changes::{Change, Event, Name, NodeDetails};
 #[cfg(feature = "graph")]
 pub use self::convergence::Convergence;
 pub(crate) use self::convergence::Snapshot;
+#[cfg(feature = "graph")]
+pub(crate) use self::import::{Imported, TakenIds};
 pub(crate) use self::parts::{Edge, Node, Settings};
 pub(crate) use self::queries::Way;
 #[cfg(feature = "graph")]

@@ -112,6 +112,11 @@ pub(crate) struct Settings {
     /// What an edge gains when it is added again.
     #[schemars(range(min = 0, max = 1))]
     pub reinforcement: f64,
+    /// A time that is more days than this from the graph's latest is refused as mistyped. If left out, it is
+    /// 300, or the mean life if that is longer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub max_gap_days: Option<f64>,
     /// The length of the periods that snapshots close.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub snapshot_hours: f64,
@@ -146,6 +151,7 @@ impl Default for Settings {
             prune_below: 0.1,
             new_weight: USUAL_WEIGHT,
             reinforcement: 0.1,
+            max_gap_days: None,
             snapshot_hours: 24.0,
             time: "/time".to_owned(),
             walk: WalkSettings::default(),
@@ -155,7 +161,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    fn mean_life_days(&self) -> f64 {
+    pub(super) fn mean_life_days(&self) -> f64 {
         self.half_life_days.map(|days| days / std::f64::consts::LN_2).or(self.mean_life_days).unwrap_or(30.0)
     }
 

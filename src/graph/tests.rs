@@ -169,7 +169,8 @@ fn export_then_import_changes_nothing_in_any_format() {
     for (seed, format) in (0..30).zip([Format::Json, Format::Graphml, Format::Dot].into_iter().cycle()) {
         let graph = grown(seed, 200);
         for mut into in [Graph::default(), Graph::clone(&graph)] {
-            into.import(format.read(&Source::new("file", written(&graph, format))).unwrap().0).unwrap();
+            let file = format.read(&Source::new("file", written(&graph, format))).unwrap();
+            into.import(file.document, file.taken_ids).unwrap();
             assert_eq!(written(&into, Format::Json), written(&graph, Format::Json), "{format:?}");
             assert_sound(&into);
         }

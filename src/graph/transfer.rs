@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::changes::{fraction, later};
+use super::changes::later;
 use super::parts::{USUAL_CONFIDENCE, USUAL_WEIGHT, time_schema};
-use super::{Edge, EdgeIndex, EdgeSlot, Graph, Node, NodeIndex, Settings, alike};
+use super::{Edge, EdgeIndex, EdgeSlot, Graph, Node, NodeIndex, Settings};
 use crate::diagnostic::abridge;
 use crate::time::optional_time;
 
@@ -87,7 +86,7 @@ impl EdgeJson {
         }
     }
 
-    fn into_edge(self, weighed_at: Option<f64>) -> Edge {
+    pub(super) fn into_edge(self, weighed_at: Option<f64>) -> Edge {
         let Self { relation, weight, confidence, evidence_count, properties, created_at, updated_at, .. } =
             self;
         let properties = Some(properties).filter(|all| !all.is_empty()).map(Box::new);
@@ -102,7 +101,7 @@ impl GraphJson {
         settings.into_generator().into_root_schema_for::<Self>().to_value()
     }
 
-    fn latest_time(&self) -> Option<f64> {
+    pub(super) fn latest_time(&self) -> Option<f64> {
         let of_edges = self.edges.iter().map(|edge| edge.updated_at.or(edge.created_at));
         self.time.or_else(|| of_edges.chain(self.nodes.iter().map(|node| node.updated_at)).fold(None, later))
     }
@@ -120,13 +119,13 @@ impl Flaw {
         Self { path: vec![list.to_owned(), position.to_string(), key.to_owned()], message }
     }
 
-    fn repeated_id(position: usize, id: &str) -> Self {
+    pub(super) fn repeated_id(position: usize, id: &str) -> Self {
         Self::at("nodes", position, "id", format!("another node has the id `{}`", abridge(id)))
     }
 }
 
 /// An edge's ends, among nodes that `find` knows by their ids.
-fn ends(
+pub(super) fn ends(
     position: usize,
     edge: &EdgeJson,
     find: impl Fn(&str) -> Option<NodeIndex>,
@@ -162,73 +161,6 @@ impl Graph {
             }
         }
         Ok(graph)
-    }
-
-    /// Takes in a document's nodes and edges, in place of any that are the same.
-    ///
-    /// After an error, the graph may be half changed: call it within [`Self::atomically`].
-    pub fn import(&mut self, document: GraphJson) -> Result<(), Flaw> {
-        let (first_new, mut places) = (NodeIndex::new(self.slots.node_count()), HashMap::default());
-        if let Some(time) = document.latest_time() {
-            self.advance(time);
-        }
-        self.ledger.last_id = self.ledger.last_id.max(document.last_id.unwrap_or(0).min(u64::MAX / 2));
-        for (position, node) in document.nodes.into_iter().enumerate() {
-            let id = Arc::clone(&node.id);
-            if places.contains_key(&id) {
-                return Err(Flaw::repeated_id(position, &id));
-            }
-            let index = self
-                .import_node(node, first_new)
-                .map_err(|(key, why)| Flaw::at("nodes", position, key, why))?;
-            places.insert(id, index);
-        }
-        let mut seen = HashSet::default();
-        for (position, written) in document.edges.into_iter().enumerate() {
-            let flaw = |key: &'static str| move |message| Flaw::at("edges", position, key, message);
-            let (source, target) =
-                ends(position, &written, |id| places.get(id).copied().or(self.with_id(id)))?;
-            fraction("weight", written.weight).map_err(flaw("weight"))?;
-            fraction("confidence", written.confidence).map_err(flaw("confidence"))?;
-            if !seen.insert((source, target, Arc::clone(&written.relation))) {
-                return Err(flaw("relation")("another edge has this source, relation and target".to_owned()));
-            }
-            let weighed_at = document.time.or(written.updated_at).or(written.created_at).or(self.ledger.time);
-            self.import_edge(source, target, written.into_edge(weighed_at));
-        }
-        Ok(())
-    }
-
-    fn import_node(&mut self, node: Node, first_new: NodeIndex) -> Result<NodeIndex, (&'static str, String)> {
-        fraction("importance", node.importance).map_err(|message| ("importance", message))?;
-        let number = node.id.strip_prefix('n').and_then(|digits| digits.parse::<i64>().ok());
-        self.ledger.last_id = self.ledger.last_id.max(number.map_or(0, i64::unsigned_abs));
-        if let Some(index) = self.with_id(&node.id) {
-            let known = self.label(index);
-            if !node.names().any(|name| alike::is_same_label(name, &known)) {
-                return Err((
-                    "id",
-                    format!("in this graph, `{}` is the id of `{}`", abridge(&node.id), abridge(&known)),
-                ));
-            }
-            self.set_node(index, Some(node));
-            return Ok(index);
-        }
-        let namesake = self.labelled(&node.label).filter(|index| *index < first_new);
-        let index = self.insert_node(node);
-        Ok(namesake.inspect(|namesake| drop(self.merge(*namesake, index))).unwrap_or(index))
-    }
-
-    fn import_edge(&mut self, source: NodeIndex, target: NodeIndex, edge: Edge) {
-        match (self.find_edge(source, &edge.relation, target), Some(edge).filter(|edge| !self.is_gone(edge)))
-        {
-            (Some(index), edge) => {
-                self.set_edge(index, edge);
-                self.watch_expiry(index);
-            }
-            (None, Some(edge)) => drop(self.insert_edge(source, target, edge)),
-            (None, None) => {}
-        }
     }
 
     /// With its weight decayed to the graph's time.

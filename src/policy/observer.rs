@@ -95,6 +95,8 @@ pub(crate) struct Observer {
     pub policy: Policy,
     /// Work out each fired condition's values too, which takes far longer than the rest.
     pub gives_conditions: bool,
+    /// Refuse a time that is far from the graph's. Test cases have no graph to lose, so they may skip years.
+    pub checks_gaps: bool,
     time: Path,
     state: State,
     decision: Decision,
@@ -126,7 +128,14 @@ impl Policy {
 impl Observer {
     pub fn new(policy: &Policy) -> Self {
         let (time, state) = (document::pointer_path(&policy.graph_settings().time), State::blank(0.0));
-        Self { policy: policy.clone(), gives_conditions: false, time, state, decision: Decision::default() }
+        Self {
+            policy: policy.clone(),
+            gives_conditions: false,
+            checks_gaps: false,
+            time,
+            state,
+            decision: Decision::default(),
+        }
     }
 
     /// `text` is the observation's JSON, if that is at hand. `node` is asked for only to say what is wrong.
@@ -151,7 +160,11 @@ impl Observer {
         };
         let view = View { lent: &self.state.heaps, ..self.policy.0.constants.view() };
         let time = self.time.iter().try_fold(observation, |map, key| view.field(map, key));
-        let time = match time.map(|time| view.time(time)).transpose() {
+        let checked = |time| {
+            let time = view.time(time)?;
+            if self.checks_gaps { graph.check_time(time).map(|()| time) } else { Ok(time) }
+        };
+        let time = match time.map(checked).transpose() {
             Ok(time) => time.or(graph.ledger.time),
             Err(cause) => return Err(node()?.descendant(&self.time).error("schema", cause).into()),
         };

@@ -9,7 +9,7 @@ use crate::durability::killed;
 use crate::real_data::outside;
 use crate::support::{Project, Ran, as_json, assert_has, assert_near, repository};
 
-fn shipped() -> Project {
+pub fn shipped() -> Project {
     let project = Project::empty();
     project.run("init . --template knowledge-graph", "").succeeded();
     project
@@ -19,18 +19,18 @@ fn seen(day: usize, source: &str, target: &str) -> Value {
     json!({"time": day * 86_400, "source": source, "relation": "knows", "target": target})
 }
 
-fn lines(records: impl IntoIterator<Item = Value>) -> String {
+pub fn lines(records: impl IntoIterator<Item = Value>) -> String {
     records.into_iter().map(|record| format!("{record}\n")).collect()
 }
 
 impl Project {
-    fn graph(&self, verb: &str, rest: &str, input: &str) -> Ran {
+    pub fn graph(&self, verb: &str, rest: &str, input: &str) -> Ran {
         let store = if rest.contains("--store") { "" } else { "--store s.db" };
         self.run(&format!("graph {verb} policy.yaml {store} {rest}"), input)
     }
 
     #[track_caller]
-    fn graph_json(&self, verb: &str, rest: &str) -> Value {
+    pub fn graph_json(&self, verb: &str, rest: &str) -> Value {
         serde_json::from_str(&self.graph(verb, &format!("--json {rest}"), "").succeeded().out).unwrap()
     }
 }
@@ -68,7 +68,7 @@ fn real_events_give_the_specified_figures_in_one_run_or_three() {
 #[test]
 fn a_bad_observation_is_reported_by_its_number_and_changes_nothing() {
     let project = shipped();
-    let mut late = seen(400, "Cy", "Di");
+    let mut late = seen(200, "Cy", "Di");
     late["relation"] = " ".into();
     let input = lines([
         seen(0, "Ada", "Bob"),

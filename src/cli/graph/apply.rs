@@ -10,10 +10,13 @@ use sha2::{Digest, Sha256};
 use super::Stored;
 use crate::cli::decide::{Answers, Tally};
 use crate::cli::output::{self, Done};
-use crate::diagnostic::{Diagnostic, count, hex};
-use crate::document::records::{Record, Records};
+use crate::diagnostic::{Diagnostic, Error, count, hex};
+use crate::document::pointer_path;
+use crate::document::records::{Batch, Record, Records};
+use crate::graph::Graph;
 use crate::knowledge::{Bookmark, Knowledge};
 use crate::policy::Applied;
+use crate::time::optional_time;
 
 const MOST_BOOKMARKS: usize = 32;
 
@@ -97,14 +100,36 @@ impl Progress {
     }
 }
 
+/// A new graph has no time to check an observation against, so the next two records of the input stand in for it.
+/// Otherwise a mistyped year in the first record would be stored, and all the others refused.
+fn check_first_time(graph: &Graph, record: &Record<'_>, batch: &Batch, path: &[String]) -> Result<(), Error> {
+    if graph.ledger.time.is_some() {
+        return Ok(());
+    }
+    let time_of = |record: &Record<'_>| {
+        optional_time(&mut serde_json::Deserializer::from_str(record.text(path)?)).ok().flatten()
+    };
+    let Some(time) = time_of(record) else { return Ok(()) };
+    let mut following = batch.records().filter(|it| it.number > record.number).filter_map(|it| time_of(&it));
+    let check = |time, reference| graph.settings.check_gap(time, reference, "the next record's time");
+    match (following.next(), following.next()) {
+        (Some(second), Some(third)) if check(third, second).is_ok() && check(time, third).is_err() => {
+            check(time, second).or_else(|cause| Err(record.node(path)?.error("schema", cause).into()))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Apply {
     pub fn run(self) -> Done {
         let policy = self.stored.options.load(&self.stored.policy)?;
         let ty = policy.observation_type()?.clone();
+        let time_path = pointer_path(&policy.graph_settings().time);
         let records = {
             let columns = ty.columns(&[]);
             Records::open(self.file.as_deref(), Box::new(move |column, cell| ty.read_cell(column, cell)))?
                 .expecting(columns)
+                .with_time_at(time_path.clone())
         };
         let open = || Knowledge::open(&policy, &self.stored.store, &self.stored.scope.scope());
         let may_exist =
@@ -125,10 +150,9 @@ impl Apply {
                 for record in batch.records() {
                     let mut result = Ok(());
                     if progress.take(&record, &knowledge.bookmarks, self.resume)? {
-                        let applied =
-                            knowledge
-                                .observer
-                                .apply(&mut knowledge.graph, record.text(&[]), || record.node(&[]));
+                        let Knowledge { observer, graph, .. } = knowledge;
+                        let applied = check_first_time(graph, &record, &batch, &time_path)
+                            .and_then(|()| observer.apply(graph, record.text(&[]), || record.node(&[])));
                         (result, has_gone_on) =
                             (applied.map(|it| self.show(record.number, &it, &mut answers)), true);
                     }

@@ -1,6 +1,7 @@
 //! `graph`, and its verbs.
 
 mod apply;
+mod import;
 mod read;
 
 use std::fs::File;
@@ -8,12 +9,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use serde_json::json;
 
 use super::args::PolicyArgs;
 use super::output::{self, Done};
-use crate::diagnostic::{Diagnostic, Error, abridge, count};
-use crate::document::read_large;
+use crate::diagnostic::{Diagnostic, Error, abridge};
 use crate::graph::Graph;
 use crate::graph::formats::Format;
 use crate::knowledge::{Knowledge, stored_graph};
@@ -32,7 +31,7 @@ pub(super) enum Verb {
     /// List the nodes that are alike, or merge them
     Resolve(read::Resolve),
     /// Take in the nodes and edges of a JSON, GraphML or DOT file
-    Import(Import),
+    Import(import::Import),
     /// Write the graph, or a part of it, as JSON, GraphML or DOT
     Export(Export),
 }
@@ -82,35 +81,6 @@ impl Stored {
 
 fn format(given: Option<Format>, file: Option<&Path>) -> Format {
     given.or(file.and_then(Format::of_file)).unwrap_or(Format::Json)
-}
-
-#[derive(Args)]
-pub(super) struct Import {
-    /// The graph to take in; standard input if left out
-    #[arg(index = 2)]
-    file: Option<PathBuf>,
-    /// By the file's extension if left out, and otherwise JSON
-    #[arg(long)]
-    format: Option<Format>,
-    #[command(flatten)]
-    stored: Stored,
-}
-
-impl Import {
-    fn run(self) -> Done {
-        let file = self.file.as_deref();
-        let (document, places) = format(self.format, file).read(&read_large(file)?)?;
-        let (nodes, edges) = (document.nodes.len(), document.edges.len());
-        self.stored.open()?.transaction(|knowledge| {
-            let imported =
-                knowledge.graph.atomically(|graph| std::sync::Arc::make_mut(graph).import(document));
-            imported.map_err(|flaw| places.blame(flaw).with_note("nothing was imported"))
-        })?;
-        if self.stored.json {
-            return output::print(json!({"nodes": nodes, "edges": edges}));
-        }
-        output::print(format_args!("imported {} and {}", count(nodes, "node"), count(edges, "edge")))
-    }
 }
 
 #[derive(Args)]

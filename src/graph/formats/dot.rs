@@ -7,16 +7,26 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use regex::Regex;
 
-use super::{EDGE_FIELDS, Fields, Flat, FlatGraph, GRAPH_FIELDS, Mistake, NODE_FIELDS};
+use super::{EDGE_FIELDS, Fields, Flat, FlatGraph, GRAPH_FIELDS, Mistake, NODE_FIELDS, check_size};
+
+/// Graphviz 2 can't scan 16 KiB of a string at once, so longer ones are continued on the next line.
+const LONGEST_LINE: usize = 4096;
 
 fn quoted(text: Option<&str>) -> String {
-    let escapes = [("\\", "\\\\"), ("\"", "\\\""), ("\n", "\\n"), ("\r", "\\r")];
-    format!(
-        "\"{}\"",
-        escapes
-            .iter()
-            .fold(text.unwrap_or_default().to_owned(), |text, (plain, escape)| text.replace(plain, escape))
-    )
+    let (mut quoted, mut line_start) = (String::from('"'), 0);
+    for character in text.unwrap_or_default().chars() {
+        if quoted.len() - line_start >= LONGEST_LINE {
+            quoted.push_str("\\\n");
+            line_start = quoted.len();
+        }
+        match character {
+            '\\' | '"' => quoted.extend(['\\', character]),
+            '\n' => quoted.push_str("\\n"),
+            '\r' => quoted.push_str("\\r"),
+            _ => quoted.push(character),
+        }
+    }
+    quoted + "\""
 }
 
 fn unquoted(token: &str) -> String {
@@ -89,7 +99,8 @@ pub(super) fn read(text: &str) -> Result<FlatGraph, Mistake> {
     let (graph, positions, usual) = Default::default();
     let mut parser = Parser { tokens: tokens.peekable(), end: text.len(), graph, positions, usual };
     parser.eat("strict");
-    if !parser.eat("graph") {
+    parser.graph.is_undirected = parser.eat("graph");
+    if !parser.graph.is_undirected {
         parser.expect("digraph")?;
     }
     parser.tokens.next_if(|token| token.is_name);
@@ -97,6 +108,7 @@ pub(super) fn read(text: &str) -> Result<FlatGraph, Mistake> {
     while !parser.eat("}") {
         parser.statement()?;
         parser.eat(";");
+        check_size(parser.graph.nodes.len() + parser.graph.edges.len(), 0..0)?;
     }
     if parser.tokens.peek().is_some() { Err(parser.unexpected("the end")) } else { Ok(parser.graph) }
 }
@@ -126,7 +138,13 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
     fn name(&mut self) -> Result<(String, Range<usize>), Mistake> {
         let token =
             self.tokens.next_if(|token| token.is_name && !token.text.eq_ignore_ascii_case("subgraph"));
-        token.map(|token| (unquoted(token.text), token.place)).ok_or_else(|| self.unexpected("a name"))
+        let token = token.ok_or_else(|| self.unexpected("a name"))?;
+        let mut name = unquoted(token.text);
+        while self.eat("+") {
+            let more = self.tokens.next_if(|token| token.is_name && token.text.starts_with('"'));
+            name += &unquoted(more.ok_or_else(|| self.unexpected("a quoted string"))?.text);
+        }
+        Ok((name, token.place))
     }
 
     fn attributes(&mut self) -> Result<Vec<(String, String)>, Mistake> {
@@ -161,7 +179,11 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
         for (id, place) in &chain {
             let position = *self.positions.entry(id.clone()).or_insert(self.graph.nodes.len());
             if position == self.graph.nodes.len() {
-                self.graph.nodes.push(Flat { attributes: self.usual[0].clone(), place: place.clone() });
+                self.graph.nodes.push(Flat {
+                    attributes: self.usual[0].clone(),
+                    place: place.clone(),
+                    ..Flat::default()
+                });
             }
             let own = attributes.iter().filter(|_| chain.len() == 1).cloned();
             let known = &mut self.graph.nodes[position].attributes;
@@ -176,7 +198,11 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
         for pair in chain.windows(2) {
             let ends = [("source".to_owned(), pair[0].0.clone()), ("target".to_owned(), pair[1].0.clone())];
             let attributes = self.usual[1].iter().chain(&attributes).cloned().chain(ends).collect();
-            self.graph.edges.push(Flat { attributes, place: pair[0].1.start..pair[1].1.end });
+            self.graph.edges.push(Flat {
+                attributes,
+                place: pair[0].1.start..pair[1].1.end,
+                ..Flat::default()
+            });
         }
         Ok(())
     }

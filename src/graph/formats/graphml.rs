@@ -1,11 +1,14 @@
-//! GraphML.
+//! GraphML, including what yEd, Gephi, NetworkX and igraph write.
 
 use std::io::{self, Write};
 
 use foldhash::HashMap;
 use roxmltree::{Document, Node};
+use serde_json::Value as Json;
 
-use super::{EDGE_FIELDS, Fields, Flat, FlatGraph, GRAPH_FIELDS, Holds, Mistake, NODE_FIELDS};
+use super::{
+    EDGE_FIELDS, Fields, Flat, FlatGraph, GRAPH_FIELDS, Holds, Mistake, NODE_FIELDS, check_size, number,
+};
 
 /// White space is escaped too, or a reader would change it.
 fn escaped(text: &str) -> String {
@@ -31,7 +34,7 @@ pub(super) fn write(
     for (owner, fields) in [("graph", GRAPH_FIELDS), ("node", NODE_FIELDS), ("edge", EDGE_FIELDS)] {
         for (key, holds) in fields {
             let ty = match holds {
-                Holds::Float => "double",
+                Holds::Float | Holds::Time => "double",
                 Holds::Integer => "long",
                 Holds::Text | Holds::Json => "string",
             };
@@ -61,6 +64,118 @@ fn text_of(element: Node<'_, '_>) -> String {
     element.children().filter(Node::is_text).filter_map(|part| part.text()).collect()
 }
 
+/// A `key` element, which declares an attribute.
+struct Key<'a> {
+    name: &'a str,
+    /// The tag of the elements that can have it, or `all`.
+    owner: &'a str,
+    ty: &'a str,
+    default: Option<String>,
+    /// yEd keeps shapes and colours under such a key.
+    is_drawing: bool,
+}
+
+impl<'a> Key<'a> {
+    fn of(element: Node<'a, 'a>) -> Self {
+        Self {
+            name: element.attribute("attr.name").or(element.attribute("id")).unwrap_or_default(),
+            owner: element.attribute("for").unwrap_or("all"),
+            ty: element.attribute("attr.type").unwrap_or("string"),
+            default: children(element, "default").next().and_then(plain_text).filter(|it| !it.is_empty()),
+            is_drawing: element.has_attribute("yfiles.type"),
+        }
+    }
+
+    fn applies_to(&self, element: Node<'_, '_>) -> bool {
+        self.owner == "all" || self.owner == element.tag_name().name()
+    }
+
+    /// Text that JSON can't hold as the declared type, such as `NaN`, stays text.
+    fn value(&self, text: &str) -> Json {
+        let typed = match (self.ty, text.trim().to_ascii_lowercase().as_str()) {
+            ("boolean", "true" | "1") => Some(true.into()),
+            ("boolean", "false" | "0") => Some(false.into()),
+            ("int" | "integer" | "long", text) => number(text),
+            ("float" | "double", text) => number(text).and_then(|it| it.as_f64()).map(Json::from),
+            _ => None,
+        };
+        typed.unwrap_or_else(|| text.into())
+    }
+}
+
+/// Returns the text of an element that holds no other elements.
+fn plain_text(element: Node<'_, '_>) -> Option<String> {
+    element.first_element_child().is_none().then(|| text_of(element))
+}
+
+/// Returns the first label that yEd has drawn on a node or an edge.
+fn drawn_label(element: Node<'_, '_>) -> Option<String> {
+    let label = |part: Node<'_, '_>| match part.tag_name().name() {
+        "NodeLabel" | "EdgeLabel" | "Label.Text" => Some(text_of(part).trim().to_owned()),
+        "Label" => part.attribute("Text").map(str::to_owned),
+        _ => None,
+    };
+    children(element, "data").flat_map(|data| data.descendants()).filter_map(label).find(|it| !it.is_empty())
+}
+
+struct Keys<'a> {
+    all: Vec<Key<'a>>,
+    positions: HashMap<&'a str, usize>,
+}
+
+impl Keys<'_> {
+    /// Reads an element. `own` names the XML attributes that identify it.
+    fn flat(&self, element: Node<'_, '_>, fields: Fields, own: &[&str]) -> Flat {
+        let mut flat = Flat { place: element.range(), ..Flat::default() };
+        let mut add = |key: &Key<'_>, text: String| {
+            // Gephi writes `Weight`, `Label` and `Edge Label`. They stand for a field unless that is declared too.
+            let is_declared =
+                |name: &str| self.all.iter().any(|it| it.name == name && it.applies_to(element));
+            let name = key.name.strip_prefix("Edge ").unwrap_or(key.name);
+            let field =
+                fields.iter().map(|(field, _)| *field).chain(["label"]).find(|field| {
+                    *field == key.name || field.eq_ignore_ascii_case(name) && !is_declared(field)
+                });
+            match field {
+                Some(field) => flat.attributes.push((field.to_owned(), text)),
+                None if key.is_drawing || key.ty != "string" && text.trim().is_empty() => {}
+                None => flat.properties.push((key.name.to_owned(), key.value(&text))),
+            }
+        };
+        for key in self.all.iter().filter(|key| key.applies_to(element)) {
+            key.default.iter().for_each(|text| add(key, text.clone()));
+        }
+        let mut has_own_label = false;
+        for data in children(element, "data") {
+            let Some((id, text)) = data.attribute("key").zip(plain_text(data)) else { continue };
+            let undeclared = Key { name: id, owner: "all", ty: "string", default: None, is_drawing: false };
+            let key = self.positions.get(id).map_or(&undeclared, |position| &self.all[*position]);
+            has_own_label |= key.name == "label";
+            add(key, text);
+        }
+        let drawn = drawn_label(element).filter(|_| !has_own_label);
+        flat.attributes.extend(drawn.map(|label| ("label".to_owned(), label)));
+        let own = own.iter().filter_map(|key| Some(((*key).to_owned(), element.attribute(*key)?.to_owned())));
+        flat.attributes.extend(own);
+        flat
+    }
+
+    fn node(&self, element: Node<'_, '_>) -> Flat {
+        let mut flat = self.flat(element, NODE_FIELDS, &["id"]);
+        // igraph and Cytoscape number their nodes, and keep what each is called under `name`.
+        let name = flat.properties.iter().rfind(|(key, _)| key == "name").and_then(|(_, name)| name.as_str());
+        if let Some(name) = name.filter(|name| flat.get("label").is_none() && !name.trim().is_empty()) {
+            flat.attributes.push(("label".to_owned(), name.to_owned()));
+        }
+        let group =
+            element.parent().and_then(|graph| graph.parent()).filter(|it| it.tag_name().name() == "node");
+        if let Some(id) = group.and_then(|group| group.attribute("id")) {
+            flat.properties.insert(0, ("group".to_owned(), id.into()));
+        }
+        flat
+    }
+}
+
 pub(super) fn read(text: &str) -> Result<FlatGraph, Mistake> {
     // The parser refuses a DTD, and with it every entity that could swell or name a file.
     let document = Document::parse(text).map_err(|error| {
@@ -68,44 +183,31 @@ pub(super) fn read(text: &str) -> Result<FlatGraph, Mistake> {
         (format!("this isn't XML that can be read: {error}"), start..start + 1)
     })?;
     let root = document.root_element();
-    let mut graphs = root.descendants().filter(|it| it.tag_name().name() == "graph");
-    let graph =
-        graphs.next().ok_or_else(|| ("this isn't GraphML: it has no `graph`".to_owned(), root.range()))?;
-    if let Some(extra) = graphs.next().or_else(|| children(graph, "hyperedge").next()) {
-        return Err((
-            "only one graph can be read, without inner graphs or hyperedges".to_owned(),
-            extra.range(),
-        ));
+    let graph = children(root, "graph").next().filter(|_| root.tag_name().name() == "graphml");
+    let graph = graph
+        .ok_or_else(|| ("this isn't GraphML: it has no `graph` in a `graphml`".to_owned(), root.range()))?;
+    // A group's members lie in a graph inside its node, so this looks at every depth.
+    let parts = |tag: &'static str| {
+        let is_in_graph =
+            |part: &Node<'_, '_>| part.parent().is_some_and(|it| it.tag_name().name() == "graph");
+        graph.descendants().filter(move |part| part.tag_name().name() == tag).filter(is_in_graph)
+    };
+    if let Some(extra) = children(root, "graph").nth(1).or_else(|| parts("hyperedge").next()) {
+        return Err(("only one graph can be read, without hyperedges".to_owned(), extra.range()));
     }
-    let name =
-        |key: Node<'_, '_>| key.attribute("attr.name").or(key.attribute("id")).unwrap_or_default().to_owned();
-    let names: HashMap<&str, String> =
-        children(root, "key").filter_map(|key| Some((key.attribute("id")?, name(key)))).collect();
-    let default = |key| Some((key, children(key, "default").next()?.text()?));
-    let defaults: Vec<(Node<'_, '_>, &str)> = children(root, "key").filter_map(default).collect();
-    let flat = |element: Node<'_, '_>, own: &[&str]| {
-        let applies = |key: &Node<'_, '_>| {
-            key.attribute("for").is_none_or(|it| it == "all" || it == element.tag_name().name())
-        };
-        let usual = defaults
-            .iter()
-            .filter(|(key, _)| applies(key))
-            .map(|(key, text)| (name(*key), (*text).to_owned()));
-        // yEd keeps a label inside its drawing.
-        let drawn =
-            element.descendants().filter(|it| element != graph && it.tag_name().name() == "NodeLabel");
-        let drawn = drawn.take(1).map(|label| ("label".to_owned(), text_of(label).trim().to_owned()));
-        let data = children(element, "data").filter_map(|data| {
-            let key = data.attribute("key")?;
-            Some((names.get(key).map_or(key, String::as_str).to_owned(), text_of(data)))
-        });
-        let own = own.iter().filter_map(|key| Some(((*key).to_owned(), element.attribute(*key)?.to_owned())));
-        let attributes = usual.chain(drawn).chain(data).chain(own).collect();
-        Flat { attributes, place: element.range() }
+    check_size(parts("node").count() + parts("edge").count(), 0..0)?;
+    let ids = children(root, "key")
+        .enumerate()
+        .filter_map(|(position, key)| Some((key.attribute("id")?, position)));
+    let keys = Keys { all: children(root, "key").map(Key::of).collect(), positions: ids.collect() };
+    let is_undirected = |edge: Node<'_, '_>| match edge.attribute("directed") {
+        Some(directed) => directed == "false",
+        None => graph.attribute("edgedefault") == Some("undirected"),
     };
     Ok(FlatGraph {
-        head: flat(graph, &[]),
-        nodes: children(graph, "node").map(|node| flat(node, &["id"])).collect(),
-        edges: children(graph, "edge").map(|edge| flat(edge, &["source", "target"])).collect(),
+        head: keys.flat(graph, GRAPH_FIELDS, &[]),
+        nodes: parts("node").map(|node| keys.node(node)).collect(),
+        edges: parts("edge").map(|edge| keys.flat(edge, EDGE_FIELDS, &["source", "target"])).collect(),
+        is_undirected: parts("edge").any(is_undirected),
     })
 }

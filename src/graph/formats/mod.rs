@@ -14,11 +14,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 
-use super::{Export, Flaw, GraphJson};
-use crate::diagnostic::{Diagnostic, Source};
+use super::{Export, Flaw, GraphJson, TakenIds};
+use crate::diagnostic::{Diagnostic, Source, abridge};
 use crate::document::{Part, json};
 
 const EXACT: &str = "exact";
+/// The most nodes and edges that a file may hold together. A few bytes of a file can take a kilobyte to import.
+const MOST_PARTS: usize = 4_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -33,11 +35,12 @@ enum Holds {
     Text,
     Float,
     Integer,
+    Time,
     Json,
 }
 
 type Fields = &'static [(&'static str, Holds)];
-const GRAPH_FIELDS: Fields = &[("time", Holds::Float), ("last_id", Holds::Integer)];
+const GRAPH_FIELDS: Fields = &[("time", Holds::Time), ("last_id", Holds::Integer)];
 const NODE_FIELDS: Fields = &[
     ("label", Holds::Text),
     ("type", Holds::Text),
@@ -46,8 +49,8 @@ const NODE_FIELDS: Fields = &[
     ("memories", Holds::Json),
     ("aliases", Holds::Json),
     ("embedding", Holds::Json),
-    ("created_at", Holds::Float),
-    ("updated_at", Holds::Float),
+    ("created_at", Holds::Time),
+    ("updated_at", Holds::Time),
     (EXACT, Holds::Json),
 ];
 const EDGE_FIELDS: Fields = &[
@@ -56,8 +59,8 @@ const EDGE_FIELDS: Fields = &[
     ("confidence", Holds::Float),
     ("evidence_count", Holds::Integer),
     ("properties", Holds::Json),
-    ("created_at", Holds::Float),
-    ("updated_at", Holds::Float),
+    ("created_at", Holds::Time),
+    ("updated_at", Holds::Time),
     (EXACT, Holds::Json),
 ];
 
@@ -65,6 +68,8 @@ const EDGE_FIELDS: Fields = &[
 #[derive(Default)]
 struct Flat {
     attributes: Vec<(String, String)>,
+    /// Properties whose types the file declares.
+    properties: Vec<(String, Json)>,
     /// Where it is written.
     place: Range<usize>,
 }
@@ -74,10 +79,25 @@ struct FlatGraph {
     head: Flat,
     nodes: Vec<Flat>,
     edges: Vec<Flat>,
+    is_undirected: bool,
 }
 
 /// A cause, and where it is written.
 type Mistake = (String, Range<usize>);
+
+fn check_size(parts: usize, place: Range<usize>) -> Result<(), Mistake> {
+    if parts > MOST_PARTS {
+        return Err((format!("the file has more nodes and edges than the limit of {MOST_PARTS}"), place));
+    }
+    Ok(())
+}
+
+/// Reads a finite number in any spelling that XML Schema or DOT allows, such as `.5`, `+2` or `1E-3`.
+fn number(text: &str) -> Option<Json> {
+    let text = text.trim();
+    let integer = text.parse::<i64>().map(Json::from).or_else(|_| text.parse::<u64>().map(Json::from));
+    integer.ok().or_else(|| text.parse::<f64>().ok().filter(|it| it.is_finite()).map(Json::from))
+}
 
 /// What XML 1.0 has no way to hold.
 fn is_unwritable(character: char) -> bool {
@@ -108,7 +128,7 @@ impl Flat {
         }
         attributes
             .extend((!exact.is_empty()).then(|| (EXACT.to_owned(), spelled(&Json::from(exact).to_string()))));
-        Self { attributes, place: 0..0 }
+        Self { attributes, ..Self::default() }
     }
 
     fn get(&self, key: &str) -> Option<&str> {
@@ -118,6 +138,35 @@ impl Flat {
     /// The attributes among `fields`.
     fn data(&self, fields: Fields) -> impl Iterator<Item = (&'static str, &str)> {
         fields.iter().filter_map(|(key, _)| Some((*key, self.get(key)?)))
+    }
+
+    /// Returns the values of the attributes among `fields`. A blank number or list counts as missing.
+    fn values(&self, fields: Fields) -> Result<Map<String, Json>, Mistake> {
+        let mut values = Map::new();
+        for (key, holds) in fields {
+            let Some(text) = self.get(key).filter(|it| *holds == Holds::Text || !it.trim().is_empty()) else {
+                continue;
+            };
+            let value = match holds {
+                Holds::Text => Some(text.into()),
+                Holds::Time => number(text).or_else(|| Some(text.into())),
+                Holds::Float => number(text),
+                // A table with gaps turns its integers into floats, such as `3.0`.
+                Holds::Integer => {
+                    number(text.trim().strip_suffix(".0").unwrap_or(text)).filter(|it| !it.is_f64())
+                }
+                Holds::Json => serde_json::from_str(text).ok(),
+            };
+            let wanted = match holds {
+                Holds::Json => "JSON",
+                Holds::Integer => "an integer",
+                _ => "a number",
+            };
+            let mistake =
+                || (format!("`{key}` must be {wanted}, not `{}`", abridge(text)), self.place.clone());
+            values.insert((*key).to_owned(), value.ok_or_else(mistake)?);
+        }
+        Ok(values)
     }
 
     /// Attributes that are no fields become properties. `stand_in` fills a text field that is missing.
@@ -132,21 +181,17 @@ impl Flat {
             .map(|name| (*name, self.get(name)))
             .chain([(stand_in.0, Some(stand_in.1))])
             .collect();
-        for (key, text) in self.data(fields) {
-            let is_text = fields.contains(&(key, Holds::Text));
-            json[key] = serde_json::from_str(text).ok().filter(|_| !is_text).unwrap_or_else(|| text.into());
-        }
-        let is_other = |key: &str| !names.contains(&key) && fields.iter().all(|(field, _)| *field != key);
-        for (key, text) in self
-            .attributes
-            .iter()
-            .filter(|(key, text)| {
-                is_other(key) && (key != "label" || Some(&**text) != json["relation"].as_str())
-            })
-            .collect::<Vec<_>>()
-        {
+        self.values(fields)?.into_iter().for_each(|(key, value)| json[key] = value);
+        let relation = json["relation"].clone();
+        let is_other = |(key, text): &&(String, String)| {
+            let is_field = names.contains(&key.as_str()) || fields.iter().any(|(field, _)| field == key);
+            !is_field && (key != "label" || relation != *text)
+        };
+        let others =
+            self.attributes.iter().filter(is_other).map(|(key, text)| (key.clone(), text.as_str().into()));
+        for (key, value) in others.chain(self.properties.iter().cloned()) {
             if json["properties"].is_object() || json["properties"].is_null() {
-                json["properties"][key] = text.as_str().into();
+                json["properties"][key] = value;
             }
         }
         let exact = json.as_object_mut().and_then(|all| all.shift_remove(EXACT));
@@ -160,17 +205,14 @@ impl Flat {
 
 impl FlatGraph {
     fn read(&self) -> Result<GraphJson, Mistake> {
-        let head = |(key, text): (&'static str, &str)| {
-            (key, serde_json::from_str(text).unwrap_or_else(|_| Json::from(text)))
-        };
-        let head = serde_json::from_value(self.head.data(GRAPH_FIELDS).map(head).collect());
+        let head = serde_json::from_value(self.head.values(GRAPH_FIELDS)?.into());
         let node =
             |flat: &Flat| flat.read(NODE_FIELDS, &["id"], ("label", flat.get("id").unwrap_or_default()));
         let edge = |flat: &Flat| {
             flat.read(
                 EDGE_FIELDS,
                 &["source", "target"],
-                ("relation", flat.get("label").unwrap_or("related_to")),
+                ("relation", flat.get("label").filter(|it| !it.trim().is_empty()).unwrap_or("related_to")),
             )
         };
         Ok(GraphJson {
@@ -179,6 +221,14 @@ impl FlatGraph {
             ..head.map_err(|error| (error.to_string(), self.head.place.clone()))?
         })
     }
+}
+
+/// A graph as it was read from a file.
+pub(crate) struct GraphFile {
+    pub document: GraphJson,
+    pub places: Places,
+    pub taken_ids: TakenIds,
+    pub is_undirected: bool,
 }
 
 /// Finds the place in a file of what is wrong with the graph that was read from it.
@@ -195,6 +245,7 @@ impl Places {
                 let places = &lists[usize::from(list == "edges")];
                 position.parse().ok().and_then(|at: usize| places.get(at)).cloned().unwrap_or_default()
             }
+            (Some(_), _) => 0..0,
             _ => json::locate(&self.source.text, &flaw.path, Part::Value),
         };
         Diagnostic::error("graph", flaw.message).at(&self.source.span(place))
@@ -211,22 +262,28 @@ impl Format {
         }
     }
 
-    pub fn read(self, source: &Arc<Source>) -> Result<(GraphJson, Places), Diagnostic> {
+    pub fn read(self, source: &Arc<Source>) -> Result<GraphFile, Diagnostic> {
         let placed = |(cause, place): Mistake| Diagnostic::error("graph", cause).at(&source.span(place));
         let flat = match self {
             Self::Graphml => graphml::read(&source.text),
             Self::Dot => dot::read(&source.text),
             Self::Json => {
-                let document = serde_json::from_str(&source.text).map_err(|error| {
+                let document: GraphJson = serde_json::from_str(&source.text).map_err(|error| {
                     Diagnostic::error("graph", json::cause(&error))
                         .at(&source.span_at(error.line(), error.column()))
                 })?;
-                return Ok((document, Places { source: Arc::clone(source), lists: None }));
+                check_size(document.nodes.len() + document.edges.len(), 0..0).map_err(placed)?;
+                let places = Places { source: Arc::clone(source), lists: None };
+                return Ok(GraphFile { document, places, taken_ids: TakenIds::Refuse, is_undirected: false });
             }
         };
         let flat = flat.map_err(placed)?;
         let lists = [&flat.nodes, &flat.edges].map(|list| list.iter().map(|it| it.place.clone()).collect());
-        Ok((flat.read().map_err(placed)?, Places { source: Arc::clone(source), lists: Some(lists) }))
+        let (document, places) =
+            (flat.read().map_err(placed)?, Places { source: Arc::clone(source), lists: Some(lists) });
+        // Only an export has `last_id`, and other programs number the nodes of each file anew.
+        let taken_ids = if document.last_id.is_some() { TakenIds::Refuse } else { TakenIds::Renumber };
+        Ok(GraphFile { document, places, taken_ids, is_undirected: flat.is_undirected })
     }
 
     pub fn write(self, export: &Export<'_>, output: &mut dyn Write) -> io::Result<()> {
