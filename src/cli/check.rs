@@ -7,10 +7,11 @@ use clap::Args;
 use super::args::PolicyArgs;
 use super::output::{self, Done, Failure};
 use crate::diagnostic::{BAD, GOOD};
-use crate::diagnostic::{Error, count};
+use crate::diagnostic::{Diagnostic, Error, count};
 use crate::document::records::Records;
 use crate::document::{Document, Files, Node, read_source};
-use crate::policy::{Definition, Policy};
+use crate::policy::{Adjustments, Definition, Policy};
+use crate::testing;
 use crate::types::{Validator, bundle, type_of};
 
 #[derive(Args)]
@@ -26,7 +27,9 @@ impl Check {
     pub fn run(self) -> Done {
         let adjustments = self.options.adjustments()?;
         each_file(&self.policies, |path| {
-            let (policies, remarks) = Definition::open(path)?.check(&adjustments)?;
+            let mut definition = Definition::open(path)?;
+            let (policies, mut remarks) = definition.check(&adjustments)?;
+            remarks.extend(check_test_files(&mut definition, &adjustments)?);
             output::show(&remarks);
             let profiles: Vec<&str> = policies.iter().filter_map(Policy::profile).collect();
             let with = |code: &str| remarks.iter().filter(|remark| remark.code() == code).count();
@@ -36,12 +39,29 @@ impl Check {
             }];
             facts.extend((!profiles.is_empty()).then(|| format!("profiles {}", profiles.join(", "))));
             facts.extend(
-                Some(with("unused-param") + with("unused-value"))
-                    .filter(|it| *it > 0)
-                    .map(|it| count(it, "warning")),
+                Some(remarks.len() - with("interpreted")).filter(|it| *it > 0).map(|it| count(it, "warning")),
             );
             Ok(format!(" ({})", facts.join("; ")))
         })
+    }
+}
+
+/// Mistakes in test files are errors, except under format 1, where `check` has always accepted them.
+fn check_test_files(
+    definition: &mut Definition,
+    adjustments: &Adjustments,
+) -> Result<Vec<Diagnostic>, Error> {
+    let as_warning = |mistake: Diagnostic| {
+        let warning = Diagnostic::warning("test", mistake.message())
+            .with_optional_hint(mistake.hint().map(str::to_owned))
+            .with_note("`outweigh test` fails on this");
+        mistake.span().into_iter().fold(warning, Diagnostic::at)
+    };
+    match testing::check(definition, adjustments) {
+        Err(mistakes) if definition.root.json()["format"] == 1 => {
+            Ok(mistakes.into_iter().map(as_warning).collect())
+        }
+        checked => checked.map(|()| Vec::new()),
     }
 }
 

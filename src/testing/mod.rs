@@ -2,9 +2,9 @@
 
 mod difference;
 mod observing;
+mod render;
 mod search;
 mod shrink;
-mod telling;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -16,8 +16,9 @@ use serde_json::{Map, Value as Json};
 pub(crate) use self::search::{Findings, holds, search};
 use crate::diagnostic::{Diagnostic, Error, Span, suggest};
 use crate::document::{Document, Node, Part};
+use crate::extension::About;
 use crate::history::{Entry, Moment, Window};
-use crate::policy::{Adjustments, Breach, Decision, Definition, Overlay, Policy, State, View};
+use crate::policy::{Adjustments, Decision, Definition, Overlay, Policy, State, View};
 use crate::time::parse_time;
 use crate::types::Validator;
 use crate::value::Heap;
@@ -55,22 +56,24 @@ struct Case {
 }
 
 pub(crate) struct Report {
-    pub cases: Vec<Tried>,
+    pub cases: Vec<CaseResult>,
     /// The rules, reviews and actions, of any profile, that no case fired.
     pub unfired: Vec<(String, Span)>,
-    /// One for each profile.
+    /// The results of the search, for each profile.
     pub searches: Vec<(Policy, Findings)>,
+    /// An error for each invariant that neither a case nor a generated input was checked against.
+    pub untried: Vec<Diagnostic>,
 }
 
-/// How hard to look for states that break invariants.
+/// Settings of the search for states that break invariants.
 #[derive(Clone, Copy)]
 pub(crate) struct Effort {
-    /// For each profile. If left out, it depends on whether there are invariants.
+    /// The number of states for each profile. If left out, it depends on whether there are invariants.
     pub states: Option<usize>,
     pub seed: u64,
 }
 
-pub(crate) struct Tried {
+pub(crate) struct CaseResult {
     pub name: String,
     pub result: Outcome,
 }
@@ -78,9 +81,9 @@ pub(crate) struct Tried {
 pub(crate) enum Outcome {
     Passed,
     /// The decision wasn't the expected one.
-    Differed(Vec<Diagnostic>),
+    Failed(Vec<Diagnostic>),
     /// There was no decision to compare.
-    Broke(Error),
+    Errored(Error),
 }
 
 pub(crate) fn cases(definition: &mut Definition) -> Result<Vec<Node>, Error> {
@@ -112,11 +115,11 @@ pub(crate) fn run(
             (rule.name.clone(), rule.span.clone()),
         );
     }
-    let mut runner = Runner { adjustments, built: HashMap::new(), fired: BTreeSet::new() };
+    let mut runner = Runner::new(adjustments);
     let cases = cases(definition)?;
-    let try_case = |case: &Node| Tried {
+    let try_case = |case: &Node| CaseResult {
         name: case.json()["name"].as_str().unwrap_or_default().to_owned(),
-        result: runner.judge(definition, case).unwrap_or_else(Outcome::Broke),
+        result: runner.run_case(definition, case).unwrap_or_else(Outcome::Errored),
     };
     let bases: Vec<&Json> = cases.iter().filter_map(|case| case.json().get("state")).collect();
     let search = |policy: Policy| {
@@ -124,29 +127,87 @@ pub(crate) fn run(
         let findings = search(&policy, &bases, (effort.states.unwrap_or(usual), effort.seed));
         (policy, findings)
     };
+    let results = cases.iter().map(try_case).collect();
+    let searches: Vec<_> = policies.into_iter().map(search).collect();
     Ok(Report {
-        cases: cases.iter().map(try_case).collect(),
-        searches: policies.into_iter().map(search).collect(),
+        cases: results,
+        untried: untried(&searches, runner.tried),
+        searches,
         unfired: unfired.into_values().filter(|(name, _)| !runner.fired.contains(name)).collect(),
     })
 }
 
-struct Runner<'a> {
-    adjustments: &'a Adjustments,
-    /// By profile and params.
-    built: HashMap<String, Policy>,
-    fired: BTreeSet<String>,
+/// Returns the mistakes in a policy's test files that can be found without running the cases.
+pub(crate) fn check(definition: &mut Definition, adjustments: &Adjustments) -> Result<(), Error> {
+    let (mut runner, mut mistakes) = (Runner::new(adjustments), Vec::new());
+    // A case that expects an error may be invalid on purpose.
+    for case in cases(definition)?.iter().filter(|case| case.json()["expect"]["error"].is_null()) {
+        let read = runner.policy(definition, case).and_then(|policy| match case.json()["observations"] {
+            Json::Array(_) => Ok(()),
+            _ => read_state(&policy, case).map(drop),
+        });
+        mistakes.extend(read.err().into_iter().flatten());
+    }
+    Error::unless_empty(mistakes)
 }
 
-impl Runner<'_> {
-    fn judge(&mut self, definition: &mut Definition, case: &Node) -> Result<Outcome, Error> {
+/// Returns an error for each invariant that was never checked. `tried` names those that cases were checked against.
+fn untried(searches: &[(Policy, Findings)], mut tried: BTreeSet<String>) -> Vec<Diagnostic> {
+    let mut unchecked = Vec::new();
+    for (policy, findings) in searches {
+        let [on_decisions, on_graphs] = policy.invariants();
+        for (invariants, tries, input, key) in [
+            (on_decisions, findings.decided(), "state", "a valid `state`"),
+            (on_graphs, findings.observations, "observation", "valid `observations`"),
+        ] {
+            if tries > 0 {
+                tried.extend(invariants.iter().map(|it| it.name.clone()));
+            } else {
+                unchecked.extend(invariants.into_iter().map(|it| (it, input, key)));
+            }
+        }
+    }
+    // Adding the name to `tried` reports each invariant once, however many profiles have it.
+    unchecked.retain(|(invariant, ..)| tried.insert(invariant.name.clone()));
+    let error = |(invariant, input, key): (&About, &str, &str)| {
+        Diagnostic::error("invariant", format!("the {} was tried on no {input}", invariant.title()))
+            .at(&invariant.span)
+            .with_hint(format!(
+                "add a case with {key} to a file under `tests`; cases are checked against invariants too"
+            ))
+    };
+    unchecked.into_iter().map(error).collect()
+}
+
+struct Runner<'a> {
+    adjustments: &'a Adjustments,
+    /// The policies that have been built, by the profile and params of their cases.
+    built: HashMap<String, Policy>,
+    fired: BTreeSet<String>,
+    /// The invariants that at least one case was checked against.
+    tried: BTreeSet<String>,
+}
+
+impl<'a> Runner<'a> {
+    fn new(adjustments: &'a Adjustments) -> Self {
+        Self { adjustments, built: HashMap::new(), fired: BTreeSet::new(), tried: BTreeSet::new() }
+    }
+
+    fn run_case(&mut self, definition: &mut Definition, case: &Node) -> Result<Outcome, Error> {
         let expect = case.child("expect");
         let mut breaches = Vec::new();
         let tried = self.policy(definition, case).and_then(|policy| {
-            if case.json()["observations"].is_array() {
-                return observing::observe(&policy, case, &mut breaches);
+            let [on_decisions, on_graphs] = policy.invariants();
+            if let Some(observations) = case.json()["observations"].as_array() {
+                let observed = observing::observe(&policy, case, &mut breaches)?;
+                if !observations.is_empty() {
+                    self.tried.extend(on_graphs.iter().map(|it| it.name.clone()));
+                }
+                return Ok(observed);
             }
-            let decision = decide(&policy, case, &mut breaches)?;
+            let mut decision = Decision::default();
+            breaches = policy.breaches(&read_state(&policy, case)?, &mut decision)?;
+            self.tried.extend(on_decisions.iter().map(|it| it.name.clone()));
             Ok((comparable(&decision)?, decision.fired().map(str::to_owned).collect()))
         });
         let actual = match tried {
@@ -168,7 +229,7 @@ impl Runner<'_> {
                 unexpected.at(&expect.span(Part::Key)).with_hint("if that is meant, expect an `error`"),
             );
         }
-        Ok(if differences.is_empty() { Outcome::Passed } else { Outcome::Differed(differences) })
+        Ok(if differences.is_empty() { Outcome::Passed } else { Outcome::Failed(differences) })
     }
 
     fn policy(&mut self, definition: &mut Definition, case: &Node) -> Result<Policy, Error> {
@@ -189,20 +250,19 @@ impl Runner<'_> {
     }
 }
 
-fn decide(policy: &Policy, case: &Node, breaches: &mut Vec<Breach>) -> Result<Decision, Error> {
+/// Reads a case's state, with its time, seed and history.
+fn read_state(policy: &Policy, case: &Node) -> Result<State, Error> {
     let time = match &case.json()["time"] {
         Json::String(text) => parse_time(text).map_err(|cause| case.child("time").error("schema", cause))?,
         other => other.as_f64().unwrap_or(0.0),
     };
-    let (mut state, mut decision) =
-        (State::blank(time).seeded(case.json()["seed"].as_u64().unwrap_or(0)), Decision::default());
+    let mut state = State::blank(time).seeded(case.json()["seed"].as_u64().unwrap_or(0));
     policy.read_node(&case.child("state"), &mut state)?;
     state.remember(past(policy, case)?);
-    *breaches = policy.breaches(&state, &mut decision)?;
-    Ok(decision)
+    Ok(state)
 }
 
-/// A case's history, as each of the policy's views.
+/// Reads a case's history into each of the policy's views.
 fn past(policy: &Policy, case: &Node) -> Result<Vec<Arc<Heap>>, Error> {
     let written = case.child("history");
     let names = || policy.views().iter().map(|view| view.name.as_str());

@@ -7,42 +7,53 @@ use fastrand::Rng;
 use serde_json::{Value as Json, json};
 
 use super::shrink::shrink;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Error};
 use crate::document::Document;
 use crate::graph::Graph;
 use crate::policy::{Breach, Decision, Observer, Phase, Policy, State};
 use crate::types::{Aims, Sampler, Schema};
 
-/// A schema that few generated states fit gets this many tries for each that is wanted.
+/// The attempts allowed for each state that is wanted, since a generated state may not fit the schema.
 const TRIES: usize = 4;
-/// Each such fault takes as long as thousands of states do.
-const MOST_LIMITS: usize = 10;
+/// The search stops after this many states hit a limit, because each takes as long as thousands of others.
+const MAX_LIMIT_FAULTS: usize = 10;
 const OBSERVATIONS_IN_A_ROW: usize = 16;
 /// Generated times lie within about ten years of 2030.
 const TIMES: std::ops::Range<u32> = 1_800_000_000..2_100_000_000;
 
-/// What came of trying one profile.
+/// The results of the search in one profile.
 #[derive(Default)]
 pub(crate) struct Findings {
     pub states: usize,
     pub observations: usize,
-    /// The first for each invariant, with a case that shows it.
+    /// The first violation of each invariant, with a test case that reproduces it.
     pub breaches: Vec<(Breach, Json)>,
     /// How many states had no decision, and one of them.
     pub faults: Option<(usize, Diagnostic, Json)>,
     pub fired: BTreeSet<String>,
     pub won: BTreeSet<String>,
+    /// Why the first generated state that didn't fit the schema was refused.
+    pub invalid_state: Option<Error>,
+    /// Why the first generated observation that couldn't be applied was refused.
+    pub invalid_observation: Option<Error>,
+}
+
+impl Findings {
+    /// The number of states that got a decision, which the invariants could then be checked on.
+    pub fn decided(&self) -> usize {
+        self.states - self.faults.as_ref().map_or(0, |(count, ..)| *count)
+    }
 }
 
 struct Search<'a> {
     policy: &'a Policy,
     random: Rng,
-    /// Of each declaration, and of all together.
+    /// The constants that fields are compared with: for each declaration, and for all of them together.
     aims: (Vec<Aims>, Aims),
     findings: Findings,
 }
 
-/// `bases` are states that are known to be valid, to vary as well.
+/// Tries a policy on `count` generated states. Some are variations of `bases`, the states of its test cases.
 pub(crate) fn search(policy: &Policy, bases: &[&Json], (count, seed): (usize, u64)) -> Findings {
     let (each, mut all) = (policy.thresholds(), Aims::new());
     for (path, values) in each.iter().flatten() {
@@ -76,7 +87,7 @@ impl Search<'_> {
         let reads_time = policy.reads(Phase::Decision).touch(&["now"])
             || policy.invariants()[0].iter().any(|it| it.reads.touch(&["now"]));
         for _ in 0..count.saturating_mul(TRIES) {
-            if self.findings.states == count || limits == MOST_LIMITS {
+            if self.findings.states == count || limits == MAX_LIMIT_FAULTS {
                 return;
             }
             let base = self.random.choice(bases).copied().filter(|_| self.random.u8(..3) == 0);
@@ -85,10 +96,14 @@ impl Search<'_> {
                 if reads_time { self.random.u32(TIMES) } else { 0 },
             );
             let seed = if policy.explores() { self.random.u64(..1000) } else { 0 };
-            let judge = |json: &Json, decision: &mut Decision| {
+            let check = |json: &Json, decision: &mut Decision| {
                 Some(policy.breaches(&policy.prepare(json).ok()?.at(time.into()).seeded(seed), decision))
             };
-            let Some(result) = judge(&json, &mut decision) else { continue };
+            let Some(result) = check(&json, &mut decision) else {
+                let invalid = &mut self.findings.invalid_state;
+                *invalid = invalid.take().or_else(|| policy.prepare(&json).err());
+                continue;
+            };
             self.findings.states += 1;
             self.findings.fired.extend(
                 decision
@@ -103,7 +118,7 @@ impl Search<'_> {
                     limits += usize::from(fault.code() == "limit");
                     let is_same = |json: &Json| {
                         fault.code() != "limit"
-                            && judge(json, &mut Decision::default())
+                            && check(json, &mut Decision::default())
                                 .is_some_and(|it| it.is_err_and(|it| it.span() == fault.span()))
                     };
                     faults.get_or_insert_with(|| (0, fault.clone(), shrink(json.clone(), is_same))).0 += 1;
@@ -111,12 +126,16 @@ impl Search<'_> {
                 (Ok(breaches), _) => {
                     for breach in breaches.into_iter().filter(|it| self.is_new(it)).collect::<Vec<_>>() {
                         let again = |json: &Json, decision: &mut Decision| {
-                            judge(json, decision)?.ok()?.into_iter().find(|it| it.name == breach.name)
+                            check(json, decision)?.ok()?.into_iter().find(|it| it.name == breach.name)
                         };
                         let state = shrink(json.clone(), |json| again(json, &mut decision).is_some());
                         let breach = again(&state, &mut decision).unwrap_or(breach.clone());
                         let time = Some(time).filter(|_| reads_time);
-                        let case = json!({"time": time, "seed": Some(seed).filter(|it| *it != 0), "state": state, "expect": {"choice": decision.choice()}});
+                        // The right choice isn't known here. Every case is checked against the invariants, so
+                        // this one fails until the policy is mended, and passes from then on.
+                        let seed = Some(seed).filter(|it| *it != 0);
+                        let case =
+                            json!({"time": time, "seed": seed, "state": state, "expect": {"error": null}});
                         self.findings.breaches.push((breach, case));
                     }
                 }
@@ -127,25 +146,26 @@ impl Search<'_> {
     fn observations(&mut self, schema: &Schema, count: usize) {
         let policy = self.policy;
         // An observation that is refused changes nothing, so the graph after it is held to the invariants too.
-        let judge = |row: &Json| {
+        let check = |row: &Json| {
             let (mut observer, mut graph) =
                 (Observer::new(policy), Arc::new(Graph::new(policy.graph_settings().clone())));
             let each = |observation: &Json| {
                 let applied = observer.apply(&mut graph, Some(&observation.to_string()), || {
                     Ok(Document::from_json("", observation.clone()).into())
                 });
-                (applied.is_ok(), observer.breaches(&graph))
+                (applied.err(), observer.breaches(&graph))
             };
             row.as_array().into_iter().flatten().map(each).collect::<Vec<_>>()
         };
         for _ in 0..count.div_ceil(OBSERVATIONS_IN_A_ROW) {
             let row: Json =
                 (0..OBSERVATIONS_IN_A_ROW).map(|_| self.sample(schema, "observation", None)).collect();
-            for (is_applied, breaches) in judge(&row) {
-                self.findings.observations += usize::from(is_applied);
+            for (refusal, breaches) in check(&row) {
+                self.findings.observations += usize::from(refusal.is_none());
+                self.findings.invalid_observation = self.findings.invalid_observation.take().or(refusal);
                 for breach in breaches.into_iter().filter(|it| self.is_new(it)).collect::<Vec<_>>() {
                     let again = |row: &Json| {
-                        judge(row).into_iter().flat_map(|(_, found)| found).find(|it| it.name == breach.name)
+                        check(row).into_iter().flat_map(|(_, found)| found).find(|it| it.name == breach.name)
                     };
                     let row = shrink(row.clone(), |row| again(row).is_some());
                     self.findings.breaches.push((
@@ -158,7 +178,7 @@ impl Search<'_> {
     }
 }
 
-/// For a state that is read already.
+/// Whether a prepared state gets a decision that keeps every invariant.
 pub(crate) fn holds(policy: &Policy, state: &State, decision: &mut Decision) -> bool {
     policy.breaches(state, decision).is_ok_and(|breaches| breaches.is_empty())
 }

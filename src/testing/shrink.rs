@@ -1,17 +1,17 @@
-//! Making a counterexample as plain as it can be while it still is one.
+//! Shrinks a counterexample to the simplest value that still fails.
 
 use serde_json::Value as Json;
 
-const MOST_TRIES: usize = 5000;
+const MAX_TRIES: usize = 5000;
 
 pub(super) fn shrink(mut json: Json, mut still_fails: impl FnMut(&Json) -> bool) -> Json {
     let mut tries = 0;
     loop {
         let mut found = None;
-        plainer(&json, &mut |candidate| {
+        simplifications(&json, &mut |candidate| {
             tries += 1;
-            found = (tries <= MOST_TRIES).then_some(candidate).filter(&mut still_fails);
-            found.is_some() || tries > MOST_TRIES
+            found = (tries <= MAX_TRIES).then_some(candidate).filter(&mut still_fails);
+            found.is_some() || tries > MAX_TRIES
         });
         match found {
             Some(better) => json = better,
@@ -20,8 +20,8 @@ pub(super) fn shrink(mut json: Json, mut still_fails: impl FnMut(&Json) -> bool)
     }
 }
 
-/// Shows `take` each value that is one step plainer, the boldest steps first, until it says to stop.
-fn plainer(json: &Json, take: &mut dyn FnMut(Json) -> bool) -> bool {
+/// Passes `take` each value that is one step simpler, the largest steps first, until it returns true.
+fn simplifications(json: &Json, take: &mut dyn FnMut(Json) -> bool) -> bool {
     let with = |change: &dyn Fn(&mut Json)| {
         let mut copy = json.clone();
         change(&mut copy);
@@ -38,14 +38,14 @@ fn plainer(json: &Json, take: &mut dyn FnMut(Json) -> bool) -> bool {
                         .collect(),
                 )
             }) || fields.iter().any(|(key, value)| {
-                plainer(value, &mut |inner| take(with(&|copy| copy[key] = inner.clone())))
+                simplifications(value, &mut |inner| take(with(&|copy| copy[key] = inner.clone())))
             })
         }
         Json::Array(items) => {
             items.len() > 2 && take(items[..items.len() / 2].into())
                 || (0..items.len()).any(|at| take([&items[..at], &items[at + 1..]].concat().into()))
                 || items.iter().enumerate().any(|(at, item)| {
-                    plainer(item, &mut |inner| take(with(&|copy| copy[at] = inner.clone())))
+                    simplifications(item, &mut |inner| take(with(&|copy| copy[at] = inner.clone())))
                 })
         }
         Json::Number(number) => {

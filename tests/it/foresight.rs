@@ -91,6 +91,68 @@ fn a_violation_at_three_exact_thresholds_is_found_and_its_case_can_be_pasted() {
     assert_has(case, r#"state: {"cost":0.731,"count":7919,"limit":412}"#);
     let again = project.write("cases.yaml", case).run("test policy.yaml --states 0", "");
     assert_has(again.out, "0 passed, 1 failed");
+    project.write("rules.rhai", rules.replace(r#"force("c")"#, r#"force("b")"#));
+    assert_has(project.run("test policy.yaml --states 0", "").succeeded().out, "1 passed, 0 failed");
+}
+
+#[test]
+fn an_invariant_that_was_tried_on_nothing_fails_until_a_case_tries_it() {
+    let schema =
+        "{type: object, properties: {code: {type: string, pattern: '^Z-[0-9]{9}$'}}, required: [code]}";
+    for (input, rules, case) in [
+        ("state", "invariant short { state.code.len() < 20 }", "state: {code: Z-123456789}"),
+        (
+            "observation",
+            "action a { add_node(observation.code); } invariant short { graph.node_count() < 20 }",
+            "observations: [{code: Z-123456789}]",
+        ),
+    ] {
+        let project = Project::new(&format!("{input}: {schema}\ntests: [cases.yaml]"), rules);
+        let ran = project.write("cases.yaml", "[]").run("test policy.yaml --states 50", "");
+        assert_eq!(ran.code, Some(1), "{}", ran.out);
+        for part in [
+            &format!("`short` was tried on no {input}"),
+            "must match `^Z-",
+            "add a case",
+            "1 invariant not tried",
+        ] {
+            assert_has(&ran.out, part);
+        }
+        project.write("cases.yaml", format!("- {{name: one, {case}, expect: {{error: null}}}}"));
+        assert_has(project.run("test policy.yaml --states 50", "").succeeded().out, "1 passed");
+    }
+}
+
+#[test]
+fn a_state_that_gets_no_decision_is_no_try_of_an_invariant() {
+    let project = Project::new("", r#"rule broken { throw "no"; } invariant any { decision.choice != () }"#);
+    let ran = project.run("test policy.yaml --states 20", "");
+    assert_eq!(ran.code, Some(1));
+    assert_has(&ran.out, "had no decision");
+    assert_has(&ran.out, "`any` was tried on no state");
+}
+
+#[test]
+fn check_warns_of_mistakes_in_test_files() {
+    let project = Project::new("tests: [cases.yaml]", "");
+    assert_has(project.run("check policy.yaml", "").succeeded().err, "cases.yaml");
+    for (case, mistake) in [
+        ("stat: {}, expect: {choice: a}", "stat"),
+        ("state: {cuont: 1}, expect: {choice: a}", "cuont"),
+        ("state: {}, profile: nightly, expect: {choice: a}", "no profile `nightly`"),
+        ("state: {}, params: {rate: 1}, expect: {choice: a}", "rate"),
+        ("state: {}, history: [{choice: z}], expect: {choice: a}", "no such option"),
+    ] {
+        let ran = project
+            .write("cases.yaml", format!("- {{name: one, {case}}}"))
+            .run("check policy.yaml", "")
+            .succeeded();
+        assert_has(&ran.err, mistake);
+        assert_has(&ran.err, "cases.yaml:1:");
+        assert_has(&ran.out, "warning");
+    }
+    project.write("cases.yaml", "- {name: refused, state: {cuont: 1}, expect: {error: cuont}}");
+    assert_eq!(project.run("check policy.yaml", "").succeeded().err, "");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The results of a policy's tests, for a person.
+//! Renders the results of a policy's tests as text.
 
 use std::collections::BTreeSet;
 
@@ -12,20 +12,21 @@ use crate::table::{Cell, printable, table};
 const LONGEST_SHOWN: usize = 1000;
 
 impl Report {
-    /// Whether every case passed, and every invariant held.
+    /// Whether every case passed, and every invariant was tried and held.
     pub fn passes(&self) -> bool {
         self.cases.iter().all(|case| matches!(case.result, Outcome::Passed))
+            && self.untried.is_empty()
             && self.searches.iter().all(|(_, findings)| findings.breaches.is_empty())
     }
 
-    /// With styles, for a terminal.
+    /// Renders the results with terminal styles.
     pub fn tell(&self, policy: &str) -> String {
         let (mut lines, mut failed) = (Vec::new(), 0);
         for case in &self.cases {
             let (style, verdict, details) = match &case.result {
                 Outcome::Passed => (GOOD, "ok", &[][..]),
-                Outcome::Differed(differences) => (BAD, "FAILED", differences.as_slice()),
-                Outcome::Broke(error) => (BAD, "ERROR", error.diagnostics()),
+                Outcome::Failed(differences) => (BAD, "FAILED", differences.as_slice()),
+                Outcome::Errored(error) => (BAD, "ERROR", error.diagnostics()),
             };
             lines.push(format!("{style}{verdict:6}{style:#} {}", printable(&case.name)));
             if !details.is_empty() {
@@ -40,26 +41,30 @@ impl Report {
         }
         let mut broken = BTreeSet::new();
         for (policy, findings) in &self.searches {
-            tell_findings(policy, findings, &mut broken, &mut lines);
+            render_findings(policy, findings, &mut broken, &mut lines);
         }
-        tell_coverage(&self.searches, &mut lines);
-        let broken_ones = if broken.is_empty() {
-            String::new()
-        } else {
-            format!("; {} broken", count(broken.len(), "invariant"))
-        };
+        render_invalid_inputs(&self.searches, &mut lines);
+        if !self.untried.is_empty() {
+            lines.push(format!("\n{}", render(&self.untried).trim_end()));
+        }
+        render_coverage(&self.searches, &mut lines);
+        let invariants: String = [(broken.len(), "broken"), (self.untried.len(), "not tried")]
+            .into_iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, verdict)| format!("; {} {verdict}", count(number, "invariant")))
+            .collect();
         match self.cases.len() {
-            0 => lines.push(format!("\n{policy}: no cases; name files of them under `tests`{broken_ones}")),
+            0 => lines.push(format!("\n{policy}: no cases; name files of them under `tests`{invariants}")),
             total => {
-                lines.push(format!("\n{policy}: {} passed, {failed} failed{broken_ones}", total - failed))
+                lines.push(format!("\n{policy}: {} passed, {failed} failed{invariants}", total - failed))
             }
         }
         lines.join("\n")
     }
 }
 
-/// An invariant that is in `broken` has been shown already, for another profile.
-fn tell_findings(
+/// Renders one profile's counterexamples and faults. Invariants in `broken` were shown for an earlier profile.
+fn render_findings(
     policy: &Policy,
     findings: &Findings,
     broken: &mut BTreeSet<String>,
@@ -93,8 +98,24 @@ fn tell_findings(
     }
 }
 
-/// What all the profiles' generated states did, and left undone.
-fn tell_coverage(searches: &[(Policy, Findings)], lines: &mut Vec<String>) {
+/// Says why no valid state or observation could be generated, if none could.
+fn render_invalid_inputs(searches: &[(Policy, Findings)], lines: &mut Vec<String>) {
+    let findings = || searches.iter().map(|(_, findings)| findings);
+    let state = findings().filter(|it| it.states == 0).find_map(|it| it.invalid_state.as_ref());
+    let observation =
+        findings().filter(|it| it.observations == 0).find_map(|it| it.invalid_observation.as_ref());
+    for (input, refusal) in [("state", state), ("observation", observation)] {
+        if let Some(refusal) = refusal {
+            lines.push(format!(
+                "\nNo valid {input} could be generated. The first was refused:\n  {}",
+                printable(&refusal.one_line())
+            ));
+        }
+    }
+}
+
+/// Renders how many inputs were generated in all profiles, and the rules and options that they never reached.
+fn render_coverage(searches: &[(Policy, Findings)], lines: &mut Vec<String>) {
     let total =
         |part: fn(&Findings) -> usize| searches.iter().map(|(_, findings)| part(findings)).sum::<usize>();
     let (states, observations) = (total(|it| it.states), total(|it| it.observations));
