@@ -64,6 +64,10 @@ properties:
       l2_blacklist_profiles: &profiles {type: array, items: *profile}
       l3_blacklist_profiles: *profiles
       error_threshold: *share
+      error_rate_threshold: {<<: *share, description: What a version 1 settings file calls `error_threshold`.}
+      max_exploration_rate: &exploration
+        deprecated: true
+        description: "exploration belongs to the engine; set `explore: {epsilon: 0.1}` in the policy file or a profile"
       consecutive_error_limit: *window
       budget_violation_cooldown: *count
       stability_bonus: *weight
@@ -81,6 +85,10 @@ properties:
           params: {type: object, additionalProperties: {type: object}, description: By strategy.}
       L2: *strategies
       L3: *strategies
+      # A version 1 settings file lists each level's available strategies under the level's long name.
+      deterministic_heuristic: &strategy_names {type: array, items: {type: string}, minItems: 1}
+      information_theoretic: *strategy_names
+      adaptive_hybrid: *strategy_names
 
   monitoring:
     properties:
@@ -97,9 +105,50 @@ properties:
   version:
     deprecated: true
     description: the policy file is the version; choose math-level.yaml or math-level-v1.yaml
-  logging:
+  logging: &logging
     deprecated: true
     description: use `--store FILE`, and the policy file's `journal` for what to include and how long to keep it
   telemetry:
     deprecated: true
     description: the engine opens a `tracing` span named `decide`; your subscriber adds attributes
+
+  # The other keys of a version 1 settings file. Each section may be missing or empty.
+  default_level: &level
+    enum: [L1, L2, L3, deterministic_heuristic, information_theoretic, adaptive_hybrid]
+  allowed_levels: &level_names {type: [array, "null"], items: *level}
+  thresholds: &thresholds
+    type: [object, "null"]
+    additionalProperties: false
+    properties:
+      l2_memory_threshold: *count
+      l2_entropy_threshold: *weight
+      l3_memory_threshold: *count
+      l3_session_threshold: *count
+      gcs_low: &elsewhere
+        deprecated: true
+        description: it configures another part of the memory system, and has no effect on the choice of level
+      gcs_target: *elsewhere
+      gcs_high: *elsewhere
+      scs_low: *elsewhere
+      scs_target: *elsewhere
+      mdi_moderate: *elsewhere
+      mdi_critical: *elsewhere
+      orr_poor: *elsewhere
+      orr_good: *elsewhere
+      importance_threshold: *elsewhere
+  strategy_params: {type: [object, "null"], additionalProperties: {type: object}, description: By strategy.}
+  profiles:
+    type: [object, "null"]
+    additionalProperties: false
+    properties:
+      research: &overrides
+        type: [object, "null"]
+        additionalProperties: false
+        properties:
+          default_level: *level
+          allowed_levels: *level_names
+          thresholds: *thresholds
+          logging: *logging
+          safety: {type: [object, "null"], additionalProperties: false, properties: {max_exploration_rate: *exploration}}
+      production: *overrides
+      cheap: *overrides

@@ -5,6 +5,9 @@
 profile: research
 deployment: research
 
+# The level to use when no rule matches (version 1), or when no level is a clear choice (version 2).
+default_level: L1
+
 level_selection:
   allowed_levels:
     research: [L1, L2, L3]

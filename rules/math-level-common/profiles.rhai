@@ -12,6 +12,13 @@ fn permitted_under(profile, level) {
         "L3" => profile in params.safety.l3_blacklist_profiles,
     };
     level in params.level_selection.allowed_levels[profile] && !is_blacklisted
+        && is_listed(level, params.allowed_levels)
+        && is_listed(level, profile_settings(profile)?.allowed_levels)
+}
+
+// A settings file that has no list allows every level.
+fn is_listed(wanted, names) {
+    names == () || names.some(|name| level(name) == wanted)
 }
 
 invariant the_profile_allows_it { decision.choice == () || permitted(decision.choice) }

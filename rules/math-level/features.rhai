@@ -24,15 +24,6 @@ fn since_violation() {
     if true in violations { violations.streak(false) }
 }
 
-// Logs also spell the levels out.
-fn level(name) {
-    switch name {
-        "L1" | "deterministic_heuristic" => "L1",
-        "L2" | "information_theoretic" => "L2",
-        "L3" | "adaptive_hybrid" => "L3",
-    }
-}
-
 // Amounts from 0 to 1.
 
 feature memory = min(state.memory_count / params.features.full.memory_count, 1.0);

@@ -26,12 +26,15 @@ fn hold_l1(reason) {
 
 // The higher levels need enough memories to work on.
 
-rule small_memory priority 80 when state.memory_count < params.level_selection.memory_thresholds.l2_min {
+const L2_MIN_MEMORIES = L2_MEMORY_THRESHOLD ?? params.level_selection.memory_thresholds.l2_min;
+const L3_MIN_MEMORIES = L3_MEMORY_THRESHOLD ?? params.level_selection.memory_thresholds.l3_min;
+
+rule small_memory priority 80 when state.memory_count < L2_MIN_MEMORIES {
     scale("L2", params.rules.small_memory.L2);
     scale("L3", params.rules.small_memory.L3);
 }
 
-rule medium_memory priority 70 when state.memory_count < params.level_selection.memory_thresholds.l3_min {
+rule medium_memory priority 70 when state.memory_count < L3_MIN_MEMORIES {
     scale("L3", params.rules.medium_memory.L3);
 }
 
@@ -84,7 +87,9 @@ fn add_to_each(amounts) {
 
 // Safety comes last, so that it scales everything above, and the triggers too.
 
-rule error_recovery priority -10 when features.error_rate_recent > params.safety.error_threshold {
+const ERROR_THRESHOLD = params.safety.error_rate_threshold ?? params.safety.error_threshold;
+
+rule error_recovery priority -10 when features.error_rate_recent > ERROR_THRESHOLD {
     scale("L2", params.rules.error_recovery.L2);
     veto("L3");
     because(`recovering from errors: the recent rate is ${round(features.error_rate_recent, 3)}`);

@@ -2,19 +2,19 @@
 // At priority 0 they run after the preferences, and before error recovery.
 
 const TRIGGERS = params.level_selection.triggers;
+const L3_MIN_SESSION = L3_SESSION_THRESHOLD ?? params.level_selection.session_thresholds.l3_min;
+const L2_ENTROPY_TRIGGER = L2_ENTROPY_THRESHOLD ?? params.level_selection.entropy_thresholds.l2_trigger;
 
 rule short_session when TRIGGERS && features.session_length < params.level_selection.session_thresholds.l2_min {
     scale("L2", params.rules.small_memory.L2);
     scale("L3", params.rules.small_memory.L3);
 }
 
-rule medium_session when TRIGGERS && features.session_length < params.level_selection.session_thresholds.l3_min {
+rule medium_session when TRIGGERS && features.session_length < L3_MIN_SESSION {
     scale("L3", params.rules.medium_memory.L3);
 }
 
-rule entropy_suits_l2
-    when TRIGGERS && features.memory_entropy > params.level_selection.entropy_thresholds.l2_trigger
-{
+rule entropy_suits_l2 when TRIGGERS && features.memory_entropy > L2_ENTROPY_TRIGGER {
     add("L2", params.rules.trigger_bonus);
 }
 

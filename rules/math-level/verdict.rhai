@@ -25,13 +25,23 @@ review low_confidence priority 5
 }
 
 fn fall_back(reason) {
-    force("L1", params.confidence.after_fallback);
+    let fallback = if permitted(DEFAULT_LEVEL) {
+        DEFAULT_LEVEL
+    } else if permitted(SUBSTITUTE_LEVEL) {
+        SUBSTITUTE_LEVEL
+    } else {
+        "L1"
+    };
+    force(fallback, params.confidence.after_fallback);
+    // Error recovery may have vetoed that level, and then this second force takes effect.
+    if fallback != "L1" { force("L1", params.confidence.after_fallback); }
     because(reason);
 }
 
 output strategy = if decision.choice != () { strategy(decision.choice) };
 output strategy_params = if decision.choice != () {
-    params.strategies[decision.choice].params[strategy(decision.choice)] ?? #{}
+    let name = strategy(decision.choice);
+    (params.strategy_params ?? #{})[name] ?? params.strategies[decision.choice].params[name] ?? #{}
 };
 
 fn strategy(level) {
@@ -43,7 +53,12 @@ fn strategy(level) {
         "L2" => "mutual_information",
         _ => offered.default,
     };
-    if wanted in offered.available { wanted } else { offered.default }
+    let listed = listed_strategies(level);
+    if listed == () {
+        if wanted in offered.available { wanted } else { offered.default }
+    } else {
+        [wanted, offered.default].find(|name| name in listed) ?? listed[0]
+    }
 }
 
 output quality_declining = features.quality_declining;
@@ -52,7 +67,7 @@ output level_stable = features.level_stable;
 output needs_reflection = features.needs_reflection;
 
 invariant no_l3_while_errors_are_high {
-    decision.choice != "L3" || features.error_rate_recent <= params.safety.error_threshold
+    decision.choice != "L3" || features.error_rate_recent <= ERROR_THRESHOLD
 }
 
 invariant a_dearer_level_is_a_clear_choice {

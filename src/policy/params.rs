@@ -73,7 +73,7 @@ impl Params {
         Ok((number, steps))
     }
 
-    /// A note for each deprecated param that is set, and a warning for each other that nothing reads.
+    /// Returns a warning for each deprecated param that is set, and for each other param that nothing reads.
     pub fn remarks(&self, reads: &Reads) -> Vec<Diagnostic> {
         let mut remarks = Vec::new();
         self.survey(
@@ -104,10 +104,12 @@ impl Params {
             let has_deprecated_parts =
                 schema["properties"].as_object().is_some_and(|all| all.values().any(is_deprecated));
             if is_deprecated(schema) {
-                let note =
-                    Diagnostic::note("deprecated-param", format!("`{}` is deprecated", path.join(".")));
+                let warning =
+                    Diagnostic::warning("deprecated-param", format!("`{}` is deprecated", path.join(".")));
                 remarks.push(
-                    note.at(&place()).with_optional_hint(schema["description"].as_str().map(str::to_owned)),
+                    warning
+                        .at(&place())
+                        .with_optional_hint(schema["description"].as_str().map(str::to_owned)),
                 );
             } else if !reads.touch(path) && !has_deprecated_parts {
                 let warning =

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use outweigh::Loader;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Project, as_json, assert_near, repository};
 
@@ -60,6 +60,43 @@ fn both_versions_match_the_independent_cases_in_both_tiers() {
         }
     }
     assert!(compared >= 4 * cases.len() && !cases.is_empty());
+}
+
+#[test]
+fn the_controllers_first_settings_file_takes_effect_in_each_of_its_profiles() {
+    let (Some(settings), Some(cases)) = (
+        outside("OUTWEIGH_DATA", "controller/settings-v1.yaml"),
+        outside("OUTWEIGH_CASES", "math-level.jsonl"),
+    ) else {
+        return;
+    };
+    let cases = records(&cases);
+    // The file's thresholds, where they differ from the shipped ones, under the shipped names.
+    let equivalents = [
+        ("math-level", json!({"level_selection": {"memory_thresholds": {"l2_min": 50, "l3_min": 500}}})),
+        ("math-level-v1", json!({"v1": {"l2": {"memories_over": 50}}})),
+    ];
+    for (version, equivalent) in equivalents {
+        for profile in ["research", "production", "cheap"] {
+            let loader = || Loader::new(repository(&format!("config/{version}.yaml")));
+            let expected = loader().profile(profile).params(&equivalent).load().unwrap();
+            let by_flag = loader().profile(profile).params_file(&settings);
+            let by_file = loader().params_file(&settings).params(&json!({"profile": profile}));
+            for policy in [by_flag, by_file].map(|loader| loader.load().unwrap()) {
+                for case in cases.iter().filter(|case| case["profile"] == profile) {
+                    let [actual, expected] =
+                        [&policy, &expected].map(|it| as_json(it.decide(&case["state"])));
+                    for pointer in ["/choice", "/confidence", "/ranking", "/outputs/strategy"] {
+                        assert_eq!(
+                            actual.pointer(pointer).unwrap(),
+                            expected.pointer(pointer).unwrap(),
+                            "{case}"
+                        );
+                    }
+                }
+            }
+        }
+    }
 }
 
 #[test]
