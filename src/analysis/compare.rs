@@ -1,58 +1,67 @@
-//! Two logs side by side, with Welch's test of each difference.
+//! Two logs side by side, with a cluster-robust t-test of each difference.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::Serialize;
 use serde_json::{Value as Json, json};
-use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::{Moments, Sessions, figure, first_figure, ran};
+use super::clustered::{Clustered, Uncertainty};
+use super::{SessionNumbers, Sessions, figure, first_figure, ran};
 use crate::diagnostic::Diagnostic;
-use crate::table::{Cell, brief, table};
+use crate::history::label;
+use crate::table::{Cell, brief, printable, table};
 
 /// Where a line may say what its decision cost, in order of preference.
 const COSTS: [&str; 4] = ["/measures/cost", "/outcome/cost", "/option/cost", "/option/price"];
+/// Further sessions share these clusters, which bounds memory. A union of independent sessions is a valid cluster.
+const MAX_CLUSTERS: usize = 10_000;
+/// Consecutive switches share a decision, so they are correlated even in a log without sessions. Churn in such a
+/// log is clustered by blocks of this many decisions.
+const CHURN_BLOCK: usize = 20;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Figures {
-    records: u64,
-    reward: Moments,
-    cost: Moments,
-    churn: Moments,
-    terms: BTreeMap<String, Moments>,
+    /// Holds a 1 for each decision, from which an option's share is worked out.
+    records: Clustered,
+    reward: Clustered,
+    cost: Clustered,
+    churn: Clustered,
+    terms: BTreeMap<String, Clustered>,
 }
 
-/// One log, summed up.
+/// The figures of one log, or of one side of a trial.
 #[derive(Default)]
 pub(crate) struct Arm {
     overall: Figures,
     options: BTreeMap<String, Figures>,
     sessions: Sessions,
+    session_numbers: SessionNumbers,
 }
 
 impl Arm {
     pub fn take(&mut self, line: &Json) {
         let option = ran(line);
         let switched = option.as_deref().and_then(|it| Some(self.sessions.previous(line, it)? != it));
+        let cluster = self.session_numbers.number(line).map(|number| number % MAX_CLUSTERS);
+        let block = MAX_CLUSTERS + self.overall.records.count() as usize / CHURN_BLOCK % MAX_CLUSTERS;
         for figures in
             [&mut self.overall].into_iter().chain(option.map(|it| self.options.entry(it).or_default()))
         {
-            figures.records += 1;
-            let found = [
-                line["reward"].as_f64(),
-                first_figure(line, &COSTS),
-                switched.map(|it| f64::from(u8::from(it))),
-            ];
-            for (moments, found) in
-                [&mut figures.reward, &mut figures.cost, &mut figures.churn].into_iter().zip(found)
-            {
-                found.into_iter().for_each(|number| moments.add(number));
+            figures.records.add(cluster, 1.0);
+            if let Some(reward) = line["reward"].as_f64() {
+                figures.reward.add(cluster, reward);
+            }
+            if let Some(cost) = first_figure(line, &COSTS) {
+                figures.cost.add(cluster, cost);
+            }
+            if let Some(switched) = switched {
+                figures.churn.add(cluster.or(Some(block)), f64::from(switched));
             }
             for (name, term) in line["terms"].as_object().into_iter().flatten() {
-                figure(term)
-                    .into_iter()
-                    .for_each(|term| figures.terms.entry(name.clone()).or_default().add(term));
+                if let Some(term) = figure(term) {
+                    figures.terms.entry(name.clone()).or_default().add(cluster, term);
+                }
             }
         }
     }
@@ -67,11 +76,13 @@ pub(crate) struct Trials {
 
 #[derive(Default)]
 struct Trial {
+    /// The name of the policy that was served.
+    name: Option<String>,
     arms: [Arm; 2],
     shadow: Option<Agreement>,
 }
 
-/// How a candidate in shadow decided, against what was served.
+/// How often a candidate in shadow agreed with the decision that was served.
 #[derive(Clone, Copy, Default, Serialize)]
 struct Agreement {
     same: u64,
@@ -83,7 +94,10 @@ impl Trials {
     pub fn take(&mut self, line: &Json) {
         let (Some(candidate), shadow) = (line["trial"].as_str(), &line["shadow"]) else { return };
         self.latest = format!("{} {candidate} {}", line["name"], shadow.is_object());
-        let Trial { arms, shadow: agreement } = self.all.entry(self.latest.clone()).or_default();
+        let Trial { arms, shadow: agreement, .. } = self
+            .all
+            .entry(self.latest.clone())
+            .or_insert_with(|| Trial { name: label(&line["name"]), ..Trial::default() });
         arms[usize::from(line["arm"] == "candidate")].take(line);
         if !shadow.is_object() {
             return;
@@ -100,21 +114,23 @@ impl Trials {
     }
 
     pub fn latest(mut self) -> Result<Comparison, Diagnostic> {
-        let Trial { arms: [control, candidate], shadow } =
+        let Trial { name, arms: [control, candidate], shadow } =
             self.all.remove(&self.latest).ok_or_else(|| {
                 Diagnostic::error("empty", "the journal holds no trial")
                     .with_hint("`serve --candidate` starts one")
             })?;
-        Ok(Comparison { shadow, ..Comparison::new(control, candidate) })
+        Ok(Comparison { name, shadow, ..Comparison::new(&control, &candidate) })
     }
 }
 
-/// B less A, with its 95% interval. What a sample is too small for is null.
+/// B's mean less A's, with its 95% interval. A figure is null if the samples are too small to give it.
 #[derive(Serialize)]
 struct Difference {
     a: Option<f64>,
     b: Option<f64>,
     counts: [u64; 2],
+    /// The independent groups of values on each side.
+    clusters: [u64; 2],
     difference: Option<f64>,
     low: Option<f64>,
     high: Option<f64>,
@@ -122,62 +138,69 @@ struct Difference {
 }
 
 impl Difference {
-    fn new(a: Moments, b: Moments) -> Self {
+    fn new(a: &Clustered, b: &Clustered) -> Self {
         let difference = b.mean().zip(a.mean()).map(|(b, a)| b - a);
-        let test = difference.and_then(|difference| welch(a, b, difference));
-        let [low, high, p_value] = [0, 1, 2].map(|at| test.map(|test| test[at]));
-        Self { a: a.mean(), b: b.mean(), counts: [a.count, b.count], difference, low, high, p_value }
+        let test = || {
+            let (difference, uncertainty) =
+                (difference?, Uncertainty::of_difference(a.uncertainty()?, b.uncertainty()?));
+            let (p_value, margin) = (uncertainty.p_value(difference)?, uncertainty.margin()?);
+            Some([difference - margin, difference + margin, p_value])
+        };
+        let [low, high, p_value] = test().map_or([None; 3], |figures| figures.map(Some));
+        Self {
+            a: a.mean(),
+            b: b.mean(),
+            counts: [a.count(), b.count()],
+            clusters: [a.cluster_count(), b.cluster_count()],
+            difference,
+            low,
+            high,
+            p_value,
+        }
     }
-}
-
-fn welch(a: Moments, b: Moments, difference: f64) -> Option<[f64; 3]> {
-    let (of_a, of_b) = (a.variance()? / a.count as f64, b.variance()? / b.count as f64);
-    let freedom =
-        (of_a + of_b).powi(2) / (of_a.powi(2) / (a.count - 1) as f64 + of_b.powi(2) / (b.count - 1) as f64);
-    // Where neither varies the freedom is NaN, and there is no test.
-    let (distribution, error) = (StudentsT::new(0.0, 1.0, freedom).ok()?, (of_a + of_b).sqrt());
-    let (margin, statistic) = (distribution.inverse_cdf(0.975) * error, (difference / error).abs());
-    statistic
-        .is_finite()
-        .then(|| [difference - margin, difference + margin, 2.0 * distribution.sf(statistic)])
 }
 
 #[derive(Serialize)]
 struct Differences {
     records: [u64; 2],
+    /// An option's share of all the decisions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    share: Option<Difference>,
     reward: Difference,
     terms: BTreeMap<String, Difference>,
     cost: Difference,
     churn: Difference,
 }
 
-/// For each name in either map, what `compare` makes of the two values.
-fn paired<V: Clone + Default, T>(
+/// Compares the two values of each name that is in either map. A missing value counts as empty.
+fn paired<V: Default, T>(
     a: &BTreeMap<String, V>,
     b: &BTreeMap<String, V>,
-    compare: impl Fn(V, V) -> T,
+    compare: impl Fn(&V, &V) -> T,
 ) -> BTreeMap<String, T> {
-    let names: BTreeSet<&String> = a.keys().chain(b.keys()).collect();
-    let value = |all: &BTreeMap<String, V>, name: &String| all.get(name).cloned().unwrap_or_default();
-    names.into_iter().map(|name| (name.clone(), compare(value(a, name), value(b, name)))).collect()
+    let (names, empty): (BTreeSet<&String>, V) = (a.keys().chain(b.keys()).collect(), V::default());
+    let pair = |name: &String| compare(a.get(name).unwrap_or(&empty), b.get(name).unwrap_or(&empty));
+    names.into_iter().map(|name| (name.clone(), pair(name))).collect()
 }
 
 impl Differences {
-    fn new(a: Figures, b: Figures) -> Self {
-        let [reward, cost, churn] =
-            [(a.reward, b.reward), (a.cost, b.cost), (a.churn, b.churn)].map(|(a, b)| Difference::new(a, b));
+    fn new(a: &Figures, b: &Figures) -> Self {
         Self {
-            records: [a.records, b.records],
-            reward,
+            records: [a.records.count(), b.records.count()],
+            share: None,
+            reward: Difference::new(&a.reward, &b.reward),
             terms: paired(&a.terms, &b.terms, Difference::new),
-            cost,
-            churn,
+            cost: Difference::new(&a.cost, &b.cost),
+            churn: Difference::new(&a.churn, &b.churn),
         }
     }
 }
 
 #[derive(Serialize)]
 pub(crate) struct Comparison {
+    /// For a trial, the name of the policy that was served.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
     #[serde(flatten)]
     overall: Differences,
     options: BTreeMap<String, Differences>,
@@ -186,10 +209,16 @@ pub(crate) struct Comparison {
 }
 
 impl Comparison {
-    pub fn new(a: Arm, b: Arm) -> Self {
+    pub fn new(a: &Arm, b: &Arm) -> Self {
+        let option = |in_a: &Figures, in_b: &Figures| {
+            let shares =
+                (in_a.records.share_of(&a.overall.records), in_b.records.share_of(&b.overall.records));
+            Differences { share: Some(Difference::new(&shares.0, &shares.1)), ..Differences::new(in_a, in_b) }
+        };
         Self {
-            options: paired(&a.options, &b.options, Differences::new),
-            overall: Differences::new(a.overall, b.overall),
+            name: None,
+            overall: Differences::new(&a.overall, &b.overall),
+            options: paired(&a.options, &b.options, option),
             shadow: None,
         }
     }
@@ -208,8 +237,8 @@ impl fmt::Display for Comparison {
             );
             let terms = all.terms.iter().map(|(name, it)| (format!("    {name}"), it));
             let others = [("  cost".to_owned(), &all.cost), ("  churn".to_owned(), &all.churn)];
-            for (name, it) in [("  reward".to_owned(), &all.reward)]
-                .into_iter()
+            for (name, it) in (all.share.iter().map(|it| ("  share".to_owned(), it)))
+                .chain([("  reward".to_owned(), &all.reward)])
                 .chain(terms)
                 .chain(others)
                 .filter(|(_, it)| it.counts != [0, 0])
@@ -218,16 +247,25 @@ impl fmt::Display for Comparison {
                 rows.push([name].into_iter().chain(figures).map(Cell::plain).collect());
             }
         }
-        let verdict = match (self.overall.reward.difference, self.overall.reward.p_value) {
+        let reward = &self.overall.reward;
+        let has_one_session = (0..2).any(|side| reward.counts[side] > 1 && reward.clusters[side] == 1);
+        let verdict = match (reward.difference, reward.p_value) {
             (Some(difference), Some(..0.05)) => {
                 format!("B's reward is {} than A's", if difference > 0.0 { "higher" } else { "lower" })
             }
             (_, Some(_)) => "The difference in reward is within noise".to_owned(),
+            _ if has_one_session => {
+                "A test needs rewards from at least two sessions on each side, and one side has only one"
+                    .to_owned()
+            }
             _ => "There are too few rewards, or too little spread in them, to test".to_owned(),
         };
         let verdict = self.shadow.map_or(verdict, |Agreement { same, different, failed }| {
             format!("B ran in shadow, so it has no rewards: {same} the same, {different} different, {failed} failed")
         });
+        if let Some(name) = &self.name {
+            writeln!(f, "The latest trial of `{}`: A is the control, and B the candidate.", printable(name))?;
+        }
         write!(f, "{verdict}.\n\n{}", table(&rows, 1, false).trim_end())
     }
 }

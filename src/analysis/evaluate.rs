@@ -4,19 +4,20 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::clustered::Clustered;
 use super::reward_model::{Indicators, RewardModel};
-use super::traffic::{Chances, Skipped, Traffic};
+use super::traffic::{Chances, Clusters, Skipped, Traffic};
 use crate::diagnostic::{Error, abridge, count};
 use crate::policy::Policy;
 use crate::table::{brief, plain_table};
 
-/// The standard errors on either side of a 95% interval.
-const REACH: f64 = 1.959_964;
+/// The number of standard errors on either side of a normal 95% interval.
+const NORMAL_QUANTILE: f64 = 1.959_964;
 const FOLDS: usize = 5;
-const LEAST_EFFECTIVE: f64 = 100.0;
-const LEAST_UNUSUAL: usize = 10;
+const MIN_EFFECTIVE_SIZE: f64 = 100.0;
+const MIN_UNUSUAL_REWARDS: usize = 10;
 
-/// With its 95% interval.
+/// An estimate with its 95% interval.
 #[derive(Clone, Copy, Serialize)]
 pub(crate) struct Estimate {
     pub value: f64,
@@ -25,12 +26,18 @@ pub(crate) struct Estimate {
 }
 
 impl Estimate {
-    /// The mean of at least two terms.
-    pub(super) fn of(terms: &[f64]) -> Self {
-        let (count, value) = (terms.len() as f64, terms.iter().sum::<f64>() / terms.len() as f64);
-        let error =
-            (terms.iter().map(|term| (term - value).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt();
-        Self { value, low: value - REACH * error, high: value + REACH * error }
+    /// Estimates the mean of `terms`, which belong to the samples at `positions` and span at least two clusters.
+    pub(super) fn of(terms: &[f64], positions: &[usize], clusters: &Clusters) -> Self {
+        let mut sample = Clustered::default();
+        for (term, position) in terms.iter().zip(positions) {
+            sample.add(clusters.has_groups().then(|| clusters.of_sample[*position]), *term);
+        }
+        // Even a long log can have few sessions, and then the interval needs Student's t.
+        let margin = sample.uncertainty().and_then(|it| {
+            if clusters.has_groups() { it.margin() } else { Some(NORMAL_QUANTILE * it.variance.sqrt()) }
+        });
+        let (value, margin) = (terms.iter().sum::<f64>() / terms.len() as f64, margin.unwrap_or(f64::NAN));
+        Self { value, low: value - margin, high: value + margin }
     }
 
     fn plus(self, amount: f64) -> Self {
@@ -47,7 +54,7 @@ impl Estimate {
 pub(crate) struct Evaluation {
     records: usize,
     skipped: Skipped,
-    /// What the log's own policy earned.
+    /// The mean reward of the policy that wrote the log.
     logged: Estimate,
     ips: Estimate,
     /// Null if this policy would have made none of the log's choices.
@@ -57,25 +64,33 @@ pub(crate) struct Evaluation {
     pub warnings: Vec<String>,
 }
 
-/// For each fold of the samples, a model that was fitted to the others.
-pub(super) struct CrossFit<'a>(Vec<RewardModel<'a>>);
+/// For each fold of the samples, a model that was fitted to the other folds. A cluster lies within one fold.
+pub(super) struct CrossFit<'a> {
+    models: Vec<RewardModel<'a>>,
+    clusters: &'a Clusters,
+}
 
 impl<'a> CrossFit<'a> {
-    pub fn new(traffic: &Traffic, indicators: &'a Indicators) -> Self {
+    pub fn new(traffic: &Traffic, indicators: &'a Indicators, clusters: &'a Clusters) -> Self {
         let others = |fold: usize| {
-            (0..traffic.samples.len()).filter(|position| position % FOLDS != fold).collect::<Vec<_>>()
+            (0..traffic.samples.len())
+                .filter(|it| clusters.of_sample[*it] % FOLDS != fold)
+                .collect::<Vec<_>>()
         };
-        Self((0..FOLDS).map(|fold| indicators.fit(&traffic.samples, &others(fold))).collect())
+        Self {
+            models: (0..FOLDS).map(|fold| indicators.fit(&traffic.samples, &others(fold))).collect(),
+            clusters,
+        }
     }
 
-    /// The model that hasn't seen a sample.
+    /// Returns the model that was fitted without this sample's cluster.
     pub fn without(&self, position: usize) -> &RewardModel<'a> {
-        &self.0[position % FOLDS]
+        &self.models[self.clusters.of_sample[position] % FOLDS]
     }
 }
 
 impl Traffic {
-    /// How much likelier the logged choice is under these chances than it was.
+    /// The importance weight: the logged choice's probability under these chances, over its logged probability.
     fn weight(&self, position: usize, chances: &Chances) -> f64 {
         let sample = &self.samples[position];
         chances
@@ -86,7 +101,7 @@ impl Traffic {
             / sample.probability
     }
 
-    /// What the model expects, and its weighted error on the logged choice. Their sum is the doubly robust term.
+    /// Returns the model's expected reward, and its weighted error on the logged choice. Their sum is the doubly robust term.
     pub(super) fn doubly_robust(
         &self,
         model: &RewardModel<'_>,
@@ -109,8 +124,10 @@ impl Traffic {
     pub fn evaluate(&self, policy: &Policy) -> Result<Evaluation, Error> {
         self.is_enough(2)?;
         let (indicators, all) = (self.features.indicators(), Vec::from_iter(0..self.samples.len()));
+        let clusters = self.clusters(2);
+        let estimate = |terms: &[f64]| Estimate::of(terms, &all, &clusters);
         let (models, mut weights, mut robust, mut unseen) =
-            (CrossFit::new(self, &indicators), Vec::new(), Vec::new(), 0.0);
+            (CrossFit::new(self, &indicators, &clusters), Vec::new(), Vec::new(), 0.0);
         self.each(policy, &all, |position, chances| {
             weights.push(self.weight(position, chances));
             robust.push(self.doubly_robust(models.without(position), position, chances).iter().sum());
@@ -120,11 +137,11 @@ impl Traffic {
         })?;
         let rewards: Vec<f64> = self.samples.iter().map(|sample| sample.reward).collect();
         let weighted = |term: &dyn Fn(f64, f64) -> f64| {
-            Estimate::of(&weights.iter().zip(&rewards).map(|(w, r)| term(*w, *r)).collect::<Vec<_>>())
+            estimate(&weights.iter().zip(&rewards).map(|(w, r)| term(*w, *r)).collect::<Vec<_>>())
         };
-        let (ips, mean_weight) = (weighted(&|weight, reward| weight * reward), Estimate::of(&weights));
+        let (ips, mean_weight) = (weighted(&|weight, reward| weight * reward), estimate(&weights));
         let normalised = ips.value / mean_weight.value;
-        // By the delta method, for a ratio of two means.
+        // This is a ratio of two means, so its interval comes from the delta method.
         let snips =
             weighted(&|weight, reward| weight * (reward - normalised) / mean_weight.value).plus(normalised);
         let effective = weights.iter().sum::<f64>().powi(2)
@@ -145,7 +162,7 @@ impl Traffic {
             self.samples.iter().all(|sample| sample.probability == 1.0) && mean_weight.value < 1.0;
         let logged_ids = self.choices.keys().flatten();
         let foreign = logged_ids.filter(|id| policy.check_id(id).is_err()).min().map(|id| abridge(id));
-        let doubts = [
+        let checks = [
             (
                 foreign.is_some(),
                 format!(
@@ -172,11 +189,11 @@ impl Traffic {
                 ),
             ),
             (
-                effective < LEAST_EFFECTIVE,
+                effective < MIN_EFFECTIVE_SIZE,
                 format!("the effective sample size is only {effective:.1}, which can't support an answer"),
             ),
             (
-                unusual < LEAST_UNUSUAL,
+                unusual < MIN_UNUSUAL_REWARDS,
                 format!(
                     "only {unusual} of the rewards that count differ from the usual one, so the intervals are too narrow"
                 ),
@@ -193,9 +210,9 @@ impl Traffic {
                 format!("{} can't be replayed", count(self.skipped.unreplayable, "record")),
             ),
         ];
-        let warnings =
-            doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning).collect();
-        let (records, logged, dr) = (all.len(), Estimate::of(&rewards), Estimate::of(&robust));
+        let warnings = checks.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning);
+        let warnings = warnings.chain(clusters.warning.clone()).collect();
+        let (records, logged, dr) = (all.len(), estimate(&rewards), estimate(&robust));
         Ok(Evaluation {
             records,
             skipped: self.skipped,

@@ -1,5 +1,6 @@
 //! Questions about logs: what would change, what each outcome was worth, and which of two did better.
 
+mod clustered;
 pub(crate) mod compare;
 mod evaluate;
 mod moments;
@@ -23,12 +24,12 @@ use crate::feedback::{Deciders, Timeline};
 use crate::history::{Entry, label};
 use crate::store::{self, Place};
 
-/// The option that ran.
+/// Returns the option that ran: the fallback that the caller used, or else the choice.
 pub(crate) fn ran(line: &Json) -> Option<String> {
     label(&line["used"]).or_else(|| label(&line["choice"]))
 }
 
-/// A record to be summed up. A reward that isn't a number is refused: leaving it out would bend the mean.
+/// Checks that a record can be counted. A reward that isn't a number is refused, since skipping it would bias the mean.
 pub(crate) fn countable(record: &Node) -> Result<&Json, Diagnostic> {
     let line = record.json();
     if line.get("choice").is_none() && line.get("reward").is_none() {
@@ -42,17 +43,17 @@ pub(crate) fn countable(record: &Node) -> Result<&Json, Diagnostic> {
     }
 }
 
-/// A number, or a truth as 0 or 1.
+/// Reads a number, or a boolean as 0 or 1.
 pub(crate) fn figure(value: &Json) -> Option<f64> {
     value.as_f64().or(value.as_bool().map(|truth| f64::from(u8::from(truth))))
 }
 
-/// The first of these pointers into a line at which there is a figure.
+/// Returns the number or boolean at the first of these JSON pointers that has one.
 pub(crate) fn first_figure(line: &Json, pointers: &[&str]) -> Option<f64> {
     pointers.iter().find_map(|pointer| figure(line.pointer(pointer)?))
 }
 
-/// What each session last ran. It keeps a hash of each name, so a million sessions take little room.
+/// The option that each session ran last. Sessions are keyed by a hash of their name, to save memory.
 #[derive(Default)]
 pub(crate) struct Sessions {
     last: HashMap<u64, u32>,
@@ -72,6 +73,19 @@ impl Sessions {
     }
 }
 
+/// Numbers the sessions of a log, in the order in which they first appear.
+#[derive(Default)]
+struct SessionNumbers(HashMap<u64, usize>);
+
+impl SessionNumbers {
+    /// Returns `None` for a line without a session. An empty name, as in a blank CSV cell, is no session.
+    fn number(&mut self, line: &Json) -> Option<usize> {
+        let name = label(&line["session"]).filter(|name| !name.is_empty())?;
+        let (hash, next) = (self.0.hasher().hash_one(name), self.0.len());
+        Some(*self.0.entry(hash).or_insert(next))
+    }
+}
+
 /// The history of a log that is being read. It spills to a temporary file, so memory stays flat.
 struct LogHistory {
     timeline: Timeline,
@@ -86,7 +100,7 @@ impl LogHistory {
         Ok(Self { timeline, is_needed, last_sequence: None })
     }
 
-    /// The line as an entry, which must come after all the earlier ones if history is to be made of them.
+    /// Converts a line to a history entry. If the policy reads history, lines must come in order of `sequence`.
     fn entry(&mut self, line: &Json, number: usize) -> Result<Entry, Diagnostic> {
         let entry = Entry::from_line(line, number);
         if self.is_needed && self.last_sequence.is_some_and(|last| entry.sequence <= last) {

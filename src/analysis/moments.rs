@@ -8,6 +8,12 @@ pub(crate) struct Moments {
 }
 
 impl Moments {
+    /// The moments of `count` values, of which `ones` are 1 and the rest are 0.
+    pub fn of_indicator(ones: u64, count: u64) -> Self {
+        let mean = ones as f64 / count.max(1) as f64;
+        Self { count, mean, squares: ones as f64 * (1.0 - mean) }
+    }
+
     pub fn add(&mut self, number: f64) {
         self.merge(Self { count: 1, mean: number, squares: 0.0 });
     }
@@ -26,13 +32,13 @@ impl Moments {
         (self.count > 0).then_some(self.mean)
     }
 
-    /// Of the sample, with one degree of freedom less.
-    pub fn variance(&self) -> Option<f64> {
-        (self.count > 1).then(|| self.squares / (self.count - 1) as f64)
+    /// The sum of the squared distances of the values from `centre`.
+    pub fn squared_deviations_from(&self, centre: f64) -> f64 {
+        self.squares + self.count as f64 * (self.mean - centre).powi(2)
     }
 }
 
-/// As its mean.
+/// Reports show only the mean, so that is all that is serialized.
 impl serde::Serialize for Moments {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.mean().serialize(serializer)
@@ -54,7 +60,7 @@ impl Pairs {
         self.products += gap * (second - self.second.mean);
     }
 
-    /// Pearson's. `None` if either never varies.
+    /// Returns Pearson's correlation, or `None` if either variable is constant.
     pub fn correlation(&self) -> Option<f64> {
         Some(self.products / (self.first.squares * self.second.squares).sqrt()).filter(|it| it.is_finite())
     }

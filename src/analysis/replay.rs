@@ -15,7 +15,7 @@ use crate::policy::{Decision, Phase, Policy};
 use crate::table::{Cell, printable, table};
 
 const EXAMPLES: usize = 3;
-const MOST_GROUPS: usize = 1000;
+const MAX_GROUPS: usize = 1000;
 
 #[derive(Default, Serialize)]
 pub(crate) struct Changes {
@@ -64,7 +64,7 @@ impl Replay {
     /// Fails only if the temporary store does.
     pub fn take(&mut self, number: usize, record: Result<Node, Error>) -> Result<(), Error> {
         self.changes.records += 1;
-        match record.and_then(|record| self.redo(number, &record)) {
+        match record.and_then(|record| self.replay_record(number, &record)) {
             Err(error) if is_store_failure(&error) => return Err(error),
             Err(error) if error.code() == "unreplayable" => self.changes.unreplayable += 1,
             Err(error) => {
@@ -77,12 +77,12 @@ impl Replay {
         Ok(())
     }
 
-    fn redo(&mut self, number: usize, record: &Node) -> Result<(), Error> {
+    fn replay_record(&mut self, number: usize, record: &Node) -> Result<(), Error> {
         if record.json().get("choice").is_none() {
             return Err(record.error("schema", "the record has no `choice` to compare with").into());
         }
         let entry = self.history.entry(record.json(), number).map_err(|error| record.blame(error))?;
-        // A mistake in the state is placed in a copy of it.
+        // An error in the state points into a copy of the state, so it is moved to the record's position in the log.
         let is_copied = |it: &Diagnostic| it.location().is_some_and(|(file, ..)| file == "state");
         let placed = |it: Diagnostic| {
             if is_copied(&it) { it.at(&record.child("state").span(Part::Value)) } else { it }
@@ -98,10 +98,10 @@ impl Replay {
         let (policy, state) = state_of(line, entry, first_sequence, &mut self.history.timeline)?;
         policy.decide_into(&state, &mut self.decision)?;
         let (from, to) = (entry.choice.as_deref(), self.decision.choice());
-        let is_namesake = || self.decision.ranking().filter(|it| Some(it.id) == to).nth(1).is_some();
+        let has_shared_id = || self.decision.ranking().filter(|it| Some(it.id) == to).nth(1).is_some();
         let is_other_option =
             || line["option"].is_object() && self.decision.option().as_ref() != Some(&line["option"]);
-        if from == to && !(is_namesake() && is_other_option()) {
+        if from == to && !(has_shared_id() && is_other_option()) {
             return Ok(());
         }
         self.changes.changed += 1;
@@ -109,7 +109,7 @@ impl Replay {
             line["fired"].as_array().map(|all| all.iter().filter_map(Json::as_str).collect::<Vec<_>>());
         let rule = policy.trace(&state)?.responsible(from, fired.as_deref());
         let key = [from.map(str::to_owned), to.map(str::to_owned), rule];
-        if self.groups.len() < MOST_GROUPS || self.groups.contains_key(&key) {
+        if self.groups.len() < MAX_GROUPS || self.groups.contains_key(&key) {
             let group = self.groups.entry(key).or_default();
             group.count += 1;
             group.examples.extend(

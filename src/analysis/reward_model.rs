@@ -10,10 +10,10 @@ use serde_json::Value as Json;
 use super::traffic::Sample;
 
 const QUANTILES: usize = 12;
-const MOST_FIELDS: usize = 40;
-const MOST_CATEGORIES: usize = 1000;
-const MOST_CHOICES: usize = 200;
-/// Each is the number of records that an indicator needs for its weight to count by half.
+const MAX_FIELDS: usize = 40;
+const MAX_CATEGORIES: usize = 1000;
+const MAX_CHOICES: usize = 200;
+/// Ridge penalties. An indicator that is 1 in this many records has its weight shrunk by half.
 const CONSTANT_PENALTY: f64 = 1.0;
 const CATEGORY_PENALTY: f64 = 80.0;
 const STEP_PENALTY: f64 = 400.0;
@@ -41,31 +41,31 @@ impl Features {
             (Json::Object(fields), _) => {
                 fields.iter().for_each(|(key, inner)| self.gather(&format!("{pointer}/{key}"), inner))
             }
-            _ if !is_known && self.numbers.len() + self.categories.len() >= MOST_FIELDS => {}
+            _ if !is_known && self.numbers.len() + self.categories.len() >= MAX_FIELDS => {}
             (_, Some(number)) => {
                 self.numbers.entry(pointer.to_owned()).or_default().push((self.count, number))
             }
             _ => {
                 let (values, value) =
                     (self.categories.entry(pointer.to_owned()).or_default(), json.to_string());
-                if values.len() < MOST_CATEGORIES || values.contains_key(&value) {
+                if values.len() < MAX_CATEGORIES || values.contains_key(&value) {
                     values.entry(value).or_default().push(self.count);
                 }
             }
         }
     }
 
-    /// It reads no reward, so the same indicators serve whichever records a model is fitted to.
+    /// Builds the indicators. They don't depend on rewards, so the same indicators serve whichever records a model is fitted to.
     pub fn indicators(&self) -> Indicators {
         let mut indicators =
             Indicators { rows: vec![vec![0]; self.count], penalties: vec![CONSTANT_PENALTY] };
-        let mut add = |holders: &mut dyn Iterator<Item = usize>, penalty: f64| {
-            holders.for_each(|sample| indicators.rows[sample].push(indicators.penalties.len() as u32));
+        let mut add = |samples: &mut dyn Iterator<Item = usize>, penalty: f64| {
+            samples.for_each(|sample| indicators.rows[sample].push(indicators.penalties.len() as u32));
             indicators.penalties.push(penalty);
         };
         for values in self.categories.values() {
-            let repeated: BTreeMap<_, _> = values.iter().filter(|(_, holders)| holders.len() > 1).collect();
-            repeated.values().for_each(|holders| add(&mut holders.iter().copied(), CATEGORY_PENALTY));
+            let repeated: BTreeMap<_, _> = values.iter().filter(|(_, samples)| samples.len() > 1).collect();
+            repeated.values().for_each(|samples| add(&mut samples.iter().copied(), CATEGORY_PENALTY));
         }
         for values in self.numbers.values() {
             let mut sorted: Vec<f64> = values.iter().map(|(_, number)| *number).collect();
@@ -85,7 +85,7 @@ impl Features {
 }
 
 pub(super) struct Indicators {
-    /// For each sample, those that it has.
+    /// For each sample, the numbers of the indicators that are 1.
     rows: Vec<Vec<u32>>,
     penalties: Vec<f64>,
 }
@@ -98,18 +98,18 @@ pub(super) struct RewardModel<'a> {
 }
 
 impl Indicators {
-    /// The positions among a model's weights of those that count for a sample and a choice.
+    /// Returns the indices of the weights that apply to a sample and a choice.
     fn active(&self, sample: usize, choice: Option<usize>) -> impl Iterator<Item = usize> {
         let own =
-            choice.filter(|choice| *choice < MOST_CHOICES).map(|choice| (1 + choice) * self.penalties.len());
+            choice.filter(|choice| *choice < MAX_CHOICES).map(|choice| (1 + choice) * self.penalties.len());
         [0].into_iter()
             .chain(own)
             .flat_map(move |first| self.rows[sample].iter().map(move |indicator| first + *indicator as usize))
     }
 
-    /// To the samples at some positions, by conjugate gradients.
+    /// Fits a model to the samples at these positions, by conjugate gradients.
     pub fn fit(&self, samples: &[Sample], positions: &[usize]) -> RewardModel<'_> {
-        let choices = samples.iter().map(|sample| sample.choice + 1).max().unwrap_or(0).min(MOST_CHOICES);
+        let choices = samples.iter().map(|sample| sample.choice + 1).max().unwrap_or(0).min(MAX_CHOICES);
         let mean =
             positions.iter().map(|it| samples[*it].reward).sum::<f64>() / positions.len().max(1) as f64;
         let active = |position: usize| self.active(position, Some(samples[position].choice));

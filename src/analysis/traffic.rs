@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::reward_model::Features;
-use super::{LogHistory, Rewarder};
+use super::{LogHistory, Rewarder, SessionNumbers};
 use crate::diagnostic::{Diagnostic, Error, count};
 use crate::document::Node;
 use crate::feedback::{Deciders, state_of};
@@ -16,13 +16,14 @@ use crate::policy::{Decision, Phase, Policy, State};
 pub(super) struct Sample {
     pub number: usize,
     pub state: State,
-    /// By its number among the log's.
+    pub session: Option<usize>,
+    /// The choice's number in `Traffic::choices`.
     pub choice: usize,
     pub probability: f64,
     pub reward: f64,
 }
 
-/// The records that can say nothing.
+/// Counts of the records that can't be used in an estimate.
 #[derive(Clone, Copy, Default, Serialize)]
 pub(crate) struct Skipped {
     pub without_reward: usize,
@@ -39,11 +40,12 @@ pub(crate) struct Traffic {
     pub(super) skipped: Skipped,
 }
 
-/// Makes traffic of a log's records.
+/// Builds `Traffic` from a log's records.
 pub(crate) struct TrafficReader {
     pub traffic: Traffic,
     history: LogHistory,
     rewarder: Option<Rewarder>,
+    sessions: SessionNumbers,
     first_sequence: Option<u64>,
 }
 
@@ -55,10 +57,16 @@ impl TrafficReader {
         let history =
             LogHistory::new(Deciders::alone(policy), policy.reads(Phase::Decision).touch(&["history"]))?;
         let rewarder = policy.has_rewards().then(|| Rewarder::new(policy)).transpose()?;
-        Ok(Self { traffic: Traffic::default(), history, rewarder, first_sequence: None })
+        Ok(Self {
+            traffic: Traffic::default(),
+            history,
+            rewarder,
+            sessions: SessionNumbers::default(),
+            first_sequence: None,
+        })
     }
 
-    /// A record that is wrong is an error: leaving it out would bend the answer.
+    /// An invalid record is an error, because skipping it would bias the estimate.
     pub fn take(&mut self, number: usize, record: &Node) -> Result<(), Error> {
         let line = record.json();
         super::countable(record)?;
@@ -103,14 +111,50 @@ impl TrafficReader {
                 let next = traffic.choices.len();
                 let choice = *traffic.choices.entry(label(&line["choice"])).or_insert(next);
                 traffic.features.add(line.get("state").unwrap_or(&Json::Null));
-                traffic.samples.push(Sample { number, state, choice, probability, reward });
+                let session = self.sessions.number(line);
+                traffic.samples.push(Sample { number, state, session, choice, probability, reward });
             }
         }
         Ok(())
     }
 }
 
+/// The samples in independent groups: one for each session, and one for each sample without a session.
+pub(super) struct Clusters {
+    /// The cluster of each sample, numbered from 0.
+    pub of_sample: Vec<usize>,
+    pub count: usize,
+    /// Set if the log has too few sessions to group by, so that each sample was made a cluster of its own.
+    pub warning: Option<String>,
+}
+
+impl Clusters {
+    /// Whether any cluster has more than one sample.
+    pub fn has_groups(&self) -> bool {
+        self.count < self.of_sample.len()
+    }
+}
+
 impl Traffic {
+    /// Groups the samples by session, if that gives at least `least` clusters.
+    pub(super) fn clusters(&self, least: usize) -> Clusters {
+        let mut numbers = HashMap::new();
+        let number = |(position, sample): (usize, &Sample)| {
+            let (key, next) = (sample.session.ok_or(position), numbers.len());
+            *numbers.entry(key).or_insert(next)
+        };
+        let of_sample = self.samples.iter().enumerate().map(number).collect();
+        if numbers.len() >= least {
+            return Clusters { of_sample, count: numbers.len(), warning: None };
+        }
+        let warning = format!(
+            "the log has only {}, so records are treated as independent, and the result may not hold for other sessions",
+            count(numbers.len(), "session")
+        );
+        let count = self.samples.len();
+        Clusters { of_sample: (0..count).collect(), count, warning: Some(warning) }
+    }
+
     pub(super) fn is_enough(&self, least: usize) -> Result<(), Diagnostic> {
         let Skipped { without_reward, unreplayable } = self.skipped;
         let message = format!(
@@ -120,7 +164,7 @@ impl Traffic {
         if self.samples.len() >= least { Ok(()) } else { Err(Diagnostic::error("empty", message)) }
     }
 
-    /// Shows `take` the position of each of some samples, and what a policy would do with its state.
+    /// Decides the samples at these positions with a policy, and passes each position and its chances to `take`.
     pub(super) fn each(
         &self,
         policy: &Policy,

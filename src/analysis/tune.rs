@@ -10,39 +10,44 @@ use serde_json::{Value as Json, json};
 
 use super::evaluate::{CrossFit, Estimate};
 use super::reward_model::{Indicators, RewardModel};
-use super::traffic::Traffic;
+use super::traffic::{Clusters, Traffic};
 use crate::diagnostic::{Diagnostic, Error, count, rounded};
 use crate::document::{nest, overlay};
 use crate::policy::{Decision, Policy, Tunable};
 use crate::table::{brief, plain_table};
 use crate::testing;
 
-const LEAST_RECORDS: usize = 40;
-/// One record in this many is kept back to judge by.
+const MIN_RECORDS: usize = 40;
+/// One cluster in this many is held out to validate the tuned params.
 const HELD_OUT: usize = 4;
+/// An interval needs at least two held-out clusters.
+const MIN_CLUSTERS: usize = 2 * HELD_OUT;
 /// For each pass over the params: how far to either side it tries, as a share of their ranges, and in how many steps.
 const PASSES: [(f64, i32); 4] = [(1.0, 8), (0.12, 3), (0.04, 2), (0.012, 2)];
-/// How much the reward model's errors count in the search. At 1 it is doubly robust, and follows each record's luck.
-const TRUST_IN_ERRORS: f64 = 0.25;
-/// The generated states that each better candidate is held to the invariants on, and that the last one is.
+/// The weight of the reward model's residuals in the search. At 1 the objective is doubly robust, but overfits noise.
+const RESIDUAL_WEIGHT: f64 = 0.25;
+/// How many generated states the invariants are checked on: for each improvement, and for the final params.
 const STATES: [usize; 2] = [300, 10_000];
 
 #[derive(Serialize)]
 pub(crate) struct Tuning {
     fitted: usize,
     held_out: usize,
-    /// On the records that were held out, with params that were fitted without them.
+    /// These three are measured on the held-out records, with params that were fitted without them.
     before: Estimate,
     after: Estimate,
     gain: Estimate,
     within_noise: bool,
-    /// Then fitted to all the records.
+    /// The whole interval of the gain lies below 0, so the tuned params shouldn't be used.
+    pub did_worse: bool,
+    /// The params after refitting to all the records.
     pub params: Json,
     #[serde(skip)]
     changes: Vec<Vec<String>>,
     /// What the tuned policy would lose without each scorer and rule.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     worth: Vec<Worth>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -55,7 +60,8 @@ struct Worth {
 
 struct Tuner<'a> {
     traffic: &'a Traffic,
-    /// Without its exploration.
+    clusters: &'a Clusters,
+    /// The policy with its exploration turned off.
     policy: Policy,
     tunables: &'a [Tunable],
 }
@@ -69,28 +75,26 @@ impl Traffic {
                 .with_hint(hint)
                 .into());
         }
-        self.is_enough(LEAST_RECORDS)?;
+        self.is_enough(MIN_RECORDS)?;
         if self.samples.iter().all(|sample| sample.probability == 1.0) {
             let message = "the log never explored, so it can't say what any other choice would have earned";
             return Err(Diagnostic::error("empty", message)
                 .with_hint("log some traffic with `explore: {epsilon: 0.1}`")
                 .into());
         }
-        let tuner = Tuner { traffic: self, policy: policy.without_exploration()?, tunables };
+        let clusters = self.clusters(MIN_CLUSTERS);
+        let tuner =
+            Tuner { traffic: self, clusters: &clusters, policy: policy.without_exploration()?, tunables };
         let (indicators, all) = (self.features.indicators(), Vec::from_iter(0..self.samples.len()));
-        // By a seeded draw, since a log can repeat itself with any period.
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut shuffled = all.clone();
-        random.shuffle(&mut shuffled);
-        let (held_out, fitted) = shuffled.split_at_mut(all.len() / HELD_OUT);
-        fitted.sort_unstable();
+        let (held_out, fitted) = split(&clusters);
+        let (held_out, fitted) = (held_out.as_slice(), fitted.as_slice());
 
         let (model, original) =
             (indicators.fit(&self.samples, fitted), Vec::from_iter(tunables.iter().map(|it| it.value)));
         let first = tuner.search(&model, fitted, &original, ("fitting", &PASSES), progress)?;
         let terms = |policy: &Policy| tuner.terms(policy, held_out, |_| &model);
         let (before, after) = (terms(&tuner.policy)?, terms(&tuner.built(&first)?)?);
-        let gain = difference(&after, &before);
+        let gain = tuner.difference(&after, &before, held_out);
         let last = tuner.search(
             &indicators.fit(&self.samples, &all),
             &all,
@@ -106,9 +110,10 @@ impl Traffic {
         Ok(Tuning {
             fitted: fitted.len(),
             held_out: held_out.len(),
-            before: Estimate::of(&before),
-            after: Estimate::of(&after),
+            before: Estimate::of(&before, held_out, &clusters),
+            after: Estimate::of(&after, held_out, &clusters),
             within_noise: gain.low <= 0.0,
+            did_worse: gain.high < 0.0,
             gain,
             params: tuner.params(&last),
             changes: tunables.iter().zip(&last).filter_map(change).collect(),
@@ -117,15 +122,30 @@ impl Traffic {
             } else {
                 Vec::new()
             },
+            warnings: clusters.warning.iter().cloned().collect(),
         })
     }
 }
 
-fn difference(after: &[f64], before: &[f64]) -> Estimate {
-    Estimate::of(&after.iter().zip(before).map(|(after, before)| after - before).collect::<Vec<_>>())
+/// Returns the positions of the held-out samples, and those of the samples to fit to.
+///
+/// Whole clusters are held out, because params that were fitted to part of a session would do too well on the rest.
+fn split(clusters: &Clusters) -> (Vec<usize>, Vec<usize>) {
+    // The clusters are shuffled because a log can be periodic. The seed is fixed so that a run can be repeated.
+    let mut shuffled = Vec::from_iter(0..clusters.count);
+    fastrand::Rng::with_seed(1).shuffle(&mut shuffled);
+    let mut is_held_out = vec![false; clusters.count];
+    shuffled[..clusters.count / HELD_OUT].iter().for_each(|cluster| is_held_out[*cluster] = true);
+    (0..clusters.of_sample.len()).partition(|position| is_held_out[clusters.of_sample[*position]])
 }
 
 impl Tuner<'_> {
+    /// Estimates the mean difference between two policies' terms for the samples at these positions.
+    fn difference(&self, after: &[f64], before: &[f64], positions: &[usize]) -> Estimate {
+        let differences: Vec<f64> = after.iter().zip(before).map(|(after, before)| after - before).collect();
+        Estimate::of(&differences, positions, self.clusters)
+    }
+
     fn params(&self, values: &[f64]) -> Json {
         let mut params = json!({});
         for (tunable, value) in self.tunables.iter().zip(values) {
@@ -149,7 +169,7 @@ impl Tuner<'_> {
         .into())
     }
 
-    /// The doubly robust term of each of some samples.
+    /// Returns the doubly robust term of each sample at these positions.
     fn terms<'m>(
         &self,
         policy: &Policy,
@@ -185,13 +205,13 @@ impl Tuner<'_> {
         // Without exploration a state has one choice, so what each is worth there can be worked out once.
         let worth = |position: usize, choice: Option<usize>| {
             let [expected, error] = traffic.doubly_robust(model, position, &vec![(choice, 1.0)]);
-            expected + TRUST_IN_ERRORS * error
+            expected + RESIDUAL_WEIGHT * error
         };
         let choices = || (0..traffic.choices.len()).map(Some).chain([None]);
         let table: Vec<Vec<f64>> = (0..traffic.samples.len())
             .map(|position| choices().map(|it| worth(position, it)).collect())
             .collect();
-        // An option that the log never tried is taken to be the worst, since nothing speaks for it.
+        // The log has no evidence about an option that it never tried, so that is valued as the worst option.
         let value = |position: usize, choice: Option<usize>| {
             choice.map_or_else(
                 || table[position].iter().copied().fold(f64::INFINITY, f64::min),
@@ -218,7 +238,7 @@ impl Tuner<'_> {
                 ));
                 let current = accepted[accepted.len() - 1].clone();
                 let with = |value: f64| [&current[..at], &[value], &current[at + 1..]].concat();
-                // One that fails a `require`, or faults on a record, is no candidate.
+                // A value is skipped if it fails a `require`, or makes the policy fault on a record.
                 let trial = |value: &f64| {
                     self.policy
                         .with_params(&self.params(&with(*value)))
@@ -259,7 +279,7 @@ impl Tuner<'_> {
         all: &[usize],
         progress: &dyn Fn(&str),
     ) -> Result<Vec<Worth>, Error> {
-        let models = CrossFit::new(self.traffic, indicators);
+        let models = CrossFit::new(self.traffic, indicators, self.clusters);
         let terms = |policy: &Policy| self.terms(policy, all, |position| models.without(position));
         let with = terms(tuned)?;
         let worth = |(actor, about): (usize, &crate::extension::About)| {
@@ -268,7 +288,7 @@ impl Tuner<'_> {
             Worth {
                 name: about.name.clone(),
                 kind: about.keyword,
-                worth: without.ok().map(|without| difference(&with, &without)),
+                worth: without.ok().map(|without| self.difference(&with, &without, all)),
             }
         };
         Ok(tuned.actors().enumerate().map(worth).collect())
@@ -321,7 +341,7 @@ impl fmt::Display for Tuning {
             self.held_out,
             plain_table(&rows, 3)
         )?;
-        let verdict = match (self.within_noise, self.gain.high < 0.0) {
+        let verdict = match (self.within_noise, self.did_worse) {
             (_, true) => "The tuned params did worse than those it has. Don't use them.",
             (true, _) => "The gain is within noise: this log doesn't show that the tuned params are better.",
             _ => "The gain is beyond noise.",

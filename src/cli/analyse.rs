@@ -110,7 +110,7 @@ impl Compare {
             let log = LogArgs { log: log.clone(), store: None };
             log.each(None, |_, record| Ok(countable(&record?).map(|line| arm.take(line))?)).map(|()| arm)
         };
-        print(&Comparison::new(read(&self.log_a)?, read(&self.log_b)?), self.json)
+        print(&Comparison::new(&read(&self.log_a)?, &read(&self.log_b)?), self.json)
     }
 }
 

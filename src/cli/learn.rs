@@ -41,12 +41,13 @@ impl Evaluate {
         let (policy, traffic) = self.read()?;
         let evaluation = traffic.evaluate(&policy)?;
         print(&evaluation, self.json)?;
-        evaluation
-            .warnings
-            .iter()
-            .for_each(|warning| output::show(&[Diagnostic::warning("support", warning)]));
+        warn(&evaluation.warnings);
         Ok(())
     }
+}
+
+fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| output::show(&[Diagnostic::warning("support", warning)]));
 }
 
 #[derive(Args)]
@@ -78,6 +79,16 @@ impl Tune {
             }
         };
         let tuning = traffic.tune(&policy, self.worth, &progress)?;
+        warn(&tuning.warnings);
+        if tuning.did_worse {
+            print(&tuning, self.input.json)?;
+            let message = format!(
+                "`{}` wasn't written, because the tuned params did worse on the held-out records",
+                self.out.display()
+            );
+            let hint = "keep the present params, and tune again on a longer log";
+            return Err(Diagnostic::error("support", message).with_hint(hint).into());
+        }
         // JSON is YAML too, so the file reads under either name.
         output::write_file(&self.out, &format!("{:#}\n", tuning.params))?;
         print(&tuning, self.input.json)

@@ -181,6 +181,60 @@ fn tuning_finds_a_threshold_and_tells_gain_from_noise() {
     assert_eq!(tuned("", None).1["within_noise"], true);
 }
 
+const LEANING: &str = "options: [a, b]\nparams: {lean: -0.5}\ntune: {lean: {min: -1, max: 1}}";
+const LEAN_RULE: &str = r#"scorer lean { if option.id == "b" { params.lean } else { 0.0 } }"#;
+
+/// Sessions of 10 decisions. `gain` gives how much more `b` earns than `a` in each session.
+fn sessions_log(sessions: usize, mut gain: impl FnMut(usize) -> f64) -> String {
+    lines((0..sessions).flat_map(|session| {
+        let gain = gain(session);
+        (0..10).map(move |turn| {
+            let (choice, reward) = if turn % 2 == 0 { ("a", -gain / 2.0) } else { ("b", gain / 2.0) };
+            json!({"session": session, "state": {}, "choice": choice, "probability": 0.5, "reward": reward})
+        })
+    }))
+}
+
+#[test]
+fn evaluate_takes_sessions_as_the_independent_observations() {
+    let (project, gains) = (Project::new(LEANING, LEAN_RULE), [-2.0, -4.0, -6.0, -12.0]);
+    let log = sessions_log(4, |session| gains[session]);
+    let result = project.run("evaluate policy.yaml --json", log).succeeded().lines().remove(0);
+    // The sessions' estimates are 1, 2, 3 and 6. SciPy's `t.interval` gives these bounds for their mean.
+    for name in ["ips", "snips"] {
+        assert_near(&result[name]["low"], -0.4374348818583087);
+        assert_near(&result[name]["high"], 6.437434881858309);
+    }
+    assert_has(
+        project.run("evaluate policy.yaml", sessions_log(1, |_| 1.0)).succeeded().err,
+        "only 1 session",
+    );
+}
+
+#[test]
+fn tune_holds_out_whole_sessions_and_writes_nothing_that_did_worse_on_them() {
+    let project = Project::new(LEANING, LEAN_RULE);
+    let tune = |log: String| project.run("tune policy.yaml --out tuned.json --json", log);
+    // Of 8 sessions, 2 are held out. For one of these pairs, `b` is better only in the sessions that are fitted to.
+    let mut refused = 0;
+    for pair in (0..8).flat_map(|first| (0..first).map(move |second| [first, second])) {
+        project.write("tuned.json", "{}");
+        let ran = tune(sessions_log(8, |session| if pair.contains(&session) { -1.0 } else { 1.0 }));
+        let result = ran.lines().remove(0);
+        assert_eq!([&result["fitted"], &result["held_out"]], [60, 20]);
+        if result["did_worse"] == true {
+            ran.failed_with("`tuned.json` wasn't written");
+            assert_eq!(project.read("tuned.json"), "{}");
+            refused += 1;
+        } else {
+            ran.succeeded();
+            assert_has(project.read("tuned.json"), "lean");
+        }
+    }
+    assert_eq!(refused, 1);
+    assert_has(tune(sessions_log(5, |_| 1.0)).succeeded().err, "only 5 sessions");
+}
+
 #[test]
 fn tuning_keeps_requirements_and_invariants() {
     for constraint in
