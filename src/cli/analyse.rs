@@ -16,9 +16,9 @@ use crate::analysis::{Rewarder, countable, replay};
 use crate::diagnostic::{Diagnostic, suggest};
 use crate::document::overlay;
 use crate::feedback;
-use crate::knowledge::stored_graph;
-use crate::policy::to_json;
+use crate::policy::{Policy, to_json};
 use crate::report::Reporter;
+use crate::report::graph::GraphReport;
 use crate::store::{self, Place};
 
 pub(super) fn print(result: &(impl Serialize + Display), as_json: bool) -> Done {
@@ -39,7 +39,7 @@ impl Reward {
     pub fn run(self) -> Done {
         let policy = self.options.load(&self.policy)?;
         let (mut rewarder, mut tally) = (Rewarder::new(&policy)?, Tally::default());
-        self.log.each(Some(&policy), |number, record| {
+        self.log.each_to_try(&policy, |number, record| {
             let mut answers = Answers::default();
             let result =
                 record.and_then(|record| rewarder.assess(&record, number)).map(|worth| answers.add(&worth));
@@ -70,7 +70,7 @@ impl Replay {
     pub fn run(self) -> Done {
         let policy = self.options.load(&self.policy)?;
         let mut replay = replay::Replay::new(&policy)?;
-        self.log.each(Some(&policy), |number, record| Ok(replay.take(number, record)?))?;
+        self.log.each_to_try(&policy, |number, record| Ok(replay.take(number, record)?))?;
         let changes = replay.finish();
         print(&changes, self.json)?;
         Failure::unless(changes.changed <= self.allow && changes.failed == 0)
@@ -88,8 +88,8 @@ pub(super) struct Compare {
     /// In place of logs, take the arms of the latest trial in this store: A is the control, and B the candidate
     #[arg(long, value_name = "STORE", conflicts_with = "log_a")]
     store: Option<PathBuf>,
-    /// Take the trial of the policy with this name
-    #[arg(long, value_name = "NAME", requires = "store")]
+    /// Take the trial, or the decisions in the logs, of the policy with this name
+    #[arg(long, value_name = "NAME")]
     name: Option<String>,
     /// Print the result as JSON
     #[arg(long)]
@@ -107,8 +107,9 @@ impl Compare {
         }
         let read = |log: &Option<PathBuf>| {
             let mut arm = Arm::default();
-            let log = LogArgs { log: log.clone(), store: None };
-            log.each(None, |_, record| Ok(countable(&record?).map(|line| arm.take(line))?)).map(|()| arm)
+            let log = LogArgs { log: log.clone(), store: None, name: self.name.clone() };
+            log.each_of_one_policy(|_, record| Ok(countable(&record?).map(|line| arm.take(line))?))
+                .map(|()| arm)
         };
         print(&Comparison::new(&read(&self.log_a)?, &read(&self.log_b)?), self.json)
     }
@@ -143,15 +144,17 @@ impl Report {
         }
         let policy = match (&self.policy, &self.log.store) {
             (Some(path), _) => Some(self.options.load(path)?),
-            (None, Some(store)) => feedback::latest_policy(&mut *store::open(Place::Existing(store))?)?,
+            (None, Some(store)) => feedback::latest_policy(&mut *store::open(Place::Existing(store))?)?
+                .filter(|first| self.log.name.as_deref().is_none_or(|name| name == first.name())),
             (None, None) => None,
         };
-        let name = policy.as_ref().map(|policy| policy.name());
+        let name = self.log.name.as_deref().or(policy.as_ref().map(Policy::name));
         let mut reporter =
             Reporter::new(name, policy.as_ref().map_or(&[], |policy| &policy.remembering().targets));
         let mut rewarder =
             policy.as_ref().filter(|policy| policy.has_rewards()).map(Rewarder::new).transpose()?;
-        self.log.each(policy.as_ref(), |number, record| {
+        // A policy that was taken from the store isn't passed on, so that the user is told of any others there.
+        self.log.each(policy.as_ref().filter(|_| self.policy.is_some()), |number, record| {
             let record = record?;
             countable(&record)?;
             // A journal's lines have their rewards; another system's may have only outcomes.
@@ -164,7 +167,7 @@ impl Report {
             reporter.take(&line);
             Ok(())
         })?;
-        let report = reporter.finish();
+        let mut report = reporter.finish();
         output::show(&report.warnings());
         let fields: Vec<String> =
             self.by.iter().map(|field| format!("/{}", field.trim_start_matches('/'))).collect();
@@ -173,16 +176,26 @@ impl Report {
                 Diagnostic::error("unknown-field", format!("no state in the log has a value at `{unknown}`"));
             return Err(mistake.with_optional_hint(suggest(unknown, report.fields())).into());
         }
+        report.graph = self.graph(policy.as_ref(), report.has_decisions())?;
         if let Some(path) = &self.html {
-            let settings =
-                policy.as_ref().filter(|_| self.policy.is_some()).map(|policy| policy.graph_settings());
-            let read = |store| {
-                stored_graph(&mut *store::open(Place::Existing(store))?, &self.scope.scope(), settings)
-            };
-            let graph =
-                self.log.store.as_deref().map(read).transpose()?.filter(|graph| graph.node_count() > 0);
-            output::write_file(path, &report.html(&fields, graph.as_ref()))?;
+            output::write_file(path, &report.html(&fields))?;
         }
         if self.json { output::print_json(&report) } else { output::print(report.text(&fields)) }
+    }
+
+    /// Reads the store's graph, unless the report is about a policy that isn't known to keep one.
+    fn graph(&self, policy: Option<&Policy>, has_decisions: bool) -> Done<Option<GraphReport>> {
+        let Some(store) = &self.log.store else { return Ok(None) };
+        let (mut store, scope) = (store::open(Place::Existing(store))?, self.scope.scope());
+        let is_about_store = !has_decisions && self.log.name.is_none();
+        if policy.map_or(is_about_store, |policy| policy.observation().is_ok()) {
+            return Ok(GraphReport::read(&mut *store, &scope, policy)?);
+        }
+        if self.html.is_some() && self.policy.is_none() && store.get(&scope.name("graph"))?.is_some() {
+            let note =
+                Diagnostic::note("other-policy", "the store also has a graph, which this report leaves out");
+            output::show(&[note.with_hint("to draw it, name the policy file that takes its observations")]);
+        }
+        Ok(None)
     }
 }

@@ -33,7 +33,7 @@ impl Evaluate {
     fn read(&self) -> Done<(Policy, Traffic)> {
         let policy = self.options.load(&self.policy)?;
         let mut reader = TrafficReader::new(&policy)?;
-        self.log.each(Some(&policy), |number, record| Ok(reader.take(number, &record?)?))?;
+        self.log.each_to_try(&policy, |number, record| Ok(reader.take(number, &record?)?))?;
         Ok((policy, reader.traffic))
     }
 

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clap::Args;
+use serde_json::Value as Json;
 
 use super::output::{self, Done};
-use crate::diagnostic::{Diagnostic, Error};
+use crate::diagnostic::{Diagnostic, Error, abridge, count};
 use crate::document::records::Records;
 use crate::document::{Document, Node};
 use crate::history::time_of;
@@ -24,9 +25,12 @@ pub(super) struct LogArgs {
     /// Read the journal in this store, in place of a log
     #[arg(long, value_name = "STORE", conflicts_with = "log")]
     pub store: Option<PathBuf>,
+    /// Read only the decisions of the policy with this name
+    #[arg(long, value_name = "NAME")]
+    pub name: Option<String>,
 }
 
-/// Records of a log. A policy's schemas say what the CSV cells of states and outcomes hold.
+/// Opens a log. The policy's schemas give the types of the CSV cells in states and outcomes.
 pub(super) fn open(path: Option<&Path>, policy: Option<&Policy>) -> Result<Records, Error> {
     let [state, outcome] = [policy.map(Policy::state_type), policy.and_then(Policy::outcome_type)]
         .map(|ty| ty.cloned().unwrap_or(Type::Dynamic));
@@ -59,34 +63,135 @@ pub(super) fn each_row(store: &Path, policy: Option<&str>, mut take: impl FnMut(
     Ok(())
 }
 
+/// Returns the name of the policy that made a decision, if the line comes from a journal.
+///
+/// Another system's log may use `name` for anything, so the line must also have a journal's other keys.
+fn policy_name(line: &Json) -> Option<&str> {
+    line["name"].as_str().filter(|_| line["sequence"].is_u64() && line["policy"].is_string())
+}
+
+/// Keeps the decisions of one policy from a journal that may hold those of several.
+#[derive(Default)]
+struct PolicyFilter<'a> {
+    /// The policy whose decisions are kept. If it isn't given, it is the first in the journal.
+    name: Option<String>,
+    /// The policy that is being tried on the decisions, which may be another's.
+    tried: Option<&'a str>,
+    /// Whether a second policy in the journal makes it unclear which was meant.
+    must_be_alone: bool,
+    kept: usize,
+    skipped: usize,
+    first_skipped: Option<String>,
+}
+
+impl PolicyFilter<'_> {
+    fn keeps(&mut self, record: &Node) -> Result<bool, Diagnostic> {
+        let Some(found) = policy_name(record.json()) else { return Ok(true) };
+        let name = self.name.get_or_insert_with(|| found.to_owned());
+        if name == found {
+            self.kept += 1;
+            return Ok(true);
+        }
+        if self.must_be_alone && self.tried != Some(name) {
+            let message =
+                format!("the log has decisions of both `{}` and `{}`", abridge(name), abridge(found));
+            return Err(record.error("schema", message).with_hint("choose one with `--name NAME`"));
+        }
+        self.skipped += 1;
+        self.first_skipped.get_or_insert_with(|| abridge(found));
+        Ok(false)
+    }
+
+    /// Says whose decisions were read, where the user might assume otherwise.
+    fn remark(&self) -> Option<Diagnostic> {
+        let name = self.name.as_deref()?;
+        let remark = match (&self.first_skipped, self.tried) {
+            (Some(other), _) => Diagnostic::warning(
+                "other-policy",
+                format!(
+                    "only the decisions of `{}` were read, leaving out {} of other policies, such as `{other}`",
+                    abridge(name),
+                    count(self.skipped, "decision")
+                ),
+            ),
+            (None, Some(tried)) if tried != name && self.kept > 0 => {
+                let message =
+                    format!("`{}` was tried on the decisions of `{}`", abridge(tried), abridge(name));
+                return Some(Diagnostic::note("other-policy", message));
+            }
+            _ => return None,
+        };
+        Some(remark.with_hint("`--name NAME` chooses whose decisions to read"))
+    }
+}
+
 impl LogArgs {
-    /// Gives `take` each record and its number. From a store that has any of `policy`'s, it gives only those.
+    /// Gives `take` each record and its number, leaving out the decisions of other policies.
+    ///
+    /// Without a policy or `--name`, it reads the decisions of the first policy in the log.
     pub fn each(
         &self,
         policy: Option<&Policy>,
+        take: impl FnMut(usize, Result<Node, Error>) -> Done,
+    ) -> Done {
+        let name = self.name.clone().or_else(|| policy.map(|it| it.name().to_owned()));
+        self.read(policy, PolicyFilter { name, ..PolicyFilter::default() }, take)
+    }
+
+    /// Like `each`, for a command that tries a policy on logged decisions.
+    ///
+    /// A candidate has made no decisions yet, so a log that holds just one other policy's is read too.
+    pub fn each_to_try(&self, policy: &Policy, take: impl FnMut(usize, Result<Node, Error>) -> Done) -> Done {
+        let (mut name, tried) = (self.name.clone(), Some(policy.name()));
+        if let (None, Some(store)) = (&name, &self.store) {
+            let has_own = !store::open(Place::Existing(store))?.next(tried, 0, 1)?.is_empty();
+            name = has_own.then(|| policy.name().to_owned());
+        }
+        let filter = PolicyFilter { must_be_alone: name.is_none(), name, tried, ..PolicyFilter::default() };
+        self.read(Some(policy), filter, take)
+    }
+
+    /// Like `each`, but a log with several policies' decisions is refused unless `--name` chooses one.
+    pub fn each_of_one_policy(&self, take: impl FnMut(usize, Result<Node, Error>) -> Done) -> Done {
+        let (name, must_be_alone) = (self.name.clone(), self.name.is_none());
+        self.read(None, PolicyFilter { name, must_be_alone, ..PolicyFilter::default() }, take)
+    }
+
+    fn read(
+        &self,
+        policy: Option<&Policy>,
+        mut filter: PolicyFilter<'_>,
         mut take: impl FnMut(usize, Result<Node, Error>) -> Done,
     ) -> Done {
-        let (mut number, mut last_notice) = (0, Instant::now());
+        let (name, mut number, mut last_notice) = (filter.name.clone(), 0, Instant::now());
         let mut counted = |record: Result<Node, Error>| {
             number += 1;
             if number % ROWS_AT_ONCE == 0 && last_notice.elapsed() > BETWEEN_NOTICES {
                 output::tell(format_args!("{number} records read"));
                 last_notice = Instant::now();
             }
-            take(number, record.and_then(checked))
+            match record.and_then(checked) {
+                Ok(record) if !filter.keeps(&record)? => Ok(()),
+                record => take(number, record),
+            }
         };
         if let Some(store) = &self.store {
-            let name = policy.map(Policy::name);
-            let has_own = !store::open(Place::Existing(store))?.next(name, 0, 1)?.is_empty();
-            return each_row(store, name.filter(|_| has_own), |line| {
+            each_row(store, name.as_deref(), |line| {
                 counted(Ok(Document::from_parsed("the journal", store::parse(&line)?, line).into()))
-            });
+            })?;
+        } else {
+            for batch in open(self.log.as_deref(), policy)? {
+                batch?.records().try_for_each(|it| counted(it.node(&[]).map_err(Error::from)))?;
+            }
         }
-        for batch in open(self.log.as_deref(), policy)? {
-            batch?.records().try_for_each(|it| counted(it.node(&[]).map_err(Error::from)))?;
-        }
-        if number == 0 {
-            output::show(&[Diagnostic::warning("empty", "the log has no records")]);
+        match (number, &self.store, name) {
+            (0, None, _) => output::show(&[Diagnostic::warning("empty", "the log has no records")]),
+            // A policy that only keeps a graph makes no decisions.
+            (0, Some(_), Some(name)) if policy.is_none_or(Policy::has_options) => {
+                let message = format!("the store has no decisions of `{}`", abridge(&name));
+                output::show(&[Diagnostic::warning("empty", message)]);
+            }
+            _ => output::show(filter.remark().as_slice()),
         }
         Ok(())
     }

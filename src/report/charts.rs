@@ -1,147 +1,158 @@
-//! Charts as inline SVG. Their colours come from the page's style, so they suit dark mode.
+//! Charts as inline SVG. Their colours come from the page's style sheet, so they follow dark mode.
 
-use super::text::short;
+use maud::{Markup, html};
+
+use super::text::three_decimals;
 
 const WIDTH: f64 = 520.0;
 const HEIGHT: f64 = 170.0;
-const LEFT: f64 = 46.0;
+const LEFT_MARGIN: f64 = 46.0;
 const COLOURS: usize = 8;
 
-pub(super) fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+/// Each series' name with its share of the whole, in the order of the legend.
+pub(super) type Shares<'a> = Vec<(&'a str, f64)>;
+
+pub(super) fn coordinate(value: f64) -> String {
+    format!("{value:.1}")
 }
 
-fn label(x: f64, y: f64, anchor: &str, text: &str) -> String {
-    format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}">{}</text>"#, escape(text))
+fn colour_class(series: usize) -> String {
+    format!("c{}", series % COLOURS)
 }
 
-fn bar([x, y, width, height]: [f64; 4], series: usize, tip: &str) -> String {
-    let (class, tip) = (series % COLOURS, escape(tip));
-    format!(
-        r#"<rect class="c{class}" x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}"><title>{tip}</title></rect>"#
-    )
+fn label(x: f64, y: f64, anchor: &str, text: &str) -> Markup {
+    html! { text x=(coordinate(x)) y=(coordinate(y)) text-anchor=(anchor) { (text) } }
 }
 
-fn svg(height: f64, body: &str) -> String {
-    format!(r#"<svg viewBox="0 -14 {} {}" role="img">{body}</svg>"#, WIDTH + 10.0, height + 36.0)
+fn bar(bounds: [f64; 4], series: usize, tooltip: &str) -> Markup {
+    let [x, y, width, height] = bounds.map(coordinate);
+    html! { rect class=(colour_class(series)) x=(x) y=(y) width=(width) height=(height) { title { (tooltip) } } }
 }
 
-pub(super) fn legend<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-    let key = |(series, name): (usize, &String)| {
-        format!(r#"<span><i class="c{}"></i>{}</span>"#, series % COLOURS, escape(name))
-    };
-    format!(r#"<p class="legend">{}</p>"#, names.into_iter().enumerate().map(key).collect::<String>())
+fn svg(height: f64, content: Markup) -> Markup {
+    html! { svg viewBox=(format!("0 -14 {} {}", WIDTH + 10.0, height + 36.0)) role="img" { (content) } }
 }
 
-/// A chart with a vertical scale, and a horizontal one from 0 to 1 whose ends are named.
+/// Yields each series with the sum of the shares before it, its own share, and its tooltip.
+fn stacked<'a>(shares: &'a Shares<'_>) -> impl Iterator<Item = (usize, f64, f64, String)> + 'a {
+    shares.iter().enumerate().scan(0.0, |sum, (series, (name, share))| {
+        let start = std::mem::replace(sum, *sum + share);
+        Some((series, start, *share, format!("{name}: {:.0}%", 100.0 * share)))
+    })
+}
+
+pub(super) fn legend<'a>(names: impl IntoIterator<Item = &'a str>) -> Markup {
+    html! {
+        p.legend {
+            @for (series, name) in names.into_iter().enumerate() {
+                span { i class=(colour_class(series)) {} (name) }
+            }
+        }
+    }
+}
+
+/// The axes of a chart. The horizontal axis runs from 0 to 1, and the vertical one from `low` to `high`.
+#[derive(Clone, Copy)]
 pub(super) struct Plot {
-    range: (f64, f64),
-    body: String,
+    low: f64,
+    high: f64,
 }
 
 impl Plot {
-    pub fn new((low, high): (f64, f64), ends: &[String; 2]) -> Self {
-        let mut plot = Self { range: (low, if high > low { high } else { low + 1.0 }), body: String::new() };
-        for value in [plot.range.0, plot.range.0.midpoint(plot.range.1), plot.range.1] {
-            let (_, y) = plot.place(0.0, value);
-            plot.body += &format!(r#"<path class="grid" d="M{LEFT} {y:.1}H{WIDTH}"/>"#);
-            plot.body += &label(
-                LEFT - 6.0,
-                y + 4.0,
-                "end",
-                &format!("{value:.*}", if high - low >= 100.0 { 0 } else { 2 }),
-            );
-        }
-        plot.body.extend([
-            label(LEFT, HEIGHT + 16.0, "start", &ends[0]),
-            label(WIDTH, HEIGHT + 16.0, "end", &ends[1]),
-        ]);
-        plot
+    pub fn new((low, high): (f64, f64)) -> Self {
+        Self { low, high: if high > low { high } else { low + 1.0 } }
     }
 
-    fn place(&self, x: f64, y: f64) -> (f64, f64) {
-        (LEFT + x * (WIDTH - LEFT), HEIGHT * (self.range.1 - y) / (self.range.1 - self.range.0))
+    fn to_pixels(self, (x, y): (f64, f64)) -> (f64, f64) {
+        (LEFT_MARGIN + x * (WIDTH - LEFT_MARGIN), HEIGHT * (self.high - y) / (self.high - self.low))
     }
 
-    /// Shares that add up to 1, piled between two horizontal positions.
-    pub fn stack(&mut self, (from, to): (f64, f64), shares: &[(&String, f64)]) {
-        let mut below = 0.0;
-        for (series, (name, share)) in shares.iter().enumerate().filter(|(_, (_, share))| *share > 0.0) {
-            let ((left, top), (right, bottom)) = (self.place(from, below + share), self.place(to, below));
-            self.body += &bar(
-                [left, top, right - left, bottom - top],
-                series,
-                &format!("{name}: {:.0}%", 100.0 * share),
-            );
-            below += share;
+    /// Draws shares that add up to 1 as a stacked bar between two horizontal positions.
+    pub fn stacked_bar(self, (from, to): (f64, f64), shares: &Shares<'_>) -> Markup {
+        html! {
+            @for (series, start, share, tooltip) in stacked(shares) {
+                @if share > 0.0 {
+                    @let (left, top) = self.to_pixels((from, start + share));
+                    @let (right, bottom) = self.to_pixels((to, start));
+                    (bar([left, top, right - left, bottom - top], series, &tooltip))
+                }
+            }
         }
     }
 
-    pub fn line(&mut self, points: impl IntoIterator<Item = (f64, f64)>, class: &str) {
-        let points: Vec<_> = points.into_iter().map(|(x, y)| self.place(x, y)).collect();
-        let path: Vec<String> = points.iter().map(|(x, y)| format!("{x:.1},{y:.1}")).collect();
-        self.body += &format!(r#"<polyline class="{class}" points="{}"/>"#, path.join(" "));
-        if class == "line" {
-            self.body.extend(
-                points
-                    .iter()
-                    .map(|(x, y)| format!(r#"<circle class="c0" cx="{x:.1}" cy="{y:.1}" r="2.2"/>"#)),
-            );
+    pub fn line(self, points: impl IntoIterator<Item = (f64, f64)>, class: &str) -> Markup {
+        let pixels = points.into_iter().map(|point| self.to_pixels(point));
+        let points: Vec<String> = pixels.map(|(x, y)| format!("{x:.1},{y:.1}")).collect();
+        html! { polyline class=(class) points=(points.join(" ")) {} }
+    }
+
+    pub fn line_with_dots(self, points: &[(f64, f64)]) -> Markup {
+        html! {
+            (self.line(points.iter().copied(), "line"))
+            @for (x, y) in points.iter().map(|point| self.to_pixels(*point)) {
+                circle.c0 cx=(coordinate(x)) cy=(coordinate(y)) r="2.2" {}
+            }
         }
     }
 
-    pub fn mark(&mut self, x: f64, text: &str) {
-        let (x, _) = self.place(x, 0.0);
-        self.body.extend([
-            format!(r#"<path class="mark" d="M{x:.1} 0V{HEIGHT}"/>"#),
-            label(x, -4.0, "middle", text),
-        ]);
+    /// Draws a labelled vertical line.
+    pub fn marker(self, x: f64, text: &str) -> Markup {
+        let (x, _) = self.to_pixels((x, 0.0));
+        html! { path.mark d=(format!("M{x:.1} 0V{HEIGHT}")) {} (label(x, -4.0, "middle", text)) }
     }
 
-    pub fn finish(self) -> String {
-        svg(HEIGHT, &self.body)
+    /// Draws the grid and the labels of the horizontal axis's two ends, with `content` on top.
+    pub fn render(self, [left, right]: [&str; 2], content: Markup) -> Markup {
+        let decimals = if self.high - self.low >= 100.0 { 0 } else { 2 };
+        let chart = html! {
+            @for value in [self.low, self.low.midpoint(self.high), self.high] {
+                @let (_, y) = self.to_pixels((0.0, value));
+                path.grid d=(format!("M{LEFT_MARGIN} {y:.1}H{WIDTH}")) {}
+                (label(LEFT_MARGIN - 6.0, y + 4.0, "end", &format!("{value:.decimals$}")))
+            }
+            (label(LEFT_MARGIN, HEIGHT + 16.0, "start", left))
+            (label(WIDTH, HEIGHT + 16.0, "end", right))
+            (content)
+        };
+        svg(HEIGHT, chart)
     }
 }
 
-/// For each row, a bar for each series, to either side of zero.
-pub(super) fn grouped_bars(rows: &[(String, Vec<Option<f64>>)]) -> String {
-    const NAMES: f64 = 130.0;
+/// Draws a group of horizontal bars for each row, with one bar for each series. Values may be negative.
+pub(super) fn grouped_bars(rows: &[(&str, Vec<Option<f64>>)]) -> Markup {
+    const LABEL_WIDTH: f64 = 130.0;
     let values = || rows.iter().flat_map(|(_, values)| values).flatten().copied();
     let (low, high) = (values().fold(0.0, f64::min), values().fold(f64::MIN_POSITIVE, f64::max));
-    let x = |value: f64| NAMES + (WIDTH - NAMES - 50.0) * (value - low) / (high - low);
-    let (mut body, mut y) = (String::new(), 0.0);
-    for (name, values) in rows {
-        body += &label(NAMES - 8.0, y + 6.0 * values.len() as f64 + 3.0, "end", name);
-        for (series, value) in values.iter().enumerate() {
-            if let Some(value) = *value {
-                let (left, right) = (x(value.min(0.0)), x(value.max(0.0)));
-                body.extend([
-                    bar([left, y, right - left, 10.0], series, name),
-                    label(right + 4.0, y + 9.0, "start", &short(Some(value))),
-                ]);
+    let x = |value: f64| LABEL_WIDTH + (WIDTH - LABEL_WIDTH - 50.0) * (value - low) / (high - low);
+    let group_height = 12.0 * rows.first().map_or(0, |(_, values)| values.len()) as f64 + 8.0;
+    let chart = html! {
+        @for (row, (name, values)) in rows.iter().enumerate() {
+            @let top = group_height * row as f64;
+            (label(LABEL_WIDTH - 8.0, top + group_height / 2.0 - 1.0, "end", name))
+            @for (series, value) in values.iter().enumerate() {
+                @if let Some(value) = *value {
+                    @let (left, right, y) = (x(value.min(0.0)), x(value.max(0.0)), top + 12.0 * series as f64);
+                    (bar([left, y, right - left, 10.0], series, name))
+                    (label(right + 4.0, y + 9.0, "start", &three_decimals(Some(value))))
+                }
             }
-            y += 12.0;
         }
-        y += 8.0;
-    }
-    svg(y - 16.0, &body)
+    };
+    svg(group_height * rows.len() as f64 - 16.0, chart)
 }
 
-/// For each row, the shares of the series in one bar.
-pub(super) fn share_bars(rows: &[(String, Vec<(&String, f64)>)]) -> String {
-    const NAMES: f64 = 190.0;
-    let mut body = String::new();
-    for (row, (name, shares)) in rows.iter().enumerate() {
-        let (y, mut x) = (20.0 * row as f64, NAMES);
-        body += &label(NAMES - 8.0, y + 12.0, "end", name);
-        for (series, (option, share)) in shares.iter().enumerate() {
-            body += &bar(
-                [x, y, share * (WIDTH - NAMES), 16.0],
-                series,
-                &format!("{option}: {:.0}%", 100.0 * share),
-            );
-            x += share * (WIDTH - NAMES);
+/// Draws one horizontal stacked bar for each row.
+pub(super) fn share_bars(rows: &[(String, Shares<'_>)]) -> Markup {
+    const LABEL_WIDTH: f64 = 190.0;
+    const BAR_WIDTH: f64 = WIDTH - LABEL_WIDTH;
+    let chart = html! {
+        @for (row, (name, shares)) in rows.iter().enumerate() {
+            @let y = 20.0 * row as f64;
+            (label(LABEL_WIDTH - 8.0, y + 12.0, "end", name))
+            @for (series, start, share, tooltip) in stacked(shares) {
+                (bar([LABEL_WIDTH + start * BAR_WIDTH, y, share * BAR_WIDTH, 16.0], series, &tooltip))
+            }
         }
-    }
-    svg(20.0 * rows.len() as f64 - 16.0, &body)
+    };
+    svg(20.0 * rows.len() as f64 - 16.0, chart)
 }

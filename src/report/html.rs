@@ -1,144 +1,180 @@
-//! A report as one page, with no script and no outside request.
+//! Renders a report as one HTML page, with no script and no outside request.
+//!
+//! Names and labels come from users' data. The templates escape them, and only the style sheet is left unescaped.
 
-use super::charts::{Plot, escape, grouped_bars, legend, share_bars};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::charts::{Plot, Shares, grouped_bars, legend, share_bars};
 use super::text::Rows;
-use super::{Counts, Report, STYLE, Stretch, in_order};
+use super::{Bucket, Counts, Report, STYLE, sorted_groups};
 use crate::diagnostic::count;
-use crate::graph::Graph;
 
-pub(super) fn section(title: &str, class: &str, body: &str) -> String {
-    format!("<section class=\"{class}\"><h2>{}</h2>{body}</section>\n", escape(title))
+pub(super) fn section(title: &str, content: Markup) -> Markup {
+    html! { section { h2 { (title) } (content) } }
 }
 
-pub(super) fn table(class: &str, rows: &Rows) -> String {
-    let cell = |text: &String| match text.as_str() {
-        "met" | "missed" => format!("<td class=\"{text}\">{text}</td>"),
-        _ => format!("<td>{}</td>", escape(text)),
-    };
-    let rows: String =
-        rows.iter().map(|row| format!("<tr>{}</tr>", row.iter().map(cell).collect::<String>())).collect();
-    if rows.is_empty() {
-        "<p>None.</p>".to_owned()
-    } else {
-        format!("<table class=\"{class}\">{rows}</table>")
+pub(super) fn wide_section(title: &str, content: Markup) -> Markup {
+    html! { section.wide { h2 { (title) } (content) } }
+}
+
+pub(super) fn table(rows: &Rows) -> Markup {
+    table_with_class(None, rows)
+}
+
+/// Renders a table whose first row is a heading, and whose columns after the first hold numbers.
+fn numeric_table(rows: &Rows) -> Markup {
+    table_with_class(Some("figures"), rows)
+}
+
+fn table_with_class(class: Option<&str>, rows: &Rows) -> Markup {
+    html! {
+        @if rows.is_empty() {
+            p { "None." }
+        } @else {
+            table class=[class] {
+                @for row in rows {
+                    tr {
+                        @for cell in row {
+                            @let verdict = ["met", "missed"].into_iter().find(|it| it == cell);
+                            td class=[verdict] { (cell) }
+                        }
+                    }
+                }
+            }
+        }
     }
 }
 
 impl Report {
-    /// With the choices by each of these fields, or by every field that has a few values.
-    pub fn html(&self, fields: &[String], graph: Option<&Graph>) -> String {
-        let (name, (headline, sections)) =
-            (escape(self.name.as_deref().unwrap_or("Log")), self.body(fields, graph));
-        format!(
-            "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\
-             <title>{name}</title><style>{STYLE}</style>\n<header><h1>{name}</h1><p>{headline}</p></header>\n<main>{sections}</main></html>\n"
-        )
-    }
-
-    /// The headline, and the sections as HTML.
-    pub fn body(&self, fields: &[String], graph: Option<&Graph>) -> (String, String) {
-        let (headline, mut sections) = match graph.filter(|_| self.records == 0) {
-            Some(graph) => (count(graph.ledger.observations as usize, "observation"), Vec::new()),
-            None => (self.headline(), self.sections(fields)),
+    /// Renders the whole page. `fields` is as for [`Self::sections`].
+    pub fn html(&self, fields: &[String]) -> String {
+        let name = self.name.as_deref().unwrap_or("Log");
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width";
+                    title { (name) }
+                    style { (PreEscaped(STYLE)) }
+                }
+                body {
+                    header { h1 { (name) } p { (self.page_headline()) } }
+                    main { (self.sections(fields)) }
+                }
+            }
         };
-        sections.extend(graph.into_iter().flat_map(super::graph::sections));
-        (headline, sections.concat())
+        page.into_string() + "\n"
     }
 
-    fn sections(&self, fields: &[String]) -> Vec<String> {
-        let key = legend(self.options.keys());
-        let mut sections = vec![
-            section("Choices over time", "", &format!("{key}{}", self.choices_over_time())),
-            section("Mean reward over time", "", &self.over_time(|stretch| stretch.reward.mean())),
-            section("Alerts and rollbacks", "wide", &table("", &self.events())),
-            section("Reward and its terms, by option", "", &format!("{key}{}", self.terms_by_option())),
-            section("Success against confidence", "", &self.success_by_confidence()),
-            section("Churn over time", "", &self.over_time(|stretch| stretch.churn.mean())),
-            section("What follows what", "", &table("figures", &self.counts("after", &self.transitions))),
-            section("Targets", "", &table("", &self.targets.iter().map(|target| target.cells()).collect())),
-            section("Means", "", &table("figures", &self.means())),
-        ];
-        for (field, groups) in &self.by {
-            if fields.contains(field) || fields.is_empty() && (2..=16).contains(&groups.len()) {
-                let row = |(name, counts): (&String, &Counts)| {
-                    (format!("{name} ({})", counts.values().sum::<u64>()), self.shares(counts))
-                };
-                let rows: Vec<_> = in_order(groups).into_iter().map(row).collect();
-                sections.push(section(
-                    &format!("Choices by {field}"),
-                    "",
-                    &format!("{key}{}", share_bars(&rows)),
-                ));
+    /// Counts the decisions, or the observations if the report has only a graph.
+    pub fn page_headline(&self) -> String {
+        match &self.graph {
+            Some(graph) if !self.has_decisions() => count(graph.observations(), "observation"),
+            _ => self.headline(),
+        }
+    }
+
+    /// Renders the sections, with a chart of the choices by each of `fields`.
+    ///
+    /// If `fields` is empty, every field of the state that has a few distinct values gets a chart.
+    pub fn sections(&self, fields: &[String]) -> Markup {
+        html! {
+            @if self.has_decisions() || self.graph.is_none() { (self.decision_sections(fields)) }
+            @if let Some(graph) = &self.graph { (graph.sections()) }
+        }
+    }
+
+    fn decision_sections(&self, fields: &[String]) -> Markup {
+        let with_legend = |chart: Markup| html! { (legend(self.options.keys().map(String::as_str))) (chart) };
+        let row = |(name, counts): (&String, &Counts)| {
+            (format!("{name} ({})", counts.values().sum::<u64>()), self.shares(counts))
+        };
+        html! {
+            (section("Choices over time", with_legend(self.choices_over_time())))
+            (section("Mean reward over time", self.mean_over_time(|bucket| bucket.reward.mean())))
+            (wide_section("Alerts and rollbacks", table(&self.events())))
+            (section("Reward and its terms, by option", with_legend(self.terms_by_option())))
+            (section("Success against confidence", self.success_by_confidence()))
+            (section("Churn over time", self.mean_over_time(|bucket| bucket.churn.mean())))
+            (section("What follows what", numeric_table(&self.counts("after", &self.transitions))))
+            (section("Targets", table(&self.targets.iter().map(|target| target.cells()).collect())))
+            (section("Means", numeric_table(&self.means())))
+            @for (field, groups) in &self.by {
+                @if fields.contains(field) || fields.is_empty() && (2..=16).contains(&groups.len()) {
+                    @let rows = Vec::from_iter(sorted_groups(groups).into_iter().map(row));
+                    (section(&format!("Choices by {field}"), with_legend(share_bars(&rows))))
+                }
             }
         }
-        sections
     }
 
-    fn shares(&self, counts: &Counts) -> Vec<(&String, f64)> {
+    fn shares(&self, counts: &Counts) -> Shares<'_> {
         let total = counts.values().sum::<u64>() as f64;
-        self.options
-            .keys()
-            .map(|option| (option, counts.get(option).map_or(0.0, |count| *count as f64 / total)))
-            .collect()
+        let share = |option: &str| counts.get(option).map_or(0.0, |count| *count as f64 / total);
+        self.options.keys().map(|option| (option.as_str(), share(option))).collect()
     }
 
-    /// Where a stretch starts and ends, as shares of the log.
-    fn extent(&self, stretch: &Stretch) -> (f64, f64) {
-        let share = |records: u64| records as f64 / self.records as f64;
-        (share(stretch.first_record - 1), share(stretch.first_record - 1 + stretch.count))
+    /// Returns where a bucket starts and ends, as fractions of the log's length.
+    fn extent(&self, bucket: &Bucket) -> (f64, f64) {
+        let fraction = |records: u64| records as f64 / self.records as f64;
+        (fraction(bucket.first_record - 1), fraction(bucket.first_record - 1 + bucket.count))
     }
 
-    /// A plot along the log, marked where the baseline took over and handed back.
-    fn along_log(&self, range: (f64, f64), draw: impl FnOnce(&mut Plot)) -> String {
-        let end = |record: u64, time: f64| {
+    /// Renders a chart whose horizontal axis is the log, with a marker at each rollback and resumption.
+    fn timeline_chart(&self, plot: Plot, content: Markup) -> Markup {
+        let axis_label = |record: u64, time: f64| {
             let time = jiff::Timestamp::from_second(time as i64).ok().filter(|_| time != 0.0);
-            format!(
-                "record {record}{}",
-                time.map(|time| time.strftime(", %F %R UTC").to_string()).unwrap_or_default()
-            )
+            let time = time.map(|time| time.strftime(", %F %R UTC").to_string());
+            format!("record {record}{}", time.unwrap_or_default())
         };
         let first_time = self.timeline.first().map_or(0.0, |first| first.time);
-        let mut plot = Plot::new(range, &[end(1, first_time), end(self.records, self.last_time)]);
-        draw(&mut plot);
-        for event in &self.alerts {
-            if let (Some(switch @ ("rollback" | "resume")), Some(record)) =
-                (event["event"].as_str(), event["record"].as_f64())
-            {
-                plot.mark(record / self.records as f64, switch);
+        let content = html! {
+            (content)
+            @for alert in &self.alerts {
+                @if let (Some(event @ ("rollback" | "resume")), Some(record)) =
+                    (alert["event"].as_str(), alert["record"].as_f64())
+                {
+                    (plot.marker(record / self.records as f64, event))
+                }
             }
-        }
-        plot.finish()
+        };
+        plot.render([&axis_label(1, first_time), &axis_label(self.records, self.last_time)], content)
     }
 
-    fn choices_over_time(&self) -> String {
-        self.along_log((0.0, 1.0), |plot| {
-            self.timeline.iter().for_each(|it| plot.stack(self.extent(it), &self.shares(&it.choices)))
-        })
+    fn choices_over_time(&self) -> Markup {
+        let plot = Plot::new((0.0, 1.0));
+        let bars = html! {
+            @for bucket in &self.timeline { (plot.stacked_bar(self.extent(bucket), &self.shares(&bucket.choices))) }
+        };
+        self.timeline_chart(plot, bars)
     }
 
-    fn over_time(&self, mean: impl Fn(&Stretch) -> Option<f64>) -> String {
-        let point = |stretch: &Stretch| {
-            Some((self.extent(stretch).0.midpoint(self.extent(stretch).1), mean(stretch)?))
+    fn mean_over_time(&self, mean: impl Fn(&Bucket) -> Option<f64>) -> Markup {
+        let point = |bucket: &Bucket| {
+            let (start, end) = self.extent(bucket);
+            Some((start.midpoint(end), mean(bucket)?))
         };
         let points: Vec<(f64, f64)> = self.timeline.iter().filter_map(point).collect();
         let range = points.iter().fold((0.0_f64, 0.0_f64), |(low, high), (_, y)| (low.min(*y), high.max(*y)));
-        self.along_log(range, |plot| plot.line(points, "line"))
+        let plot = Plot::new(range);
+        self.timeline_chart(plot, plot.line_with_dots(&points))
     }
 
-    fn terms_by_option(&self) -> String {
+    fn terms_by_option(&self) -> Markup {
         let options = || self.options.values();
-        let term = |name: &String| (name.clone(), options().map(|it| it.terms.get(name)?.mean()).collect());
-        let reward = ("reward".to_owned(), options().map(|it| it.reward.mean()).collect());
-        grouped_bars(&[reward].into_iter().chain(self.overall.terms.keys().map(term)).collect::<Vec<_>>())
+        let mut rows = vec![("reward", options().map(|it| it.reward.mean()).collect())];
+        for name in self.overall.terms.keys() {
+            rows.push((name, options().map(|it| it.terms.get(name)?.mean()).collect()));
+        }
+        grouped_bars(&rows)
     }
 
-    fn success_by_confidence(&self) -> String {
-        let mut plot = Plot::new((0.0, 1.0), &["confidence 0".to_owned(), "confidence 1".to_owned()]);
-        plot.line([(0.0, 0.0), (1.0, 1.0)], "guide");
-        plot.line(
-            self.calibration.iter().filter_map(|tenth| tenth.confidence.mean().zip(tenth.success.mean())),
-            "line",
-        );
-        plot.finish()
+    fn success_by_confidence(&self) -> Markup {
+        let plot = Plot::new((0.0, 1.0));
+        let points: Vec<(f64, f64)> =
+            self.calibration.iter().filter_map(|bin| bin.confidence.mean().zip(bin.success.mean())).collect();
+        let lines = html! { (plot.line([(0.0, 0.0), (1.0, 1.0)], "guide")) (plot.line_with_dots(&points)) };
+        plot.render(["confidence 0", "confidence 1"], lines)
     }
 }

@@ -1,4 +1,4 @@
-//! A log summed up, in one pass and in bounded memory.
+//! Summarises a log in one pass and in bounded memory.
 
 mod charts;
 pub(crate) mod graph;
@@ -11,24 +11,25 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use self::targets::{Judged, Tracker};
+use self::graph::GraphReport;
+use self::targets::{TargetResult, Tracker};
 use crate::analysis::{Moments, Sessions, figure, first_figure, ran};
 use crate::diagnostic::{Diagnostic, count};
 use crate::history::{label, time_of};
 use crate::policy::Target;
 
 pub(crate) const STYLE: &str = include_str!("style.css");
-const SUCCESSES: [&str; 3] = ["/measures/success", "/outcome/success", "/outcome/correct"];
-/// When the timeline has this many stretches, neighbours merge.
-const MOST_STRETCHES: usize = 80;
-const MOST_EVENTS: usize = 1000;
-/// Names beyond these, of options, fields or a field's values, are counted together.
-const MOST_NAMES: usize = 60;
+const SUCCESS_POINTERS: [&str; 3] = ["/measures/success", "/outcome/success", "/outcome/correct"];
+/// When the timeline has this many buckets, they are merged in pairs.
+const MAX_BUCKETS: usize = 80;
+const MAX_EVENTS: usize = 1000;
+/// The number of options, fields or values of a field that are counted separately. The rest count as `OTHER`.
+const MAX_NAMES: usize = 60;
 const OTHER: &str = "(other)";
 
 type Counts = BTreeMap<String, u64>;
 
-/// Every `Moments` is written as its mean.
+/// The figures of a report. In JSON, each `Moments` appears as its mean.
 #[derive(Default, Serialize)]
 pub(crate) struct Report {
     name: Option<String>,
@@ -36,6 +37,11 @@ pub(crate) struct Report {
     outcomes: u64,
     /// Decisions that the baseline made.
     rolled_back: u64,
+    /// Decisions that a candidate made during a trial.
+    by_candidate: u64,
+    /// Whether the journal has older decisions than those that were read.
+    #[serde(skip)]
+    pub latest_only: bool,
     #[serde(flatten)]
     overall: Figures,
     options: BTreeMap<String, Figures>,
@@ -43,16 +49,18 @@ pub(crate) struct Report {
     transitions: BTreeMap<String, Counts>,
     /// For each field of the state, and each value or range of it, the options that ran.
     by: BTreeMap<String, BTreeMap<String, Counts>>,
-    timeline: Vec<Stretch>,
+    timeline: Vec<Bucket>,
     /// The rate of success for each tenth of the range of confidence.
     calibration: [Calibration; 10],
     alerts: Vec<Json>,
     alerts_left_out: u64,
     /// How often each field of the outcomes held text, which no mean counts.
     #[serde(skip)]
-    texts: Counts,
+    text_counts: Counts,
     last_time: f64,
-    targets: Vec<Judged>,
+    targets: Vec<TargetResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub graph: Option<GraphReport>,
 }
 
 #[derive(Default, Serialize)]
@@ -67,7 +75,7 @@ struct Figures {
 }
 
 #[derive(Default, Serialize)]
-struct Stretch {
+struct Bucket {
     first_record: u64,
     time: f64,
     count: u64,
@@ -87,12 +95,13 @@ struct Calibration {
 pub(crate) struct Reporter {
     report: Report,
     sessions: Sessions,
-    stretch_length: u64,
+    bucket_size: u64,
     trackers: Vec<Tracker>,
 }
 
-fn under<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mut V {
-    let name = if map.len() < MOST_NAMES || map.contains_key(name) { name } else { OTHER };
+/// Returns the entry for `name`, or the entry for `OTHER` if the map is full.
+fn bounded_entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mut V {
+    let name = if map.len() < MAX_NAMES || map.contains_key(name) { name } else { OTHER };
     map.entry(name.to_owned()).or_default()
 }
 
@@ -106,7 +115,7 @@ impl Reporter {
         Self {
             report,
             sessions: Sessions::default(),
-            stretch_length: 1,
+            bucket_size: 1,
             trackers: targets.iter().map(Tracker::new).collect(),
         }
     }
@@ -122,26 +131,29 @@ impl Reporter {
         report.records += 1;
         report.outcomes += u64::from(!line["outcome"].is_null());
         report.rolled_back += u64::from(line["rolled_back"] == true);
+        report.by_candidate += u64::from(line["arm"] == "candidate");
         report.name = report.name.take().or_else(|| label(&line["name"]));
         report.overall.take(line, switched);
         for (name, _) in line["outcome"].as_object().into_iter().flatten().filter(|(_, it)| it.is_string()) {
-            *under(&mut report.texts, name) += 1;
+            *bounded_entry(&mut report.text_counts, name) += 1;
         }
-        under(&mut report.options, &option).take(line, switched);
-        previous.iter().for_each(|previous| *under(under(&mut report.transitions, previous), &option) += 1);
+        bounded_entry(&mut report.options, &option).take(line, switched);
+        previous.iter().for_each(|previous| {
+            *bounded_entry(bounded_entry(&mut report.transitions, previous), &option) += 1
+        });
         count_by_field(&mut report.by, "", &line["state"], &option);
         if let (Some(confidence), Some(success)) =
-            (line["confidence"].as_f64(), first_figure(line, &SUCCESSES))
+            (line["confidence"].as_f64(), first_figure(line, &SUCCESS_POINTERS))
         {
-            let tenth = &mut report.calibration[((confidence * 10.0) as usize).min(9)];
-            tenth.count += 1;
-            tenth.confidence.add(confidence);
-            tenth.success.add(success);
+            let bin = &mut report.calibration[((confidence * 10.0) as usize).min(9)];
+            bin.count += 1;
+            bin.confidence.add(confidence);
+            bin.success.add(success);
         }
         for alert in line["alerts"].as_array().into_iter().flatten().filter(|alert| alert.is_object()) {
             let mut event = alert.clone();
             (event["record"], event["order"]) = (report.records.into(), json!(line["outcome_sequence"]));
-            if report.alerts.len() < MOST_EVENTS {
+            if report.alerts.len() < MAX_EVENTS {
                 report.alerts.push(event)
             } else {
                 report.alerts_left_out += 1
@@ -152,29 +164,29 @@ impl Reporter {
     fn extend_timeline(&mut self, line: &Json, option: &str, switched: Option<f64>) {
         self.report.last_time = time_of(line).unwrap_or_default();
         let timeline = &mut self.report.timeline;
-        if timeline.last().is_none_or(|last| last.count == self.stretch_length) {
-            if timeline.len() == MOST_STRETCHES {
+        if timeline.last().is_none_or(|last| last.count == self.bucket_size) {
+            if timeline.len() == MAX_BUCKETS {
                 let mut halves = std::mem::take(timeline).into_iter();
                 timeline.extend(std::iter::from_fn(|| Some(halves.next()?.merged(halves.next()?))));
-                self.stretch_length *= 2;
+                self.bucket_size *= 2;
             }
-            timeline.push(Stretch {
+            timeline.push(Bucket {
                 first_record: self.report.records + 1,
                 time: self.report.last_time,
-                ..Stretch::default()
+                ..Bucket::default()
             });
         }
-        let Some(stretch) = timeline.last_mut() else { return };
-        stretch.count += 1;
-        *under(&mut stretch.choices, option) += 1;
-        add(&mut stretch.reward, line["reward"].as_f64());
-        add(&mut stretch.churn, switched);
-        stretch.rolled_back.add(figure(&line["rolled_back"]).unwrap_or(0.0));
+        let Some(bucket) = timeline.last_mut() else { return };
+        bucket.count += 1;
+        *bounded_entry(&mut bucket.choices, option) += 1;
+        add(&mut bucket.reward, line["reward"].as_f64());
+        add(&mut bucket.churn, switched);
+        bucket.rolled_back.add(figure(&line["rolled_back"]).unwrap_or(0.0));
     }
 
     pub fn finish(self) -> Report {
         let mut report =
-            Report { targets: self.trackers.into_iter().map(Tracker::judge).collect(), ..self.report };
+            Report { targets: self.trackers.into_iter().map(Tracker::finish).collect(), ..self.report };
         // A log is in the order of decisions, and alerts came in the order of outcomes.
         report.alerts.sort_by_key(|event| event["order"].as_u64());
         report
@@ -182,7 +194,11 @@ impl Reporter {
 }
 
 impl Report {
-    /// For each field that holds numbers in some outcomes, and text in others.
+    pub fn has_decisions(&self) -> bool {
+        self.records > 0
+    }
+
+    /// Returns a warning for each field that holds numbers in some outcomes, and text in others.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         let warning = |(name, times): (&String, &u64)| {
             let message = format!(
@@ -191,7 +207,11 @@ impl Report {
             );
             Diagnostic::warning("schema", message)
         };
-        self.texts.iter().filter(|(name, _)| self.overall.outcome.contains_key(*name)).map(warning).collect()
+        self.text_counts
+            .iter()
+            .filter(|(name, _)| self.overall.outcome.contains_key(*name))
+            .map(warning)
+            .collect()
     }
 }
 
@@ -205,16 +225,16 @@ impl Figures {
             [("terms", &mut self.terms), ("measures", &mut self.measures), ("outcome", &mut self.outcome)]
         {
             for (name, value) in line[key].as_object().into_iter().flatten() {
-                figure(value).into_iter().for_each(|number| under(means, name).add(number));
+                figure(value).into_iter().for_each(|number| bounded_entry(means, name).add(number));
             }
         }
     }
 }
 
-impl Stretch {
+impl Bucket {
     fn merged(mut self, next: Self) -> Self {
         self.count += next.count;
-        next.choices.iter().for_each(|(option, count)| *under(&mut self.choices, option) += count);
+        next.choices.iter().for_each(|(option, count)| *bounded_entry(&mut self.choices, option) += count);
         self.reward.merge(next.reward);
         self.churn.merge(next.churn);
         self.rolled_back.merge(next.rolled_back);
@@ -239,10 +259,10 @@ fn count_by_field(
         Json::Bool(truth) => truth.to_string(),
         Json::Array(_) | Json::Null => return,
     };
-    *under(under(under(by, pointer), &group), option) += 1;
+    *bounded_entry(bounded_entry(bounded_entry(by, pointer), &group), option) += 1;
 }
 
-/// The range on the scale 1, 2, 5, 10, 20… that a number lies in. It needs no second pass to find.
+/// Names the range that a number lies in. The edges are fixed at 1, 2, 5, 10, 20 and so on, so one pass is enough.
 fn range_of(number: f64) -> String {
     if number <= 0.0 {
         return if number == 0.0 { "0" } else { "under 0" }.to_owned();
@@ -253,8 +273,8 @@ fn range_of(number: f64) -> String {
     format!("{} to {}", edges[above - 1], edges[above])
 }
 
-/// A field's groups, with ranges in the order of their numbers.
-fn in_order(groups: &BTreeMap<String, Counts>) -> Vec<(&String, &Counts)> {
+/// Returns a field's groups, with numeric ranges in ascending order.
+fn sorted_groups(groups: &BTreeMap<String, Counts>) -> Vec<(&String, &Counts)> {
     let start =
         |name: &str| name.split(' ').next().and_then(|it| it.parse().ok()).unwrap_or(f64::NEG_INFINITY);
     let mut groups: Vec<_> = groups.iter().collect();

@@ -1,4 +1,4 @@
-//! The routes that only look: at the policies, the journal and the report.
+//! The read-only routes: the policies, the journal and the report.
 
 use std::sync::Arc;
 
@@ -15,14 +15,15 @@ use crate::diagnostic::{Diagnostic, Error, abridge};
 use crate::document::overlay;
 use crate::extension::About;
 use crate::feedback::{self, Status, is_store_failure, session_key};
-use crate::knowledge::{Scope, stored_graph};
+use crate::knowledge::Scope;
 use crate::policy::Policy;
 use crate::report::Reporter;
+use crate::report::graph::GraphReport;
 use crate::store::{self, Place, Range, Store, parse};
 
 pub(super) const LARGEST_PAGE: usize = 500;
-/// A report is of the latest decisions, so that it can be refreshed often.
-const REPORTED: usize = 2000;
+/// The live report covers only this many of the latest decisions, so that it can be refreshed often.
+const MAX_REPORTED: usize = 2000;
 
 fn summary(service: &Service) -> Json {
     let live = service.live();
@@ -74,7 +75,7 @@ pub(super) async fn policy(Served(service, _): Served) -> Reply {
 }
 
 impl Server {
-    /// On a connection of its own, which holds up no writer.
+    /// Runs `work` on a connection of its own, so that it doesn't block the writer.
     async fn read(
         &self,
         work: impl FnOnce(Box<dyn Store>) -> Result<String, Error> + Send + 'static,
@@ -131,13 +132,13 @@ pub(super) async fn decision(State(server): State<Arc<Server>>, Served(service, 
 }
 
 #[derive(Deserialize)]
-struct Whose {
+struct ScopeQuery {
     tenant: Option<Name>,
     project: Option<Name>,
 }
 
 pub(super) async fn report(State(server): State<Arc<Server>>, Served(service, _): Served, uri: Uri) -> Reply {
-    let Whose { tenant, project } = query(&uri)?;
+    let ScopeQuery { tenant, project } = query(&uri)?;
     server.read(move |mut store| service.report(&mut *store, &requests::scope(tenant, project))).await
 }
 
@@ -145,22 +146,30 @@ impl Service {
     fn report(&self, store: &mut dyn Store, scope: &Scope) -> Result<String, Error> {
         let lineup = Arc::clone(&self.live().lineup);
         let (policy, graph_name) = (&lineup.deciders.primary, scope.name("graph"));
-        let marks = json!([lineup.version.hash, store.get("sequence")?, graph_name, store.get(&graph_name)?]);
-        if let Some(last) = self.report.load().as_ref().filter(|last| last.0 == marks) {
+        let cache_key =
+            json!([lineup.version.hash, store.get("sequence")?, graph_name, store.get(&graph_name)?]);
+        if let Some(last) = self.report.load().as_ref().filter(|last| last.0 == cache_key) {
             return Ok(last.1.clone());
         }
-        let rows =
-            store.latest(&Range { policy: &self.name, key: None, after: 0, through: u64::MAX }, REPORTED)?;
+        // One more row than is reported shows whether there are older decisions.
+        let range = Range { policy: &self.name, key: None, after: 0, through: u64::MAX };
+        let rows = store.latest(&range, MAX_REPORTED + 1)?;
+        let (older, rows) = rows.split_at(rows.len().saturating_sub(MAX_REPORTED));
         let mut reporter = Reporter::new(Some(&self.name), &policy.remembering().targets);
         rows.iter().try_for_each(|row| parse(&row.line).map(|line| reporter.take(&line)))?;
-        let graph =
-            policy.observation().ok().map(|_| stored_graph(store, scope, Some(policy.graph_settings())));
-        let graph = graph.transpose()?.filter(|graph| graph.node_count() > 0);
-        let (headline, html) = reporter.finish().body(&[], graph.as_ref());
-        let rolled_back = Status::read(store, &self.name)?.rolled_back;
-        let report =
-            json!({"records": rows.len(), "headline": headline, "rolled_back": rolled_back, "html": html});
-        self.report.store(Some(Arc::new((marks, report.to_string()))));
+        let mut report = reporter.finish();
+        report.latest_only = !older.is_empty();
+        if policy.observation().is_ok() {
+            report.graph = GraphReport::read(store, scope, Some(policy))?;
+        }
+        let report = json!({
+            "records": rows.len(),
+            "latest_only": report.latest_only,
+            "headline": report.page_headline(),
+            "rolled_back": Status::read(store, &self.name)?.rolled_back,
+            "html": report.sections(&[]).into_string(),
+        });
+        self.report.store(Some(Arc::new((cache_key, report.to_string()))));
         Ok(report.to_string())
     }
 }

@@ -1,1 +1,165 @@
 //! What a report covers, and how logs are compared.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, assert_has, assert_near};
+
+fn lines(records: impl IntoIterator<Item = Value>) -> String {
+    records.into_iter().map(|record| format!("{record}\n")).collect()
+}
+
+/// Policies that always choose `a`. The store and `all.jsonl` have 3 decisions of `north`, then 4 of `south`.
+fn shared_store() -> Project {
+    let project = Project::empty();
+    for (name, decisions) in [("north", 3), ("south", 4), ("west", 0)] {
+        project.write(
+            &format!("{name}.yaml"),
+            format!("{{format: 1, name: {name}, state: {{}}, options: [a]}}"),
+        );
+        project.run(&format!("decide {name}.yaml --store s.db"), "{}\n".repeat(decisions)).succeeded();
+    }
+    project.write("all.jsonl", project.run("log --store s.db", "").succeeded().out);
+    project
+}
+
+#[test]
+fn a_report_counts_the_decisions_of_one_policy() {
+    let project = shared_store();
+    for source in ["--store s.db", "all.jsonl"] {
+        for (arguments, name, records) in [
+            ("south.yaml", "south", 4),
+            ("west.yaml", "west", 0),
+            ("", "north", 3),
+            ("--name south", "south", 4),
+        ] {
+            let ran = project.run(&format!("report {arguments} {source} --json"), "").succeeded();
+            let report = ran.lines().remove(0);
+            assert_eq!((&report["name"], &report["records"]), (&json!(name), &json!(records)), "{source}");
+        }
+        assert_has(project.run(&format!("report {source}"), "").err, "leaving out 4 decisions");
+        assert_has(project.run(&format!("report west.yaml {source}"), "").err, "`west`");
+    }
+    let foreign = lines(["Ann", "Bo"].map(|name| json!({"name": name, "choice": "a"})));
+    assert_eq!(project.run("report west.yaml --json", foreign).succeeded().lines()[0]["records"], 2);
+}
+
+#[test]
+fn no_command_mixes_the_decisions_of_two_policies() {
+    let project = shared_store();
+    for source in ["--store s.db", "all.jsonl"] {
+        for command in ["replay", "reward", "evaluate", "tune --out tuned.json"] {
+            project.run(&format!("{command} west.yaml {source}"), "").failed_with("both `north` and `south`");
+        }
+        assert_has(project.run(&format!("replay north.yaml {source}"), "").succeeded().out, "3 records");
+        let ran = project.run(&format!("replay west.yaml {source} --name south"), "").succeeded();
+        assert_has(ran.out, "4 records");
+        assert_has(ran.err, "the decisions of `south`");
+    }
+    project.run("compare all.jsonl all.jsonl", "").failed_with("--name");
+    let compared = project.run("compare all.jsonl all.jsonl --name south --json", "").succeeded();
+    assert_eq!(compared.lines()[0]["records"], json!([4, 4]));
+}
+
+#[test]
+fn a_graph_and_its_alerts_are_reported_only_for_a_policy_that_keeps_it() {
+    let observes = "observation: {properties: {name: {type: string}}, required: [name]}";
+    let action = "action add { add_node(observation.name); }";
+    let alert = r#"alert crowded when graph.node_count() > 1 { because("<two> nodes"); advise("prune"); }"#;
+    let project = Project::new(observes, &format!("{action} {alert}"));
+    project.run("graph apply policy.yaml --store s.db", r#"{"name": "Quill"} {"name": "Rook"}"#).succeeded();
+    let page = |policy: &str| {
+        project.run(&format!("report {policy} --store s.db --html r.html"), "").succeeded();
+        project.read("r.html")
+    };
+    let live = project.serve("--store s.db").get("/v1/policies/test/report").json["html"].to_string();
+    for page in [page("policy.yaml"), live] {
+        assert_has(&page, "Quill");
+        assert_has(&page, "<td>crowded</td><td></td><td>&lt;two&gt; nodes; prune</td>");
+    }
+    assert_has(page(""), "<td>crowded</td>");
+    assert_has(project.run("report policy.yaml --store s.db", "").succeeded().out, "<two> nodes; prune");
+
+    project.write("rules.rhai", action);
+    assert!(!page("policy.yaml").contains("crowded"));
+    project.write("other.yaml", "{format: 1, name: other, state: {}, options: [a]}");
+    project.run("decide other.yaml --store s.db", "{}").succeeded();
+    assert!(!page("other.yaml").contains("Quill") && !page("").contains("Quill"));
+}
+
+#[test]
+fn the_live_report_says_when_it_covers_only_the_latest_decisions() {
+    let project = Project::new("", "");
+    project.store("", &"{}\n".repeat(2000));
+    let server = project.serve("--store s.db");
+    for (latest_only, start) in [(false, "2000 decisions"), (true, "The latest 2000 decisions")] {
+        let report = server.get("/v1/policies/test/report").json;
+        assert_eq!(report["latest_only"], latest_only);
+        assert!(report["headline"].as_str().unwrap().starts_with(start), "{}", report["headline"]);
+        server.post("decide", json!({"state": {}}));
+    }
+}
+
+#[test]
+fn a_report_says_how_many_decisions_a_candidate_made() {
+    let log = lines(["control", "candidate", "candidate"].map(|arm| json!({"choice": "a", "arm": arm})));
+    assert_has(Project::empty().run("report", log).succeeded().out, "2 by a candidate");
+}
+
+fn compare(project: &Project, a: String, b: String) -> Value {
+    project.write("a.jsonl", a).write("b.jsonl", b);
+    project.run("compare a.jsonl b.jsonl --json", "").succeeded().lines().remove(0)
+}
+
+#[test]
+fn with_equal_sessions_compare_gives_welchs_test_of_their_means() {
+    // Each session has a mean reward, and a number of its two decisions that choose `x`. Sessions interleave.
+    let log = |sessions: &[(f64, usize)]| {
+        lines((0..2).flat_map(|turn| {
+            sessions.iter().enumerate().map(move |(session, (mean, times))| {
+                let (choice, reward) = (if turn < *times { "x" } else { "y" }, mean - 0.5 + turn as f64);
+                json!({"session": session, "choice": choice, "reward": reward, "terms": {"t": reward}, "outcome": {"cost": reward}})
+            })
+        }))
+    };
+    let (a, b) = (log(&[(1.0, 0), (2.0, 0), (4.0, 1)]), log(&[(2.0, 0), (5.0, 1), (9.0, 2), (12.0, 2)]));
+    let compared = compare(&Project::empty(), a, b);
+    // These come from SciPy's `ttest_ind` on the sessions' means.
+    for figure in [&compared["reward"], &compared["terms"]["t"], &compared["cost"]] {
+        assert_eq!(figure["clusters"], json!([3, 4]));
+        assert_near(&figure["p_value"], 0.12212110939333631);
+        assert_near(&figure["low"], -1.9827021155926632);
+    }
+    assert_near(&compared["options"]["x"]["share"]["p_value"], 0.17818757668497076);
+}
+
+#[test]
+fn compare_seldom_finds_a_difference_between_equal_policies_with_uneven_sessions() {
+    let (project, mut random) = (Project::empty(), fastrand::Rng::with_seed(5));
+    let mut log = || {
+        let mut records = Vec::new();
+        for session in 0..16 {
+            let (length, mean) = (1 + (40.0 * random.f64().powi(4)) as usize, random.f64());
+            records.extend((0..length).map(|_| {
+                let choice = if random.f64() < mean { "x" } else { "y" };
+                json!({"session": session, "choice": choice, "reward": mean + 0.1 * random.f64()})
+            }));
+        }
+        lines(records)
+    };
+    let results: Vec<Value> = (0..100).map(|_| compare(&project, log(), log())).collect();
+    for pointer in ["/reward/p_value", "/options/x/share/p_value", "/churn/p_value"] {
+        let p_values = results.iter().map(|it| it.pointer(pointer).unwrap().as_f64().unwrap());
+        let false_alarms = p_values.filter(|p| *p < 0.05).count();
+        assert!(false_alarms <= 10, "{pointer}: {false_alarms} of 100");
+    }
+}
+
+#[test]
+fn compare_makes_no_test_of_a_single_session() {
+    let project = Project::empty();
+    let log = |start: u32| {
+        lines((start..start + 50).map(|it| json!({"session": "s", "choice": "a", "reward": it})))
+    };
+    assert_eq!(compare(&project, log(0), log(100))["reward"]["p_value"], Value::Null);
+    assert_has(project.run("compare a.jsonl b.jsonl", "").out, "at least two sessions");
+}

@@ -16,7 +16,7 @@ function sections(html) {
   });
 }
 
-/** The drawing leaves room for the longest labels. Here they can be measured, so the rest is cut away. */
+/** The server leaves room for the longest possible labels. A browser can measure them, and crop the unused margin. */
 function crop(drawing) {
   const { x, y, width, height } = drawing.getBBox();
   const reach = Math.ceil(Math.max(220, -x, -y, x + width, y + height)) + 8;
