@@ -94,8 +94,10 @@ impl Validate {
                 ["jsonl", "ndjson", "csv", "tsv"].iter().any(|known| it.eq_ignore_ascii_case(known))
             }) {
                 let ty = type_of(&schema);
+                let fields = ty.columns(&[]);
                 for batch in
                     Records::open(Some(path), Box::new(move |column, cell| ty.read_cell(column, cell)))?
+                        .expecting(fields)
                 {
                     batch?.records().for_each(|record| check(record.node(&[])));
                 }

@@ -15,6 +15,9 @@ use crate::policy::Policy;
 use crate::store::{self, Place};
 use crate::types::Type;
 
+/// The keys of a log's record that a table's header may name.
+const FIELDS: &str =
+    "id session time state choice used option probability confidence outcome reward terms measures";
 const ROWS_AT_ONCE: usize = 1000;
 const BETWEEN_NOTICES: Duration = Duration::from_secs(2);
 
@@ -34,13 +37,21 @@ pub(super) struct LogArgs {
 pub(super) fn open(path: Option<&Path>, policy: Option<&Policy>) -> Result<Records, Error> {
     let [state, outcome] = [policy.map(Policy::state_type), policy.and_then(Policy::outcome_type)]
         .map(|ty| ty.cloned().unwrap_or(Type::Dynamic));
+    let mut fields: Vec<_> = FIELDS.split(' ').map(|name| vec![name.to_owned()]).collect();
+    fields.extend(state.columns(&["state".to_owned()]));
+    fields.extend(outcome.columns(&["outcome".to_owned()]));
+    if policy.is_none() {
+        fields.extend(["cost", "success", "correct"].map(|name| vec!["outcome".to_owned(), name.to_owned()]));
+        fields.extend(["cost", "price"].map(|name| vec!["option".to_owned(), name.to_owned()]));
+    }
     let cells = move |column: &[String], cell: &str| match (column[0].as_str(), &column[1..]) {
         ("state", inner) => state.read_cell(inner, cell),
         ("outcome", inner) => outcome.read_cell(inner, cell),
         ("id" | "choice" | "used" | "session", []) => Type::Text.read_cell(&[], cell.trim()),
+        ("probability" | "confidence" | "reward", []) => Type::Float.read_cell(&[], cell),
         _ => Type::Dynamic.read_cell(&[], cell),
     };
-    Ok(Records::open(path, Box::new(cells))?)
+    Ok(Records::open(path, Box::new(cells))?.expecting(fields).with_time_at(vec!["time".to_owned()]))
 }
 
 fn checked(record: Node) -> Result<Node, Error> {

@@ -57,11 +57,16 @@ impl EndpointArgs {
 /// These columns of a CSV file are text, whatever they look like.
 fn open(path: Option<&Path>) -> Result<Records, Diagnostic> {
     let cells = |column: &[String], cell: &str| {
-        let is_text =
-            matches!(column, [name] if ["id", "content", "thread", "query", "time"].contains(&name.as_str()));
-        if is_text { Type::Text } else { Type::Dynamic }.read_cell(&[], cell)
+        let ty = match column {
+            [name] if ["id", "content", "thread", "query", "time"].contains(&name.as_str()) => Type::Text,
+            [name] if name == "importance" || name == "tokens" => Type::Float,
+            _ => Type::Dynamic,
+        };
+        ty.read_cell(&[], cell)
     };
-    Records::open(path, Box::new(cells))
+    let fields = "id content embedding importance layer tokens time thread metadata query";
+    let fields = fields.split(' ').map(|name| vec![name.to_owned()]).collect();
+    Ok(Records::open(path, Box::new(cells))?.expecting(fields).with_time_at(vec!["time".to_owned()]))
 }
 
 fn parse<T: DeserializeOwned>(record: &Record<'_>, what: &str) -> Result<T, Diagnostic> {

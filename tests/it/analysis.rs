@@ -103,11 +103,11 @@ fn compare_gives_what_scipys_ttest_ind_does() {
     assert_near(&compared["churn"]["difference"], 1.0 / 6.0 - 0.25);
     assert_near(&compared["options"]["y"]["reward"]["difference"], 1.35 - 0.6);
     project
-        .write("c.csv", "choice;reward\nx;0,5")
+        .write("c.csv", "choice;reward\nx;half")
         .run("compare a.jsonl c.csv", "")
         .failed_with("`reward` must be a number");
     project
-        .write("c.csv", "Choice,Reward\nx,1")
+        .write("c.csv", "id,session\nx,1")
         .run("report c.csv", "")
         .failed_with("neither a `choice` nor a `reward`");
     assert_has(

@@ -170,3 +170,14 @@ fn a_date_is_read_in_any_spelling_that_has_one_meaning() {
     apply("47514").failed_with("a spreadsheet's day number");
     apply("47514,5").failed_with("a spreadsheet's day number");
 }
+
+#[test]
+fn logs_and_memories_are_read_under_a_title_and_in_any_letter_case() {
+    let project = Project::empty();
+    project.write("clean.csv", "time,choice,reward,outcome.cost\n2030-01-31,a,0.5,2\n");
+    project.write("saved.csv", "January\n\nTime;CHOICE;Reward;Outcome.Cost\n20300131;a;0,5;2\n");
+    let report = |name: &str| project.run(&format!("report {name} --json"), "").succeeded().lines();
+    assert_eq!(report("saved.csv"), report("clean.csv"));
+    project.write("m.csv", "Notes\nID;Content;Tokens;Importance\nm1;tea;7;0,5\n");
+    assert_eq!(project.run("context select m.csv --query tea", "").succeeded().lines()[0]["tokens"], 7);
+}

@@ -112,3 +112,12 @@ fn a_label_names_the_same_node_in_either_width() {
     }
     assert_eq!(knowledge.statistics().nodes, 2);
 }
+
+#[test]
+fn a_phrase_is_found_next_to_another_script_and_in_any_width() {
+    let found = evaluate(
+        r#"state.text.find_all(phrases(["refund", "C++", "データ", "Tシャツ", "환불"]))"#,
+        json!({"text": "我要refund和ＲＥＦＵＮＤ，不是refunds。C++の白いTシャツとﾃﾞｰﾀ、VIP환불을"}),
+    );
+    assert_eq!(found, json!(["refund", "ＲＥＦＵＮＤ", "C++", "Tシャツ", "ﾃﾞｰﾀ", "환불"]));
+}

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use regex::{Regex, RegexBuilder};
 
+use super::prose::Separated;
 use super::text::{TEXT, texts};
 use super::{Builtin, PLAIN};
 use crate::script::collections::pieces_with;
@@ -21,7 +22,9 @@ pub(super) const ALL: &[Builtin] = &[
         parameters: &[TEXT, PATTERN],
         returns: |_| Type::Bool,
         run: |memory, arguments| {
-            Ok(Value::Bool(pattern(memory, arguments[1])?.is_match(memory.scan(arguments[0])?)))
+            let (pattern, text) = (pattern(memory, arguments[1])?, memory.scan(arguments[0])?);
+            let separated = Separated::for_phrases(&pattern, text);
+            Ok(Value::Bool(pattern.is_match(separated.as_ref().map_or(text, |it| &it.text))))
         },
         prepare: Some(prepare),
         summary: "Whether the pattern matches anywhere",
@@ -34,7 +37,13 @@ pub(super) const ALL: &[Builtin] = &[
         returns: texts,
         run: |memory, arguments| {
             pieces_with(memory, arguments[0], |memory, text, piece| {
-                pattern(memory, arguments[1])?.find_iter(text).for_each(|found| piece(found.as_str()));
+                let pattern = pattern(memory, arguments[1])?;
+                match Separated::for_phrases(&pattern, text) {
+                    Some(it) => {
+                        pattern.find_iter(&it.text).for_each(|found| piece(&text[it.original(found.range())]))
+                    }
+                    None => pattern.find_iter(text).for_each(|found| piece(found.as_str())),
+                }
                 Ok(())
             })
         },

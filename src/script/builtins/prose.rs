@@ -1,5 +1,10 @@
 //! Functions of what people write: sentences, phrases, and the words that carry meaning.
 
+use std::ops::Range;
+
+use regex::Regex;
+use unicode_segmentation::UnicodeSegmentation;
+
 use super::text::{TEXT, texts};
 use super::{Builtin, PLAIN};
 use crate::prose::{self, Script};
@@ -11,6 +16,41 @@ use crate::value::{Kinds, Value};
 const OPERATIONS_PER_WORD: usize = 4;
 /// The first branch matches nothing, so that an empty list of phrases matches nothing too.
 const PHRASES_START: &str = r"(?i)\b{start-half}(?:[^\s\S]";
+
+/// A text in its usual width, with a space wherever the script changes, as in `API 错误` for `ＡＰＩ错误`.
+///
+/// A regular expression's word boundary can't see a change of script, so `phrases` are matched against this.
+pub(super) struct Separated {
+    pub text: String,
+    /// For each byte of `text` and for its end, the position in the original.
+    positions: Vec<usize>,
+}
+
+impl Separated {
+    /// Returns `None` if the pattern wasn't made by `phrases`, or if the text needs no change.
+    pub fn for_phrases(pattern: &Regex, original: &str) -> Option<Self> {
+        let is_plain = || {
+            original.chars().all(|it| Script::of(it) == Script::Spaced)
+                && prose::usual_width(original) == original
+        };
+        if !pattern.as_str().starts_with(PHRASES_START) || original.is_ascii() || is_plain() {
+            return None;
+        }
+        let (mut text, mut positions, mut previous) = (String::new(), Vec::new(), None);
+        for (position, character) in original.grapheme_indices(true) {
+            let script = Script::starting(character);
+            text.extend(previous.replace(script).is_some_and(|it| it != script).then_some(' '));
+            text.push_str(&prose::usual_width(character));
+            positions.resize(text.len(), position);
+        }
+        positions.push(original.len());
+        Some(Self { text, positions })
+    }
+
+    pub fn original(&self, range: Range<usize>) -> Range<usize> {
+        self.positions[range.start]..self.positions[range.end]
+    }
+}
 
 /// Adds a branch for a phrase: to `whole_words` if it needs a word boundary at both ends, and otherwise to `others`.
 fn add_phrase(phrase: &str, whole_words: &mut String, others: &mut String) {
