@@ -46,6 +46,19 @@ impl MemoryStore {
         Ok(())
     }
 
+    /// Returns the positions of the memories that have an embedding.
+    #[cfg(feature = "cli")]
+    pub fn embedded(&mut self) -> Stored<std::collections::HashSet<usize>> {
+        let mut positions = std::collections::HashSet::new();
+        self.store.begin_reading()?;
+        let read = self.store.each_part(&self.name, EMBEDDINGS, &mut |number, _| {
+            positions.insert(number as usize);
+            Ok(())
+        });
+        self.store.abandon();
+        read.map(|()| positions)
+    }
+
     /// Adds or replaces the memories that `change` gives, all or none. It sees what other writers have done.
     pub fn save(
         &mut self,

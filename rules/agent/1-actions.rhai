@@ -64,9 +64,12 @@ feature beta = {
     beta.by_preference[params.preference] * for_query * for_budget
 };
 
+/// The tokens that are set aside for an answer. A large `max_tokens` must leave some for the context.
+feature answer_tokens = min(params.call.max_tokens, max(params.call.least_tokens, to_int(state.budget.tokens / 2.0)));
+
 /// What a retrieval can spend. With a model, whatever it adds is paid for again in the answer.
 feature spare_tokens = if state.progress.has_model {
-    to_int((state.budget.tokens - params.call.max_tokens - params.estimates.call.prompt_tokens - state.context.tokens) / 2.5)
+    to_int((state.budget.tokens - features.answer_tokens - params.estimates.call.prompt_tokens - state.context.tokens) / 2.5)
 } else {
     state.budget.tokens - 1
 };
@@ -124,10 +127,20 @@ fn asking(prompt, max_tokens) {
     #{model: params.model, rates: params.rates, max_tokens: max_tokens, temperature: params.call.temperature, system_prompt: prompt}
 }
 
-/// Priced at the dearest of some rates.
-fn model_call(prompt, max_tokens, rates) {
+/// How many tokens, up to `wanted`, can be bought at this price with some of `left` to spare.
+fn affordable_tokens(wanted, left, price) {
+    if price > 0.0 { to_int(clamp(left / price - 1.0, 0.0, to_float(wanted))) } else { wanted }
+}
+
+/// A call that writes as many of the wanted tokens as the budget covers, priced at the dearest of some rates.
+fn model_call(prompt, wanted, rates) {
     let each = params.estimates.call;
     let read = state.context.tokens + each.prompt_tokens + each.tokens_an_item * state.context.items.len();
+    let by_tokens = affordable_tokens(wanted, to_float(state.budget.tokens - read), 1.0);
+    let by_time = affordable_tokens(wanted, state.budget.latency_ms - each.ms, each.ms_a_token);
+    let by_price = rates.map(|rate| affordable_tokens(wanted, state.budget.usd * 1000000.0 - read * rate.input, rate.output));
+    let covered = min(min(by_tokens, by_time), by_price.min() ?? wanted);
+    let max_tokens = max(covered, min(wanted, params.call.least_tokens));
     let usd = (rates.map(|rate| read * rate.input + max_tokens * rate.output).max() ?? 0.0) / 1000000.0;
     asking(prompt, max_tokens) + #{estimate: estimate(read + max_tokens, each.ms + each.ms_a_token * max_tokens) + #{usd: usd}}
 }

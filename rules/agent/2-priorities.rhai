@@ -59,10 +59,12 @@ rule done when option.id == "stop" {
         "the query is answered"
     } else if !state.progress.has_model {
         "there is no model to answer"
+    } else if !features.has_context && features.memories > 0 && features.spare_tokens < params.context.sparse_under {
+        `nothing was found to answer from, within a budget that leaves ${max(features.spare_tokens, 0)} tokens for a context`
     } else if !features.has_context {
         "nothing was found to answer from"
     } else if is_untried(features.answerer) {
-        "the budget doesn't cover an answer"
+        `the budget doesn't cover an answer of ${min(params.call.max_tokens, params.call.least_tokens)} tokens`
     } else {
         "the model failed"
     });

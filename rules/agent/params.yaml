@@ -52,8 +52,8 @@ rates:
   cheap: {input: 0.0, output: 0.0}
   strong: {input: 0.0, output: 0.0}
 subject: other
-# A call that may write 1,000 tokens is estimated at 51 s, more than a run has.
-call: {max_tokens: 400, temperature: 0.0}
+# A call asks for fewer than `max_tokens` if the budget can't cover them, but never for fewer than `least_tokens`.
+call: {max_tokens: 400, least_tokens: 100, temperature: 0.0}
 prompts:
   answer: >-
     The user's message is JSON with `memories` and a `question`. Answer the question briefly, from the memories alone,

@@ -37,6 +37,11 @@
   state: {<<: *gathered, progress: {<<: *progress, has_router: true}}
   expect: {choice: call_llm_with_routing}
 
+- name: it asks for a shorter answer when there is no time for a long one
+  params: {call: {max_tokens: 4096}}
+  state: *gathered
+  expect: {choice: call_llm, option: {max_tokens: 579}}
+
 - name: it stops when an answer would take too long
   state: {<<: *gathered, budget: {<<: *budget, latency_ms: 5000}}
   expect: {choice: stop}

@@ -16,7 +16,7 @@ use crate::feedback::{Decided, Occasion};
 use crate::time::now;
 
 /// The action that ends a run.
-pub(super) const STOP: &str = "stop";
+pub(crate) const STOP: &str = "stop";
 
 impl Agent {
     /// Works on a query until the policy stops or a budget runs out, and shows `watch` each step with the state that it left.

@@ -24,6 +24,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::executor::STOP;
 pub(crate) use self::metrics::Metrics;
 pub use self::state::{AgentState, Budget, Context, Difference, Identity, Item};
 pub use self::step::{Episode, Step};

@@ -7,9 +7,10 @@ use serde_json::json;
 
 use super::args::PolicyArgs;
 use super::logs::LogArgs;
-use super::memories::{EndpointArgs, QueryArgs, each_memory, read_memories};
+use super::memories::{EndpointArgs, QueryArgs, each_memory, embed, read_memories};
 use super::output::{self, Done, Failure};
 use crate::agent::{self, Agent, Episode};
+use crate::context::Memory;
 use crate::diagnostic::{Diagnostic, Error, abridge_to, count};
 use crate::document::Document;
 use crate::memory_store::MemoryStore;
@@ -150,7 +151,9 @@ impl Run {
             .answer
             .as_ref()
             .map(|text| text.trim().lines().map(printable).collect::<Vec<_>>().join("\n"));
-        let missing = self.model_url.as_ref().map(|_| format!("There is no answer: {}.", episode.ended));
+        let stop = episode.steps.last().filter(|step| step.action == agent::STOP);
+        let cause = stop.map_or(episode.ended.into(), |step| printable(&step.why));
+        let missing = self.model_url.as_ref().map(|_| format!("There is no answer: {cause}."));
         let context =
             format!("\nContext, of {}\n{}", count(episode.tokens as usize, "token"), plain_table(&rows, 2));
         format!(
@@ -172,6 +175,9 @@ pub(super) struct Remember {
     /// The store to keep them in, which is made on first use
     #[arg(long, value_name = "STORE")]
     store: PathBuf,
+    /// Don't embed a memory again if the store has it with the same content and an embedding
+    #[arg(long, requires = "embed_url")]
+    resume: bool,
     #[command(flatten)]
     scope: crate::cli::args::ScopeArgs,
     #[command(flatten)]
@@ -185,17 +191,39 @@ impl Remember {
         self.files.iter().try_for_each(|policy| Definition::open(policy).map(drop))?;
         let (mut store, mut memories) =
             MemoryStore::open(store::open(Place::Any(&self.store))?, &self.scope.scope())?;
-        let mut read = Vec::new();
-        each_memory(file.as_deref(), &self.endpoints, |memory| {
+        let (embedder, mut read) = (self.endpoints.embedder()?, Vec::new());
+        each_memory(file.as_deref(), embedder.is_some(), |memory| {
             Ok(memories.check(&memory).map(|()| read.push(memory))?)
         })?;
+        let kept = if self.resume { store.embedded()? } else { Default::default() };
+        let needs_embedding = |memory: &Memory| {
+            let is_kept = |at: usize| kept.contains(&at) && memories.all()[at].content == memory.content;
+            memory.embedding.is_none() && !memories.position(&memory.id).is_some_and(is_kept)
+        };
+        let embedded = embedder.map_or(Ok(()), |(endpoint, model)| {
+            embed(read.iter_mut().filter(|memory| needs_embedding(memory)).collect(), &endpoint, model)
+        });
+        // The embeddings before a failure have been paid for, so their memories are stored all the same.
+        if embedded.is_err() {
+            read.truncate(read.iter().position(needs_embedding).unwrap_or(read.len()));
+            if read.is_empty() {
+                return Ok(embedded?);
+            }
+        }
         let (given, mut before) = (read.len(), 0);
         store.save(&mut memories, |memories| {
             before = memories.len();
             Ok(read)
         })?;
         let added = memories.len() - before;
-        output::print(format_args!("{added} added, {} replaced; there are {}", given - added, memories.len()))
+        output::print(format_args!(
+            "{added} added, {} replaced; there are {}",
+            given - added,
+            memories.len()
+        ))?;
+        let hint =
+            format!("the first {given} are stored; run it again with `--resume` to embed only the rest");
+        Ok(embedded.map_err(|error| error.map(|failure| failure.with_hint(&hint)))?)
     }
 }
 

@@ -17,8 +17,8 @@ use crate::model::Endpoint;
 use crate::types::Type;
 
 const MOST_REPORTED: usize = 10;
-/// Texts are embedded, and the user told, this many at a time.
-const EMBEDDED_AT_ONCE: usize = 2048;
+/// Progress is reported each time this many more texts have been embedded.
+const PROGRESS_STEP: usize = 2048;
 
 #[derive(Args)]
 #[command(next_help_heading = "Endpoint options")]
@@ -103,14 +103,13 @@ struct Written {
     others: serde_json::Map<String, Json>,
 }
 
-/// Gives `take` each memory of a file, with an embedding if any has one.
+/// Gives `take` each memory of a file. Unless they are going to be embedded, all have an embedding or none.
 pub(super) fn each_memory(
     path: Option<&Path>,
-    endpoints: &EndpointArgs,
+    will_embed: bool,
     mut take: impl FnMut(Memory) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let (embedder, mut ids) = (endpoints.embedder()?, std::collections::HashSet::new());
-    let (mut mistakes, mut first, mut embedded) = (Vec::new(), None, 0);
+    let (mut mistakes, mut first, mut ids) = (Vec::new(), None, std::collections::HashSet::new());
     for batch in open(path)? {
         let batch = batch?;
         let mut read = Vec::new();
@@ -125,23 +124,11 @@ pub(super) fn each_memory(
                 Err(mistake) => mistakes.push(mistake),
             }
         }
-        if let Some((endpoint, model)) = embedder.as_ref().filter(|_| mistakes.is_empty()) {
-            let lacking: Vec<&mut Memory> =
-                read.iter_mut().map(|(_, memory)| memory).filter(|it| it.embedding.is_none()).collect();
-            let embeddings =
-                endpoint.embed(model, &lacking.iter().map(|it| it.content.as_str()).collect::<Vec<_>>())?;
-            if (embedded + lacking.len()) / EMBEDDED_AT_ONCE > embedded / EMBEDDED_AT_ONCE {
-                output::tell(format_args!("{} embedded", count(embedded + lacking.len(), "text")));
-            }
-            embedded += lacking.len();
-            lacking
-                .into_iter()
-                .zip(embeddings)
-                .for_each(|(memory, embedding)| memory.embedding = Some(embedding));
-        }
         for (record, memory) in read {
             let length = memory.embedding.as_ref().map(Vec::len);
-            let (number, usual) = *first.get_or_insert((record.number, length));
+            let own = (record.number, length);
+            let (number, usual) =
+                if will_embed && length.is_none() { own } else { *first.get_or_insert(own) };
             let told = |length: Option<usize>| {
                 length.map_or("no embedding".to_owned(), |it| {
                     format!("an embedding of {}", count(it, "dimension"))
@@ -171,15 +158,45 @@ pub(super) fn each_memory(
         }
     }
     mistakes.truncate(MOST_REPORTED);
-    if first.is_none() && mistakes.is_empty() {
+    if ids.is_empty() && mistakes.is_empty() {
         output::show(&[Diagnostic::warning("empty", "there are no memories")]);
     }
     Error::unless_empty(mistakes)
 }
 
+/// Gives each of these memories an embedding, in order. Those before a failure keep theirs.
+pub(super) fn embed(mut memories: Vec<&mut Memory>, endpoint: &Endpoint, model: &str) -> Result<(), Error> {
+    let (contents, slots): (Vec<&str>, Vec<_>) = memories
+        .iter_mut()
+        .map(|memory| (memory.content.as_str(), (&memory.id, &mut memory.embedding)))
+        .unzip();
+    let (mut slots, mut done) = (slots.into_iter().peekable(), 0);
+    while let Some((id, _)) = slots.peek() {
+        let embeddings = (endpoint.embed_some(model, &contents[done..]))
+            .map_err(|error| error.with_note(format!("embedding stopped at the memory `{}`", abridge(id))))?;
+        let before = done;
+        done += embeddings.len();
+        embeddings.into_iter().zip(&mut slots).for_each(|(embedding, (_, slot))| *slot = Some(embedding));
+        if done / PROGRESS_STEP > before / PROGRESS_STEP {
+            output::tell(format_args!("{} embedded", count(done, "text")));
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn read_memories(path: &Path, endpoints: &EndpointArgs) -> Result<Memories, Error> {
-    let mut memories = Memories::default();
-    each_memory(Some(path), endpoints, |memory| memories.add(memory)).map(|()| memories)
+    let (mut memories, mut read) = (Memories::default(), Vec::new());
+    let Some((endpoint, model)) = endpoints.embedder()? else {
+        return each_memory(Some(path), false, |memory| memories.add(memory)).map(|()| memories);
+    };
+    // The whole file is checked first, so that a mistake near its end wastes no paid requests.
+    each_memory(Some(path), true, |memory| Ok(memories.check(&memory).map(|()| read.push(memory))?))?;
+    embed(read.iter_mut().filter(|memory| memory.embedding.is_none()).collect(), &endpoint, model)?;
+    for memory in read {
+        let subject = format!("the memory `{}`", abridge(&memory.id));
+        memories.add(memory).map_err(|error| error.map(|mistake| mistake.within(&subject)))?;
+    }
+    Ok(memories)
 }
 
 #[derive(Args)]

@@ -1,17 +1,21 @@
 //! Logs to standard error, and traces by OTLP if the standard variables name a collector.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::Request;
 use axum::http;
+use opentelemetry::KeyValue;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_http::{HttpClient, HttpError};
 use opentelemetry_otlp::{SpanExporter, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
+use opentelemetry_sdk::resource::{EnvResourceDetector, ResourceDetector};
 use opentelemetry_sdk::trace::SdkTracerProvider;
+use percent_encoding::percent_decode_str;
 use tracing::{Level, Metadata, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::filter::filter_fn;
@@ -19,6 +23,8 @@ use tracing_subscriber::layer::{Layer, SubscriberExt};
 
 use super::unstarted;
 use crate::diagnostic::Diagnostic;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Dropping it sends the last traces.
 pub(super) struct Telemetry(Option<SdkTracerProvider>);
@@ -39,6 +45,9 @@ impl HttpClient for Collector {
         let sent = self.0.run(request.map(Vec::from));
         let (head, mut body) =
             sent.inspect_err(|error| tracing::warn!(%error, "can't send traces"))?.into_parts();
+        if !head.status.is_success() {
+            tracing::warn!(status = head.status.as_u16(), "the collector refused traces");
+        }
         Ok(http::Response::from_parts(head, body.read_to_vec()?.into()))
     }
 }
@@ -47,21 +56,64 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn provider(endpoint: &str) -> Result<SdkTracerProvider, Diagnostic> {
-    let host = endpoint.parse::<http::Uri>().map_err(|_| unstarted("the OTLP endpoint isn't a URL"))?;
-    let client =
-        crate::model::client(host.host().unwrap_or_default(), Some(std::time::Duration::from_secs(10)));
+/// Returns the name and value of an exporter's variable. The one for traces comes before the general one.
+fn exporter_variable(suffix: &str) -> Option<(String, String)> {
+    let names = [format!("OTEL_EXPORTER_OTLP_TRACES_{suffix}"), format!("OTEL_EXPORTER_OTLP_{suffix}")];
+    names.into_iter().find_map(|name| variable(&name).map(|value| (name, value)))
+}
+
+fn is_disabled() -> bool {
+    let is = |name, wanted| variable(name).is_some_and(|value| value.trim().eq_ignore_ascii_case(wanted));
+    is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none")
+}
+
+/// The SDK applies its timeout only to HTTP clients that it makes itself. A timeout of 0 means no limit.
+fn timeout() -> Option<Duration> {
+    let given = exporter_variable("TIMEOUT").and_then(|(_, value)| value.parse::<u32>().ok());
+    Some(given.map_or(DEFAULT_TIMEOUT, |it| Duration::from_millis(it.into()))).filter(|it| !it.is_zero())
+}
+
+/// Later attributes replace earlier ones. The SDK doesn't percent-decode values, as the specification asks.
+fn resource() -> Resource {
+    let given = EnvResourceDetector::new().detect();
+    let decoded = given.iter().map(|(key, value)| {
+        KeyValue::new(key.clone(), percent_decode_str(&value.as_str()).decode_utf8_lossy().into_owned())
+    });
+    let name = variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name));
+    Resource::builder().with_service_name("outweigh").with_attributes(decoded).with_attributes(name).build()
+}
+
+fn provider((name, endpoint): (String, String)) -> Result<SdkTracerProvider, Diagnostic> {
+    let uri = endpoint.parse().map_err(|_| unstarted(format!("`{name}` isn't a URL")))?;
+    let client = crate::model::http::client(&uri, timeout()).map_err(unstarted)?;
     let exporter = SpanExporter::builder().with_http().with_http_client(Collector(client)).build();
-    let name = variable("OTEL_SERVICE_NAME").unwrap_or_else(|| "outweigh".to_owned());
-    let builder =
-        SdkTracerProvider::builder().with_resource(Resource::builder().with_service_name(name).build());
+    let builder = SdkTracerProvider::builder().with_resource(resource());
     Ok(builder.with_batch_exporter(exporter.map_err(unstarted)?).build())
+}
+
+/// The specification asks for a warning, not a failure, when a variable has a value that can't be followed.
+fn warn_of_ignored_variables() {
+    let general = |name: &str| variable(name).map(|value| (name.to_owned(), value));
+    let lacks = |wanted: &'static str| {
+        move |(_, list): &(String, String)| list.split(',').all(|it| it.trim() != wanted)
+    };
+    let ignored = [
+        exporter_variable("PROTOCOL").filter(lacks("http/protobuf")),
+        exporter_variable("TIMEOUT").filter(|(_, value)| value.parse::<u32>().is_err()),
+        exporter_variable("COMPRESSION").filter(lacks("none")),
+        exporter_variable("CERTIFICATE"),
+        exporter_variable("CLIENT_CERTIFICATE"),
+        general("OTEL_TRACES_EXPORTER").filter(lacks("otlp")),
+        general("OTEL_PROPAGATORS").filter(lacks("tracecontext")),
+    ];
+    for (name, value) in ignored.into_iter().flatten() {
+        tracing::warn!("`{name}` is ignored, because `{value}` isn't supported");
+    }
 }
 
 pub(super) fn start() -> Result<Telemetry, Diagnostic> {
     let is_ours = |it: &Metadata<'_>| it.target().starts_with("outweigh") && *it.level() <= Level::INFO;
-    let endpoint = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
-    let provider = endpoint.as_deref().map(provider).transpose()?;
+    let provider = exporter_variable("ENDPOINT").filter(|_| !is_disabled()).map(provider).transpose()?;
     let wants_spans = provider.is_some();
     let traces = provider.as_ref().map(|provider| {
         let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("outweigh"));
@@ -74,6 +126,9 @@ pub(super) fn start() -> Result<Telemetry, Diagnostic> {
         .with(traces);
     // A program that embeds the command may have its own already.
     let _ = tracing::subscriber::set_global_default(subscriber);
+    if wants_spans {
+        warn_of_ignored_variables();
+    }
     Ok(Telemetry(provider))
 }
 

@@ -4,6 +4,7 @@
 
 mod agent;
 mod analysis;
+mod certificates;
 mod checker;
 mod commands;
 mod connections;
@@ -41,6 +42,7 @@ mod server;
 mod settings_files;
 mod support;
 mod tables;
+mod telemetry;
 mod tiers;
 mod transcripts;
 mod words;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::{Done, storing};
-use crate::agent::{Budget, Effects, Failure, Task};
+use crate::agent::{Effects, Failure, Task};
 use crate::context::{Layer, Memory, tokens_in};
 use crate::diagnostic::{Error, abridge, abridge_to, list};
 use crate::graph::{Change, Name, NodeDetails};
@@ -19,6 +19,8 @@ use crate::types::Type;
 
 const MOST_EDGES: usize = 200;
 const LONGEST_LABEL: usize = 200;
+/// A reflection isn't asked for with fewer tokens than this, unless its own `max_tokens` is lower.
+const SHORTEST_REFLECTION: u64 = 100;
 
 #[derive(Deserialize)]
 pub(super) struct Call {
@@ -160,7 +162,8 @@ struct Reflect {
 
 /// The oldest memory that is left takes those most like it, until too few remain or the estimate is used up.
 pub(super) fn reflect(task: &Task<'_>) -> Done {
-    let (Reflect { most, cluster_size, level }, call) = (task.parameters()?, task.parameters::<Call>()?);
+    let (Reflect { most, cluster_size, level }, mut call) = (task.parameters()?, task.parameters::<Call>()?);
+    let (wanted_tokens, mut has_skipped) = (call.max_tokens, false);
     let mut waiting =
         storing::newest(task, most, |memory| matches!(memory.layer, Layer::Episodic | Layer::Semantic));
     let (size, stem, mut memories) = (cluster_size.max(1), storing::fresh_id(task, "reflection"), Vec::new());
@@ -170,11 +173,11 @@ pub(super) fn reflect(task: &Task<'_>) -> Done {
         let cluster: Vec<&Memory> =
             [first].into_iter().chain(waiting.drain(..size - 1).map(|(memory, _)| memory)).collect();
         let data = json!({"memories": cluster.iter().map(|it| json!({"id": it.id, "text": it.content})).collect::<Json>()});
-        let tokens = u64::from(tokens_in(&data.to_string()))
-            + u64::from(tokens_in(&call.system_prompt))
-            + call.max_tokens;
-        if !task.estimate.less(&task.charged.get()).affords(&Budget { tokens, calls: 1, ..Budget::default() })
-        {
+        let read = u64::from(tokens_in(&data.to_string())) + u64::from(tokens_in(&call.system_prompt));
+        let left = task.estimate.less(&task.charged.get());
+        call.max_tokens = wanted_tokens.min(left.tokens.saturating_sub(read));
+        if left.calls == 0 || call.max_tokens < wanted_tokens.min(SHORTEST_REFLECTION) {
+            has_skipped = true;
             continue;
         }
         let text = ask(task, &call, data)?;
@@ -186,6 +189,11 @@ pub(super) fn reflect(task: &Task<'_>) -> Done {
             ("sources".to_owned(), cluster.iter().map(|it| it.id.as_str()).collect()),
         ]);
         memories.extend((!memory.content.is_empty()).then_some(memory));
+    }
+    if has_skipped && task.charged.get().calls == 0 {
+        return Err(
+            format!("no cluster of memories fits the estimate of {} tokens", task.estimate.tokens).into()
+        );
     }
     Ok(Effects { memories, ..Effects::default() })
 }
