@@ -11,57 +11,112 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
-use tokio_postgres::config::SslMode;
-use tokio_postgres::types::ToSql;
-use tokio_postgres::{Client, Config, NoTls, Row, Statement};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Row, Statement};
 
-const TO_CONNECT: Duration = Duration::from_secs(5);
-/// Longer than a writer waits for its turn.
+use super::settings::Settings;
+
+/// This is longer than a writer waits for a lock.
 const TO_ANSWER: Duration = Duration::from_secs(15);
 
+/// The timeouts release the lock of a writer that has gone silent. The planner's settings are needed because
+/// plans are cached, often from when the tables were empty.
+const SETTINGS: [&str; 5] = [
+    "lock_timeout = '10s'",
+    "idle_in_transaction_session_timeout = '60s'",
+    "enable_seqscan = off",
+    "enable_bitmapscan = off",
+    "jit = off",
+];
+
 pub(super) type Linked<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
-pub(super) type Write = (&'static str, Vec<Box<dyn ToSql + Send + Sync>>);
+pub(super) type Write = (&'static str, Vec<Box<dyn Parameter>>);
+
+/// A statement's parameter. A statement that isn't prepared must be sent with its parameters' types.
+pub(super) trait Parameter: ToSql + Send + Sync {
+    fn sql_type(&self) -> Type;
+}
+
+macro_rules! parameters {
+    ($($rust:ty => $sql:ident),*) => {
+        $(impl Parameter for $rust {
+            fn sql_type(&self) -> Type {
+                Type::$sql
+            }
+        })*
+    };
+}
+
+parameters! {
+    i16 => INT2, i64 => INT8, f64 => FLOAT8,
+    &str => TEXT, String => TEXT, Option<String> => TEXT, Vec<String> => TEXT_ARRAY
+}
+
+fn typed(value: &dyn Parameter) -> (&(dyn ToSql + Sync), Type) {
+    (value, value.sql_type())
+}
 
 pub(super) struct Link {
     client: Client,
+    /// A pooler may give each transaction a different session, which other clients use in between. So
+    /// nothing may be left in a pooled session: no setting, no lock and no prepared statement.
+    is_pooled: bool,
     statements: HashMap<&'static str, Statement>,
     _alive: oneshot::Sender<()>,
 }
 
 impl Link {
-    pub fn open(config: &Config) -> Linked<Self> {
-        let (config, (opened, client)) = (config.clone(), mpsc::channel());
+    pub fn open(settings: &Settings) -> Linked<Self> {
+        let (owned, (opened, client)) = (settings.clone(), mpsc::channel());
         let (_alive, dropped) = oneshot::channel();
         let runtime = move || tokio::runtime::Builder::new_current_thread().enable_all().build();
         thread::Builder::new().name("postgres".to_owned()).spawn(move || match runtime() {
-            Ok(runtime) => runtime.block_on(drive(&config, &opened, dropped)),
+            Ok(runtime) => runtime.block_on(drive(&owned, &opened, dropped)),
             Err(error) => drop(opened.send(Err(error.into()))),
         })?;
-        Ok(Self { client: client.recv()??, statements: HashMap::new(), _alive })
+        let mut link = Self { client: client.recv()??, is_pooled: true, statements: HashMap::new(), _alive };
+        // A pooler opens its own sessions, and passes a client's name on with `SET`. So the name has the
+        // source `client` only if the server itself received this connection's startup message.
+        let query = "SELECT 1 FROM pg_settings WHERE name = 'application_name' AND source = 'client' AND setting = $1";
+        link.is_pooled = link.query(query, &[&settings.application_name])?.is_empty();
+        if !link.is_pooled {
+            link.script(&SETTINGS.map(|setting| format!("SET {setting};")).concat())?;
+        }
+        Ok(link)
     }
 
     pub fn is_closed(&self) -> bool {
         self.client.is_closed()
     }
 
-    /// Statements without parameters.
+    /// Starts a transaction in this mode, and runs `first` in it, in one round trip.
+    pub fn begin(&self, mode: &str, first: &str) -> Linked {
+        let settings = SETTINGS.iter().filter(|_| self.is_pooled);
+        let settings: String = settings.map(|setting| format!("SET LOCAL {setting};")).collect();
+        self.script(&format!("BEGIN {mode}; {settings} {first}"))
+    }
+
+    /// Runs statements that have no parameters.
     pub fn script(&self, script: &str) -> Linked {
         wait(self.client.batch_execute(script))
     }
 
-    pub fn query(&mut self, query: &'static str, parameters: &[&(dyn ToSql + Sync)]) -> Linked<Vec<Row>> {
+    pub fn query(&mut self, query: &'static str, values: &[&dyn Parameter]) -> Linked<Vec<Row>> {
         self.prepare(query)?;
-        wait(self.client.query(&self.statements[query], parameters))
+        let values = values.iter().map(|value| typed(*value));
+        match self.statements.get(query) {
+            Some(prepared) => wait(self.client.query(prepared, &values.map(|it| it.0).collect::<Vec<_>>())),
+            None => wait(self.client.query_typed(query, &values.collect::<Vec<_>>())),
+        }
     }
 
-    /// Sends them all before it waits for any.
+    /// Sends every write before it waits for any.
     pub fn write(&mut self, writes: &[Write]) -> Linked {
         writes.iter().try_for_each(|(statement, _)| self.prepare(statement))?;
         let mut sent = Vec::new();
-        for (statement, values) in writes {
-            let values = values.iter().map(|value| &**value as &dyn ToSql);
-            let mut write = Box::pin(self.client.execute_raw(&self.statements[statement], values));
+        for write in writes {
+            let mut write = Box::pin(self.execute(write));
             // A request goes out when it is first polled.
             match write.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 Poll::Ready(done) => drop(done?),
@@ -71,8 +126,16 @@ impl Link {
         sent.into_iter().try_for_each(|write| wait(write).map(drop))
     }
 
+    async fn execute(&self, (statement, values): &Write) -> Result<u64, tokio_postgres::Error> {
+        let values = values.iter().map(|value| typed(&**value));
+        match self.statements.get(statement) {
+            Some(prepared) => self.client.execute_raw(prepared, values.map(|it| it.0)).await,
+            None => self.client.execute_typed(statement, &values.collect::<Vec<_>>()).await,
+        }
+    }
+
     fn prepare(&mut self, statement: &'static str) -> Linked {
-        if !self.statements.contains_key(statement) {
+        if !self.is_pooled && !self.statements.contains_key(statement) {
             self.statements.insert(statement, wait(self.client.prepare(statement))?);
         }
         Ok(())
@@ -80,41 +143,55 @@ impl Link {
 }
 
 /// Hands the client over, and then serves it until the link is dropped.
-async fn drive(config: &Config, opened: &mpsc::Sender<Linked<Client>>, dropped: oneshot::Receiver<()>) {
-    let connected = tokio::time::timeout(TO_CONNECT, connect(config)).await;
-    match connected.unwrap_or_else(|_| Err(silence(TO_CONNECT))) {
+async fn drive(settings: &Settings, opened: &mpsc::Sender<Linked<Client>>, dropped: oneshot::Receiver<()>) {
+    match connect(settings).await {
         Ok((client, connection)) => {
             let _ = opened.send(Ok(client));
-            // The client hears of any failure. By itself the connection would outlast it, while an answer is due.
+            // The client reports any failure. While an answer is due the connection would outlive the link,
+            // so it is closed when the link is dropped.
             tokio::select! { biased; _ = connection => {}, _ = dropped => {} }
         }
         Err(error) => drop(opened.send(Err(error))),
     }
 }
 
-type Connection = std::pin::Pin<Box<dyn Future<Output = Result<(), tokio_postgres::Error>>>>;
+/// Tries each server in each of its TLS modes. The error lists the distinct causes.
+async fn connect(settings: &Settings) -> Linked<(Client, impl Future + use<>)> {
+    let (tls, mut causes) = (settings.tls.connector()?, Vec::new());
+    for server in settings.servers() {
+        for mode in server.modes {
+            let mut config = server.config.clone();
+            match tokio::time::timeout(settings.timeout, config.ssl_mode(*mode).connect(tls.clone())).await {
+                Ok(Ok(connected)) => return Ok(connected),
+                Ok(Err(error)) => {
+                    causes.push(describe(&error));
+                    if error.code() == Some(&SqlState::INVALID_PASSWORD) {
+                        break;
+                    }
+                }
+                Err(_) => {
+                    causes.push(silence(settings.timeout).to_string());
+                    break;
+                }
+            }
+        }
+    }
+    causes.dedup();
+    Err(causes.join("; then ").into())
+}
 
-/// TLS is used only where it is required, and then the certificate is checked.
-async fn connect(config: &Config) -> Linked<(Client, Connection)> {
-    if config.get_ssl_mode() != SslMode::Require {
-        let (client, connection) = config.connect(NoTls).await?;
-        return Ok((client, Box::pin(connection)));
+/// Returns the server's own message if there is one, or else the chain of causes.
+pub(super) fn describe(error: &(dyn Error + 'static)) -> String {
+    match error.downcast_ref().and_then(tokio_postgres::Error::as_db_error) {
+        Some(refusal) if *refusal.code() == SqlState::LOCK_NOT_AVAILABLE => {
+            "another process has kept it locked for 10 seconds".to_owned()
+        }
+        Some(refusal) => refusal.message().to_owned(),
+        None => {
+            let causes = std::iter::successors(Some(error), |error| (*error).source());
+            causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+        }
     }
-    let mut trusted = rustls::RootCertStore::empty();
-    let found = rustls_native_certs::load_native_certs();
-    if let Some(error) = found.errors.into_iter().next().filter(|_| found.certs.is_empty()) {
-        return Err(error.into());
-    }
-    trusted.add_parsable_certificates(found.certs);
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds in a fraction of aws-lc's time"
-    )]
-    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let tls =
-        tls.with_safe_default_protocol_versions()?.with_root_certificates(trusted).with_no_client_auth();
-    let (client, connection) = config.connect(MakeRustlsConnect::new(tls)).await?;
-    Ok((client, Box::pin(connection)))
 }
 
 fn silence(waited: Duration) -> Box<dyn Error + Send + Sync> {

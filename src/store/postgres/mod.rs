@@ -1,18 +1,19 @@
 //! The store as tables in a PostgreSQL database, which processes on several machines may share.
 
 mod link;
-
-use std::error::Error;
+mod parameters;
+mod passfile;
+mod settings;
+mod tls;
+mod url;
 
 use sha2::{Digest, Sha256};
-use tokio_postgres::Config;
-use tokio_postgres::config::Host;
-use tokio_postgres::error::SqlState;
-use tokio_postgres::types::{FromSqlOwned, ToSql};
+use tokio_postgres::types::FromSqlOwned;
 
-use self::link::{Link, Linked, Write};
+use self::link::{Link, Linked, Parameter, Write, describe};
+use self::settings::Settings;
 use super::{NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new};
-use crate::diagnostic::{Diagnostic, hex};
+use crate::diagnostic::hex;
 
 /// The step at each position makes a store of that format into one of the next. Steps are only ever added.
 ///
@@ -31,10 +32,8 @@ const MIGRATIONS: &[&str] = &["
     );
 "];
 
-/// A writer that goes silent loses its turn. Plans are cached, often from when the tables were empty.
-const SETTINGS: &str = "
-    SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '60s';
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
+/// Each statement must see what was committed while its transaction waited for a lock.
+const WRITING: &str = "ISOLATION LEVEL READ COMMITTED";
 const ROWS_AT_ONCE: usize = 1000;
 /// An index entry holds about 2,700 bytes, and has two names at most.
 const LONGEST_NAME: usize = 1000;
@@ -44,9 +43,7 @@ macro_rules! values {
 }
 
 pub(super) struct Postgres {
-    config: Config,
-    /// Without the user or the password.
-    name: String,
+    settings: Settings,
     /// `None` after a failure, until the next transaction starts.
     link: Option<Link>,
     unsent: Vec<Write>,
@@ -61,51 +58,33 @@ fn indexable(name: &str) -> String {
     }
 }
 
-/// The client knows neither `PGSSLMODE` nor the modes that verify, which is what `require` does here.
-fn with_ssl_mode(url: &str) -> String {
-    let separator = if url.contains('?') { '&' } else { '?' };
-    let mode = std::env::var("PGSSLMODE").ok().filter(|_| !url.contains("sslmode="));
-    let url = mode.map_or(url.to_owned(), |mode| format!("{url}{separator}sslmode={mode}"));
-    url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require")
+fn read_settings(url: &str) -> Stored<Settings> {
+    Settings::read(url).map_err(|cause| failure("postgres://…", cause))
 }
 
-fn explain(name: &str, error: &(dyn Error + 'static)) -> Diagnostic {
-    let Some(refusal) = error.downcast_ref().and_then(tokio_postgres::Error::as_db_error) else {
-        let causes: Vec<String> =
-            std::iter::successors(Some(error), |error| (*error).source()).map(ToString::to_string).collect();
-        return failure(name, causes.join(": "));
-    };
-    if *refusal.code() == SqlState::LOCK_NOT_AVAILABLE {
-        return failure(name, "another process has kept it locked for 10 seconds");
-    }
-    failure(name, refusal.message())
+/// Checks a URL, the `PG…` variables and the certificate files that they name, without connecting.
+#[expect(dead_code, reason = "it is for a caller that starts before the database is up")]
+pub(super) fn check_url(url: &str) -> Stored {
+    let settings = read_settings(url)?;
+    settings.tls.connector().map(drop).map_err(|cause| failure(&settings.name, cause))
 }
 
 impl Postgres {
     pub fn open(url: &str, may_create: bool) -> Stored<Self> {
-        let mut config: Config = with_ssl_mode(url).parse().map_err(|error| {
-            explain("postgres://…", &error).with_optional_hint(
-                url.contains("sslrootcert").then(|| "name the file in `SSL_CERT_FILE`".to_owned()),
-            )
-        })?;
-        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
-            config.password(password);
-        }
-        let host = match config.get_hosts().first() {
-            Some(Host::Tcp(host)) => host.as_str(),
-            _ => "",
-        };
-        let port = config.get_ports().first().map(|port| format!(":{port}")).unwrap_or_default();
-        let name = format!("postgres://{host}{port}/{}", config.get_dbname().unwrap_or_default());
-        let mut store = Self { config, name, link: None, unsent: Vec::new() };
+        let mut store = Self { settings: read_settings(url)?, link: None, unsent: Vec::new() };
         store.connect()?;
         let encoding =
             store.value::<String>("SELECT current_setting('server_encoding')", &[])?.unwrap_or_default();
         if !["UTF8", "SQL_ASCII"].contains(&&*encoding) {
-            return Err(failure(&store.name, format_args!("its encoding is {encoding}, and must be UTF8")));
+            return Err(failure(
+                &store.settings.name,
+                format_args!("its encoding is {encoding}, and must be UTF8"),
+            ));
         }
         match store.format()? {
-            0 if !may_create => return Err(failure(&store.name, "the database holds no Outweigh store")),
+            0 if !may_create => {
+                return Err(failure(&store.settings.name, "the database holds no Outweigh store"));
+            }
             format if format < MIGRATIONS.len() => store.migrate()?,
             _ => {}
         }
@@ -115,8 +94,8 @@ impl Postgres {
     /// Never within a transaction, whose other statements would then run outside it.
     fn connect(&mut self) -> Stored {
         if self.link.as_ref().is_none_or(Link::is_closed) {
-            self.link = Some(Link::open(&self.config).map_err(|error| explain(&self.name, &*error))?);
-            self.run(|link| link.script(SETTINGS))?;
+            let link = Link::open(&self.settings);
+            self.link = Some(link.map_err(|error| failure(&self.settings.name, describe(&*error)))?);
         }
         Ok(())
     }
@@ -124,9 +103,10 @@ impl Postgres {
     /// After every write so far. A failure drops the connection, which undoes its transaction.
     fn run<T>(&mut self, work: impl FnOnce(&mut Link) -> Linked<T>) -> Stored<T> {
         let (link, unsent) = (self.link.take(), std::mem::take(&mut self.unsent));
-        let mut link = link.ok_or_else(|| failure(&self.name, "the connection was lost"))?;
+        let mut link = link.ok_or_else(|| failure(&self.settings.name, "the connection was lost"))?;
         let done = link.write(&unsent).and_then(|()| work(&mut link));
-        done.inspect(|_| self.link = Some(link)).map_err(|error| explain(&self.name, &*error))
+        done.inspect(|_| self.link = Some(link))
+            .map_err(|error| failure(&self.settings.name, describe(&*error)))
     }
 
     /// Writes wait for the next read, so that many share one round trip.
@@ -138,12 +118,12 @@ impl Postgres {
     fn value<T: FromSqlOwned>(
         &mut self,
         query: &'static str,
-        values: &[&(dyn ToSql + Sync)],
+        values: &[&dyn Parameter],
     ) -> Stored<Option<T>> {
         self.run(|link| Ok(link.query(query, values)?.first().map(|row| row.try_get(0)).transpose()?))
     }
 
-    fn rows(&mut self, query: &'static str, values: &[&(dyn ToSql + Sync)]) -> Stored<Vec<Row>> {
+    fn rows(&mut self, query: &'static str, values: &[&dyn Parameter]) -> Stored<Vec<Row>> {
         let row = |row: &tokio_postgres::Row| Ok(Row::new(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?));
         self.run(|link| link.query(query, values)?.iter().map(row).collect())
     }
@@ -155,7 +135,7 @@ impl Postgres {
         }
         let format = super::parse(&self.get("format")?.unwrap_or_default())?;
         if format > MIGRATIONS.len() {
-            Err(too_new(&self.name, format, MIGRATIONS.len()))
+            Err(too_new(&self.settings.name, format, MIGRATIONS.len()))
         } else {
             Ok(format)
         }
@@ -163,12 +143,10 @@ impl Postgres {
 
     fn migrate(&mut self) -> Stored {
         // Replicas often start together, and there is no table to lock yet. The number spells "OUTW".
-        self.run(|link| link.script("SELECT pg_advisory_lock(1330992215)"))?;
+        self.run(|link| link.begin(WRITING, "SELECT pg_advisory_xact_lock(1330992215)"))?;
         let steps = MIGRATIONS[self.format()?..].concat();
         let stamp = format!("UPDATE outweigh_facts SET value = '{}' WHERE name = 'format'", MIGRATIONS.len());
-        self.run(|link| {
-            link.script(&format!("BEGIN; {steps} {stamp}; COMMIT; SELECT pg_advisory_unlock_all()"))
-        })
+        self.run(|link| link.script(&format!("{steps} {stamp}; COMMIT")))
     }
 
     /// A long backlog goes a part at a time, so that no call runs out of time.
@@ -191,14 +169,12 @@ impl Store for Postgres {
     fn begin(&mut self) -> Stored {
         self.connect()?;
         // This mode lets readers and `pg_dump` go on.
-        self.run(|link| {
-            link.script("BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE outweigh_facts IN EXCLUSIVE MODE")
-        })
+        self.run(|link| link.begin(WRITING, "LOCK TABLE outweigh_facts IN EXCLUSIVE MODE"))
     }
 
     fn begin_reading(&mut self) -> Stored {
         self.connect()?;
-        self.run(|link| link.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))
+        self.run(|link| link.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", ""))
     }
 
     fn commit(&mut self) -> Stored {
