@@ -28,6 +28,7 @@ mod masks;
 mod misreads;
 mod mock;
 mod model_client;
+mod openapi;
 mod operating;
 mod pipeline;
 mod plugins;

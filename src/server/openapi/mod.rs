@@ -1,5 +1,8 @@
 //! The OpenAPI document, made from the types that requests are read into and from each policy's own schemas.
 
+mod components;
+
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -23,22 +26,7 @@ struct Description {
     answers: SchemaGenerator,
     schemas: Map<String, Json>,
     paths: Map<String, Json>,
-}
-
-/// Puts `base` in front of each reference within a schema.
-fn rebase(schema: &mut Json, base: &str) {
-    match schema {
-        Json::Array(items) => items.iter_mut().for_each(|item| rebase(item, base)),
-        Json::Object(keywords) => {
-            for (keyword, value) in keywords {
-                match value.as_str().and_then(|reference| reference.strip_prefix('#')) {
-                    Some(pointer) if keyword == "$ref" => *value = format!("{base}{pointer}").into(),
-                    _ => rebase(value, base),
-                }
-            }
-        }
-        _ => {}
-    }
+    operation_ids: HashSet<String>,
 }
 
 /// `component` names the policy's schemas, which take the places that `T` keeps for them.
@@ -49,8 +37,24 @@ fn request<T: JsonSchema>(component: &str) -> Json {
     json!({"required": true, "content": {"application/json": {"schema": schema}}})
 }
 
+/// Returns the name, with a number after it if it is taken.
+fn unique(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut names = std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name}_{number}")));
+    names.find(|name| !is_taken(name)).unwrap_or_default()
+}
+
+/// Generators make identifiers of names, so only ASCII letters and digits are kept.
+fn identifier(name: &str) -> String {
+    name.replace(|character: char| !character.is_ascii_alphanumeric(), "_")
+}
+
 fn parameter(place: &str, name: &str, schema: Json) -> Json {
     json!({"in": place, "name": name, "required": place == "path", "schema": schema})
+}
+
+/// Without `additionalProperties`, generators take an object with no listed properties to be empty.
+fn any_object() -> Json {
+    json!({"type": "object", "additionalProperties": true})
 }
 
 fn decisions(item: Json) -> Json {
@@ -62,9 +66,12 @@ impl Description {
         self.answers.subschema_for::<T>().to_value()
     }
 
-    /// `more` has any `requestBody`, which makes it a POST, and any `parameters`.
-    fn route(&mut self, path: String, summary: &str, answer: Json, mut more: Json) {
+    /// `name` is for the `operationId`. `more` has any `requestBody`, which makes it a POST, and any `parameters`.
+    fn route(&mut self, (path, name): (String, String), summary: &str, answer: Json, mut more: Json) {
         let reply = |about: &str, schema| json!({"description": about, "content": {"application/json": {"schema": schema}}});
+        let id = unique(&name, |id| self.operation_ids.contains(id));
+        self.operation_ids.insert(id.clone());
+        more["operationId"] = id.into();
         more["summary"] = summary.into();
         more["responses"] = json!({"200": reply("Done", answer), "default": reply("Refused", self.answer::<RefusalJson<'_>>())});
         let method = if more["requestBody"].is_object() { "post" } else { "get" };
@@ -75,33 +82,34 @@ impl Description {
         let encoded =
             utf8_percent_encode(policy.name(), const { &NON_ALPHANUMERIC.remove(b'-').remove(b'_') })
                 .to_string();
-        let (component, object) = (encoded.replace('%', "."), json!({"type": "object"}));
+        let (component, object) = (encoded.replace('%', "."), any_object());
         for (part, schema) in policy.schemas() {
-            let (name, mut schema) = (format!("{component}.{part}"), schema.cloned().unwrap_or(json!({})));
-            rebase(&mut schema, &format!("{SCHEMAS}/{name}"));
-            schema
-                .as_object_mut()
-                .into_iter()
-                .for_each(|all| all.retain(|key, _| key != "$id" && key != "$schema"));
-            self.schemas.insert(name, schema);
+            components::add(&mut self.schemas, &format!("{component}.{part}"), schema.unwrap_or(&json!({})));
         }
-        let at = |route: &str| format!("/v1/policies/{encoded}{route}");
+        let at = |route: &str, name: &str| {
+            (format!("/v1/policies/{encoded}{route}"), format!("{name}_{}", identifier(policy.name())))
+        };
         let key =
             [parameter("header", "Idempotency-Key", json!({"type": "string", "pattern": "^[!-~]{1,256}$"}))];
         let (decision, refused) = (self.answer::<Stamped<'_>>(), self.answer::<RefusalJson<'_>>());
-        self.route(at(""), "The policy's schema, params and declarations", object.clone(), json!({}));
+        self.route(
+            at("", "describe"),
+            "The policy's schema, params and declarations",
+            object.clone(),
+            json!({}),
+        );
         let body = json!({"requestBody": request::<Decide>(&component), "parameters": key});
-        self.route(at("/decide"), "Decide for a state", decision.clone(), body);
+        self.route(at("/decide", "decide"), "Decide for a state", decision.clone(), body);
         let body = json!({"requestBody": request::<Batch>(&component), "parameters": key});
         self.route(
-            at("/batch"),
+            at("/batch", "batch"),
             "Decide for each of some states",
             decisions(json!({"anyOf": [decision, refused]})),
             body,
         );
         let (answer, body) = (self.answer::<ExplanationJson<'_>>(), request::<Explain>(&component));
         self.route(
-            at("/explain"),
+            at("/explain", "explain"),
             "Explain a decision, and store nothing",
             answer,
             json!({"requestBody": body}),
@@ -110,10 +118,20 @@ impl Description {
             return;
         }
         let (answer, body) = (self.answer::<Recorded>(), request::<Outcome>(&component));
-        self.route(at("/outcomes"), "Record a decision's outcome", answer, json!({"requestBody": body}));
+        self.route(
+            at("/outcomes", "record_outcome"),
+            "Record a decision's outcome",
+            answer,
+            json!({"requestBody": body}),
+        );
         if policy.observation().is_ok() {
             let body = json!({"requestBody": request::<Observe>(&component)});
-            self.route(at("/observations"), "Apply an observation to a graph", object.clone(), body);
+            self.route(
+                at("/observations", "observe"),
+                "Apply an observation to a graph",
+                object.clone(),
+                body,
+            );
         }
         let text = |place, name| parameter(place, name, json!({"type": "string"}));
         let count = |name, most: u64| {
@@ -121,26 +139,41 @@ impl Description {
         };
         let page = json!({"parameters": [count("limit", LARGEST_PAGE as u64), count("before", u64::MAX), text("query", "session")]});
         self.route(
-            at("/decisions"),
+            at("/decisions", "list_decisions"),
             "Lines of the journal, the newest first",
             decisions(object.clone()),
             page,
         );
         let id = json!({"parameters": [text("path", "id")]});
-        self.route(at("/decisions/{id}"), "A past decision, explained", object.clone(), id);
+        self.route(at("/decisions/{id}", "get_decision"), "A past decision, explained", object.clone(), id);
         let scope = json!({"parameters": [text("query", "tenant"), text("query", "project")]});
-        self.route(at("/report"), "The workbench's report", object, scope);
+        self.route(at("/report", "report"), "The workbench's report", object, scope);
     }
 }
 
 pub(super) async fn describe(State(server): State<Arc<Server>>) -> Response {
     let settings =
         SchemaSettings::draft2020_12().for_serialize().with(|it| it.definitions_path = SCHEMAS[1..].into());
-    let mut all = Description { answers: settings.into_generator(), schemas: Map::new(), paths: Map::new() };
-    let object = || json!({"type": "object"});
-    all.route("/healthz".into(), "The process is up", object(), json!({"security": []}));
-    all.route("/readyz".into(), "The store can be written", object(), json!({"security": []}));
-    all.route("/v1/policies".into(), "The policies that are served", object(), json!({}));
+    let mut all = Description {
+        answers: settings.into_generator(),
+        schemas: Map::new(),
+        paths: Map::new(),
+        operation_ids: HashSet::new(),
+    };
+    let object = any_object;
+    all.route(("/healthz".into(), "health".into()), "The process is up", object(), json!({"security": []}));
+    all.route(
+        ("/readyz".into(), "readiness".into()),
+        "The store can be written",
+        object(),
+        json!({"security": []}),
+    );
+    all.route(
+        ("/v1/policies".into(), "list_policies".into()),
+        "The policies that are served",
+        object(),
+        json!({}),
+    );
     for service in &server.services {
         all.policy(&service.live().lineup.deciders.primary, server.store.is_some());
     }
