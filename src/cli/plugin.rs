@@ -16,6 +16,8 @@ use crate::table::{plain_table, printable};
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/templates");
 static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/sdk/plugin");
 const SDK_ROOT: &str = include_str!("../../plugins/sdk/lib.rs");
+/// The templates are working plugins with this name, which `plugin new` replaces.
+const TEMPLATE_NAME: &str = "brevity";
 const HEADER: &str = include_str!("../../plugins/include/outweigh.h");
 
 #[derive(Subcommand)]
@@ -103,6 +105,20 @@ fn inspect(file: &Path, settings: Option<&Path>, as_json: bool) -> Done {
     schema.map_or(Ok(()), |schema| output::print(format_args!("\nSettings\n{schema:#}")))
 }
 
+/// Makes a folder's name into one that suits a plugin, a crate and a library file.
+fn name_after(dir: &Path) -> String {
+    let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+    let folder = dir.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let words = folder.split(|character: char| !character.is_ascii_alphanumeric());
+    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    // The SDK's own crate has the second name, and Cargo can't build two crates with one name.
+    if name.starts_with(char::is_alphabetic) && name != "outweigh_plugin" {
+        name
+    } else {
+        format!("plugin_{name}").trim_end_matches('_').to_owned()
+    }
+}
+
 fn new(dir: &Path, language: Language) -> Done {
     let (folder, mut files, build) = match language {
         Language::C => {
@@ -114,11 +130,12 @@ fn new(dir: &Path, language: Language) -> Done {
             ("rust", sdk, format!("(cd {} && cargo build --release)", dir.display()))
         }
     };
+    let name = name_after(dir);
     for (path, text) in embedded("", &TEMPLATES) {
         // Cargo would package no folder that held a `Cargo.toml`, so those end in `.in` here.
         let path = if path.extension().is_some_and(|it| it == "in") { path.with_extension("") } else { path };
         let own = path.strip_prefix(folder).ok().or((path.components().count() == 1).then_some(&path));
-        files.extend(own.map(|own| (own.to_owned(), text)));
+        files.extend(own.map(|own| (own.to_owned(), text.replace(TEMPLATE_NAME, &name))));
     }
     write_new(&files.into_iter().map(|(path, text)| (dir.join(path), text)).collect::<Vec<_>>())?;
     output::tell(format_args!("Try it: {build} && outweigh test {}", dir.join("policy.yaml").display()));

@@ -124,6 +124,20 @@ fn valgrind_finds_no_leak_or_bad_access() {
 }
 
 #[test]
+fn a_new_plugin_is_named_after_its_folder_and_builds_each_systems_library() {
+    let project = Project::empty();
+    for (folder, name) in [("a/Fresh-ness.v2/", "fresh_ness_v2"), ("2nd", "plugin_2nd"), ("新", "plugin")] {
+        project.run(&format!("plugin new --lang c {folder}"), "").succeeded();
+        assert_has(project.read(&format!("{folder}/plugin.c")), &format!(".name = \"{name}\""));
+        assert_has(project.read(&format!("{folder}/policy.yaml")), &format!("library: {name}\n"));
+        let mut make = Command::new("make");
+        let planned =
+            make.arg("--dry-run").env("OS", "Windows_NT").current_dir(project.path(folder)).output();
+        assert_has(String::from_utf8(planned.unwrap().stdout).unwrap(), &format!("-o {name}.dll "));
+    }
+}
+
+#[test]
 fn a_new_plugin_builds_and_passes_outside_the_checkout() {
     let project = Project::empty();
     project.run("plugin new --lang c my-c", "").succeeded();
