@@ -9,7 +9,7 @@ use include_dir::{Dir, include_dir};
 use super::output::{self, Done};
 use crate::diagnostic::Diagnostic;
 use crate::document::Files;
-use crate::policy::{Adjustments, Definition};
+use crate::policy::{Adjustments, Definition, LATEST_FORMAT};
 use crate::testing;
 
 static CONFIG: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/config");
@@ -55,8 +55,8 @@ impl Init {
         let copy = |(from, source): (&PathBuf, &std::sync::Arc<crate::diagnostic::Source>)| match from
             .strip_prefix("config")
         {
-            Ok(_) if *from == path => (self.dir.join("policy.yaml"), source.text.replace("../", "")),
-            Ok(name) => (self.dir.join(name), source.text.replace("../", "")),
+            Ok(_) if *from == path => (self.dir.join("policy.yaml"), as_new_policy(&source.text)),
+            Ok(name) => (self.dir.join(name), as_new_policy(&source.text)),
             Err(_) => (self.dir.join(from), source.text.clone()),
         };
         let files: Vec<(PathBuf, String)> = definition.files.used().map(copy).collect();
@@ -64,6 +64,11 @@ impl Init {
         output::tell(format_args!("Try it: outweigh test {}", self.dir.join("policy.yaml").display()));
         Ok(())
     }
+}
+
+/// A shipped policy's text, with its paths starting from its own folder and with the latest format.
+fn as_new_policy(shipped: &str) -> String {
+    shipped.replace("../", "").replace("\nformat: 1\n", &format!("\nformat: {LATEST_FORMAT}\n"))
 }
 
 /// Writes and lists the files, unless any exists.

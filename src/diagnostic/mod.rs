@@ -3,7 +3,7 @@
 mod source;
 mod wording;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -34,6 +34,8 @@ struct Details {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Severity {
     Error,
+    /// A warning that is an error in a policy of this format or a later one.
+    ErrorFrom(u32),
     Warning,
     Note,
 }
@@ -69,6 +71,24 @@ impl Diagnostic {
 
     pub(crate) fn warning(code: &'static str, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, message.into())
+    }
+
+    /// For a check that would refuse policies that were valid before `format`. They get a warning instead.
+    pub(crate) fn error_from(format: u32, code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::ErrorFrom(format), code, message.into())
+    }
+
+    /// Settles the severity of a diagnostic from [`Self::error_from`], for a policy of this format.
+    pub(crate) fn under_format(mut self, format: u32) -> Self {
+        match self.0.severity {
+            Severity::ErrorFrom(first) if format >= first => self.0.severity = Severity::Error,
+            Severity::ErrorFrom(first) => {
+                self.0.severity = Severity::Warning;
+                self.0.notes.push(format!("this is an error under `format: {first}`"));
+            }
+            _ => {}
+        }
+        self
     }
 
     pub(crate) fn note(code: &'static str, message: impl Into<String>) -> Self {
@@ -124,7 +144,7 @@ impl Diagnostic {
     pub(crate) fn render(&self, renderer: &Renderer) -> String {
         let level = match self.0.severity {
             Severity::Error => Level::ERROR,
-            Severity::Warning => Level::WARNING,
+            Severity::ErrorFrom(_) | Severity::Warning => Level::WARNING,
             Severity::Note => Level::NOTE,
         };
         let snippet = self.span().map(|span| {
@@ -230,9 +250,22 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
-/// With styles, for a terminal.
+/// With styles, for a terminal. Of the warnings and notes with one code, only the first few are shown.
 pub(crate) fn render(diagnostics: &[Diagnostic]) -> String {
-    diagnostics.iter().map(|diagnostic| format!("{}\n\n", diagnostic.render(&Renderer::styled()))).collect()
+    const MOST_OF_ONE_CODE: usize = 50;
+    let (mut text, mut counts) = (String::new(), BTreeMap::<&'static str, usize>::new());
+    let mut show = |diagnostic: &Diagnostic| text += &format!("{}\n\n", diagnostic.render(&Renderer::styled()));
+    for diagnostic in diagnostics {
+        let count = counts.entry(diagnostic.0.code).or_default();
+        *count += usize::from(!diagnostic.is_error());
+        if diagnostic.is_error() || *count <= MOST_OF_ONE_CODE {
+            show(diagnostic);
+        }
+    }
+    for (code, count) in counts.into_iter().filter(|(_, count)| *count > MOST_OF_ONE_CODE) {
+        show(&Diagnostic::note(code, format!("only the first {MOST_OF_ONE_CODE} of {count} are shown")));
+    }
+    text
 }
 
 /// Sorts by place and drops repeats: a function is checked at each call, a file in each profile.

@@ -80,6 +80,7 @@ impl Definition {
             past_state: past_state.ty(),
             outcome: past_outcome.ty(),
             natives: &natives,
+            format: self.format(),
             has_baseline: remembering.rollback.is_some(),
             state: &state.ty,
             params: params.value,

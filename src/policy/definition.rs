@@ -12,6 +12,9 @@ use crate::document::{Document, Files, Layers, Node};
 use crate::plugin::Library;
 use crate::types::{Validator, bundle};
 
+/// The newest `format` that this version reads, and the one that `init` writes.
+pub(crate) const LATEST_FORMAT: u32 = 2;
+
 static POLICY_SCHEMA: LazyLock<Result<Validator, Error>> = LazyLock::new(Validator::of::<PolicyFile>);
 static OVERLAY_SCHEMA: LazyLock<Result<Validator, Error>> = LazyLock::new(Validator::of::<Profile>);
 
@@ -53,9 +56,10 @@ impl Definition {
 
     pub fn among(mut files: Files, path: PathBuf) -> Result<Self, Error> {
         let root = files.document(&path)?;
-        if let Some(format) = root.json().get("format").and_then(Json::as_u64).filter(|format| *format > 1) {
-            let message =
-                format!("this policy has format {format}, and this version of Outweigh reads format 1");
+        if let Some(format) = root.json()["format"].as_u64().filter(|it| *it > LATEST_FORMAT.into()) {
+            let message = format!(
+                "this policy has format {format}, and this version of Outweigh reads formats up to {LATEST_FORMAT}"
+            );
             return Err(root.child("format").error("schema", message).with_hint("upgrade Outweigh").into());
         }
         POLICY_SCHEMA.as_ref().map_err(Error::clone)?.check("the policy", &root)?;
@@ -64,6 +68,11 @@ impl Definition {
 
     pub fn name(&self) -> &str {
         self.root.json()["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn format(&self) -> u32 {
+        // The schema takes `2.0` for an integer too.
+        self.root.json()["format"].as_f64().map_or(LATEST_FORMAT, |format| format as u32)
     }
 
     pub fn profiles(&self) -> Vec<&str> {

@@ -19,8 +19,8 @@ pub(crate) struct PolicyFile {
     /// Where an editor finds this schema. Outweigh ignores it.
     #[schemars(rename = "$schema")]
     schema: Option<String>,
-    /// The version of this file format.
-    #[schemars(extend("const" = 1))]
+    /// The version of this file format. Some mistakes that are warnings under 1 are errors under 2.
+    #[schemars(extend("enum" = [1, 2]))]
     format: u32,
     #[schemars(length(min = 1))]
     name: String,

@@ -55,7 +55,7 @@ use self::schedule::Schedule;
 pub use self::state::State;
 pub(crate) use self::tunable::Tunable;
 #[cfg(feature = "cli")]
-pub(crate) use self::{decision::DecisionJson, explanation::ExplanationJson, file::PolicyFile};
+pub(crate) use self::{decision::DecisionJson, definition::LATEST_FORMAT, explanation::ExplanationJson, file::PolicyFile};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::document::{Document, Files};
 use crate::extension::{About, Reads};
@@ -135,6 +135,11 @@ impl Policy {
     /// The `name` in the policy file.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// The `format` in the policy file.
+    pub(crate) fn format(&self) -> u32 {
+        self.0.definition.format()
     }
 
     /// The same policy with `params` laid over its own. No file is read.
@@ -236,6 +241,7 @@ impl fmt::Debug for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Policy")
             .field("name", &self.0.name)
+            .field("format", &self.format())
             .field("profile", &self.0.profile)
             .finish_non_exhaustive()
     }

@@ -50,6 +50,8 @@ pub(crate) struct World<'a> {
     pub outcome: Type,
     pub observation: Option<Type>,
     pub natives: &'a [Arc<Native>],
+    /// The policy's `format`, which decides whether the newer checks give warnings or errors.
+    pub format: u32,
     pub has_baseline: bool,
     pub interpret: bool,
 }
@@ -89,7 +91,7 @@ pub(crate) fn load(
 ) -> Result<Program, Error> {
     with_stack(|| {
         let (mut module, mut found) = (Module::default(), Vec::new());
-        sources.iter().for_each(|source| syntax::parse(source, &mut module, &mut found));
+        syntax::parse(sources, &mut module, &mut found);
         module.adopt(world.natives, &mut found);
         let module = Arc::new(module);
         let mut checker = Checker::new(&module, world, constants);
@@ -130,7 +132,8 @@ pub(crate) fn load(
             }
             reads.extend(&declaration.reads);
         }
-        let (errors, remarks): (Vec<_>, Vec<_>) = found.into_iter().partition(Diagnostic::is_error);
+        let found = found.into_iter().map(|it| it.under_format(world.format));
+        let (errors, remarks): (Vec<_>, Vec<_>) = found.partition(Diagnostic::is_error);
         Error::unless_empty(errors)?;
         backend::join_features(&mut extensions);
         let slots = layout.first_local

@@ -73,7 +73,7 @@ impl Module {
         let earlier =
             self.declarations.iter().position(|it| it.stage.keyword() == *keyword && it.name.text == *name);
         let count = self.declarations.len();
-        syntax::parse(&source, self, mistakes);
+        syntax::parse(std::slice::from_ref(&source), self, mistakes);
         self.natives.push((Arc::clone(native), Some(source)));
         let Some(declaration) = self.declarations.get_mut(count) else { return true };
         (declaration.priority, declaration.description) = (native.priority, native.description.clone());

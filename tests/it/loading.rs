@@ -141,6 +141,6 @@ fn mistakes_in_the_policy_file_name_their_cause() {
     }
     let project = Project::empty();
     assert_has(project.write("policy.yaml", "").refusal(), "the file is empty");
-    assert_has(project.write("policy.yaml", "format: 2").refusal(), "upgrade Outweigh");
+    assert_has(project.write("policy.yaml", "format: 3").refusal(), "upgrade Outweigh");
     assert_has(project.write("policy.yaml", b"name: caf\xe9").refusal(), "isn't UTF-8");
 }

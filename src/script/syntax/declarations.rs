@@ -10,17 +10,30 @@ use crate::diagnostic::{Diagnostic, Source, suggest};
 
 const MOST_MISTAKES: usize = 100;
 
-/// Adds a file's declarations to `module`. After a mistake it goes on with the next declaration.
-pub(in crate::script) fn parse(source: &Arc<Source>, module: &mut Module, mistakes: &mut Vec<Diagnostic>) {
-    let mut parser = Parser::new(source, 0);
-    while parser.token != Token::EOF && mistakes.len() < MOST_MISTAKES {
-        let start = parser.range.start;
-        if let Err(mistake) = parser.item(module) {
-            mistakes.push(mistake);
-            let Some(next) = next_declaration(&source.text, start) else { break };
-            parser = Parser::new(source, next);
+/// Adds the files' declarations to `module`. After a mistake it goes on with the next declaration.
+pub(in crate::script) fn parse(sources: &[Arc<Source>], module: &mut Module, found: &mut Vec<Diagnostic>) {
+    let own_functions: Vec<&str> = sources.iter().flat_map(|source| function_names(&source.text)).collect();
+    let mut mistakes = 0;
+    for source in sources {
+        let mut parser = Parser::new(source, 0, &own_functions);
+        while parser.token != Token::EOF && mistakes < MOST_MISTAKES {
+            let start = parser.range.start;
+            let parsed = parser.item(module);
+            found.append(&mut parser.warnings);
+            if let Err(mistake) = parsed {
+                found.push(mistake);
+                mistakes += 1;
+                let Some(next) = next_declaration(&source.text, start) else { break };
+                parser = Parser::new(source, next, &own_functions);
+            }
         }
     }
+}
+
+/// Each word that follows `fn`. A call can come before its function, so these are found before parsing.
+fn function_names(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty());
+    words.clone().zip(words.skip(1)).filter(|(first, _)| *first == "fn").map(|(_, name)| name)
 }
 
 /// The next line after `offset` that starts as a declaration does, and is indented no further.

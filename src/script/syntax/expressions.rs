@@ -4,6 +4,7 @@ use rhai::Token;
 
 use super::parser::{Parsed, Parser, mistake};
 use super::{Expr, Kind, Literal, Name, Style};
+use crate::diagnostic::{Diagnostic, Span};
 use crate::script::primitive::{Binary, Unary};
 
 fn precedence(token: &Token) -> u8 {
@@ -19,6 +20,15 @@ pub(super) fn binary(token: &Token) -> Option<Binary> {
     Binary::SYMBOLS.into_iter().find_map(|(known, operator)| (known == symbol).then_some(operator))
 }
 
+fn ambiguous_power(base: &Span) -> Diagnostic {
+    let negated = base.quote();
+    let plain = negated[1..].trim_start();
+    Diagnostic::error_from(2, "ambiguous-power", format!("`{negated} ** …` needs parentheses"))
+        .at(base)
+        .with_note("Rhai applies the minus before the power, unlike Python and mathematics")
+        .with_hint(format!("write `-({plain} ** …)` to negate the power, or `({negated}) ** …`"))
+}
+
 impl Parser<'_> {
     pub fn expression(&mut self) -> Parsed {
         self.above(0)
@@ -32,7 +42,11 @@ impl Parser<'_> {
     fn above(&mut self, floor: u8) -> Parsed {
         self.nested(|parser| {
             let start = parser.range.start;
+            let is_negated = parser.source.text[start..].starts_with('-');
             let mut left = parser.unary()?;
+            if is_negated && parser.token == Token::PowerOf {
+                parser.warnings.push(ambiguous_power(&parser.since(start)));
+            }
             let mut last = Token::EOF;
             while precedence(&parser.token) > floor {
                 let operator = parser.advance();

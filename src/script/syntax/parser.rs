@@ -24,6 +24,10 @@ pub(super) struct Parser<'a> {
     pub scope: Vec<Binding>,
     pub in_loop: bool,
     pub depth: usize,
+    /// What parses, but doesn't mean what it seems to.
+    pub warnings: Vec<Diagnostic>,
+    /// The names of the policy's own functions, which hide built-ins.
+    pub own_functions: &'a [&'a str],
     variables: usize,
 }
 
@@ -34,7 +38,7 @@ pub(super) struct Binding {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(source: &'a Arc<Source>, offset: usize) -> Self {
+    pub fn new(source: &'a Arc<Source>, offset: usize, own_functions: &'a [&'a str]) -> Self {
         let mut lexer = Lexer::new(&source.text, offset);
         let (token, range) = lexer.next();
         Self {
@@ -46,6 +50,8 @@ impl<'a> Parser<'a> {
             scope: Vec::new(),
             in_loop: false,
             depth: 0,
+            warnings: Vec::new(),
+            own_functions,
             variables: 0,
         }
     }
