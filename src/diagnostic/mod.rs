@@ -254,7 +254,8 @@ impl std::error::Error for Error {}
 pub(crate) fn render(diagnostics: &[Diagnostic]) -> String {
     const MOST_OF_ONE_CODE: usize = 50;
     let (mut text, mut counts) = (String::new(), BTreeMap::<&'static str, usize>::new());
-    let mut show = |diagnostic: &Diagnostic| text += &format!("{}\n\n", diagnostic.render(&Renderer::styled()));
+    let mut show =
+        |diagnostic: &Diagnostic| text += &format!("{}\n\n", diagnostic.render(&Renderer::styled()));
     for diagnostic in diagnostics {
         let count = counts.entry(diagnostic.0.code).or_default();
         *count += usize::from(!diagnostic.is_error());

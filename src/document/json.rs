@@ -1,8 +1,9 @@
 //! JSON with positions, and without silently dropped keys.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
@@ -30,7 +31,13 @@ pub(super) fn parse(source: &Arc<Source>) -> Result<Json, Diagnostic> {
 pub(crate) fn cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let position = format!(" at line {} column {}", error.line(), error.column());
-    message.strip_suffix(&position).unwrap_or(&message).to_owned()
+    match message.strip_suffix(&position).unwrap_or(&message) {
+        // `serde_json` gives these two messages for either half of a pair.
+        "unexpected end of hex escape" | "lone leading surrogate in hex escape" => {
+            "a `\\u` escape is a lone surrogate: half of a character, as when text is cut in the middle of an emoji".to_owned()
+        }
+        cause => cause.to_owned(),
+    }
 }
 
 /// Parsers don't count what they pass over, and a small value takes far more memory than its text.
@@ -87,7 +94,38 @@ impl<'de> Visitor<'de> for Under<'_> {
     }
 }
 
+/// Where the values are in each map that has been searched, so that many messages don't parse it again.
+#[derive(Debug, Default)]
+pub(super) struct Index(Mutex<HashMap<usize, HashMap<String, Range<usize>>>>);
+
+impl Index {
+    pub fn locate(&self, text: &str, path: &[impl AsRef<str>], part: Part) -> Range<usize> {
+        let offset = |inner: &str| inner.as_ptr().addr() - text.as_ptr().addr();
+        let mut maps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        locate_with(text, path, part, |holder, step| {
+            if !holder.starts_with('{') {
+                return child(holder, step);
+            }
+            let entries = maps.entry(offset(holder)).or_insert_with(|| {
+                let entries: HashMap<String, &RawValue> = serde_json::from_str(holder).unwrap_or_default();
+                let range = |value: &str| offset(value)..offset(value) + value.len();
+                entries.into_iter().map(|(key, value)| (key, range(value.get()))).collect()
+            });
+            text.get(entries.get(step)?.clone())
+        })
+    }
+}
+
 pub(crate) fn locate(text: &str, path: &[impl AsRef<str>], part: Part) -> Range<usize> {
+    Index::default().locate(text, path, part)
+}
+
+fn locate_with<'a>(
+    text: &'a str,
+    path: &[impl AsRef<str>],
+    part: Part,
+    mut child: impl FnMut(&'a str, &str) -> Option<&'a str>,
+) -> Range<usize> {
     let mut value = text.trim();
     let mut key = None;
     for step in path {
@@ -141,6 +179,15 @@ impl<'de> Visitor<'de> for StrictVisitor {
 
     fn visit_u64<E>(self, number: u64) -> Result<Json, E> {
         Ok(number.into())
+    }
+
+    /// YAML gives an integer beyond 64 bits this way. It becomes a float, as it does in JSON.
+    fn visit_i128<E>(self, number: i128) -> Result<Json, E> {
+        Ok((number as f64).into())
+    }
+
+    fn visit_u128<E>(self, number: u128) -> Result<Json, E> {
+        Ok((number as f64).into())
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Json, E> {

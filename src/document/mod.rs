@@ -34,7 +34,7 @@ pub(crate) struct Document {
 /// Positions are worked out only when a message needs one.
 #[derive(Debug)]
 enum Syntax {
-    Json,
+    Json(json::Index),
     Yaml { index: usize, outlines: Arc<OnceLock<Vec<yaml::Outline>>> },
 }
 
@@ -70,7 +70,11 @@ impl Document {
     }
 
     pub fn parse_json(source: &Arc<Source>) -> Result<Self, Diagnostic> {
-        Ok(Self { source: Arc::clone(source), json: json::parse(source)?, syntax: Syntax::Json })
+        Ok(Self {
+            source: Arc::clone(source),
+            json: json::parse(source)?,
+            syntax: Syntax::Json(json::Index::default()),
+        })
     }
 
     /// A document for values that came from no file. Messages quote their JSON.
@@ -80,13 +84,13 @@ impl Document {
     }
 
     pub fn from_parsed(name: &str, json: Json, text: String) -> Self {
-        Self { source: Source::new(name, text), json, syntax: Syntax::Json }
+        Self { source: Source::new(name, text), json, syntax: Syntax::Json(json::Index::default()) }
     }
 
     /// Where `path` is written; if it isn't, where the nearest thing that holds it is.
     pub fn span(&self, path: &[impl AsRef<str>], part: Part) -> Span {
         let range = match &self.syntax {
-            Syntax::Json => json::locate(&self.source.text, path, part),
+            Syntax::Json(index) => index.locate(&self.source.text, path, part),
             Syntax::Yaml { index, outlines } => {
                 let outline = outlines.get_or_init(|| yaml::outline(&self.source.text)).get(*index);
                 outline.map_or(0..0, |outline| outline.locate(path, part))

@@ -1,5 +1,6 @@
 //! YAML 1.2, through serde-saphyr. No other module names that crate.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -86,7 +87,8 @@ pub(super) struct Outline {
 enum Children {
     None,
     Items(Vec<Outline>),
-    Entries(Vec<(Spanned<String>, Outline)>),
+    /// By key: where the key is written, and its value.
+    Entries(HashMap<String, (Range<usize>, Outline)>),
 }
 
 impl Outline {
@@ -98,9 +100,7 @@ impl Outline {
                 Children::Items(items) => {
                     step.parse().ok().and_then(|at: usize| items.get(at)).map(|it| (it, None))
                 }
-                Children::Entries(entries) => {
-                    entries.iter().find(|(key, _)| key.value == step).map(|(key, it)| (it, Some(key)))
-                }
+                Children::Entries(entries) => entries.get(step).map(|(key, it)| (it, Some(key))),
             };
             let Some(found) = found else { break };
             (outline, key) = found;
@@ -108,7 +108,7 @@ impl Outline {
         match (key, &outline.children) {
             (Some(_), Children::None) if part == Part::Value => outline.range.clone(),
             // A block has no text of its own to underline, so its key stands for it.
-            (Some(key), _) => range(&key.defined),
+            (Some(key), _) => key.clone(),
             (None, _) => outline.range.clone(),
         }
     }
@@ -145,7 +145,8 @@ impl<'de> Visitor<'de> for ChildrenVisitor {
     }
 
     scalars_have_no_children! {
-        visit_unit() visit_none() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str)
+        visit_unit() visit_none() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_i128(i128) visit_u128(u128)
+        visit_f64(f64) visit_str(&str)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Children, A::Error> {
@@ -153,6 +154,10 @@ impl<'de> Visitor<'de> for ChildrenVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Children, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Children::Entries)
+        let mut entries = HashMap::new();
+        while let Some((key, value)) = map.next_entry::<Spanned<String>, Outline>()? {
+            entries.entry(key.value).or_insert((range(&key.defined), value));
+        }
+        Ok(Children::Entries(entries))
     }
 }

@@ -144,3 +144,15 @@ fn mistakes_in_the_policy_file_name_their_cause() {
     assert_has(project.write("policy.yaml", "format: 3").refusal(), "upgrade Outweigh");
     assert_has(project.write("policy.yaml", b"name: caf\xe9").refusal(), "isn't UTF-8");
 }
+
+#[test]
+fn check_shows_only_the_first_of_thousands_of_unused_params() {
+    let params: serde_json::Value = (0..20_000).map(|number| (format!("p{number}"), number)).collect();
+    for file in ["params.json", "params.yaml"] {
+        let project = Project::new(&format!("params: {file}"), "");
+        let ran = project.write(file, format!("{params:#}")).run("check policy.yaml", "").succeeded();
+        assert_eq!(ran.err.matches("nothing reads").count(), 50);
+        assert_has(&ran.err, &format!("{file}:51:3"));
+        assert_has(ran.err, "only the first 50 of 20000");
+    }
+}
