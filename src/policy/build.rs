@@ -19,7 +19,7 @@ use crate::document::{Layers, Part};
 use crate::extension::{Board, Frame, Reads};
 use crate::history::{self, Layout};
 use crate::script::{self, Program, World};
-use crate::types::{Lenient, Schema, Type};
+use crate::types::{Lenient, Nullable, Schema, Type};
 use crate::value::{Arena, Constants, Memory, Value};
 
 /// Keeps the errors of independent steps, so that one run reports them all.
@@ -34,6 +34,31 @@ impl Mistakes {
 
 impl Definition {
     pub fn build(&mut self, adjustments: &Adjustments) -> Result<Policy, Error> {
+        let error = match self.assemble(adjustments, Vec::new()) {
+            Err(error)
+                if self.format() == 1 && error.diagnostics().iter().any(|it| it.code() == "optional") =>
+            {
+                error
+            }
+            built => return built,
+        };
+        // A policy of format 1 may use a `nullable` field unguarded, and then keeps refusing null for it.
+        let warning = |unguarded: &Diagnostic| {
+            let warning = Diagnostic::error_from(2, "optional", unguarded.message())
+                .with_note(
+                    "until every use is guarded, the schemas' `nullable` is ignored, and null is refused",
+                )
+                .with_optional_hint(unguarded.hint().map(str::to_owned));
+            unguarded.span().into_iter().fold(warning, Diagnostic::at)
+        };
+        let warnings = error.diagnostics().iter().map(warning).collect();
+        self.nullable = Nullable::Ignored;
+        let built = self.assemble(adjustments, warnings);
+        self.nullable = Nullable::AllowsNull;
+        built.map_err(|_| error)
+    }
+
+    fn assemble(&mut self, adjustments: &Adjustments, warnings: Vec<Diagnostic>) -> Result<Policy, Error> {
         let profile = self.profile(adjustments.profile.as_deref())?;
         let base = self.base_params()?;
         let (layers, params) = self.layers(&base, profile.as_deref(), &adjustments.overlays)?;
@@ -76,7 +101,7 @@ impl Definition {
         let graph_keys = constants.keys(observer::GRAPH_FIELDS);
         let world = World {
             observation: observation.as_ref().map(|schema| schema.ty.clone()),
-            views: views.iter().map(|view| view.name.clone()).collect(),
+            views: views.iter().map(|view| (view.name.clone(), view.bound)).collect(),
             past_state: past_state.ty(),
             outcome: past_outcome.ty(),
             natives: &natives,
@@ -95,6 +120,11 @@ impl Definition {
         let Some(mut program) = mistakes.keep(script::load(&sources, &world, &mut constants)) else {
             return Err(mistakes.0.into());
         };
+        for found in
+            warnings.into_iter().chain(self.whole_api(&state)).map(|it| it.under_format(self.format()))
+        {
+            if found.is_error() { &mut mistakes.0 } else { &mut program.remarks }.push(found);
+        }
         let weights =
             weights(settings.weights.unwrap_or_default(), &layers, &params, &constants, &mut program);
         let weights = mistakes.keep(weights).unwrap_or_default();
@@ -131,7 +161,11 @@ impl Definition {
         let mut fingerprint = foldhash::quality::FixedState::default().build_hasher();
         fingerprint.write(state.json().to_string().as_bytes());
         Ok(Policy(Arc::new(Loaded {
-            definition: Definition { files: self.files.snapshot(), ..self.clone() },
+            definition: Definition {
+                files: self.files.snapshot(),
+                nullable: Nullable::AllowsNull,
+                ..self.clone()
+            },
             disk: self.files.clone(),
             outcome,
             observation,
@@ -184,6 +218,16 @@ impl Definition {
             |policy: &Policy| [policy.0.program.remarks.clone(), policy.0.params.remarks(&reads)].concat();
         let remarks = in_order(policies.iter().flat_map(remarks).collect());
         Ok((policies, remarks))
+    }
+
+    /// Reports a state schema that is an OpenAPI document, since JSON Schema ignores all of its keys.
+    fn whole_api(&self, state: &Schema) -> Option<Diagnostic> {
+        let is_api = ["openapi", "swagger"].iter().any(|key| state.json().get(key).is_some());
+        (is_api && state.ty == Type::Dynamic).then(|| {
+            Diagnostic::error_from(2, "schema", "this is a whole OpenAPI document, so it accepts any state")
+                .at(&self.root.child("state").span(Part::Value))
+                .with_hint("name one of its schemas, as in `api.yaml#/components/schemas/NAME`")
+        })
     }
 
     fn record_schema(&mut self, key: &str, constants: &mut Constants) -> Result<Option<Schema>, Error> {

@@ -10,7 +10,7 @@ use super::file::{PolicyFile, Profile};
 use crate::diagnostic::{Diagnostic, Error, Source, suggest};
 use crate::document::{Document, Files, Layers, Node};
 use crate::plugin::Library;
-use crate::types::{Validator, bundle};
+use crate::types::{Nullable, Validator, bundle_part};
 
 /// The newest `format` that this version reads, and the one that `init` writes.
 pub(crate) const LATEST_FORMAT: u32 = 2;
@@ -44,6 +44,7 @@ pub(crate) struct Definition {
     pub root: Node,
     /// The hash of each plugin's file that has been loaded, by the path that names it.
     pub libraries: BTreeMap<PathBuf, String>,
+    pub nullable: Nullable,
 }
 
 impl Definition {
@@ -63,7 +64,7 @@ impl Definition {
             return Err(root.child("format").error("schema", message).with_hint("upgrade Outweigh").into());
         }
         POLICY_SCHEMA.as_ref().map_err(Error::clone)?.check("the policy", &root)?;
-        Ok(Self { files, path, root, libraries: BTreeMap::new() })
+        Ok(Self { files, path, root, libraries: BTreeMap::new(), nullable: Nullable::AllowsNull })
     }
 
     pub fn name(&self) -> &str {
@@ -173,10 +174,20 @@ impl Definition {
 
     /// The schema under a key, with the files that it refers to, and where it is written.
     pub fn schema(&mut self, key: &str) -> Result<Option<(Json, Node)>, Diagnostic> {
-        let Some((node, path)) = self.inline_or_file(&self.root.child(key))? else {
+        let written = self.root.child(key);
+        let names_part = written
+            .json()
+            .as_str()
+            .is_some_and(|path| [".json#/", ".yaml#/", ".yml#/"].iter().any(|ending| path.contains(ending)));
+        let found =
+            if names_part { Some((written, self.path.clone())) } else { self.inline_or_file(&written)? };
+        let Some((node, path)) = found else {
             return Ok((key == "state").then(|| (serde_json::json!({"type": "object"}), self.root.clone())));
         };
-        Ok(Some((bundle(&node, path.parent().unwrap_or(Path::new("")), &mut self.files)?, node)))
+        Ok(Some((
+            bundle_part(&node, path.parent().unwrap_or(Path::new("")), &mut self.files, self.nullable)?,
+            node,
+        )))
     }
 
     /// The files that these entries name, each once, whether by name or through a folder.

@@ -55,7 +55,9 @@ use self::schedule::Schedule;
 pub use self::state::State;
 pub(crate) use self::tunable::Tunable;
 #[cfg(feature = "cli")]
-pub(crate) use self::{decision::DecisionJson, definition::LATEST_FORMAT, explanation::ExplanationJson, file::PolicyFile};
+pub(crate) use self::{
+    decision::DecisionJson, definition::LATEST_FORMAT, explanation::ExplanationJson, file::PolicyFile,
+};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::document::{Document, Files};
 use crate::extension::{About, Reads};

@@ -45,6 +45,7 @@ fn access_other(memory: &Memory<'_>, base: Value, key: Value) -> Outcome {
     match (view.text_run(base), key, view.text(key)) {
         (_, _, "len") if has_length => Ok(Value::count(len(memory, base)?)),
         (_, _, "is_empty") if has_length => Ok(Value::Bool(len(memory, base)? == 0)),
+        (Some(run), _, "bytes") => Ok(Value::count(run.len())),
         (Some(run), Value::Int(index), _) => {
             let len = len(memory, base)?;
             let found = position(index, len).and_then(|at| view.text(base).char_indices().nth(at));
@@ -56,6 +57,20 @@ fn access_other(memory: &Memory<'_>, base: Value, key: Value) -> Outcome {
         _ if has_length => Err(Trouble::operand(1, Kinds::INT, key)),
         _ => Err(Trouble::operand(0, Kinds::ARRAY, base)),
     }
+}
+
+/// `text[from..to]`, in characters. As in Rhai, a negative end counts back, and the range may reach past the text.
+pub(super) fn slice(memory: &Memory<'_>, text: Value, from: Value, to: Value, inclusive: bool) -> Outcome {
+    Trouble::unless(0, Kinds::TEXT, text)?;
+    let (Value::Int(from), Value::Int(to)) = (from, to) else {
+        return Err(Trouble::other("the ends of a range must be integers"));
+    };
+    let (whole, len) = (memory.view().text(text), len(memory, text)?);
+    let offset = |index: i64| usize::try_from(index).ok().or_else(|| position(index, len));
+    let start = offset(from).or((len == 0).then_some(0)).ok_or_else(|| out_of_range(from, len))?;
+    let end = offset(to).map_or(0, |end| end.saturating_add(inclusive.into())).max(start);
+    let byte = |position| whole.char_indices().nth(position).map_or(whole.len(), |(byte, _)| byte);
+    Ok(substring(memory, text, &whole[byte(start)..byte(end)]))
 }
 
 /// `container` with `value` at the end of `keys`. If `owned`, nothing else refers to it, and it may change.

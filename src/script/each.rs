@@ -125,7 +125,7 @@ impl Pass {
 
 /// The array in the order of `keys`, which has one for each item. Equal keys keep their order.
 pub(super) fn sort_by_keys(memory: &mut Memory<'_>, array: Value, keys: Value) -> Outcome {
-    let mut order = memory.list();
+    let (mut order, keys) = (memory.list(), memory.sort_keys(keys)?);
     let (view, keys) = (memory.view(), memory.walk(keys)?);
     let are_texts = keys.iter().all(|key| key.kind() == Kinds::TEXT);
     if !are_texts && !keys.iter().all(|key| key.number().is_some_and(|number| !number.is_nan())) {

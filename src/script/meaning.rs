@@ -48,6 +48,9 @@ pub(super) fn primitive<'a>(module: &Module, expr: &'a Expr) -> Option<(Primitiv
         Kind::Binary(Binary::In, value, range) if let Kind::Range { from, to, inclusive } = &range.kind => {
             return Some((Primitive::Within { inclusive: *inclusive }, vec![value, from, to]));
         }
+        Kind::Access { base, key, .. } if let Kind::Range { from, to, inclusive } = &key.kind => {
+            return Some((Primitive::Slice { inclusive: *inclusive }, vec![base, from, to]));
+        }
         Kind::Binary(operator, ..) => Primitive::Binary(*operator),
         Kind::Unary(operator, _) => Primitive::Unary(*operator),
         Kind::Access { optional, .. } => Primitive::Access { optional: *optional },

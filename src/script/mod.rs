@@ -13,6 +13,7 @@ mod collections;
 mod compile;
 mod each;
 mod fold;
+mod history_bounds;
 mod interpret;
 mod ir;
 mod meaning;
@@ -44,8 +45,8 @@ pub(crate) struct World<'a> {
     pub option_data: Type,
     /// Outputs may run for an `on_error` choice, which has no confidence.
     pub has_fallback: bool,
-    /// The names under `history`, and the type of the states in them.
-    pub views: Vec<String>,
+    /// The name and the bound of each view under `history`, and the type of the states in them.
+    pub views: Vec<(String, usize)>,
     pub past_state: Type,
     pub outcome: Type,
     pub observation: Option<Type>,
@@ -100,6 +101,7 @@ pub(crate) fn load(
         found.extend(diagnostics);
 
         let roster = Arc::new(roster(world, &options, constants)?);
+        found.extend(history_bounds::check(&checked, (&module, &inputs), (world, &roster), constants));
         let is_flag = |it: &&Checked| {
             module.declarations[it.index].stage == Stage::Feature
                 && it.body.ty == Type::Bool

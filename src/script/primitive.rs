@@ -23,6 +23,10 @@ pub(super) enum Primitive {
     Access {
         optional: bool,
     },
+    /// `text[from..to]`.
+    Slice {
+        inclusive: bool,
+    },
     Array,
     /// Its operands are the array of keys, then the values.
     Map,
@@ -36,7 +40,39 @@ pub(super) enum Primitive {
 }
 
 impl Primitive {
+    #[inline]
     pub fn apply(self, memory: &mut Memory<'_>, operands: &[Value]) -> Outcome {
+        self.apply_as_given(memory, operands)
+            .or_else(|trouble| self.apply_to_numbers(memory, operands, trouble))
+    }
+
+    /// Tries a failed operation again, with the numbers that any text from a number-or-text field spells.
+    #[cold]
+    fn apply_to_numbers(self, memory: &mut Memory<'_>, operands: &[Value], trouble: Trouble) -> Outcome {
+        // Compiled code reads an item without coming here, and both tiers must agree.
+        if matches!(self, Self::Access { .. }) || matches!(trouble, Trouble::Limit(_)) {
+            return Err(trouble);
+        }
+        let (mut numbers, mut has_changed) = (memory.list(), false);
+        for &operand in operands {
+            let mut number = memory.view().as_number(operand);
+            if matches!(operand, Value::Array(_))
+                && memory.view().items(operand).iter().any(|it| it.is_formatted())
+            {
+                let mut items = memory.list_of(operand);
+                items.iter_mut().for_each(|item| *item = memory.view().as_number(*item));
+                number = memory.array(items)?;
+            }
+            has_changed |=
+                number.kind() != operand.kind() || number.kind() == Kinds::ARRAY && number != operand;
+            numbers.push(number);
+        }
+        let result = has_changed.then(|| self.apply_as_given(memory, &numbers).ok());
+        memory.recycle(numbers);
+        result.flatten().ok_or(trouble)
+    }
+
+    fn apply_as_given(self, memory: &mut Memory<'_>, operands: &[Value]) -> Outcome {
         match (self, operands) {
             (Self::Unary(operator), &[operand]) => operator.apply(operand),
             (Self::Binary(operator), &[left, right]) => operator.apply(memory, left, right),
@@ -49,6 +85,9 @@ impl Primitive {
                 ))
             }
             (Self::Access { optional }, &[base, key]) => collections::access(memory, base, key, optional),
+            (Self::Slice { inclusive }, &[text, from, to]) => {
+                collections::slice(memory, text, from, to, inclusive)
+            }
             (Self::Array, _) => {
                 all(Kinds::ANY, operands)?;
                 let mut items = memory.list();
@@ -233,6 +272,10 @@ impl Binary {
                 collections::add(memory, left, right)
             }
             (Self::Add, ..) if is_text(left) || is_text(right) => {
+                let [first, second] = [left, right].map(|side| memory.view().as_number(side));
+                if first.number().is_some() && second.number().is_some() {
+                    return self.apply(memory, first, second);
+                }
                 all(Kinds::TEXT | Kinds::NUMBER | Kinds::BOOL, &[left, right])?;
                 concatenate(memory, &[left, right], Value::Unit)
             }
@@ -266,6 +309,7 @@ impl Binary {
     #[inline]
     pub fn on_integers(self, left: i64, right: i64) -> Result<i64, Trouble> {
         let small = u32::try_from(right).ok();
+        let size = || u32::try_from(right.unsigned_abs()).ok();
         let result = match self {
             Self::Add => left.checked_add(right),
             Self::Subtract => left.checked_sub(right),
@@ -277,7 +321,10 @@ impl Binary {
             Self::BitAnd => Some(left & right),
             Self::BitOr => Some(left | right),
             Self::BitXor => Some(left ^ right),
-            _ if right < 0 => return Err(Trouble::other("an integer's power or shift can't be negative")),
+            // As in Rhai, a negative shift goes the other way.
+            Self::ShiftLeft if right < 0 => size().and_then(|bits| left.checked_shr(bits)),
+            Self::ShiftRight if right < 0 => size().and_then(|bits| left.checked_shl(bits)),
+            _ if right < 0 => return Err(Trouble::other("an integer's power can't be negative")),
             Self::ShiftLeft => small.and_then(|bits| left.checked_shl(bits)),
             Self::ShiftRight => small.and_then(|bits| left.checked_shr(bits)),
             _ => small.and_then(|exponent| left.checked_pow(exponent)),
@@ -292,7 +339,10 @@ fn equal(memory: &Memory<'_>, left: Value, right: Value) -> Result<bool, Trouble
         return Ok(left.is_absent() && right.is_absent());
     }
     all(Kinds::ANY, &[left, right])?;
-    Trouble::unless(0, right.kind().comparable(), left)?;
+    if !left.kind().overlaps(right.kind().comparable()) {
+        let numbers = [left, right].map(|side| memory.view().as_number(side).number());
+        numbers[0].and(numbers[1]).ok_or_else(|| Trouble::operand(0, right.kind().comparable(), left))?;
+    }
     Ok(memory.equal(left, right)?)
 }
 
@@ -303,9 +353,13 @@ pub(super) fn order(memory: &Memory<'_>, left: Value, right: Value) -> Result<Op
         Kinds::NUMBER
     };
     all(both, &[left, right])?;
-    Ok(if both == Kinds::TEXT {
-        Some(memory.scan(left)?.cmp(memory.view().text(right)))
-    } else {
-        left.compare_numbers(right)
-    })
+    if both != Kinds::TEXT {
+        return Ok(left.compare_numbers(right));
+    }
+    let text = memory.scan(left)?;
+    if left.is_formatted() || right.is_formatted() {
+        memory.scan(right)?;
+        return memory.view().formatted_order(left, right).map(Some);
+    }
+    Ok(Some(text.cmp(memory.view().text(right))))
 }

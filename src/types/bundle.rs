@@ -1,25 +1,51 @@
 //! Makes one schema of several files that refer to each other. Nothing is ever fetched.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value as Json};
 
+use super::openapi::{self, Nullable};
 use crate::diagnostic::Diagnostic;
 use crate::document::{Files, Node, overlay};
 use crate::graph::GraphJson;
 
 const MOST_FILES: usize = 256;
+/// The validator takes time that grows with the square of this number to compile a chain of references.
+const MOST_TARGETS: usize = 20_000;
 /// Under these keywords lies data, in which `$ref` is a key like any other.
-const DATA: [&str; 4] = ["const", "enum", "default", "examples"];
+const DATA: [&str; 5] = ["const", "enum", "default", "example", "examples"];
 /// Under these keywords, keys are names that the user chose.
-const NAMED: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+const NAMED: [&str; 6] =
+    ["schemas", "properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 
 /// The schema at `node`, with each file that it refers to copied under its `$defs`.
+#[cfg(feature = "cli")]
 pub(crate) fn bundle(node: &Node, folder: &Path, files: &mut Files) -> Result<Json, Diagnostic> {
-    let mut root = node.json().clone();
-    let mut bundler = Bundler { files, found: Vec::new(), has_ids: has_inner_id(&root) };
+    bundle_part(node, folder, files, Nullable::AllowsNull)
+}
+
+/// The same for a policy's schema. `node` may be text that names a part of a file, as a `$ref` does.
+pub(crate) fn bundle_part(
+    node: &Node,
+    folder: &Path,
+    files: &mut Files,
+    nullable: Nullable,
+) -> Result<Json, Diagnostic> {
+    let mut root = match node.json() {
+        Json::String(reference) if reference.contains("#/") => serde_json::json!({"$ref": reference}),
+        schema => schema.clone(),
+    };
+    let mut bundler = Bundler {
+        files,
+        found: Vec::new(),
+        has_ids: has_inner_id(&root),
+        is_draft_4: root["$schema"].as_str().is_some_and(|draft| draft.contains("draft-04")),
+        nullable,
+        targets: HashSet::new(),
+    };
     bundler.redirect(&mut root, folder, "").map_err(|error| node.blame(error))?;
     let mut definitions = Map::new();
     while let Some((path, file)) = bundler.found.get(definitions.len()).cloned() {
@@ -28,7 +54,9 @@ pub(crate) fn bundle(node: &Node, folder: &Path, files: &mut Files) -> Result<Js
         if let Json::Object(keywords) = &mut schema {
             keywords.retain(|keyword, _| keyword != "$id" && keyword != "$schema");
         }
-        bundler.redirect(&mut schema, path.parent().unwrap_or(folder), &format!("/$defs/{name}"))?;
+        bundler
+            .redirect(&mut schema, path.parent().unwrap_or(folder), &format!("/$defs/{name}"))
+            .map_err(|error| file.blame(error))?;
         definitions.insert(name, schema);
     }
     if !definitions.is_empty()
@@ -78,6 +106,10 @@ struct Bundler<'a> {
     found: Vec<(PathBuf, Node)>,
     /// A reference may then name an embedded schema, not a file.
     has_ids: bool,
+    /// That draft writes exclusive bounds as OpenAPI 3.0 does, so they must stay as they are.
+    is_draft_4: bool,
+    nullable: Nullable,
+    targets: HashSet<String>,
 }
 
 impl Bundler<'_> {
@@ -93,11 +125,13 @@ impl Bundler<'_> {
         if keywords.get("format").is_some_and(|format| format == "graph") {
             *keywords = graph_schema(keywords);
         }
-        for (keyword, value) in keywords {
+        for (keyword, value) in &mut *keywords {
             match value {
                 Json::String(reference) if keyword == "$ref" => {
-                    *reference = self.target(reference, folder, home)?
+                    *reference = self.target(reference, folder, home)?;
+                    self.count_target(reference)?;
                 }
+                Json::String(reference) if keyword == "$dynamicRef" => self.count_target(reference)?,
                 Json::String(name) if keyword == "$anchor" => *name = anchor(name, home),
                 Json::Object(named) if NAMED.contains(&keyword.as_str()) => {
                     named.values_mut().try_for_each(|inner| self.redirect(inner, folder, home))?;
@@ -105,6 +139,23 @@ impl Bundler<'_> {
                 _ if DATA.contains(&keyword.as_str()) => {}
                 _ => self.redirect(value, folder, home)?,
             }
+        }
+        if self.nullable == Nullable::AllowsNull {
+            openapi::allow_null(keywords);
+        }
+        if !self.is_draft_4 {
+            openapi::numeric_exclusive_bounds(keywords);
+        }
+        Ok(())
+    }
+
+    fn count_target(&mut self, reference: &str) -> Result<(), Diagnostic> {
+        self.targets.insert(reference.to_owned());
+        if self.targets.len() > MOST_TARGETS {
+            let message = format!("the schema's `$ref`s lead to more than {MOST_TARGETS} different places");
+            return Err(
+                Diagnostic::error("limit", message).with_hint("keep only the definitions that are used")
+            );
         }
         Ok(())
     }

@@ -22,7 +22,7 @@ impl Type {
         let trimmed = cell.trim();
         let parsed = match self.at(path).present() {
             _ if trimmed.is_empty() => return None,
-            Self::Text => return Some(cell.into()),
+            Self::Text | Self::Formatted => return Some(cell.into()),
             Self::Enum(_) => None,
             Self::Bool => match trimmed.to_lowercase().as_str() {
                 "true" | "yes" | "1" => Some(true.into()),

@@ -7,6 +7,7 @@ mod cell;
 mod domain;
 mod infer;
 mod lenient;
+mod openapi;
 mod reader;
 #[cfg(feature = "cli")]
 mod sample;
@@ -18,10 +19,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+#[cfg(feature = "cli")]
 pub(crate) use bundle::bundle;
+pub(crate) use bundle::bundle_part;
 pub(crate) use domain::{Allowed, Leaf};
 pub(crate) use infer::with_base_values;
 pub(crate) use lenient::Lenient;
+pub(crate) use openapi::Nullable;
 #[cfg(feature = "cli")]
 pub(crate) use sample::{Aims, Sampler};
 pub(crate) use schema::{Schema, Validator, type_of};
@@ -40,6 +44,8 @@ pub(crate) enum Type {
     /// An integer or a float, known only when it runs.
     Number,
     Text,
+    /// Text whose schema says that it is a date, a time or a decimal number, so its order is known.
+    Formatted,
     Enum(Arc<Words>),
     Array(Arc<Type>),
     Object(Arc<Object>),
@@ -156,7 +162,7 @@ impl Type {
     }
 
     pub fn is_text(&self) -> bool {
-        matches!(self, Self::Text | Self::Enum(_))
+        matches!(self, Self::Text | Self::Formatted | Self::Enum(_))
     }
 
     /// The type of an array's items, or of a map's values.
@@ -187,7 +193,7 @@ impl Type {
             Self::Int => Kinds::INT,
             Self::Float => Kinds::FLOAT,
             Self::Number => Kinds::NUMBER,
-            Self::Text | Self::Enum(_) => Kinds::TEXT,
+            Self::Text | Self::Formatted | Self::Enum(_) => Kinds::TEXT,
             Self::Array(_) => Kinds::ARRAY,
             Self::Object(_) => Kinds::MAP,
             Self::Optional(inner) => inner.kinds() | Kinds::UNIT,
@@ -210,6 +216,7 @@ impl Type {
             })),
             (Self::Array(left), Self::Array(right)) => Self::array(left.join(right)),
             (Self::Object(left), Self::Object(right)) => Self::Object(Arc::new(left.join(right))),
+            (Self::Formatted, Self::Enum(_)) | (Self::Enum(_), Self::Formatted) => Self::Formatted,
             _ if self.is_number() && other.is_number() => Self::Number,
             _ if self.is_text() && other.is_text() => Self::Text,
             _ => Self::Dynamic,

@@ -8,7 +8,7 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, Se
 use serde_json::Value as Json;
 
 use super::shape::{Bounds, Form, Others, Record, Shape};
-use crate::value::{Constants, Heap, Run, Space, Value, whole};
+use crate::value::{Constants, Heap, Run, Space, TextFormat, Value, whole};
 
 pub(super) fn constant(shape: &Shape, json: &Json, constants: &mut Constants) -> serde_json::Result<Value> {
     let mut heap = Heap::new(Space::STATE);
@@ -93,10 +93,12 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
         match &self.shape.form {
             Form::Enum(words) => words.get(text).copied().ok_or_else(mismatch),
-            Form::Text { length } => {
-                within(*length, text.chars().count() as f64, Value::Text(self.heap.add_text(text)))
+            Form::Text { length, format } => {
+                let value = Value::formatted(self.heap.add_text(text), format.unwrap_or_default());
+                within(*length, text.chars().count() as f64, value)
             }
-            Form::Any | Form::NumberOrText => Ok(Value::Text(self.heap.add_text(text))),
+            Form::NumberOrText => Ok(Value::formatted(self.heap.add_text(text), TextFormat::NUMBER_OR_TEXT)),
+            Form::Any => Ok(Value::Text(self.heap.add_text(text))),
             _ => self.other(),
         }
     }

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::shape::{Bounds, Form, Others, Record, Shape};
 use crate::document::Path;
-use crate::value::EXACT_INTEGERS;
+use crate::value::{EXACT_INTEGERS, TextFormat};
 
 const LONGEST_LIST: usize = 6;
 const LONGEST_AIMED: f64 = 10_000.0;
@@ -46,8 +46,26 @@ impl Sampler<'_> {
             Form::Bool => self.random.bool().into(),
             Form::Int(bounds) => (self.number(path, *bounds, true) as i64).into(),
             Form::Float(bounds) => self.number(path, *bounds, false).into(),
-            // It is a time, as a rule.
-            Form::NumberOrText => (self.random.u32(..200) * 86_400).into(),
+            // Unless a rule compares it with a number, it is likely to be a time.
+            Form::NumberOrText => {
+                self.aim(path, Json::is_number).unwrap_or_else(|| (self.random.u32(..200) * 86_400).into())
+            }
+            // Other text would fault wherever it is compared.
+            Form::Text { format: Some(TextFormat::TIME), .. } => {
+                let is_time =
+                    |aim: &Json| aim.as_str().is_some_and(|text| text.parse::<jiff::Timestamp>().is_ok());
+                self.aim(path, is_time).filter(|_| self.random.bool()).unwrap_or_else(|| {
+                    let (year, day, hour) =
+                        (self.random.u16(2020..2040), self.random.u8(1..=28), self.random.u8(..24));
+                    let offset = ["Z", "+09:00", "-05:00"][self.random.usize(..3)];
+                    format!("{year}-01-{day:02}T{hour:02}:00:00{offset}").into()
+                })
+            }
+            Form::Text { format: Some(TextFormat::DECIMAL), .. } => {
+                let is_number = |aim: &Json| aim.as_str().is_some_and(|text| text.parse::<f64>().is_ok());
+                self.aim(path, is_number)
+                    .unwrap_or_else(|| self.number(path, Bounds::NONE, true).to_string().into())
+            }
             Form::Any => self.aim(path, |_| true).unwrap_or_else(|| {
                 [json!(0), json!(1.5), json!(true), json!("n1")][self.random.usize(..4)].clone()
             }),
@@ -59,7 +77,7 @@ impl Sampler<'_> {
                     .filter(|aim| words.iter().any(|word| aim == word) && self.random.bool());
                 aimed.unwrap_or_else(|| self.random.choice(words).into())
             }
-            Form::Text { length } => {
+            Form::Text { length, .. } => {
                 let usual = TEXTS[self.random.usize(..TEXTS.len())];
                 let text = self
                     .aim(path, Json::is_string)

@@ -35,7 +35,7 @@ impl Validator {
                 ValidationErrorKind::Referencing(cause) => {
                     Diagnostic::error("schema", format!("a `$ref` leads nowhere: {cause}"))
                         .at(&origin.span(Part::Value))
-                        .with_hint("refer to `#/$defs/NAME` or to a file; nothing is fetched")
+                        .with_hint("refer to `#/$defs/NAME`, to a file, or to a part of one such as `api.yaml#/components/schemas/NAME`; nothing is fetched")
                         .into()
                 }
                 _ => violation::report(violation::explain(&error, &Json::Null), "the schema", origin)

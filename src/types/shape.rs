@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 
 use super::{Object, Type, reader};
 use crate::graph::{Flaw, Graph};
-use crate::value::{Constants, EXACT_INTEGERS, Value, View};
+use crate::value::{Constants, EXACT_INTEGERS, TextFormat, Value, View};
 
 /// Keywords that the reader enforces, or that constrain nothing. Any other needs the full validator.
 const UNDERSTOOD: &[&str] = &[
@@ -42,6 +42,10 @@ const ANNOTATIONS: &[&str] = &[
     "deprecated",
     "readOnly",
     "writeOnly",
+    // These come from OpenAPI.
+    "components",
+    "example",
+    "nullable",
 ];
 /// References can multiply a schema's size. What lies beyond these is left dynamic.
 const MOST_SHAPES: usize = 200_000;
@@ -56,13 +60,15 @@ pub(super) struct Shape {
 #[derive(Clone, Debug)]
 pub(super) enum Form {
     Any,
-    /// As a time is.
+    /// As a time is, or a pydantic `Decimal`.
     NumberOrText,
     Bool,
     Int(Bounds),
     Float(Bounds),
     Text {
         length: Bounds,
+        /// `None` if the schema says nothing of what the text stands for.
+        format: Option<TextFormat>,
     },
     Enum(HashMap<Box<str>, Value>),
     Array {
@@ -125,7 +131,8 @@ impl Shape {
             Form::Bool => Type::Bool,
             Form::Int(_) => Type::Int,
             Form::Float(_) => Type::Float,
-            Form::Text { .. } => Type::Text,
+            Form::Text { format: None, .. } => Type::Text,
+            Form::Text { .. } => Type::Formatted,
             Form::Enum(words) => Type::words(words.keys().map(|word| &**word), true),
             Form::Array { item, .. } => Type::array(item.ty()),
             Form::Object(record) => {
@@ -342,7 +349,10 @@ impl<'a> Shaper<'a> {
                 let words = words.map(|word| (word.into(), self.constants.text(word))).collect();
                 return Shape { form: Form::Enum(words), nullable };
             }
-            (["string"], None) => Form::Text { length: self.bounds(keywords, "minLength", "maxLength") },
+            (["string"], None) => Form::Text {
+                length: self.bounds(keywords, "minLength", "maxLength"),
+                format: text_format(keywords),
+            },
             (["boolean"], _) => Form::Bool,
             (["integer"], _) => Form::Int(self.number_bounds(keywords)),
             (["number"] | ["integer", "number"], _) => Form::Float(self.number_bounds(keywords)),
@@ -359,9 +369,11 @@ impl<'a> Shaper<'a> {
                     || keywords.keys().all(|it| is_about_maps(it) || ANNOTATIONS.contains(&it.as_str()));
                 Form::Object(Record { takes_any, ..self.record(keywords) })
             }
-            (["number", "string"], None)
-                if keywords.keys().all(|it| it == "type" || ANNOTATIONS.contains(&it.as_str())) =>
+            (numbers @ ([_, "string"] | ["integer", "number", "string"]), None)
+                if matches!(numbers[0], "integer" | "number") =>
             {
+                self.complete &= numbers.contains(&"number")
+                    && keywords.keys().all(|it| it == "type" || ANNOTATIONS.contains(&it.as_str()));
                 Form::NumberOrText
             }
             _ => {
@@ -449,4 +461,17 @@ impl<'a> Shaper<'a> {
 /// The only values that a schema allows, if it lists them.
 fn listed(keywords: &Keywords) -> Option<Vec<Json>> {
     keywords.get("const").map(|only| vec![only.clone()]).or_else(|| keywords.get("enum")?.as_array().cloned())
+}
+
+fn text_format(keywords: &Keywords) -> Option<TextFormat> {
+    // Some versions of pydantic mark a `Decimal` only by a pattern that starts like this.
+    const DECIMAL_PATTERN: &str = "^(?!^[-+.]*$)";
+    let text = |keyword: &str| keywords.get(keyword).and_then(Json::as_str).unwrap_or_default();
+    match text("format") {
+        "date-time" => Some(TextFormat::TIME),
+        // Dates are in the order of their text.
+        "date" => Some(TextFormat::PLAIN),
+        "decimal" | "double" | "float" | "int32" | "int64" | "uint64" => Some(TextFormat::DECIMAL),
+        _ => text("pattern").starts_with(DECIMAL_PATTERN).then_some(TextFormat::DECIMAL),
+    }
 }

@@ -4,7 +4,7 @@ use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{JsonType, ValidationError};
 use serde_json::Value as Json;
 
-use crate::diagnostic::{Diagnostic, Error, abridge, closest, count, list, suggest};
+use crate::diagnostic::{Diagnostic, Error, abridge, abridge_to, closest, count, list, suggest};
 use crate::document::{self, Node, Part, Path};
 
 #[derive(Debug)]
@@ -58,10 +58,14 @@ pub(super) fn explain(error: &ValidationError<'_>, schema: &Json) -> Vec<Violati
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
             return unexpected.iter().map(|key| unknown_key(&path, key, error, schema)).collect();
         }
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => match likeliest_branch(error, context) {
-            Some(branch) => return branch.iter().flat_map(|error| explain(error, schema)).collect(),
-            None => not_among_alternatives(context, data),
-        },
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
+            match likeliest_branches(error, context)[..] {
+                [] => not_among_alternatives(context, data),
+                [branch] => return branch.iter().flat_map(|error| explain(error, schema)).collect(),
+                ref branches => (fits_no_branch(branches, &path, schema), None),
+            }
+        }
+        Kind::OneOfMultipleValid { .. } => ("fits more than one alternative of a `oneOf`".to_owned(), None),
         Kind::Required { property } => {
             let name = property.as_str().unwrap_or_default();
             let keys = data.as_object().into_iter().flat_map(|keys| keys.keys().map(String::as_str));
@@ -106,11 +110,11 @@ fn unknown_key(path: &Path, key: &str, error: &ValidationError<'_>, schema: &Jso
     }
 }
 
-/// The alternative that the data was meant for: of the right type and tag, and with the fewest errors.
-fn likeliest_branch<'a>(
+/// The alternatives that the data may be meant for: those of the right type, with the fewest wrong tags.
+fn likeliest_branches<'a>(
     error: &ValidationError<'_>,
     branches: &'a [Vec<ValidationError<'static>>],
-) -> Option<&'a Vec<ValidationError<'static>>> {
+) -> Vec<&'a [ValidationError<'static>]> {
     let is_tag =
         |inner: &&ValidationError<'_>| matches!(inner.kind(), Kind::Constant { .. } | Kind::Enum { .. });
     let rules_out = |inner: &ValidationError<'_>| {
@@ -118,7 +122,29 @@ fn likeliest_branch<'a>(
             && (matches!(inner.kind(), Kind::Type { .. }) || is_tag(&inner))
     };
     let plausible = branches.iter().filter(|errors| !errors.iter().any(rules_out));
-    plausible.min_by_key(|errors| (errors.iter().filter(is_tag).count(), errors.len()))
+    let wrong_tags = |errors: &Vec<ValidationError<'static>>| errors.iter().filter(is_tag).count();
+    let fewest = plausible.clone().map(wrong_tags).min();
+    plausible.filter(|errors| Some(wrong_tags(errors)) == fewest).map(Vec::as_slice).collect()
+}
+
+/// Says what is wrong with the value at `path` under each alternative.
+fn fits_no_branch(branches: &[&[ValidationError<'static>]], path: &Path, schema: &Json) -> String {
+    const MOST_BRANCHES: usize = 12;
+    const MOST_CAUSES: usize = 3;
+    const LONGEST_CAUSE: usize = 300;
+    let cause = |mut violation: Violation| {
+        violation.path.drain(..path.len().min(violation.path.len()));
+        abridge_to(violation.diagnostic("it").message(), LONGEST_CAUSE)
+    };
+    let describe = |(position, errors): (usize, &&[ValidationError<'static>])| {
+        let causes = errors.iter().flat_map(|error| explain(error, schema)).take(MOST_CAUSES).map(cause);
+        format!("({}) {}", position + 1, causes.collect::<Vec<_>>().join(", and "))
+    };
+    let mut parts: Vec<String> = branches.iter().take(MOST_BRANCHES).enumerate().map(describe).collect();
+    parts.extend(
+        (branches.len() > MOST_BRANCHES).then(|| format!("and {} more", branches.len() - MOST_BRANCHES)),
+    );
+    format!("fits none of its alternatives: {}", parts.join("; "))
 }
 
 fn not_among_alternatives(

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use jiff::tz::TimeZone;
 use regex::Regex;
 
-use super::{Value, View};
+use super::{TextFormat, Value, View};
 use crate::graph::{self, Graph};
 
 /// Which heap a handle points into.
@@ -33,6 +33,7 @@ impl Space {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Run {
     pub(super) space: Space,
+    pub(super) format: TextFormat,
     pub(super) start: u32,
     pub(super) len: u32,
 }
@@ -45,7 +46,12 @@ impl Run {
     pub fn slice(self, range: Range<usize>) -> Self {
         let end = range.end.min(self.len());
         let start = range.start.min(end);
-        Self { start: self.start + start as u32, len: (end - start) as u32, ..self }
+        Self {
+            start: self.start + start as u32,
+            len: (end - start) as u32,
+            format: TextFormat::PLAIN,
+            ..self
+        }
     }
 
     pub(super) fn range(self) -> Range<usize> {
@@ -82,7 +88,12 @@ impl Heap {
     }
 
     pub fn add_text(&mut self, text: &str) -> Run {
-        let run = Run { space: self.space, start: self.text.len() as u32, len: text.len() as u32 };
+        let run = Run {
+            space: self.space,
+            start: self.text.len() as u32,
+            len: text.len() as u32,
+            format: TextFormat::PLAIN,
+        };
         self.text.push_str(text);
         run
     }
@@ -118,7 +129,7 @@ impl Heap {
     }
 
     fn next_run(&self, len: usize) -> Run {
-        Run { space: self.space, start: self.cells.len() as u32, len: len as u32 }
+        Run { space: self.space, start: self.cells.len() as u32, len: len as u32, format: TextFormat::PLAIN }
     }
 }
 
@@ -196,7 +207,14 @@ impl Constants {
             from.cells[run.range()].iter().map(|item| constants.adopt(*item, from)).collect()
         };
         match value {
-            Value::Text(run) if run.space == from.space => self.text(from.text(run)),
+            Value::Text(run) if run.space == from.space => {
+                let symbol = self.intern(from.text(run));
+                if value.is_formatted() {
+                    Value::formatted(self.run_of(symbol), run.format)
+                } else {
+                    Value::Symbol(symbol)
+                }
+            }
             Value::Array(run) if run.space == from.space => {
                 let items = adopt_all(self, run);
                 self.array(&items)

@@ -266,6 +266,10 @@ impl Memory<'_> {
         };
         Ok(match (left, right) {
             (Value::Symbol(left), Value::Symbol(right)) => left == right,
+            _ if left.is_formatted() || right.is_formatted() => {
+                self.scan(left).and(self.scan(right))?;
+                view.formatted_equal(left, right)
+            }
             (Value::Symbol(_) | Value::Text(_), Value::Symbol(_) | Value::Text(_)) => {
                 view.text(left).len() == view.text(right).len() && self.scan(left)? == view.text(right)
             }
@@ -320,10 +324,11 @@ impl Memory<'_> {
     fn copy_lent(&mut self, value: Value) -> Result<Value, Trouble> {
         match value {
             Value::Text(run) if run.space != Space::CONSTANTS && run.space != Space::ARENA => {
-                self.compose(|memory, buffer| {
+                let copy = self.compose(|memory, buffer| {
                     buffer.push_str(memory.view().text(value));
                     Ok(())
-                })
+                })?;
+                Ok(Value::formatted(self.view().text_run(copy).unwrap_or_default(), run.format))
             }
             Value::Array(run) | Value::Map(run) if run.space != Space::CONSTANTS => {
                 let mut items = self.list_of(value);

@@ -4,6 +4,7 @@
 //! policy's constants, the decision's arena, or one that the host lends, such as the state's.
 //! Nothing is counted or freed; the arena is emptied between decisions and keeps its capacity.
 
+mod formatted;
 mod graph;
 mod heap;
 mod memory;
@@ -14,6 +15,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::BitOr;
 
+pub(crate) use formatted::TextFormat;
 pub(crate) use heap::{Constants, Heap, Run, Space, Symbol};
 pub(crate) use memory::{Arena, Memory};
 pub(crate) use trouble::{Limit, Trouble};

@@ -61,13 +61,14 @@ const PLAIN_RHAI: &[&str] = &[
     "[sin(0.0), PI() > 3.0]",
 ];
 
-fn from_rhai(value: rhai::Dynamic) -> Value {
+pub fn from_rhai(value: rhai::Dynamic) -> Value {
     match value.type_name() {
         "array" => value.cast::<rhai::Array>().into_iter().map(from_rhai).collect(),
         "map" => {
             value.cast::<rhai::Map>().into_iter().map(|(key, it)| (key.to_string(), from_rhai(it))).collect()
         }
-        "string" => value.to_string().into(),
+        "string" | "char" => value.to_string().into(),
+        "()" => Value::Null,
         _ => serde_json::from_str(&value.to_string()).unwrap(),
     }
 }
@@ -231,4 +232,94 @@ fn an_interpreted_feature_feeds_compiled_rules() {
     let rules =
         "feature big = { let all = state.sizes; all.pop() }; rule r when features.big > 2 { force(\"c\"); }";
     assert_eq!(Project::new("", rules).decide(json!({"sizes": [1, 5]}))["choice"], "c");
+}
+
+/// The value of an expression for a state whose fields `a` and `b`, and the items of `all`, have one schema.
+fn with_fields(schema: &Value, expression: &str, state: Value) -> Value {
+    let properties =
+        json!({"a": schema, "b": schema, "all": {"type": "array", "items": schema, "default": []}});
+    let settings = format!("state: {}", json!({"properties": properties, "required": ["a", "b"]}));
+    let decision =
+        crate::formats::with_format(2, &settings, &format!("output x = {expression};")).decide(state);
+    decision.pointer("/outputs/x").cloned().unwrap_or(decision)
+}
+
+const ORDER: &str = "[state.a < state.b, state.a == state.b, state.a > state.b]";
+
+#[test]
+fn times_compare_as_instants() {
+    let time = json!({"type": "string", "format": "date-time"});
+    let order = |a: &str, b: &str| with_fields(&time, ORDER, json!({"a": a, "b": b}));
+    assert_eq!(order("2031-05-01T08:00:00+08:00", "2031-05-01T01:00:00Z"), json!([true, false, false]));
+    assert_eq!(order("2031-04-30T19:00:00-05:00", "2031-05-01T00:00:00Z"), json!([false, true, false]));
+    assert_eq!(order("2031-05-01T00:00:00.5Z", "2031-05-01T00:00:00Z"), json!([false, false, true]));
+    assert_eq!(order("2031-05-01 02:00:00", "2031-05-01T01:00:00Z"), json!([false, false, true]));
+    assert_has(order("soon", "2031-05-01T01:00:00Z"), "can't be compared as times");
+
+    let (early, late) = ("2031-05-01T08:00:00+08:00", "2031-05-01T01:00:00Z");
+    let state = json!({"a": early, "b": late, "all": [late, early]});
+    let expression =
+        r#"[state.all.sort(), state.a < "2031-05-01T00:30:00Z", state.a > "2031", state.a[..4]]"#;
+    assert_eq!(with_fields(&time, expression, state), json!([[early, late], true, true, "2031"]));
+}
+
+#[test]
+fn an_amount_that_is_a_number_or_text_compares_as_a_number() {
+    // This is what pydantic writes for a `Decimal` in validation mode.
+    let decimal = json!({"anyOf": [{"type": "number"}, {"type": "string"}], "title": "Amount"});
+    let order = |a: Value, b: Value| with_fields(&decimal, ORDER, json!({"a": a, "b": b}));
+    for (a, b) in [
+        (json!("1500.00"), json!("200.00")),
+        (json!("1500.00"), json!(200)),
+        (json!(1500), json!("2E+2")),
+        (json!("-2"), json!("-10.5")),
+        (json!("0.001"), json!("0E-8")),
+        (json!("12345678901234567890.02"), json!("12345678901234567890.01")),
+    ] {
+        assert_eq!(order(a.clone(), b.clone()), json!([false, false, true]), "{a} and {b}");
+    }
+    assert_eq!(order(json!("1.50"), json!("1.5")), json!([false, true, false]));
+    assert_eq!(order(json!("0.10"), json!(0.1)), json!([false, true, false]));
+    assert_has(order(json!("1,500.00"), json!("200.00")), "can't be compared as numbers");
+    assert_has(order(json!("many"), json!(3)), "is text, not a number");
+
+    let state = json!({"a": "1500.00", "b": "2", "all": ["10", 9.5, "9"]});
+    let expression = r#"[state.a > 100, state.a + state.b, state.a * 2, -state.b, state.all.sum(), state.all.sort(), state.b in [2], "$" + state.a, state.a]"#;
+    let expected = json!([true, 1502.0, 3000.0, -2, 28.5, ["9", 9.5, "10"], true, "$1500.00", "1500.00"]);
+    assert_eq!(with_fields(&decimal, expression, state), expected);
+}
+
+#[test]
+fn text_that_its_schema_calls_a_decimal_compares_as_a_number() {
+    let state = json!({"a": "1500.00", "b": "200.00"});
+    for schema in [
+        json!({"type": "string", "format": "decimal"}),
+        json!({"type": "string", "pattern": r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$"}),
+        json!({"type": ["integer", "string"]}),
+    ] {
+        assert_eq!(with_fields(&schema, ORDER, state.clone()), json!([false, false, true]), "{schema}");
+    }
+    let settings = "state: {properties: {a: {type: [number, string], default: '10.0'}}}";
+    assert_eq!(Project::new(settings, "output x = state.a > 9;").decide(json!({}))["outputs"]["x"], true);
+}
+
+#[test]
+fn the_hint_for_integer_division_keeps_the_divisors_parentheses() {
+    let refusal = |expression: &str| Project::new("", &format!("output x = {expression};")).refusal();
+    assert_has(refusal("state.count / (state.limit + 1)"), "`to_float(state.count) / (state.limit + 1)`");
+    assert_has(
+        refusal("(state.count + 1) / abs(state.limit)"),
+        "`to_float(state.count + 1) / abs(state.limit)`",
+    );
+}
+
+#[test]
+fn generated_states_hold_times_and_decimals_that_can_be_compared() {
+    for format in ["date-time", "decimal"] {
+        let field = json!({"type": "string", "format": format});
+        let settings =
+            format!("state: {}", json!({"properties": {"a": field, "b": field}, "required": ["a", "b"]}));
+        let rules = "invariant ordered { state.a <= state.b || state.a > state.b }";
+        Project::new(&settings, rules).run("test policy.yaml", "").succeeded();
+    }
 }

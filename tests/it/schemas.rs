@@ -163,3 +163,88 @@ fn deciding_accepts_exactly_what_the_schema_does() {
         }
     }
 }
+
+const OPENAPI: &str = "
+openapi: 3.0.3
+info: {title: Shop, version: '1'}
+paths: {}
+components:
+  schemas:
+    Buyer: {type: object, properties: {age: {type: integer}}, required: [age]}
+    Order:
+      type: object
+      required: [note, buyer, size, total]
+      properties:
+        note: {type: string, nullable: true, example: Ring twice}
+        buyer: {nullable: true, allOf: [{$ref: '#/components/schemas/Buyer'}]}
+        size: {type: string, enum: [small, large], nullable: true}
+        total: {type: number, minimum: 0, exclusiveMinimum: true, maximum: 9, exclusiveMaximum: false}
+        nullable: {type: boolean}
+";
+
+#[test]
+fn a_schema_can_come_from_an_openapi_document() {
+    for state in
+        ["state: api.yaml#/components/schemas/Order", "state: {$ref: 'api.yaml#/components/schemas/Order'}"]
+    {
+        let project = Project::new(state, "output x = [state.note ?? \"\", state.buyer?.age, state.size];");
+        project.write("api.yaml", OPENAPI);
+        let order =
+            |buyer: Value, total: u8| json!({"note": null, "buyer": buyer, "size": null, "total": total});
+        assert_eq!(project.decide(order(json!(null), 9))["outputs"]["x"], json!(["", null, null]));
+        assert_eq!(project.decide(order(json!({"age": 3}), 1))["outputs"]["x"], json!(["", 3, null]));
+        assert_has(project.decide(order(json!(null), 0)), "`total` must be over 0");
+        assert_has(project.decide(order(json!({}), 1)), "`buyer` lacks `age`");
+    }
+}
+
+#[test]
+fn draft_4_keeps_its_exclusive_bounds() {
+    let field = json!({"type": "number", "minimum": 0, "exclusiveMinimum": true});
+    let schema = json!({"$schema": "http://json-schema.org/draft-04/schema#", "properties": {"x": field}});
+    let policy = with_state(&schema, "").load();
+    assert!(policy.prepare(&json!({"x": 1})).is_ok() && policy.prepare(&json!({"x": 0})).is_err());
+}
+
+#[test]
+fn yaml_reads_an_integer_beyond_64_bits_as_json_does() {
+    let field = "{type: integer, minimum: -9223372036854776000, maximum: 18446744073709552000}";
+    let project = Project::new(&format!("state: {{properties: {{n: {field}}}}}\non_error: d"), "");
+    assert_eq!(project.refusal().diagnostics()[0].location().map(|(_, line, _)| line), Some(4));
+    project.write("policy.yaml", project.read("policy.yaml").replace("on_error: d", ""));
+    assert_eq!(project.decide(json!({"n": 3}))["choice"], "a");
+}
+
+#[test]
+fn a_failed_union_names_each_branch_that_its_tag_allows() {
+    let refusal = |union: Value, value: Value| {
+        with_state(&json!({"properties": {"to": union}}), "").decide(json!({"to": value}))["failed"].clone()
+    };
+    for keyword in ["anyOf", "oneOf"] {
+        let union = json!({keyword: [{"required": ["mail"]}, {"required": ["street", "town"]}]});
+        let expected = "`to` fits none of its alternatives: (1) it lacks `mail`; (2) it lacks `street`, and it lacks `town`";
+        assert_eq!(refusal(union, json!({})), expected);
+    }
+    let tagged = |kind: &str| json!({"properties": {"kind": {"const": kind}}, "required": [kind]});
+    assert_eq!(
+        refusal(json!({"oneOf": [tagged("mail"), tagged("post")]}), json!({"kind": "post"})),
+        "`to` lacks `post`"
+    );
+}
+
+#[test]
+fn a_very_long_chain_of_references_is_refused() {
+    let link = |at: usize| (format!("d{at}"), json!({"$ref": format!("#/$defs/d{}", at + 1)}));
+    let schema = json!({"$ref": "#/$defs/d0", "$defs": (0..100_000).map(link).collect::<Value>()});
+    let refusal = with_state(&schema, "").refusal();
+    assert_eq!(refusal.code(), "limit");
+    assert_has(refusal.diagnostics()[0].message(), "more than 20000");
+}
+
+#[test]
+fn a_lone_surrogate_is_named() {
+    for half in [r"\ud83d", r"\ude00", r"\ud83d\u0041", r"\ud83d\n"] {
+        let state = format!(r#"{{"text": "cut {half}"}}"#);
+        Project::new("", "").run("decide policy.yaml", state).failed_with("lone surrogate");
+    }
+}

@@ -6,9 +6,10 @@ use super::body::Body;
 use super::names::is_group;
 use crate::diagnostic::{Span, suggest};
 use crate::extension::{Input, slot};
+use crate::script::interpret::has_function;
 use crate::script::ir::{Node, Op};
 use crate::script::meaning::site;
-use crate::script::primitive::Primitive;
+use crate::script::primitive::{Primitive, Site};
 use crate::script::syntax::{Expr, Kind, Variable};
 use crate::types::{Object, Type};
 use crate::value::Kinds;
@@ -29,6 +30,10 @@ impl Body<'_, '_> {
                 Some(&local) => Node::new(Op::Local(local), Vec::new(), self.locals[local].clone(), span),
                 None => Node::invalid(span),
             },
+            Kind::Access { base, key, .. } if let Kind::Range { from, to, inclusive } = &key.kind => {
+                let operands = vec![self.link(base), self.expr(from), self.expr(to)];
+                return self.slice(Site::new(span, [&base.span, &from.span, &to.span]), operands, *inclusive);
+            }
             Kind::Access { base, key, optional } => match &base.kind {
                 Kind::Name(group) if is_group(group) => self.name(group, Some(key), span),
                 _ => {
@@ -41,8 +46,27 @@ impl Body<'_, '_> {
         self.narrowed(node)
     }
 
+    /// `text[from..to]`.
+    fn slice(&mut self, site: Site, operands: Vec<Node>, inclusive: bool) -> Node {
+        let (base, span) = (&operands[0], site.span.clone());
+        if !base.ty.present().kinds().overlaps(Kinds::TEXT) {
+            let message =
+                format!("only text can be indexed by a range, and `{}` is {}", base.span.quote(), base.ty);
+            let hint = match base.ty.present() {
+                Type::Array(_) => Some("write `extract(start, count)`".to_owned()),
+                Type::Int => Some("write `get_bits(start, count)`".to_owned()),
+                _ => None,
+            };
+            return self.fail("type", message, &span, hint);
+        }
+        self.need(base, Kinds::TEXT);
+        let ty = self.given(&operands[1..], Kinds::INT, Type::Text);
+        Node::new(Op::Apply(Primitive::Slice { inclusive }, Arc::new(site)), operands, ty, &span)
+    }
+
     fn access(&mut self, expr: &Expr, [base, key]: [Node; 2], name: Option<&str>, optional: bool) -> Node {
         let span = &expr.span;
+        self.must_be_data(&base);
         if matches!(base.ty, Type::Optional(_) | Type::Unit) && !optional {
             let quoted = base.span.quote();
             let link = name.map_or("[…]".to_owned(), |name| format!(".{name}"));
@@ -79,17 +103,24 @@ impl Body<'_, '_> {
             (Type::Object(object), _) => {
                 self.need(key, Kinds::TEXT).then(|| self.field(base, object, key, name))?
             }
-            (Type::Array(_) | Type::Text | Type::Enum(_), Some("len")) => Some(Type::Int),
-            (Type::Array(_) | Type::Text | Type::Enum(_), Some("is_empty")) => Some(Type::Bool),
-            (ty @ (Type::Array(_) | Type::Text | Type::Enum(_)), None) => {
+            (Type::Array(_) | Type::Text | Type::Formatted | Type::Enum(_), Some("len")) => Some(Type::Int),
+            (Type::Array(_) | Type::Text | Type::Formatted | Type::Enum(_), Some("is_empty")) => {
+                Some(Type::Bool)
+            }
+            (ty, Some("bytes")) if ty.is_text() => Some(Type::Int),
+            (ty @ (Type::Array(_) | Type::Text | Type::Formatted | Type::Enum(_)), None) => {
                 let item = if ty.is_text() { Type::Text } else { ty.item() };
                 // A dynamic key could be `"len"`.
                 self.need(key, Kinds::INT).then(|| if key.ty == Type::Dynamic { Type::Dynamic } else { item })
             }
             (ty, _) => {
                 let what = name.map_or("items".to_owned(), |name| format!("field `{name}`"));
-                let hint =
-                    matches!(name, Some("length" | "size" | "count")).then(|| "use `len()`".to_owned());
+                let hint = match name {
+                    Some("length" | "size" | "count") => Some("use `len()`".to_owned()),
+                    Some(name) if has_function(name, 1) => Some(format!("call it as a method: `{name}()`")),
+                    None if *ty == Type::Int => Some("`get_bit(index)` reads a bit".to_owned()),
+                    _ => None,
+                };
                 self.fail(
                     "type",
                     format!("`{}` is {ty}, which has no {what}", base.span.quote()),
@@ -130,6 +161,10 @@ impl Body<'_, '_> {
     }
 
     pub fn set(&mut self, local: usize, value: Node, span: &Span) -> Node {
+        match self.opaque_kind(&value) {
+            Some(kind) => self.pass.opaque_locals.insert(local, kind),
+            None => self.pass.opaque_locals.remove(&local),
+        };
         self.reassigned(local, !value.ty.may_be_absent());
         Node::new(Op::Set(local), vec![value], Type::Unit, span)
     }
@@ -143,6 +178,7 @@ impl Body<'_, '_> {
             self.widen(local, &value.ty);
             return self.set(local, value, &expr.span);
         }
+        self.must_be_data(&value);
         let stored = if let Type::Lookup(present) = &value.ty { present } else { &value.ty };
         let changed = self.with_stored(&self.locals[local].clone(), &keys, stored);
         self.widen(local, &changed);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::narrowing::Facts;
+use super::pitfalls::Opaque;
 use super::{Checked, Checker};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::extension::{Reads, Vetoes};
@@ -47,6 +48,9 @@ pub(super) struct Pass {
     pub calls: Vec<(usize, Vec<usize>)>,
     /// For each enclosing loop, the type of its `break`s so far.
     pub breaks: Vec<Type>,
+    /// The expressions and the locals that are known to hold a function or a range.
+    pub opaque_expressions: Vec<(Span, Opaque)>,
+    pub opaque_locals: HashMap<usize, Opaque>,
     locals: usize,
     widened: bool,
     nodes: usize,
@@ -187,7 +191,8 @@ impl<'c, 'a> Body<'c, 'a> {
             Kind::Continue => Node::new(Op::Continue, Vec::new(), Type::Never, span),
             Kind::Closure { parameters, body } => {
                 let (_, body) = self.closure(parameters, &[], body);
-                self.foreign("a closure that isn't an array method's argument", vec![body], span)
+                let node = self.foreign("a closure that isn't an array method's argument", vec![body], span);
+                self.opaque(Opaque::Function, node)
             }
             Kind::Try { body, caught, handler } => {
                 let body = self.repeated(body, |this| this.expr(body));
@@ -197,7 +202,8 @@ impl<'c, 'a> Body<'c, 'a> {
             }
             Kind::Range { .. } => {
                 let ends = self.exprs(expr.children());
-                self.foreign("a range outside `for`, `in` and `switch`", ends, span)
+                let node = self.foreign("a range outside `for`, `in` and `switch`", ends, span);
+                self.opaque(Opaque::Range, node)
             }
             Kind::This => self.foreign("`this`", Vec::new(), span),
             _ => Node::invalid(span),
@@ -243,7 +249,7 @@ impl<'c, 'a> Body<'c, 'a> {
                     Type::Int => "0",
                     Type::Float | Type::Number => "0.0",
                     Type::Array(_) => "[]",
-                    Type::Text | Type::Enum(_) => "\"\"",
+                    Type::Text | Type::Formatted | Type::Enum(_) => "\"\"",
                     _ => "…",
                 };
                 Diagnostic::error("optional", format!("`{quoted}` may be `()`")).with_hint(format!(
@@ -283,10 +289,16 @@ impl<'c, 'a> Body<'c, 'a> {
 fn conversion(found: &Type, needs: Kinds) -> &'static str {
     match found.present() {
         Type::Float | Type::Number if needs.overlaps(Kinds::INT) => "`to_int` makes an integer of a float",
-        Type::Text | Type::Enum(_) if needs.overlaps(Kinds::NUMBER) => {
+        Type::Text | Type::Formatted | Type::Enum(_) if needs.overlaps(Kinds::NUMBER) => {
             "remove the quotes, or use `parse_float`"
         }
         Type::Bool if needs.overlaps(Kinds::NUMBER) => "write `if condition { 1.0 } else { 0.0 }`",
+        Type::Array(_) | Type::Object(_) if needs.overlaps(Kinds::TEXT) && needs.overlaps(Kinds::BOOL) => {
+            "`to_string` makes text of any value"
+        }
+        Type::Object(_) if needs == Kinds::ARRAY => {
+            "name one of its fields, or take its `keys()` or `values()`"
+        }
         Type::Array(_) if needs.overlaps(Kinds::NUMBER) => {
             "take an item, or its `len()`, `sum()` or `mean()`"
         }

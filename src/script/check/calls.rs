@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::body::Body;
 use super::operators::stored;
+use super::pitfalls::Opaque;
 use crate::diagnostic::{Span, closest, count};
 use crate::extension::Effect;
 use crate::script::each::Each;
@@ -74,7 +75,9 @@ impl Body<'_, '_> {
         let named: Vec<usize> =
             functions.filter(|(_, it)| it.name.text == name).map(|(index, _)| index).collect();
         let bodies: Vec<Node> = named.into_iter().map(|function| self.inline_dynamically(function)).collect();
-        (!bodies.is_empty()).then(|| self.foreign(format!("`{name}` as a value"), bodies, span))
+        let node =
+            (!bodies.is_empty()).then(|| self.foreign(format!("`{name}` as a value"), bodies, span))?;
+        Some(self.opaque(Opaque::Function, node))
     }
 
     /// The locals of a closure's parameters, and its body. Parameters beyond `types` are dynamic.
@@ -117,6 +120,7 @@ impl Body<'_, '_> {
         {
             return pointer;
         }
+        self.function_named_by_text(name, arguments);
         let mut parts = self.exprs(arguments);
         let module = self.checker.module;
         let method =
@@ -171,7 +175,7 @@ impl Body<'_, '_> {
             "timestamp" | "sleep" => {
                 Some("rules have no clock; `now` is the time of the decision".to_owned())
             }
-            "eval" | "exit" => Some(format!("rules have no `{name}`")),
+            "eval" | "exit" | "blob" | "is_def_fn" | "is_def_var" => Some(format!("rules have no `{name}`")),
             "Fn" => Some("`Fn` takes the name of one of the policy's functions, written out".to_owned()),
             "ceil" => Some("did you mean `ceiling`?".to_owned()),
             "any" => Some("did you mean `some`?".to_owned()),

@@ -14,6 +14,7 @@ mod narrowing;
 mod natives;
 mod offers;
 mod operators;
+mod pitfalls;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

@@ -51,7 +51,7 @@ pub(super) fn fixed_inputs(world: &World<'_>) -> Inputs {
         .views
         .iter()
         .enumerate()
-        .map(|(position, name)| (format!("history.{name}"), Input::History(position)));
+        .map(|(position, (name, _))| (format!("history.{name}"), Input::History(position)));
     inputs.into_iter().map(|(name, input)| (name.to_owned(), input)).chain(views).collect()
 }
 

@@ -12,6 +12,9 @@ use crate::script::syntax::{Expr, Kind, Style};
 use crate::types::Type;
 use crate::value::Kinds;
 
+/// Built-ins whose namesakes in Rhai take more types.
+const WIDER_IN_RHAI: [&str; 6] = ["append", "get", "max", "min", "split", "to_int"];
+
 /// A missing value faults on its way into an array or a map, so it is never found in one.
 pub(super) fn stored(ty: &Type) -> Type {
     if let Type::Lookup(present) = ty { Type::clone(present) } else { ty.clone() }
@@ -20,6 +23,7 @@ pub(super) fn stored(ty: &Type) -> Type {
 impl Body<'_, '_> {
     pub fn primitive(&mut self, primitive: Primitive, expr: &Expr, operands: &[&Expr]) -> Node {
         let nodes = self.exprs(operands.iter().copied());
+        self.operation_pitfalls(primitive, operands, &nodes, &expr.span);
         let ty = match (primitive, nodes.as_slice()) {
             (Primitive::Unary(Unary::Not), _) => self.given(&nodes, Kinds::BOOL, Type::Bool),
             (Primitive::Unary(_), [operand]) => {
@@ -91,10 +95,20 @@ impl Body<'_, '_> {
             (Binary::Add, [Type::Never, _] | [_, Type::Never]) => {
                 self.given(both, Kinds::PRESENT, Type::Never)
             }
+            (Binary::Subtract, [first, second]) if first.is_text() && second.is_text() => {
+                let message =
+                    format!("`{}` is text, so nothing can be subtracted from it", left.span.quote());
+                let hint = "`replace(part, \"\")` removes a part of text, and `parse_float` reads a number";
+                self.fail("type", message, span, Some(hint.to_owned())).ty
+            }
             (Binary::Divide, [Type::Int, Type::Int]) => {
                 let (dividend, divisor) = (left.span.quote(), right.span.quote());
                 let hint = match right.as_constant() {
                     Some(_) if divisor.parse::<i64>().is_ok() => format!("write `{divisor}.0`"),
+                    // The divisor's span leaves out any parentheses around it.
+                    _ if right.span.range().end < span.range().end && span.text().ends_with(')') => {
+                        format!("write `to_float({dividend}) / ({divisor})`")
+                    }
                     _ => format!("write `to_float({dividend}) / {divisor}`"),
                 };
                 let message = "an integer divided by an integer would lose its fraction".to_owned();
@@ -126,6 +140,9 @@ impl Body<'_, '_> {
             let hint = match quoted.filter(|text| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok())
             {
                 Some(plain) => format!("remove the quotes: `{plain}`"),
+                None if left_type.is_text() && right_type.is_number() => {
+                    format!("if the text holds a number, write `parse_float({})`", left.1.quote())
+                }
                 None => "they could never be equal; compare like with like".to_owned(),
             };
             let message = format!(
@@ -172,7 +189,9 @@ impl Body<'_, '_> {
             (Type::Array(listed), _) => {
                 self.comparable((listed, &container.span), (&item.ty, &item.span), span)
             }
-            (Type::Object(_) | Type::Text | Type::Enum(_), _) => drop(self.need(item, Kinds::TEXT)),
+            (Type::Object(_) | Type::Text | Type::Formatted | Type::Enum(_), _) => {
+                self.need(item, Kinds::TEXT);
+            }
             _ => {}
         }
         Type::Bool
@@ -188,8 +207,13 @@ impl Body<'_, '_> {
             }
             _ => {}
         }
-        let pairs = arguments.iter().zip(builtin.parameters);
+        let (first_mistake, pairs) = (self.pass.found.len(), arguments.iter().zip(builtin.parameters));
         let mistakes = pairs.filter(|(argument, (_, needs))| !self.need(argument, *needs)).count();
+        if mistakes > 0 && WIDER_IN_RHAI.contains(&builtin.name) {
+            let note = format!("rules have only {}, not Rhai's forms for other types", builtin.signature());
+            let found = self.pass.found.split_off(first_mistake);
+            self.pass.found.extend(found.into_iter().map(|mistake| mistake.with_note(&note)));
+        }
         if mistakes > 0
             || arguments.iter().any(|argument| argument.ty == Type::Never)
             || !self.graph_arguments(builtin, arguments)

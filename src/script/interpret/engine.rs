@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, LazyLock};
 
 use rhai::packages::{self, Package};
@@ -13,7 +14,7 @@ use crate::diagnostic::Diagnostic;
 use crate::extension::{Board, Frame};
 use crate::script::collections;
 use crate::script::each::Pass;
-use crate::script::primitive::{Primitive, Site};
+use crate::script::primitive::{Binary, Primitive, Site};
 use crate::value::{Arena, Constants, Heap, Kinds, Limit, Memory, Trouble, Value};
 
 /// One of Rhai's steps takes about as long as this many compiled ones.
@@ -76,7 +77,8 @@ pub(in crate::script) fn has_function(name: &str, arity: usize) -> bool {
         ENGINE.collect_fn_metadata(None, signature, true).into_iter().collect()
     });
     let is_withheld = WITHHELD.contains(&name) || name.starts_with("host_");
-    matches!((name, arity), ("call", 1..)) || !is_withheld && FUNCTIONS.contains(&(name.to_owned(), arity))
+    matches!((name, arity), ("call" | "curry", 1..))
+        || !is_withheld && FUNCTIONS.contains(&(name.to_owned(), arity))
 }
 
 pub(super) fn compile(source: &str) -> Result<AST, ParseError> {
@@ -209,9 +211,35 @@ fn values(frame: &mut Frame<'_>, operands: &[Dynamic]) -> Result<Vec<Value>, Tro
     operands.iter().map(|operand| value(&mut frame.memory, operand)).collect()
 }
 
+/// For `x in range` and `text[range]` with the range in a variable: what applies, to what, and the range's ends.
+fn with_range<'a>(request: &Request, operands: &'a [Dynamic]) -> Option<(Primitive, &'a Dynamic, [i64; 2])> {
+    let (Request::Apply(primitive), [first, second]) = (request, operands) else { return None };
+    let ends = |range: &Dynamic| {
+        let exclusive = range.read_lock::<Range<i64>>().map(|it| ([it.start, it.end], false));
+        exclusive
+            .or_else(|| range.read_lock::<RangeInclusive<i64>>().map(|it| ([*it.start(), *it.end()], true)))
+    };
+    match primitive {
+        Primitive::Binary(Binary::In) => {
+            ends(second).map(|(ends, inclusive)| (Primitive::Within { inclusive }, first, ends))
+        }
+        Primitive::Access { .. } => {
+            ends(second).map(|(ends, inclusive)| (Primitive::Slice { inclusive }, first, ends))
+        }
+        Primitive::Call(builtin) if builtin.name == "contains" => {
+            ends(first).map(|(ends, inclusive)| (Primitive::Within { inclusive }, second, ends))
+        }
+        _ => None,
+    }
+}
+
 fn ask(number: i64, operands: Array) -> Answer {
     let mut thrown = None;
     let answer = with_frame(number, |frame, request| {
+        if let Some((primitive, subject, ends)) = with_range(request, &operands) {
+            let subject = value(&mut frame.memory, subject)?;
+            return primitive.apply(&mut frame.memory, &[subject, Value::Int(ends[0]), Value::Int(ends[1])]);
+        }
         let values = values(frame, &operands)?;
         match (request, values.as_slice()) {
             (Request::Read(input), _) => Ok(frame.read(*input)),

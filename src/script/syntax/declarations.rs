@@ -130,6 +130,10 @@ impl Parser<'_> {
 
     fn function(&mut self, module: &mut Module) -> Parsed<()> {
         let name = self.identifier("the function's name")?;
+        if self.token == Token::Period {
+            return Err(mistake("a function can't be limited to one type", &name.span)
+                .with_hint("leave out the type, and test `type_of(this)` if need be"));
+        }
         let parameters = if self.eat(&Token::Unit) {
             Vec::new()
         } else {

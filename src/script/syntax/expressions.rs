@@ -131,6 +131,10 @@ impl Parser<'_> {
             } else {
                 let key = self.expression()?;
                 self.expect(&Token::RightBracket)?;
+                if optional && let Kind::Range { .. } = key.kind {
+                    base = self.optional_slice(base, key, &self.since(start));
+                    continue;
+                }
                 key
             };
             base = self.finish(start, Kind::Access { base: Box::new(base), key: Box::new(key), optional });
@@ -157,6 +161,10 @@ impl Parser<'_> {
             Token::Pipe | Token::Or => self.nested(Self::closure)?,
             Token::Break | Token::Continue | Token::Return | Token::Throw => return self.statement(),
             _ if self.starts_block_form() || self.token == Token::Do => return self.block_form(),
+            // A range may leave out its start, as in `text[..5]`.
+            Token::ExclusiveRange | Token::InclusiveRange => {
+                return Ok(Expr::new(Kind::Literal(Literal::Int(0)), &self.source.span(start..start)));
+            }
             Token::MapStart => self.map()?,
             Token::LeftBracket => {
                 self.advance();

@@ -30,6 +30,7 @@ impl Parser<'_> {
                 if parser.token == Token::EOF {
                     return Err(mistake("this `{` is never closed", &opening));
                 }
+                statements.last_mut().into_iter().for_each(|earlier| parser.change_in_place(earlier));
                 let ends_itself = parser.starts_block_form();
                 statements.push(parser.statement()?);
                 if !ends_itself && !matches!(parser.token, Token::RightBrace | Token::EOF) {
@@ -143,7 +144,9 @@ impl Parser<'_> {
     fn loop_body(&mut self) -> Parsed {
         self.nested(|parser| {
             parser.in_loop = true;
-            parser.block()
+            let mut body = parser.block()?;
+            parser.change_in_place(&mut body);
+            Ok(body)
         })
     }
 

@@ -119,6 +119,41 @@ impl Parser<'_> {
         })
     }
 
+    /// Makes `sort(a)` change `a`, as in Rhai, in a statement whose value is dropped.
+    ///
+    /// Where the value is used, as in `let b = sort(a)`, it is a changed copy, and `a` stays as it is.
+    pub fn change_in_place(&self, statement: &mut Expr) {
+        let span = statement.span.clone();
+        match &mut statement.kind {
+            Kind::Block(statements) => {
+                statements.last_mut().into_iter().for_each(|it| self.change_in_place(it))
+            }
+            Kind::If { arms, otherwise } => {
+                let bodies = arms.iter_mut().map(|(_, body)| body).chain(otherwise.as_deref_mut());
+                bodies.for_each(|body| self.change_in_place(body));
+            }
+            Kind::Call { name, arguments, style: style @ Style::Function }
+                if builtins::find(&name.text, arguments.len()).is_some_and(|builtin| builtin.in_place)
+                    && !self.own_functions.contains(&name.text.as_str())
+                    && matches!(arguments[0].kind, Kind::Variable(_)) =>
+            {
+                let Some(variable) = self.mutable_root(&arguments[0]) else { return };
+                *style = Style::InPlace;
+                let value = Box::new(std::mem::replace(statement, Expr::unit(&span)));
+                statement.kind = Kind::Assign { variable, keys: Vec::new(), value };
+            }
+            _ => {}
+        }
+    }
+
+    /// `text?[from..to]`: `()` if the text is.
+    pub fn optional_slice(&mut self, text: Expr, range: Expr, span: &Span) -> Expr {
+        let mut statements = Vec::new();
+        let text = once(text, self.fresh_variable(), &mut statements);
+        let slice = Kind::Access { base: text.clone().into(), key: range.into(), optional: false };
+        if_present(statements, text, Expr::new(slice, span))
+    }
+
     /// `receiver?.name(…)`: `()` if the receiver is.
     pub fn optional_call(
         &mut self,
@@ -129,12 +164,18 @@ impl Parser<'_> {
     ) -> Parsed {
         let mut statements = Vec::new();
         let receiver = once(receiver, self.fresh_variable(), &mut statements);
-        let is_present = Kind::Binary(Binary::NotEqual, receiver.clone().into(), Expr::unit(span).into());
-        arguments.insert(0, receiver);
-        let arms = vec![(Expr::new(is_present, span), self.call(name, arguments, Style::Method, span)?)];
-        statements.push(Expr::new(Kind::If { arms, otherwise: None }, span));
-        Ok(Expr::new(Kind::Block(statements), span))
+        arguments.insert(0, receiver.clone());
+        Ok(if_present(statements, receiver, self.call(name, arguments, Style::Method, span)?))
     }
+}
+
+/// `{ statements; if subject != () { result } }`.
+fn if_present(mut statements: Vec<Expr>, subject: Expr, result: Expr) -> Expr {
+    let span = result.span.clone();
+    let is_present = Kind::Binary(Binary::NotEqual, subject.into(), Expr::unit(&span).into());
+    let arms = vec![(Expr::new(is_present, &span), result)];
+    statements.push(Expr::new(Kind::If { arms, otherwise: None }, &span));
+    Expr::new(Kind::Block(statements), &span)
 }
 
 fn read_only(root: &Expr) -> Diagnostic {
