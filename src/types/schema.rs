@@ -1,6 +1,6 @@
 //! A JSON Schema that is ready to validate data and to read it into typed values.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jsonschema::error::ValidationErrorKind;
 use serde::de::{DeserializeSeed, Deserializer};
@@ -17,7 +17,8 @@ use crate::value::{Constants, Heap, Value, View};
 #[derive(Debug)]
 pub(crate) struct Validator {
     json: Json,
-    compiled: jsonschema::Validator,
+    /// An inferred schema is valid and is seldom needed, so it is compiled only on first use.
+    compiled: OnceLock<Option<jsonschema::Validator>>,
 }
 
 impl Validator {
@@ -30,7 +31,7 @@ impl Validator {
     /// `origin` is where mistakes in the schema itself are reported.
     pub fn new(json: Json, origin: &Node) -> Result<Self, Error> {
         match jsonschema::options().offline().build(&json) {
-            Ok(compiled) => Ok(Self { json, compiled }),
+            Ok(compiled) => Ok(Self { json, compiled: Some(compiled).into() }),
             Err(error) => Err(match error.kind() {
                 ValidationErrorKind::Referencing(cause) => {
                     Diagnostic::error("schema", format!("a `$ref` leads nowhere: {cause}"))
@@ -44,9 +45,13 @@ impl Validator {
         }
     }
 
+    fn compiled(&self) -> Option<&jsonschema::Validator> {
+        self.compiled.get_or_init(|| jsonschema::options().offline().build(&self.json).ok()).as_ref()
+    }
+
     pub fn violations(&self, data: &Json) -> Vec<Violation> {
         const MOST_REPORTED: usize = 50;
-        let errors = self.compiled.iter_errors(data);
+        let errors = self.compiled().into_iter().flat_map(|compiled| compiled.iter_errors(data));
         errors.flat_map(|error| violation::explain(&error, &self.json)).take(MOST_REPORTED).collect()
     }
 
@@ -78,7 +83,10 @@ pub(crate) struct Schema {
 impl Schema {
     /// Values read later refer to the symbols and defaults that this adds to `constants`.
     pub fn new(json: Json, origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
-        let validator = Validator::new(json, origin)?;
+        Self::with_validator(Validator::new(json, origin)?, origin, constants)
+    }
+
+    fn with_validator(validator: Validator, origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
         let mut shaper = Shaper::new(&validator.json, constants);
         let (shape, _) = shaper.shape(&validator.json);
         let bad_default = |field: &String| {
@@ -93,7 +101,8 @@ impl Schema {
 
     /// The narrowest plain schema that all the samples fit.
     pub fn inferred(samples: &[&Json], origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
-        Self::new(super::infer::infer_schema(samples), origin, constants)
+        let validator = Validator { json: super::infer::infer_schema(samples), compiled: OnceLock::new() };
+        Self::with_validator(validator, origin, constants)
     }
 
     /// The error is the position of a path that leads to no field.
@@ -141,7 +150,7 @@ impl Schema {
         let mut parser = serde_json::Deserializer::from_str(text);
         let value = Reader { shape: &self.shape, heap }.deserialize(&mut parser).ok()?;
         parser.end().ok()?;
-        (self.complete || self.validator.compiled.is_valid(&serde_json::from_str(text).ok()?))
+        (self.complete || self.validator.compiled()?.is_valid(&serde_json::from_str(text).ok()?))
             .then_some(value)
     }
 
