@@ -177,6 +177,7 @@ impl Body<'_, '_> {
             }
             "eval" | "exit" | "blob" | "is_def_fn" | "is_def_var" => Some(format!("rules have no `{name}`")),
             "Fn" => Some("`Fn` takes the name of one of the policy's functions, written out".to_owned()),
+            "curry" => Some("call the function from a closure, as in `|x| add(10, x)`".to_owned()),
             "ceil" => Some("did you mean `ceiling`?".to_owned()),
             "any" => Some("did you mean `some`?".to_owned()),
             "pow" => Some("write `x ** y`".to_owned()),

@@ -77,8 +77,7 @@ pub(in crate::script) fn has_function(name: &str, arity: usize) -> bool {
         ENGINE.collect_fn_metadata(None, signature, true).into_iter().collect()
     });
     let is_withheld = WITHHELD.contains(&name) || name.starts_with("host_");
-    matches!((name, arity), ("call" | "curry", 1..))
-        || !is_withheld && FUNCTIONS.contains(&(name.to_owned(), arity))
+    matches!((name, arity), ("call", 1..)) || !is_withheld && FUNCTIONS.contains(&(name.to_owned(), arity))
 }
 
 pub(super) fn compile(source: &str) -> Result<AST, ParseError> {
