@@ -58,7 +58,7 @@ fn check_test_files(
         mistake.span().into_iter().fold(warning, Diagnostic::at)
     };
     match testing::check(definition, adjustments) {
-        Err(mistakes) if definition.root.json()["format"] == 1 => {
+        Err(mistakes) if definition.format() == 1 => {
             Ok(mistakes.into_iter().map(as_warning).collect())
         }
         checked => checked.map(|()| Vec::new()),

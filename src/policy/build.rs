@@ -89,7 +89,7 @@ impl Definition {
             let place = self.root.descendant(&["journal", "mask"]).child(position);
             place
                 .error("unknown-field", "the state has no field here")
-                .with_hint("a mask names a field, not an array's item")
+                .with_hint("a mask names a field; `*` stands for every item of an array")
         })?;
         let past_outcome =
             outcome.as_ref().and_then(|schema| schema.lenient(&[]).ok()).unwrap_or(Lenient::ANY);
