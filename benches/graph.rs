@@ -8,7 +8,7 @@ mod timing;
 
 use std::process::Command;
 
-use outweigh::{Knowledge, Policy};
+use outweigh::{KnowledgeGraph, Policy};
 use serde_json::{Value, json};
 use timing::{median, seconds};
 
@@ -25,14 +25,14 @@ fn observation(edge: usize, edges: usize, time: usize) -> String {
         .to_string()
 }
 
-fn filled(policy: &Policy, edges: usize) -> Knowledge {
-    let mut knowledge = Knowledge::in_memory(policy);
+fn filled(policy: &Policy, edges: usize) -> KnowledgeGraph {
+    let mut knowledge = KnowledgeGraph::in_memory(policy);
     (0..edges).for_each(|edge| drop(knowledge.apply_json(&observation(edge, edges, 0)).unwrap()));
     knowledge
 }
 
 /// Nanoseconds for each of some updates, of which one in 50 is a new edge.
-fn update(knowledge: &mut Knowledge, edges: usize, round: usize) -> f64 {
+fn update(knowledge: &mut KnowledgeGraph, edges: usize, round: usize) -> f64 {
     let mut random = fastrand::Rng::with_seed(round as u64);
     let mut edge =
         |at: usize| if at.is_multiple_of(50) { edges + round * UPDATES + at } else { random.usize(..edges) };
@@ -50,7 +50,7 @@ fn replay(policy: &Policy, events: &str) {
     let text = std::fs::read_to_string(events).unwrap();
     let (mut ours, mut theirs) = (Vec::new(), [Vec::new(), Vec::new()]);
     for _ in 0..ROUNDS {
-        let mut knowledge = Knowledge::in_memory(policy);
+        let mut knowledge = KnowledgeGraph::in_memory(policy);
         ours.push(seconds(|| text.lines().for_each(|line| drop(knowledge.apply_json(line).unwrap()))));
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/graph_networkx.py");
         let peer: Value =

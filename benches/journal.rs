@@ -9,7 +9,7 @@ mod timing;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use outweigh::{Journal, Occasion, Policy};
+use outweigh::{Journal, Policy, RequestContext};
 use serde_json::json;
 use timing::{median, seconds};
 
@@ -67,7 +67,7 @@ fn one_at_a_time(journal: &mut Journal, round: usize) -> [f64; 2] {
     const COUNT: usize = 400;
     let mut times = [0.0; 2];
     for number in 0..COUNT {
-        let (occasion, mut id) = (Occasion::session(format!("{round}-{}", number % 20)), None);
+        let (occasion, mut id) = (RequestContext::session(format!("{round}-{}", number % 20)), None);
         times[0] += seconds(|| id = journal.decide(&state(number), &occasion).unwrap().id);
         times[1] +=
             seconds(|| drop(journal.record(&id.unwrap(), &json!({"mrr": 0.8, "orr": 0.9}), None).unwrap()));

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use outweigh::{Error, Event, Journal, Occasion, Policy};
+use outweigh::{Error, Event, Journal, Policy, RequestContext};
 use serde_json::json;
 
 const OPERATIONS: usize = 1200;
@@ -30,7 +30,7 @@ pub fn simulate(journal: &mut Journal) -> Result<Vec<(usize, Event)>, Error> {
             "session_length": turn,
             "memory_entropy": if is_simple { 0.5 * random.f64() } else { 2.0 + random.f64() },
         });
-        let occasion = Occasion::session(format!("s{session}")).at(START + 60.0 * operation as f64);
+        let occasion = RequestContext::session(format!("s{session}")).at(START + 60.0 * operation as f64);
         let decided = journal.decide(&state, &occasion)?;
 
         let (typical, latency_ms) = match decided.decision.choice() {

@@ -1,4 +1,5 @@
-//! What the Python package needs beyond the public interface. It is no part of that, and may change.
+//! What the Python package needs beyond the public interface. This module is not part of that
+//! interface, and may change in any release.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,13 +7,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::diagnostic::{Diagnostic, Error};
-use crate::feedback::{Journal, Lineup};
+use crate::analysis::testing::{self, Effort};
+use crate::data::document::{Document, json};
+use crate::diagnostic::{Diagnostic, Error, Source};
+use crate::engine::{
+    self, Completed, Database, Deployment, Request, RequestContext, StateInput, Workspace, system,
+};
 pub use crate::policy::HostScorer;
-use crate::policy::{Explanation, Loader, Policy, Recipe, State};
-use crate::store::Place;
-use crate::testing::{self, Effort};
-use crate::time::now;
+use crate::policy::{Bundle, Decision, Explanation, Loader, Policy};
 
 pub fn diagnostics(error: &Error) -> String {
     json!(error.diagnostics().iter().map(Diagnostic::json).collect::<Vec<_>>()).to_string()
@@ -20,10 +22,6 @@ pub fn diagnostics(error: &Error) -> String {
 
 pub fn load(loader: Loader, scorers: Vec<HostScorer>) -> Result<Policy, Error> {
     loader.scorers(scorers).load()
-}
-
-pub fn check_follows(policy: &Policy, earlier: &Policy) -> Result<(), Error> {
-    Ok(policy.check_follows(earlier)?)
 }
 
 /// Refuses a model, given as a JSON Schema, whose values the state's schema would refuse or misread.
@@ -39,89 +37,153 @@ pub fn params(policy: &Policy) -> &Json {
 }
 
 pub fn parse_time(text: &str) -> Result<f64, String> {
-    crate::time::parse_time(text)
-}
-
-pub fn blank_state() -> State {
-    State::blank(0.0)
-}
-
-pub fn set_occasion(policy: &Policy, state: &mut State, time: Option<f64>, seed: Option<u64>) {
-    state.set_time(time.unwrap_or_else(now));
-    state.set_draw(policy.seed_or_fresh(seed), 0);
-}
-
-/// Reads a state in one pass. If it can't, [`read_json`] either can or says why not.
-pub fn read_direct<'de>(policy: &Policy, data: impl Deserializer<'de>, state: &mut State) -> bool {
-    policy.read_direct(data, state)
-}
-
-pub fn read_json(policy: &Policy, json: &str, state: &mut State) -> Result<(), Error> {
-    policy.read_json(json, state)
-}
-
-pub fn explain(policy: &Policy, state: &State, why_not: Option<&str>) -> Result<Explanation, Error> {
-    Ok(policy.explain_fully(state, why_not)?)
-}
-
-/// `state` is the decision's, with nothing masked.
-pub fn explain_stored(
-    journal: &mut Journal,
-    id: &str,
-    state: &str,
-    why_not: Option<&str>,
-) -> Result<Explanation, Error> {
-    let (policy, state) = journal.recall_by_id(id, state)?;
-    explain(&policy, &state, why_not)
+    crate::data::time::parse_time(text)
 }
 
 /// Whether the tests pass, and what `outweigh test` would print.
 pub fn test(policy: &Policy, states: Option<usize>, seed: u64) -> Result<(bool, String), Error> {
-    let (mut definition, adjustments) = policy.definition();
-    let report = testing::run(&mut definition, adjustments, Effort { states, seed })?;
-    Ok((report.passes(), anstream::adapter::strip_str(&report.tell(policy.name())).to_string()))
+    let (mut definition, overrides) = policy.definition();
+    let report = testing::run(&mut definition, overrides, Effort { states, seed })?;
+    Ok((report.passes(), anstream::adapter::strip_str(&report.render(policy.name())).to_string()))
 }
 
-/// A policy with its baseline, so that a journal can be opened again without reading any file.
-pub struct Journalled(Arc<Lineup>);
+/// A state and its decision, from which the decision can be explained. Reusing one saves allocating.
+pub struct Work {
+    deployment: Arc<Deployment>,
+    workspace: Workspace,
+}
 
-impl Journalled {
-    pub fn new(policy: &Policy) -> Result<Self, Error> {
-        Ok(Self(Lineup::new(policy)?.into()))
+impl Work {
+    /// Reads a state in one pass. If that fails, [`Self::read_json`] either can read it or says why not.
+    pub fn read_direct<'de>(&mut self, data: impl Deserializer<'de>) -> bool {
+        self.deployment.policies.primary.read_direct(data, &mut self.workspace.state)
     }
 
-    pub fn open(&self, store: &Path) -> Result<Journal, Error> {
-        Journal::at(Arc::clone(&self.0), Place::Any(store))
+    pub fn read_json(&mut self, json: &str) -> Result<(), Error> {
+        self.deployment.policies.primary.read_json(json, &mut self.workspace.state)
     }
 
-    /// As a journal would if the policy lets it go on without its store.
-    pub fn decide_despite(
+    pub fn decision(&self) -> &Decision {
+        &self.workspace.decision
+    }
+
+    pub fn explain(&self, why_not: Option<&str>) -> Result<Explanation, Error> {
+        let policy = self.decision().policy().unwrap_or_else(|| self.deployment.policies.primary.clone());
+        Ok(policy.explain_fully(&self.workspace.state, why_not)?)
+    }
+}
+
+/// A result, and the warnings to give with it.
+pub type Warned<T> = Result<(T, Vec<String>), Error>;
+
+fn warned<T>(completed: Result<Completed<Result<T, Error>>, Error>) -> Warned<T> {
+    let Completed { value, warnings } = completed?;
+    // A failing store is reported by the decision's lack of an id, as the policy has asked.
+    let warnings = warnings.iter().filter(|warning| warning.code() != "store").map(Diagnostic::one_line);
+    Ok((value?, warnings.collect()))
+}
+
+/// The engine behind one Python policy.
+pub struct Engine(engine::Engine);
+
+impl Engine {
+    pub fn new(policy: &Policy, store: Option<&Path>) -> Result<Self, Error> {
+        engine::Engine::for_policy(policy, Database::optional(store), true).map(Self)
+    }
+
+    pub fn reload(&self, policy: &Policy) -> Result<(), Error> {
+        self.0.reload_policy(policy)
+    }
+
+    pub fn disconnect(&self) {
+        self.0.disconnect();
+    }
+
+    /// Whether a request in this context may go to [`Self::decide_prepared`], which takes no lock.
+    pub fn is_stateless(&self, context: &RequestContext) -> bool {
+        context.idempotency_key.is_none()
+            && !self.0.is_rolled_back()
+            && !self.0.uses_journal(&self.0.deployment(), context)
+    }
+
+    /// Memory to read a state into, for the version of the policy that is served now.
+    pub fn work(&self, spare: Option<Box<Work>>) -> Box<Work> {
+        let deployment = self.0.deployment();
+        let Some(mut work) = spare else {
+            return Box::new(Work { deployment: Arc::clone(&deployment), workspace: Workspace::default() });
+        };
+        if !Arc::ptr_eq(&work.deployment, &deployment) {
+            work.deployment = Arc::clone(&deployment);
+        }
+        work
+    }
+
+    /// Decides for the state that has been read into `work`.
+    pub fn decide_prepared(&self, work: &mut Work, context: &RequestContext, position: usize) -> Warned<()> {
+        let request = Request { state: StateInput::Prepared, context, position };
+        warned(
+            self.0
+                .batch_under(&work.deployment, |batch| batch.decide(&request, &mut work.workspace).map(drop)),
+        )
+    }
+
+    /// Returns the response as JSON.
+    pub fn decide(
         &self,
-        failure: Error,
-        json: &str,
-        occasion: &crate::Occasion,
-    ) -> Result<crate::Decided, Error> {
-        let goes_on = crate::feedback::only_warns(&self.0.deciders.primary, &failure);
-        if goes_on { self.0.decide_unstored(json, occasion, false) } else { Err(failure) }
+        work: &mut Work,
+        state: &str,
+        context: &RequestContext,
+        position: usize,
+    ) -> Warned<String> {
+        json::check_size(state).map_err(|cause| Diagnostic::error("too-large", cause))?;
+        let request = Request { position, ..Request::new(state, context) };
+        let shows_metadata = self.0.uses_journal(&work.deployment, context);
+        warned(self.0.batch_under(&work.deployment, |batch| {
+            let response = batch.decide(&request, &mut work.workspace)?;
+            let json = if shows_metadata { to_text(&response) } else { to_text(response.decision) };
+            Ok(json)
+        }))
+    }
+
+    /// `report` is a JSON object of `id`, `outcome` and so on. Returns the result as JSON.
+    pub fn record(&self, report: &str) -> Result<String, Error> {
+        let report = Document::parse_json(&Source::new("outcome", report))?.into();
+        self.0.transaction(|batch| batch.record(&report).map(|record| to_text(&record)))?
+    }
+
+    pub fn takes_outcomes(&self) -> bool {
+        self.0.database().is_ok()
+    }
+
+    /// `state` is the stored decision's, with nothing masked.
+    pub fn explain(&self, id: &str, state: &str, why_not: Option<&str>) -> Result<Explanation, Error> {
+        let (policy, state) = self.0.transaction(|batch| batch.restore(id, state))??;
+        Ok(policy.explain_fully(&state, why_not)?)
+    }
+
+    /// The policy's sources as JSON, for another process. `folder` is where its plugins are.
+    pub fn pack(&self, folder: PathBuf) -> String {
+        let policies = &self.0.deployment().policies;
+        to_text(&Packed { bundle: policies.primary.bundle(policies.baseline.as_ref()), folder })
     }
 }
 
-/// A policy's sources, for another process.
+/// Serializing can't fail, because every key in an answer is text.
+pub fn to_text(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+/// A pickled policy. Its plugins aren't carried, because they are built for one kind of machine.
 #[derive(Deserialize, Serialize)]
 struct Packed {
-    recipe: Recipe,
-    /// Where its plugins are, which are too particular to a machine to be carried.
+    #[serde(rename = "recipe")]
+    bundle: Bundle,
     folder: PathBuf,
 }
 
-pub fn pack(policy: &Policy, folder: PathBuf, journalled: Option<&Journalled>) -> String {
-    let recipe = policy.recipe(journalled.and_then(|it| it.0.deciders.baseline.as_ref()));
-    serde_json::to_string(&Packed { recipe, folder }).unwrap_or_default()
-}
-
 pub fn unpack(packed: &str, scorers: Vec<HostScorer>) -> Result<Policy, Error> {
-    let Packed { recipe, folder } = serde_json::from_str(packed)
+    let Packed { bundle, folder } = serde_json::from_str(packed)
         .map_err(|error| Diagnostic::error("syntax", format!("this isn't a pickled policy: {error}")))?;
-    recipe.open_plugins(&folder)?;
-    recipe.make(scorers)
+    bundle.open_plugins(&system::host(), &folder)?;
+    bundle.build(system::host(), scorers)
 }

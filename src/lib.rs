@@ -20,57 +20,38 @@
 pub mod agent;
 #[cfg(feature = "cli")]
 mod analysis;
-#[cfg(feature = "context")]
-pub mod context;
-mod diagnostic;
-mod document;
-mod extension;
-#[cfg(feature = "store")]
-mod feedback;
-mod graph;
-mod history;
-#[cfg(feature = "graph")]
-mod knowledge;
-#[cfg(feature = "agent")]
-mod memory_store;
-#[cfg(feature = "agent")]
-mod model;
-mod plugin;
-mod policy;
-mod prose;
-mod random;
-#[cfg(feature = "cli")]
-mod report;
-mod script;
-#[path = "../plugins/sdk/plugin/mod.rs"]
-pub mod sdk;
-#[cfg(feature = "server")]
-mod server;
-#[cfg(feature = "store")]
-mod store;
-mod table;
-#[cfg(feature = "cli")]
-mod testing;
-mod time;
-mod types;
-mod value;
-
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod binding;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "context")]
+pub mod context;
+mod data;
+mod diagnostic;
+mod engine;
+mod graph;
+mod lang;
+mod plugin;
+mod policy;
+#[path = "../plugins/sdk/plugin/mod.rs"]
+pub mod sdk;
+#[cfg(feature = "server")]
+mod server;
 
-pub use diagnostic::{Diagnostic, Error};
-#[cfg(feature = "store")]
-pub use feedback::{Decided, Journal, Occasion, Recorded};
+pub use self::data::world::World;
+pub use self::diagnostic::{Diagnostic, Error};
 #[cfg(feature = "graph")]
-pub use graph::{Convergence, Recalled, Statistics, Walk};
+pub use self::engine::graph::{KnowledgeGraph, Scope};
+pub use self::engine::{DecisionRecord, Journal, OutcomeRecord, RequestContext};
+// The names that these types had in release 0.1.
+pub use self::engine::{DecisionRecord as Decided, OutcomeRecord as Recorded, RequestContext as Occasion};
 #[cfg(feature = "graph")]
-pub use knowledge::{Knowledge, Scope};
+pub use self::graph::{Convergence, ReachedMemory, Statistics, Walk};
 #[cfg(feature = "graph")]
-pub use policy::Applied;
-#[cfg(feature = "store")]
-pub use policy::Event;
-pub use policy::{Decision, Explanation, Flip, Loader, Policy, Ranked, State};
+pub use self::policy::GraphUpdate;
+pub use self::policy::{Decision, Event, Explanation, Flip, Loader, Policy, Ranked, State};
+// The names that these types had in release 0.1.
+#[cfg(feature = "graph")]
+pub use self::{GraphUpdate as Applied, KnowledgeGraph as Knowledge, ReachedMemory as Recalled};

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypedDict
 
 from . import _native
-from ._connection import Connection, Location, locate
+from ._connection import Connection, Location, is_external, locate
 from ._context import Memories, vector
 from ._errors import unreadable
 from ._json import dumps, loads
@@ -66,13 +66,13 @@ class Agent:
             )
         opener = partial(
             _native.Agent,
-            policy._engine,
+            policy._loaded,
             given._memories,
             None if store is None else (locate(store), tenant, project),
             [(action, partial(_handle, handler)) for action, handler in (handlers or {}).items()],
             None if model_url is None else (model_url, key_env),
         )
-        self._agent = Connection(opener, stored=store is not None)
+        self._agent = Connection(opener, stored=is_external(store))
 
     def run(self, query: str, embedding: Any = None) -> dict[str, Any]:
         """What `outweigh agent run --json` prints. A handler that raises is a step that failed."""

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 Location = str | os.PathLike[str]
+MEMORY = ":memory:"
 
 _all: "weakref.WeakSet[Connection[Any]]" = weakref.WeakSet()
 _all_lock = threading.RLock()
@@ -20,14 +21,26 @@ _closed: "list[Connection[Any]]" = []
 def locate(store: Location) -> str:
     """A name for the store that outlasts a change of directory."""
     name = os.fspath(store)
-    return name if name.startswith(("postgres://", "postgresql://")) else os.path.abspath(name)
+    is_path = name != MEMORY and not name.startswith(("postgres://", "postgresql://"))
+    return os.path.abspath(name) if is_path else name
+
+
+def is_external(store: Location | None) -> bool:
+    """Whether the data outlives the object that is connected to it."""
+    return store is not None and os.fspath(store) != MEMORY
 
 
 class Connection(Generic[T]):
-    """Lends its object to one thread at a time. One that isn't `stored` holds no connection, and is kept."""
+    """Lends its object to one thread at a time.
 
-    def __init__(self, opener: Callable[[], T], *, stored: bool = True) -> None:
+    Before a fork the object is given to `close` and dropped, unless it isn't `stored` and so holds the data.
+    """
+
+    def __init__(
+        self, opener: Callable[[], T], *, stored: bool = True, close: Callable[[T], None] = lambda _: None
+    ) -> None:
         self._opener = opener
+        self._close = close
         self._lock = threading.RLock()
         self._opened: T | None = None
         self._stored = stored
@@ -53,7 +66,9 @@ def _close_all() -> None:
     for connection in list(_all):
         connection._lock.acquire()
         _closed.append(connection)
-        if connection._stored:
+        # A scorer that forks is still using the object, and closing it would wait for that scorer.
+        if connection._stored and connection._opened is not None and not connection._is_lent:
+            connection._close(connection._opened)
             connection._opened = None
 
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from . import _native
-from ._connection import Connection, Location, locate
+from ._connection import Connection, Location, is_external, locate
 from ._json import dumps, loads
 from ._policy import Policy
 
@@ -21,8 +21,8 @@ class Graph:
         project: str = "default",
     ) -> None:
         place = None if store is None else locate(store)
-        opener = partial(_native.Graph, policy._engine, place, tenant, project)
-        self._graph = Connection(opener, stored=place is not None)
+        opener = partial(_native.Graph, policy._loaded, place, tenant, project)
+        self._graph = Connection(opener, stored=is_external(place))
 
     def apply(self, observation: object) -> dict[str, Any]:
         """Runs the policy's actions on an observation, and makes all their changes or none."""

@@ -5,14 +5,15 @@ use std::sync::Mutex;
 
 use outweigh::Scope;
 use outweigh::agent::{self, Effects, Endpoint, Failure, Item, Task};
+use outweigh::binding::to_text;
 use outweigh::context::{self, Memory, Method, Query};
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::engine::Engine;
 use crate::errors::{check_interrupted, is_interrupted, parse, refused, remember, unloadable};
-use crate::{locked, text_of};
+use crate::locked;
+use crate::policy::LoadedPolicy;
 
 /// From the bytes of a NumPy array of `float32`.
 fn floats(bytes: &[u8]) -> Vec<f32> {
@@ -52,7 +53,7 @@ impl Memories {
         let mut query = query(text, embedding);
         (query.budget, query.beta, query.method) =
             parse::<(u64, f64, Method)>("the budget, beta or method", settings)?;
-        py.detach(|| self.0.select(&query).map(|selection| text_of(&selection))).map_err(refused)
+        py.detach(|| self.0.select(&query).map(|selection| to_text(&selection))).map_err(refused)
     }
 
     fn __len__(&self) -> usize {
@@ -104,7 +105,7 @@ impl Agent {
     /// It takes the memories, and leaves none.
     #[new]
     fn new(
-        engine: &Engine,
+        loaded: &LoadedPolicy,
         memories: &mut Memories,
         store: Option<(PathBuf, String, String)>,
         handlers: Vec<(String, Py<PyAny>)>,
@@ -112,9 +113,9 @@ impl Agent {
     ) -> PyResult<Self> {
         let agent = match store {
             Some((store, tenant, project)) => {
-                agent::Agent::open(&engine.policy, store, &Scope::new(tenant, project)).map_err(refused)
+                agent::Agent::open(&loaded.policy, store, &Scope::new(tenant, project)).map_err(refused)
             }
-            None => agent::Agent::new(&engine.policy, std::mem::take(&mut memories.0)).map_err(unloadable),
+            None => agent::Agent::new(&loaded.policy, std::mem::take(&mut memories.0)).map_err(unloadable),
         };
         let model = model.map(|(url, variable)| Endpoint::new(&url).map(|it| it.key_from(&variable)));
         let mut agent = model.transpose().map_err(refused)?.into_iter().fold(agent?, agent::Agent::model);
@@ -127,6 +128,6 @@ impl Agent {
     fn run(&self, py: Python<'_>, text: &str, embedding: Option<&[u8]>) -> PyResult<String> {
         let episode = py.detach(|| locked(&self.0).run(&query(text, embedding), |_, _| {}));
         check_interrupted(py)?;
-        Ok(text_of(&episode.map_err(refused)?))
+        Ok(to_text(&episode.map_err(refused)?))
     }
 }

@@ -1,20 +1,30 @@
 //! The base of `outweigh.Policy`, so that no Python code runs between a dict and its decision.
 
-use std::sync::Mutex;
+use std::ffi::CString;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use outweigh::{Policy, binding};
-use pyo3::exceptions::PyValueError;
+use outweigh::RequestContext;
+use outweigh::binding::{self, Engine, Warned, Work};
+use pyo3::exceptions::{PyUserWarning, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 
-use crate::decision::{Decision, Work};
-use crate::engine::Engine;
-use crate::errors::{check_interrupted, refused};
-use crate::locked;
+use crate::decision::{Decision, explanation, take_work};
+use crate::errors::{check_interrupted, refused, unloadable};
 use crate::objects::Object;
+use crate::policy::LoadedPolicy;
 
 #[pyclass(frozen, subclass, module = "outweigh._native")]
-pub struct Decider(Mutex<Policy>);
+pub struct Decider(Arc<Engine>);
+
+/// A request's session, time, seed and idempotency key.
+#[pyclass(frozen, module = "outweigh._native")]
+pub struct Context(RequestContext);
+
+/// The engine's calls that take a lock. Python makes them one at a time, and calls `close` before a fork.
+#[pyclass(frozen, module = "outweigh._native")]
+pub struct Journal(Arc<Engine>);
 
 /// Unix seconds, from a number of them, a date as text or a `datetime`.
 #[derive(Clone, Copy)]
@@ -37,86 +47,149 @@ impl FromPyObject<'_, '_> for Time {
     }
 }
 
-fn read(
-    policy: Policy,
-    state: &Bound<'_, PyAny>,
+fn context(
+    session: Option<String>,
     time: Option<Time>,
     seed: Option<u64>,
-) -> PyResult<Box<Work>> {
-    let mut work = Work::take(policy);
-    let Work { policy, state: into, .. } = &mut *work;
-    binding::set_occasion(policy, into, time.map(|time| time.0), seed);
-    if !binding::read_direct(policy, Object::new(state), into) {
+    key: Option<String>,
+) -> RequestContext {
+    let context = session.map_or_else(RequestContext::default, RequestContext::session);
+    let context = time.into_iter().fold(context, |context, time| context.at(time.0));
+    key.into_iter()
+        .fold(seed.into_iter().fold(context, RequestContext::seeded), RequestContext::idempotency_key)
+}
+
+fn read(engine: &Engine, state: &Bound<'_, PyAny>) -> PyResult<Box<Work>> {
+    let mut work = take_work(engine);
+    if !work.read_direct(Object::new(state)) {
         let json: String = state.py().import("outweigh._json")?.call_method1("dumps", (state,))?.extract()?;
-        binding::read_json(policy, &json, into).map_err(refused)?;
+        work.read_json(&json).map_err(refused)?;
     }
     Ok(work)
 }
 
-impl Decider {
-    fn policy(&self) -> Policy {
-        locked(&self.0).clone()
+/// Raises an error, or an interruption that a scorer met and `on_error` answered for, and gives any warnings.
+fn finish<T>(py: Python<'_>, result: Warned<T>) -> PyResult<T> {
+    let (value, warnings) = result.map_err(refused)?;
+    check_interrupted(py)?;
+    for warning in warnings {
+        PyErr::warn(py, &py.get_type::<PyUserWarning>(), &CString::new(warning)?, 1)?;
     }
+    Ok(value)
 }
 
 #[pymethods]
 impl Decider {
     #[new]
-    #[pyo3(signature = (engine, *_more))]
-    fn new(engine: &Engine, _more: &Bound<'_, PyAny>) -> Self {
-        Self(Mutex::new(engine.policy.clone()))
+    fn new(loaded: &LoadedPolicy, store: Option<PathBuf>) -> PyResult<Self> {
+        Ok(Self(Arc::new(Engine::new(&loaded.policy, store.as_deref()).map_err(unloadable)?)))
     }
 
-    fn _use(&self, engine: &Engine) {
-        let policy = engine.policy.clone();
-        // The old one may drop Python objects, which can run any code.
-        let _old = std::mem::replace(&mut *locked(&self.0), policy);
+    fn _reload(&self, loaded: &LoadedPolicy) -> PyResult<()> {
+        self.0.reload(&loaded.policy).map_err(unloadable)
+    }
+
+    fn _open_journal(&self) -> Journal {
+        Journal(Arc::clone(&self.0))
+    }
+
+    fn _takes_outcomes(&self) -> bool {
+        self.0.takes_outcomes()
+    }
+
+    fn _pack(&self, folder: PathBuf) -> String {
+        self.0.pack(folder)
     }
 
     /// Decides for a dict, a dataclass or a pydantic model.
     ///
-    /// `session` names the history that rules see, which is empty without a store. `time` is `now`, in Unix
-    /// seconds, as text or as a `datetime`. `seed` makes exploration repeatable.
-    #[pyo3(signature = (state, *, session = None, time = None, seed = None))]
-    fn decide(
-        &self,
-        state: &Bound<'_, PyAny>,
-        session: Option<&str>,
+    /// `session` names the history that rules see. `time` is `now`, in Unix seconds, as text or as a
+    /// `datetime`. `seed` makes exploration repeatable. A repeated `idempotency_key` gets its first decision.
+    #[pyo3(signature = (state, *, session = None, time = None, seed = None, idempotency_key = None))]
+    fn decide<'py>(
+        this: &Bound<'py, Self>,
+        state: &Bound<'py, PyAny>,
+        session: Option<String>,
         time: Option<Time>,
         seed: Option<u64>,
-    ) -> PyResult<Decision> {
-        let _ = session;
-        let mut work = read(self.policy(), state, time, seed)?;
-        work.decide().map_err(refused)?;
-        // `on_error` may have answered for a scorer that was interrupted.
-        check_interrupted(state.py())?;
-        Ok(work.into())
+        idempotency_key: Option<String>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, engine, context) = (this.py(), &this.get().0, context(session, time, seed, idempotency_key));
+        if !engine.is_stateless(&context) {
+            return this.call_method1("_decide_locked", (state, Context(context), 0));
+        }
+        let mut work = read(engine, state)?;
+        finish(py, engine.decide_prepared(&mut work, &context, 0))?;
+        Ok(Bound::new(py, Decision::from(work))?.into_any())
     }
 
     /// Decides for each state, in order, and lets other threads run meanwhile.
     ///
     /// The first state that fails raises, with its position as the exception's `index`.
-    #[pyo3(signature = (states, *, session = None, time = None, seed = None))]
-    fn decide_many(
-        &self,
-        states: &Bound<'_, PyAny>,
-        session: Option<&str>,
+    #[pyo3(signature = (states, *, session = None, time = None, seed = None, idempotency_key = None))]
+    fn decide_many<'py>(
+        this: &Bound<'py, Self>,
+        states: &Bound<'py, PyAny>,
+        session: Option<String>,
         time: Option<Time>,
         seed: Option<u64>,
-    ) -> PyResult<Vec<Decision>> {
-        let (py, policy, mut all, _) = (states.py(), self.policy(), Vec::new(), session);
-        let placed =
-            |index: usize, error: PyErr| error.value(py).setattr("index", index).err().unwrap_or(error);
-        for (index, state) in states.try_iter()?.enumerate() {
-            // Each draws apart from the others.
-            let seed = seed.map(|seed| seed.wrapping_add(index as u64));
-            all.push(read(policy.clone(), &state?, time, seed).map_err(|error| placed(index, error))?);
+        idempotency_key: Option<String>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let (py, engine, context) = (this.py(), &this.get().0, context(session, time, seed, idempotency_key));
+        let with_index =
+            |index: usize| move |error: PyErr| error.value(py).setattr("index", index).err().unwrap_or(error);
+        let states = states.try_iter()?.enumerate();
+        if !engine.is_stateless(&context) {
+            let context = Bound::new(py, Context(context))?;
+            let decide = |state, index| this.call_method1("_decide_locked", (state, &context, index));
+            return states.map(|(index, state)| decide(state?, index).map_err(with_index(index))).collect();
         }
+        let all = states.map(|(index, state)| read(engine, &state?).map_err(with_index(index)));
+        let (mut all, mut warnings) = (all.collect::<PyResult<Vec<_>>>()?, Vec::new());
         let decided = py.detach(|| {
-            all.iter_mut().enumerate().try_for_each(|(at, it)| it.decide().map_err(|error| (at, error)))
+            all.iter_mut().enumerate().try_for_each(|(index, work)| {
+                warnings
+                    .extend(engine.decide_prepared(work, &context, index).map_err(|error| (index, error))?.1);
+                Ok(())
+            })
         });
-        decided.map_err(|(index, error)| placed(index, refused(error)))?;
-        check_interrupted(py)?;
-        Ok(all.into_iter().map(Decision::from).collect())
+        decided.map_err(|(index, error)| with_index(index)(refused(error)))?;
+        finish(py, Ok(((), warnings)))?;
+        all.into_iter().map(|work| Ok(Bound::new(py, Decision::from(work))?.into_any())).collect()
+    }
+}
+
+#[pymethods]
+impl Journal {
+    /// Closes the connection to the store. The next call that needs one opens it again.
+    fn close(&self) {
+        self.0.disconnect();
+    }
+
+    /// Returns the response as JSON, and a decision that can explain it if it wasn't stored.
+    fn decide(
+        &self,
+        py: Python<'_>,
+        state: &str,
+        context: &Context,
+        position: usize,
+    ) -> PyResult<(String, Decision)> {
+        let mut work = take_work(&self.0);
+        let json = finish(py, py.detach(|| self.0.decide(&mut work, state, &context.0, position)))?;
+        Ok((json, work.into()))
+    }
+
+    fn record(&self, py: Python<'_>, report: &str) -> PyResult<String> {
+        py.detach(|| self.0.record(report)).map_err(refused)
+    }
+
+    fn explain<'py>(
+        &self,
+        py: Python<'py>,
+        id: &str,
+        state: &str,
+        why_not: Option<&str>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        explanation(py, py.detach(|| self.0.explain(id, state, why_not)))
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Mutex;
 
-use outweigh::{Error, Explanation, Policy, State, binding};
+use outweigh::binding::{Engine, Work, to_text};
+use outweigh::{Error, Explanation};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -10,32 +11,15 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyType};
 
 use crate::errors::{check_interrupted, refused};
-use crate::text_of;
 
 const MOST_SPARE: usize = 16;
 /// The memory of decisions that have been dropped, which saves a new one from allocating.
 #[expect(clippy::vec_box, reason = "each is large, and moves in and out")]
 static SPARE: Mutex<Vec<Box<Work>>> = Mutex::new(Vec::new());
 
-/// A decision with its inputs, from which it can be explained.
-pub struct Work {
-    pub policy: Policy,
-    pub state: State,
-    decision: outweigh::Decision,
-}
-
-impl Work {
-    pub fn take(policy: Policy) -> Box<Self> {
-        let Some(mut work) = SPARE.try_lock().ok().and_then(|mut spare| spare.pop()) else {
-            return Box::new(Self { policy, state: binding::blank_state(), decision: Default::default() });
-        };
-        work.policy = policy;
-        work
-    }
-
-    pub fn decide(&mut self) -> Result<(), Error> {
-        self.policy.decide_into(&self.state, &mut self.decision)
-    }
+/// Memory to read a state into.
+pub fn take_work(engine: &Engine) -> Box<Work> {
+    engine.work(SPARE.try_lock().ok().and_then(|mut spare| spare.pop()))
 }
 
 /// What a policy chose, and why.
@@ -68,13 +52,13 @@ pub fn explanation(py: Python<'_>, explained: Result<Explanation, Error>) -> PyR
     // The search for flips passes over a scorer that fails.
     check_interrupted(py)?;
     py.import("outweigh._explanation")?
-        .call_method1("Explanation", (explanation.to_string(), text_of(&explanation)))
+        .call_method1("Explanation", (explanation.to_string(), to_text(&explanation)))
 }
 
 impl Decision {
     fn data<'py>(&self, py: Python<'py>) -> PyResult<&Bound<'py, PyDict>> {
         let parse = || {
-            let json = text_of(&self.work.as_ref().map(|work| &work.decision));
+            let json = to_text(&self.work.as_ref().map(|work| work.decision()));
             PyResult::Ok(py.import("json")?.call_method1("loads", (json,))?.cast_into::<PyDict>()?.unbind())
         };
         Ok(self.data.get_or_try_init(py, parse)?.bind(py))
@@ -100,7 +84,7 @@ impl Decision {
     fn choice(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         self.work
             .as_ref()
-            .map_or_else(|| self.get(py, "choice"), |work| work.decision.choice().into_py_any(py))
+            .map_or_else(|| self.get(py, "choice"), |work| work.decision().choice().into_py_any(py))
     }
 
     /// From 0 to 1, or None if the policy gives none.
@@ -108,7 +92,7 @@ impl Decision {
     fn confidence(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         self.work
             .as_ref()
-            .map_or_else(|| self.get(py, "confidence"), |work| work.decision.confidence().into_py_any(py))
+            .map_or_else(|| self.get(py, "confidence"), |work| work.decision().confidence().into_py_any(py))
     }
 
     /// What to record its outcome under, or None without a store.
@@ -168,9 +152,7 @@ impl Decision {
     #[pyo3(signature = (why_not = None))]
     fn explain<'py>(&self, py: Python<'py>, why_not: Option<&str>) -> PyResult<Bound<'py, PyAny>> {
         match (&self.work, &self.explainer) {
-            (Some(work), _) => {
-                explanation(py, py.detach(|| binding::explain(&work.policy, &work.state, why_not)))
-            }
+            (Some(work), _) => explanation(py, py.detach(|| work.explain(why_not))),
             (None, Some(explainer)) => explainer.bind(py).call1((why_not,)),
             (None, None) => {
                 Err(PyRuntimeError::new_err("a pickled decision has no state; explain it where it is made"))

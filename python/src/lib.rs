@@ -4,10 +4,10 @@
 mod agent;
 mod decider;
 mod decision;
-mod engine;
 mod errors;
+mod graph;
 mod objects;
-mod stored;
+mod policy;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -22,13 +22,13 @@ mod _native {
     #[pymodule_export]
     use crate::agent::{Agent, Memories};
     #[pymodule_export]
-    use crate::decider::Decider;
+    use crate::decider::{Context, Decider, Journal};
     #[pymodule_export]
     use crate::decision::Decision;
     #[pymodule_export]
-    use crate::engine::Engine;
+    use crate::graph::Graph;
     #[pymodule_export]
-    use crate::stored::{Graph, Journal};
+    use crate::policy::LoadedPolicy;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -41,9 +41,4 @@ mod _native {
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Nothing that is answered has a key other than text.
-fn text_of(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
 }

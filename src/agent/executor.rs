@@ -12,8 +12,8 @@ use super::state::{AgentState, Budget, Context, GraphFigures, Identity, Item, La
 use super::{Agent, Effects, Episode, Failure, Step, Task};
 use crate::context::{Memories, Memory, Query};
 use crate::diagnostic::{Diagnostic, Error, suggest};
-use crate::feedback::{Decided, Occasion};
-use crate::time::now;
+use crate::engine::system::now;
+use crate::engine::{DecisionRecord, RequestContext};
 
 /// The action that ends a run.
 pub(crate) const STOP: &str = "stop";
@@ -33,10 +33,10 @@ impl Agent {
             if !state.is_valid() {
                 break "a budget is exhausted";
             }
-            let occasion = Occasion {
+            let occasion = RequestContext {
                 session: Some(state.identity.session.clone()),
                 time: Some(state.identity.time),
-                ..Occasion::default()
+                ..RequestContext::default()
             };
             let decided = self.journal.decide(&state, &occasion)?;
             let (Some(action), Some(option)) = (decided.decision.choice(), decided.decision.option()) else {
@@ -116,7 +116,7 @@ impl Agent {
 
     fn step(
         &mut self,
-        decided: &Decided,
+        decided: &DecisionRecord,
         (action, option, estimate): (&str, &Json, Budget),
         query: &Query,
         state: &mut AgentState,
@@ -154,7 +154,7 @@ impl Agent {
             failure.downcast_ref::<Error>().map_or_else(|| failure.to_string(), Error::one_line)
         });
         let mut outcome = applied.unwrap_or_else(|_| json!({"failed": true}));
-        crate::document::overlay(&mut outcome, &json!(cost));
+        crate::data::document::overlay(&mut outcome, &json!(cost));
         outcome["saved_share"] =
             (before.0.saturating_sub(state.context.tokens) as f64 / before.0.max(1) as f64).into();
         outcome["growth"] = ((state.graph.nodes + state.graph.edges) as i64 - before.1 as i64).into();
@@ -287,7 +287,7 @@ impl Agent {
 }
 
 /// The reasons of the rules that spoke for the choice, and not about other options.
-fn why(decided: &Decided, action: &str) -> String {
+fn why(decided: &DecisionRecord, action: &str) -> String {
     let json = json!(decided.decision);
     let reasons = json["reasons"]
         .as_array()

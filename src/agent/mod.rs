@@ -14,7 +14,9 @@
 
 mod executor;
 mod handlers;
+pub(crate) mod memory_store;
 mod metrics;
+pub(crate) mod model;
 mod state;
 mod step;
 mod task;
@@ -26,18 +28,17 @@ use serde::Deserialize;
 
 #[cfg(feature = "cli")]
 pub(crate) use self::executor::STOP;
+use self::memory_store::MemoryStore;
 pub(crate) use self::metrics::Metrics;
+pub use self::model::Endpoint;
 pub use self::state::{AgentState, Budget, Context, Difference, Identity, Item};
 pub use self::step::{Episode, Step};
 pub use self::task::{Effects, Failure, Handler, Task};
 use crate::context::Memories;
 use crate::diagnostic::{Diagnostic, Error};
-use crate::feedback::Journal;
-use crate::knowledge::{Knowledge, Scope};
-use crate::memory_store::MemoryStore;
-pub use crate::model::Endpoint;
+use crate::engine::graph::{KnowledgeGraph, Scope};
+use crate::engine::{Database, Journal};
 use crate::policy::Policy;
-use crate::store::{self, Place};
 
 /// A judge of an action, by its id and the state that it left.
 type Feedback = dyn Fn(&str, &AgentState) -> Option<f64> + Send + Sync;
@@ -48,7 +49,7 @@ pub struct Agent {
     journal: Journal,
     memories: Memories,
     memory_store: Option<MemoryStore>,
-    knowledge: Knowledge,
+    knowledge: KnowledgeGraph,
     scope: Scope,
     budget: Budget,
     handlers: HashMap<String, Box<dyn Handler>>,
@@ -65,24 +66,29 @@ pub struct Agent {
 impl Agent {
     /// With a graph and a journal that last only while it does. Each run starts with the policy's `params.budget`.
     pub fn new(policy: &Policy, memories: Memories) -> Result<Self, Error> {
-        Self::with(Journal::in_memory(policy)?, memories, Knowledge::in_memory(policy), &Scope::default())
+        Self::with(
+            Journal::in_memory(policy)?,
+            memories,
+            KnowledgeGraph::in_memory(policy),
+            &Scope::default(),
+        )
     }
 
     /// With the memories, the graph and the journal in a store, which is made on first use: a SQLite file's path, or a `postgres://` URL.
     pub fn open(policy: &Policy, path: impl AsRef<Path>, scope: &Scope) -> Result<Self, Error> {
-        let connect = || store::open(Place::Any(path.as_ref()));
-        let (store, memories) = MemoryStore::open(connect()?, scope)?;
-        let knowledge = Knowledge::as_guest(policy, connect()?, scope)?;
+        let database = Database::new(path.as_ref());
+        let (store, memories) = MemoryStore::open(database.connect()?, scope)?;
+        let knowledge = KnowledgeGraph::as_guest(policy, database.connect()?, scope)?;
         Ok(Self {
             memory_store: Some(store),
-            ..Self::with(Journal::open(policy, &path)?, memories, knowledge, scope)?
+            ..Self::with(Journal::over(policy, database)?, memories, knowledge, scope)?
         })
     }
 
     fn with(
         journal: Journal,
         memories: Memories,
-        knowledge: Knowledge,
+        knowledge: KnowledgeGraph,
         scope: &Scope,
     ) -> Result<Self, Error> {
         let budget = Budget::deserialize(&journal.policy().params()["budget"]).map_err(|error| {

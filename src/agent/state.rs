@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::context::{Layer, Memories, Memory, tokens_in};
+use crate::data::time::SECONDS_A_DAY;
 use crate::graph::Graph;
-use crate::time::SECONDS_A_DAY;
 
 /// The upper ends of all but the last bar of a histogram of ages.
 const AGES: [f64; 4] = [SECONDS_A_DAY / 24.0, SECONDS_A_DAY, 7.0 * SECONDS_A_DAY, 30.0 * SECONDS_A_DAY];

@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json};
 
 use super::metrics::Figures;
 use super::state::{AgentState, Budget};
-use crate::table::{brief, printable};
+use crate::diagnostic::table::{brief, printable};
 
 /// One action. `Display` tells it to a person.
 #[derive(Clone, Debug, Serialize)]

@@ -6,10 +6,10 @@ use std::time::Instant;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+use super::model::Endpoint;
 use super::state::{AgentState, Budget, Item};
 use crate::context::{Memories, Memory, Query, Selection};
 use crate::graph::{Change, Graph};
-use crate::model::Endpoint;
 use crate::policy::Policy;
 
 /// Why an action failed. Any error will do, and so will text.

@@ -9,8 +9,8 @@ use serde_json::{Value as Json, json};
 use super::clustered::{Clustered, Uncertainty};
 use super::{SessionNumbers, Sessions, figure, first_figure, ran};
 use crate::diagnostic::Diagnostic;
-use crate::history::label;
-use crate::table::{Cell, brief, printable, table};
+use crate::diagnostic::table::{Cell, brief, printable, table};
+use crate::policy::history::label;
 
 /// Where a line may say what its decision cost, in order of preference.
 const COSTS: [&str; 4] = ["/measures/cost", "/outcome/cost", "/option/cost", "/option/price"];

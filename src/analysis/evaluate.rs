@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::clustered::Clustered;
 use super::reward_model::{Indicators, RewardModel};
 use super::traffic::{Chances, Clusters, Skipped, Traffic};
+use crate::diagnostic::table::{brief, plain_table};
 use crate::diagnostic::{Error, abridge, count};
 use crate::policy::Policy;
-use crate::table::{brief, plain_table};
 
 /// The number of standard errors on either side of a normal 95% interval.
 const NORMAL_QUANTILE: f64 = 1.959_964;

@@ -5,8 +5,10 @@ pub(crate) mod compare;
 mod evaluate;
 mod moments;
 pub(crate) mod replay;
+pub(crate) mod report;
 mod reward_model;
 mod rewards;
+pub(crate) mod testing;
 mod traffic;
 mod tune;
 
@@ -18,11 +20,10 @@ pub(crate) use rewards::Rewarder;
 use serde_json::Value as Json;
 pub(crate) use traffic::{Traffic, TrafficReader};
 
+use crate::data::document::Node;
 use crate::diagnostic::Diagnostic;
-use crate::document::Node;
-use crate::feedback::{Deciders, Timeline};
-use crate::history::{Entry, label};
-use crate::store::{self, Place};
+use crate::engine::{HistoryCache, Policies, store};
+use crate::policy::history::{Entry, label};
 
 /// Returns the option that ran: the fallback that the caller used, or else the choice.
 pub(crate) fn ran(line: &Json) -> Option<String> {
@@ -88,16 +89,16 @@ impl SessionNumbers {
 
 /// The history of a log that is being read. It spills to a temporary file, so memory stays flat.
 struct LogHistory {
-    timeline: Timeline,
+    cache: HistoryCache,
     is_needed: bool,
     last_sequence: Option<u64>,
 }
 
 impl LogHistory {
-    fn new(deciders: Deciders, is_needed: bool) -> Result<Self, Diagnostic> {
-        let mut timeline = Timeline::new(store::open(Place::Scratch)?, deciders, "");
-        timeline.store.begin()?;
-        Ok(Self { timeline, is_needed, last_sequence: None })
+    fn new(policies: Policies, is_needed: bool) -> Result<Self, Diagnostic> {
+        let mut cache = HistoryCache::new(store::temporary()?, policies, "");
+        cache.store.begin()?;
+        Ok(Self { cache, is_needed, last_sequence: None })
     }
 
     /// Converts a line to a history entry. If the policy reads history, lines must come in order of `sequence`.
@@ -112,6 +113,6 @@ impl LogHistory {
     }
 
     fn add(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
-        if self.is_needed { self.timeline.append_entry(entry) } else { Ok(()) }
+        if self.is_needed { self.cache.append_entry(entry) } else { Ok(()) }
     }
 }

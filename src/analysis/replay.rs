@@ -7,12 +7,13 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::LogHistory;
+use crate::data::document::{Node, Part};
+use crate::diagnostic::table::{Cell, printable, table};
 use crate::diagnostic::{Diagnostic, Error, abridge, count};
-use crate::document::{Node, Part};
-use crate::feedback::{Deciders, is_store_failure, state_of};
-use crate::history::Entry;
+use crate::engine::replay::restore_logged;
+use crate::engine::{Policies, is_store_failure};
+use crate::policy::history::Entry;
 use crate::policy::{Decision, Phase, Policy};
-use crate::table::{Cell, printable, table};
 
 const EXAMPLES: usize = 3;
 const MAX_GROUPS: usize = 1000;
@@ -49,9 +50,9 @@ pub(crate) struct Replay {
 
 impl Replay {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
-        let deciders = Deciders::new(policy)?;
-        let is_needed = deciders.read_history(Phase::Decision);
-        let (history, decision) = (LogHistory::new(deciders, is_needed)?, Decision::default());
+        let policies = Policies::new(policy)?;
+        let is_needed = policies.read_history(Phase::Decision);
+        let (history, decision) = (LogHistory::new(policies, is_needed)?, Decision::default());
         Ok(Self {
             history,
             first_sequence: None,
@@ -81,7 +82,7 @@ impl Replay {
         if record.json().get("choice").is_none() {
             return Err(record.error("schema", "the record has no `choice` to compare with").into());
         }
-        let entry = self.history.entry(record.json(), number).map_err(|error| record.blame(error))?;
+        let entry = self.history.entry(record.json(), number).map_err(|error| record.annotate(error))?;
         // An error in the state points into a copy of the state, so it is moved to the record's position in the log.
         let is_copied = |it: &Diagnostic| it.location().is_some_and(|(file, ..)| file == "state");
         let placed = |it: Diagnostic| {
@@ -95,7 +96,7 @@ impl Replay {
 
     fn compare(&mut self, number: usize, line: &Json, entry: &Entry) -> Result<(), Error> {
         let first_sequence = *self.first_sequence.get_or_insert(entry.sequence);
-        let (policy, state) = state_of(line, entry, first_sequence, &mut self.history.timeline)?;
+        let (policy, state) = restore_logged(line, entry, first_sequence, &mut self.history.cache)?;
         policy.decide_into(&state, &mut self.decision)?;
         let (from, to) = (entry.choice.as_deref(), self.decision.choice());
         let has_shared_id = || self.decision.ranking().filter(|it| Some(it.id) == to).nth(1).is_some();

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::LogHistory;
+use crate::data::document::Node;
 use crate::diagnostic::{Diagnostic, Error};
-use crate::document::Node;
-use crate::feedback::{Deciders, Seat};
-use crate::history::{Entry, Moment};
+use crate::engine::{Policies, Role};
+use crate::policy::history::{Cutoff, Entry};
 use crate::policy::{Assessment, Phase, Policy};
 
 pub(crate) struct Rewarder {
@@ -16,16 +16,16 @@ pub(crate) struct Rewarder {
 
 impl Rewarder {
     pub fn new(policy: &Policy) -> Result<Self, Diagnostic> {
-        let deciders = Deciders::alone(policy);
-        let is_needed = deciders.read_history(Phase::Reward);
-        Ok(Self { policy: policy.clone(), history: LogHistory::new(deciders, is_needed)? })
+        let policies = Policies::primary_only(policy);
+        let is_needed = policies.read_history(Phase::Reward);
+        Ok(Self { policy: policy.clone(), history: LogHistory::new(policies, is_needed)? })
     }
 
     /// Takes the log's next line. One without an outcome has no reward.
     pub fn assess(&mut self, record: &Node, number: usize) -> Result<Assessment, Error> {
         let line = record.json();
         let entry =
-            Entry { reward: None, ..self.history.entry(line, number).map_err(|it| record.blame(it))? };
+            Entry { reward: None, ..self.history.entry(line, number).map_err(|it| record.annotate(it))? };
         // It is stored without a reward, so that the one worked out here can be added to it.
         self.history.add(&entry)?;
         if entry.outcome.is_none() {
@@ -33,18 +33,16 @@ impl Rewarder {
         }
         self.policy.check_outcome(&record.child("outcome"))?;
         let epoch = line["epoch"].as_u64().unwrap_or(0);
-        let moment = Moment { epoch, decisions: entry.sequence, outcomes: entry.outcome_sequence };
-        let timeline = &mut self.history.timeline;
-        let past = timeline.past((Seat::Primary, Phase::Reward), (&entry).into(), moment, None)?;
+        let cutoff = Cutoff { epoch, decisions: entry.sequence, outcomes: entry.outcome_sequence };
+        let cache = &mut self.history.cache;
+        let views = cache.views((Role::Primary, Phase::Reward), (&entry).into(), cutoff, None)?;
         let worth = self
             .policy
-            .assess(&entry, past.heaps, line["rolled_back"] == true)
-            .map_err(|it| record.blame(it))?;
+            .assess(&entry, views.heaps, line["rolled_back"] == true)
+            .map_err(|it| record.annotate(it))?;
         if self.history.is_needed {
-            timeline
-                .store
-                .complete(entry.sequence, &serde_json::json!({"reward": worth.reward}).to_string())?;
-            timeline.revise(&Arc::new(Entry { reward: worth.reward, ..entry }));
+            cache.store.complete(entry.sequence, &serde_json::json!({"reward": worth.reward}).to_string())?;
+            cache.update(&Arc::new(Entry { reward: worth.reward, ..entry }));
         }
         Ok(worth)
     }

@@ -7,10 +7,11 @@ use serde_json::{Value as Json, json};
 
 use super::reward_model::Features;
 use super::{LogHistory, Rewarder, SessionNumbers};
+use crate::data::document::Node;
 use crate::diagnostic::{Diagnostic, Error, count};
-use crate::document::Node;
-use crate::feedback::{Deciders, state_of};
-use crate::history::{Entry, label};
+use crate::engine::Policies;
+use crate::engine::replay::restore_logged;
+use crate::policy::history::{Entry, label};
 use crate::policy::{Decision, Phase, Policy, State};
 
 pub(super) struct Sample {
@@ -54,8 +55,10 @@ pub(super) type Chances = Vec<(Option<usize>, f64)>;
 
 impl TrafficReader {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
-        let history =
-            LogHistory::new(Deciders::alone(policy), policy.reads(Phase::Decision).touch(&["history"]))?;
+        let history = LogHistory::new(
+            Policies::primary_only(policy),
+            policy.reads(Phase::Decision).touch(&["history"]),
+        )?;
         let rewarder = policy.has_rewards().then(|| Rewarder::new(policy)).transpose()?;
         Ok(Self {
             traffic: Traffic::default(),
@@ -88,15 +91,15 @@ impl TrafficReader {
             .transpose()?;
         let reward = line["reward"].as_f64().or(assessed.and_then(|worth| worth.reward));
         let mut entry =
-            Entry { reward, ..self.history.entry(line, number).map_err(|error| record.blame(error))? };
+            Entry { reward, ..self.history.entry(line, number).map_err(|error| record.annotate(error))? };
         if line.get("state").is_none() {
             entry.state = serde_json::value::to_raw_value(&json!({})).ok();
         }
-        let state = state_of(
+        let state = restore_logged(
             line,
             &entry,
             *self.first_sequence.get_or_insert(entry.sequence),
-            &mut self.history.timeline,
+            &mut self.history.cache,
         );
         self.history.add(&entry)?;
         let traffic = &mut self.traffic;
@@ -104,8 +107,9 @@ impl TrafficReader {
             (None, _) => traffic.skipped.without_reward += 1,
             (_, Err(error)) if error.code() == "unreplayable" => traffic.skipped.unreplayable += 1,
             (_, Err(error)) => {
-                return Err(error
-                    .map(|mistake| mistake.at(&record.child("state").span(crate::document::Part::Value))));
+                return Err(error.map(|mistake| {
+                    mistake.at(&record.child("state").span(crate::data::document::Part::Value))
+                }));
             }
             (Some(reward), Ok((_, state))) => {
                 let next = traffic.choices.len();

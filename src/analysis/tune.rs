@@ -10,12 +10,12 @@ use serde_json::{Value as Json, json};
 
 use super::evaluate::{CrossFit, Estimate};
 use super::reward_model::{Indicators, RewardModel};
+use super::testing;
 use super::traffic::{Clusters, Traffic};
+use crate::data::document::{nest, overlay};
+use crate::diagnostic::table::{brief, plain_table};
 use crate::diagnostic::{Diagnostic, Error, count, rounded};
-use crate::document::{nest, overlay};
 use crate::policy::{Decision, Policy, Tunable};
-use crate::table::{brief, plain_table};
-use crate::testing;
 
 const MIN_RECORDS: usize = 40;
 /// One cluster in this many is held out to validate the tuned params.
@@ -186,7 +186,7 @@ impl Tuner<'_> {
     fn keeps_invariants(&self, policy: &Policy, positions: &[usize], states: usize) -> bool {
         let mut decision = Decision::default();
         policy.invariants()[0].is_empty()
-            || testing::search(policy, &[], (states, 0)).breaches.is_empty()
+            || testing::search(policy, &[], (states, 0)).broken_invariants.is_empty()
                 && positions
                     .iter()
                     .take(states)
@@ -282,12 +282,12 @@ impl Tuner<'_> {
         let models = CrossFit::new(self.traffic, indicators, self.clusters);
         let terms = |policy: &Policy| self.terms(policy, all, |position| models.without(position));
         let with = terms(tuned)?;
-        let worth = |(actor, about): (usize, &crate::extension::About)| {
-            progress(&format!("leaving out {}", about.title()));
+        let worth = |(actor, info): (usize, &crate::lang::runtime::DeclarationInfo)| {
+            progress(&format!("leaving out {}", info.title()));
             let without = tuned.without(actor).and_then(|policy| terms(&policy));
             Worth {
-                name: about.name.clone(),
-                kind: about.keyword,
+                name: info.name.clone(),
+                kind: info.keyword,
                 worth: without.ok().map(|without| self.difference(&with, &without, all)),
             }
         };

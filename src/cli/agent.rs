@@ -8,16 +8,16 @@ use serde_json::json;
 use super::args::PolicyArgs;
 use super::logs::LogArgs;
 use super::memories::{EndpointArgs, QueryArgs, each_memory, embed, read_memories};
-use super::output::{self, Done, Failure};
+use super::output::{self, CliResult, Failure};
+use crate::agent::memory_store::MemoryStore;
 use crate::agent::{self, Agent, Episode};
 use crate::context::Memory;
+use crate::data::document::Document;
+use crate::data::time::parse_time;
+use crate::diagnostic::table::{plain_table, printable};
 use crate::diagnostic::{Diagnostic, Error, abridge_to, count};
-use crate::document::Document;
-use crate::memory_store::MemoryStore;
+use crate::engine::{store, system};
 use crate::policy::{Definition, Overlay, Policy};
-use crate::store::{self, Place};
-use crate::table::{plain_table, printable};
-use crate::time::parse_time;
 
 const LONGEST_SHOWN: usize = 100;
 
@@ -32,7 +32,7 @@ pub(super) enum Verb {
 }
 
 impl Verb {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         match self {
             Self::Run(verb) => verb.run(),
             Self::Remember(verb) => verb.run(),
@@ -84,23 +84,23 @@ pub(super) struct Run {
 
 impl Run {
     fn agent(&self) -> Result<Agent, Error> {
-        let mut adjustments = self.options.adjustments()?;
+        let mut overrides = self.options.overrides()?;
         if let Some(model) = &self.model {
             let rates = if let Some([input, output]) = self.rates {
                 json!({model: {"input": input, "output": output}})
             } else {
                 json!({})
             };
-            adjustments.overlays.push(Overlay::Params(
+            overrides.overlays.push(Overlay::Params(
                 Document::from_json("--model", json!({"model": model, "rates": rates})).into(),
             ));
         }
-        let policy = Definition::open(&self.policy)?.build(&adjustments)?;
+        let policy = Definition::open(&system::host(), &self.policy)?.build(&overrides)?;
         let given = self.memories.as_ref().map(|path| read_memories(path, &self.endpoints)).transpose()?;
         let mut agent = match (&self.store, given) {
             (Some(store), Some(given)) => Agent::open(&policy, store, &self.scope.scope())?.over(given),
             // Without memories of its own, a store that isn't there is a mistyped name.
-            (Some(store), None) => store::open(Place::Existing(store))
+            (Some(store), None) => store::open_existing(store)
                 .map_err(Error::from)
                 .and_then(|_| Agent::open(&policy, store, &self.scope.scope()))?,
             (None, given) => Agent::new(&policy, given.unwrap_or_default())?,
@@ -118,7 +118,7 @@ impl Run {
         Ok(agent)
     }
 
-    fn run(self) -> Done {
+    fn run(self) -> CliResult {
         let (mut agent, mut failures) = (self.agent()?, Vec::new());
         self.queries.each(&self.endpoints, agent.memories().dimensions().is_some(), |query, answers| {
             // Output that has closed is found when the result is printed.
@@ -185,12 +185,12 @@ pub(super) struct Remember {
 }
 
 impl Remember {
-    fn run(mut self) -> Done {
+    fn run(mut self) -> CliResult {
         let file = self.memories.take().or_else(|| self.files.pop());
         // Memories belong to no policy, but one that is named must be one: a second file of memories isn't passed over.
-        self.files.iter().try_for_each(|policy| Definition::open(policy).map(drop))?;
+        self.files.iter().try_for_each(|policy| Definition::open(&system::host(), policy).map(drop))?;
         let (mut store, mut memories) =
-            MemoryStore::open(store::open(Place::Any(&self.store))?, &self.scope.scope())?;
+            MemoryStore::open(store::Database::new(&self.store).connect()?, &self.scope.scope())?;
         let (embedder, mut read) = (self.endpoints.embedder()?, Vec::new());
         each_memory(file.as_deref(), embedder.is_some(), |memory| {
             Ok(memories.check(&memory).map(|()| read.push(memory))?)
@@ -238,7 +238,7 @@ pub(super) struct Metrics {
 }
 
 impl Metrics {
-    fn run(self) -> Done {
+    fn run(self) -> CliResult {
         let policy = self.options.load(&self.policy)?;
         let mut metrics = agent::Metrics::new(policy.params());
         self.log.each(Some(&policy), |_, record| Ok(record.map(|record| metrics.take(record.json()))?))?;

@@ -7,21 +7,21 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
+use super::answers::{Answers, Printer};
 use super::args::PolicyArgs;
-use super::decide::{Answers, Tally};
 use super::logs::{LogArgs, each_row};
-use super::output::{self, Done, Failure};
+use super::output::{self, CliResult, Failure};
 use crate::analysis::compare::{Arm, Comparison, Trials};
+use crate::analysis::report::Reporter;
+use crate::analysis::report::graph::GraphReport;
 use crate::analysis::{Rewarder, countable, replay};
+use crate::data::document::overlay;
 use crate::diagnostic::{Diagnostic, suggest};
-use crate::document::overlay;
-use crate::feedback;
+use crate::engine::replay::latest_policy;
+use crate::engine::store;
 use crate::policy::{Policy, to_json};
-use crate::report::Reporter;
-use crate::report::graph::GraphReport;
-use crate::store::{self, Place};
 
-pub(super) fn print(result: &(impl Serialize + Display), as_json: bool) -> Done {
+pub(super) fn print(result: &(impl Serialize + Display), as_json: bool) -> CliResult {
     if as_json { output::print_json(result) } else { output::print(result) }
 }
 
@@ -36,17 +36,15 @@ pub(super) struct Reward {
 }
 
 impl Reward {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let policy = self.options.load(&self.policy)?;
-        let (mut rewarder, mut tally) = (Rewarder::new(&policy)?, Tally::default());
+        let (mut rewarder, mut printer) = (Rewarder::new(&policy)?, Printer::default());
         self.log.each_to_try(&policy, |number, record| {
             let mut answers = Answers::default();
-            let result =
-                record.and_then(|record| rewarder.assess(&record, number)).map(|worth| answers.add(&worth));
-            answers.close(number, result);
-            tally.print(answers, &mut io::stdout())
+            answers.answer(number, record.and_then(|record| rewarder.assess(&record, number)));
+            printer.print(answers, &mut io::stdout())
         })?;
-        tally.finish()
+        printer.finish()
     }
 }
 
@@ -67,7 +65,7 @@ pub(super) struct Replay {
 }
 
 impl Replay {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let policy = self.options.load(&self.policy)?;
         let mut replay = replay::Replay::new(&policy)?;
         self.log.each_to_try(&policy, |number, record| Ok(replay.take(number, record)?))?;
@@ -97,7 +95,7 @@ pub(super) struct Compare {
 }
 
 impl Compare {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         if let Some(store) = &self.store {
             let mut trials = Trials::default();
             each_row(store, self.name.as_deref(), |line| {
@@ -137,20 +135,20 @@ pub(super) struct Report {
 }
 
 impl Report {
-    pub fn run(mut self) -> Done {
+    pub fn run(mut self) -> CliResult {
         let is_log = |path: &mut PathBuf| path.extension().is_none_or(|it| it != "yaml" && it != "yml");
         if self.log.log.is_none() && self.log.store.is_none() {
             self.log.log = self.policy.take_if(is_log);
         }
         let policy = match (&self.policy, &self.log.store) {
             (Some(path), _) => Some(self.options.load(path)?),
-            (None, Some(store)) => feedback::latest_policy(&mut *store::open(Place::Existing(store))?)?
+            (None, Some(store)) => latest_policy(&mut *store::open_existing(store)?)?
                 .filter(|first| self.log.name.as_deref().is_none_or(|name| name == first.name())),
             (None, None) => None,
         };
         let name = self.log.name.as_deref().or(policy.as_ref().map(Policy::name));
         let mut reporter =
-            Reporter::new(name, policy.as_ref().map_or(&[], |policy| &policy.remembering().targets));
+            Reporter::new(name, policy.as_ref().map_or(&[], |policy| &policy.journal_config().targets));
         let mut rewarder =
             policy.as_ref().filter(|policy| policy.has_rewards()).map(Rewarder::new).transpose()?;
         // A policy that was taken from the store isn't passed on, so that the user is told of any others there.
@@ -184,9 +182,9 @@ impl Report {
     }
 
     /// Reads the store's graph, unless the report is about a policy that isn't known to keep one.
-    fn graph(&self, policy: Option<&Policy>, has_decisions: bool) -> Done<Option<GraphReport>> {
+    fn graph(&self, policy: Option<&Policy>, has_decisions: bool) -> CliResult<Option<GraphReport>> {
         let Some(store) = &self.log.store else { return Ok(None) };
-        let (mut store, scope) = (store::open(Place::Existing(store))?, self.scope.scope());
+        let (mut store, scope) = (store::open_existing(store)?, self.scope.scope());
         let is_about_store = !has_decisions && self.log.name.is_none();
         if policy.map_or(is_about_store, |policy| policy.observation().is_ok()) {
             return Ok(GraphReport::read(&mut *store, &scope, policy)?);

@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::Value as Json;
 
+use super::records::{Record, Records};
+use crate::data::document::{self, Document, Node};
+use crate::data::time::parse_time;
+use crate::data::world::World;
 use crate::diagnostic::{Diagnostic, Error, Source};
-use crate::document::records::{Record, Records};
-use crate::document::{self, Document, Node, read_source};
-use crate::knowledge::Scope;
-use crate::policy::{Adjustments, Definition, Overlay, Policy, State};
-use crate::time::{now, parse_time};
+use crate::engine::graph::Scope;
+use crate::engine::system::{self, System};
+use crate::engine::{Request, RequestContext, StateInput};
+use crate::policy::{Definition, Overlay, Overrides, Policy, State};
 
 #[derive(Args)]
 #[command(next_help_heading = "Policy options")]
@@ -20,7 +23,7 @@ pub(super) struct PolicyArgs {
     profile: Option<String>,
     /// Lay a YAML or JSON file of params over the policy's own
     #[arg(long, value_name = "FILE")]
-    pub params: Vec<PathBuf>,
+    params: Vec<PathBuf>,
     /// Change one setting, as in `params.a.b=1` or `weights.thrift=0`; the value is YAML
     #[arg(long, value_name = "PATH=VALUE", value_parser = setting)]
     set: Vec<Node>,
@@ -30,20 +33,26 @@ pub(super) struct PolicyArgs {
 }
 
 impl PolicyArgs {
-    pub fn adjustments(&self) -> Result<Adjustments, Diagnostic> {
-        let file = |path: &PathBuf| Ok(Overlay::Params(Document::parse(&read_source(path)?)?.into()));
+    pub fn overrides(&self) -> Result<Overrides, Diagnostic> {
+        self.overrides_in(&System)
+    }
+
+    pub fn overrides_in(&self, world: &dyn World) -> Result<Overrides, Diagnostic> {
+        let file = |path: &PathBuf| {
+            Ok(Overlay::Params(Document::parse(&document::read_source(world, path)?)?.into()))
+        };
         let mut overlays = self.params.iter().map(file).collect::<Result<Vec<_>, Diagnostic>>()?;
         overlays.extend(self.set.iter().cloned().map(Overlay::Settings));
-        Ok(Adjustments {
+        Ok(Overrides {
             profile: self.profile.clone(),
             overlays,
             interpret: self.interpret,
-            ..Adjustments::default()
+            ..Overrides::default()
         })
     }
 
     pub fn load(&self, path: &Path) -> Result<Policy, Error> {
-        Definition::open(path)?.build(&self.adjustments()?)
+        Definition::open(&system::host(), path)?.build(&self.overrides()?)
     }
 }
 
@@ -116,10 +125,6 @@ impl StateArgs {
         self.policy.is_some()
     }
 
-    pub fn text<'a>(&self, record: &Record<'a>) -> Option<&'a str> {
-        record.text(&self.pointer.0)
-    }
-
     pub fn open(&self) -> Result<(Policy, Records), Error> {
         let policy = self.load()?;
         let (ty, pointer) = (policy.state_type().clone(), self.pointer.0.clone());
@@ -129,16 +134,25 @@ impl StateArgs {
         Ok((policy.clone(), records.expecting(policy.state_type().columns(&self.pointer.0))))
     }
 
-    pub fn blank(&self) -> State {
-        State::blank(self.time.unwrap_or_else(now))
+    pub fn context(&self) -> RequestContext {
+        RequestContext { time: self.time, seed: self.seed, ..RequestContext::default() }
     }
 
-    pub fn read(&self, policy: &Policy, record: &Record<'_>, state: &mut State) -> Result<(), Error> {
+    /// Calls `work` with the request for a record's state.
+    #[inline]
+    pub fn with_request<T>(
+        &self,
+        record: &Record<'_>,
+        context: &RequestContext,
+        work: impl FnOnce(&Request<'_>) -> T,
+    ) -> T {
         let pointer = &self.pointer.0;
-        state.set_draw(policy.seed_or_fresh(self.seed), record.number as u64);
-        if record.text(pointer).is_some_and(|text| policy.read_text(text, state)) {
-            return Ok(());
-        }
-        policy.read_node(&record.node(pointer)?, state)
+        let state = StateInput::Record(record.text(pointer).unwrap_or_default(), &|| record.node(pointer));
+        work(&Request { state, context, position: record.number - 1 })
+    }
+
+    /// Reads a record's state as `decide` would without a store.
+    pub fn read(&self, policy: &Policy, record: &Record<'_>, state: &mut State) -> Result<(), Error> {
+        self.with_request(record, &self.context(), |request| request.prepare(policy, state))
     }
 }

@@ -7,9 +7,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::args::StateArgs;
-use super::output::{self, Done};
+use super::output::{self, CliResult};
 use crate::diagnostic::{Diagnostic, Error, count};
-use crate::policy::Decision;
+use crate::policy::{Decision, State};
 
 const MOST_STATES: usize = 100_000;
 const ROUNDS: usize = 11;
@@ -25,7 +25,7 @@ pub(super) struct Bench {
 }
 
 impl Bench {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let started = Instant::now();
         self.states.load()?;
         let load_ms = started.elapsed().as_secs_f64() * 1e3;
@@ -35,7 +35,7 @@ impl Bench {
         for batch in records {
             let batch = batch?;
             for record in batch.records() {
-                let mut state = self.states.blank();
+                let mut state = State::blank(0.0);
                 self.states.read(&policy, &record, &mut state)?;
                 prepared.push(state);
             }
@@ -48,7 +48,7 @@ impl Bench {
             return Err(Diagnostic::error("empty", "the input has no states to time").into());
         }
 
-        let (mut decision, mut state, mut line) = (Decision::default(), self.states.blank(), Vec::new());
+        let (mut decision, mut state, mut line) = (Decision::default(), State::blank(0.0), Vec::new());
         let deciding = median_ns(prepared.len(), || {
             prepared
                 .iter()

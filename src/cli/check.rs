@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::args::PolicyArgs;
-use super::output::{self, Done, Failure};
-use crate::diagnostic::{BAD, GOOD};
-use crate::diagnostic::{Diagnostic, Error, count};
-use crate::document::records::Records;
-use crate::document::{Document, Files, Node, read_source};
-use crate::policy::{Adjustments, Definition, Policy};
-use crate::testing;
-use crate::types::{Validator, bundle, type_of};
+use super::output::{self, CliResult, Failure};
+use super::records::Records;
+use crate::analysis::testing;
+use crate::data::document::{Document, Files, Node};
+use crate::data::schema::{Dialect, Nullable, Validator, bundle, type_of};
+use crate::diagnostic::{BAD, Diagnostic, Error, GOOD, count};
+use crate::engine::system::{self, read_source};
+use crate::graph::GraphJson;
+use crate::policy::{Definition, Overrides, Policy};
 
 #[derive(Args)]
 pub(super) struct Check {
@@ -24,12 +25,12 @@ pub(super) struct Check {
 }
 
 impl Check {
-    pub fn run(self) -> Done {
-        let adjustments = self.options.adjustments()?;
+    pub fn run(self) -> CliResult {
+        let overrides = self.options.overrides()?;
         each_file(&self.policies, |path| {
-            let mut definition = Definition::open(path)?;
-            let (policies, mut remarks) = definition.check(&adjustments)?;
-            remarks.extend(check_test_files(&mut definition, &adjustments)?);
+            let mut definition = Definition::open(&system::host(), path)?;
+            let (policies, mut remarks) = definition.check(&overrides)?;
+            remarks.extend(check_test_files(&mut definition, &overrides)?);
             output::show(&remarks);
             let profiles: Vec<&str> = policies.iter().filter_map(Policy::profile).collect();
             let with = |code: &str| remarks.iter().filter(|remark| remark.code() == code).count();
@@ -47,20 +48,15 @@ impl Check {
 }
 
 /// Mistakes in test files are errors, except under format 1, where `check` has always accepted them.
-fn check_test_files(
-    definition: &mut Definition,
-    adjustments: &Adjustments,
-) -> Result<Vec<Diagnostic>, Error> {
+fn check_test_files(definition: &mut Definition, overrides: &Overrides) -> Result<Vec<Diagnostic>, Error> {
     let as_warning = |mistake: Diagnostic| {
         let warning = Diagnostic::warning("test", mistake.message())
             .with_optional_hint(mistake.hint().map(str::to_owned))
             .with_note("`outweigh test` fails on this");
         mistake.span().into_iter().fold(warning, Diagnostic::at)
     };
-    match testing::check(definition, adjustments) {
-        Err(mistakes) if definition.format() == 1 => {
-            Ok(mistakes.into_iter().map(as_warning).collect())
-        }
+    match testing::check(definition, overrides) {
+        Err(mistakes) if definition.format() == 1 => Ok(mistakes.into_iter().map(as_warning).collect()),
         checked => checked.map(|()| Vec::new()),
     }
 }
@@ -76,10 +72,15 @@ pub(super) struct Validate {
 }
 
 impl Validate {
-    pub fn run(self) -> Done {
-        let (mut files, path) = Files::around(&self.schema);
+    pub fn run(self) -> CliResult {
+        let (mut files, path) = Files::around(system::host().world, &self.schema);
         let written = files.document(&path)?;
-        let schema = bundle(&written, Path::new(""), &mut files)?;
+        let schema = bundle(
+            &written,
+            Path::new(""),
+            &mut files,
+            Dialect { nullable: Nullable::AllowsNull, graph: GraphJson::schema },
+        )?;
         let validator = Validator::new(schema.clone(), &written)?;
         each_file(&self.files, |path| {
             let mut mistakes = Vec::new();
@@ -114,7 +115,7 @@ impl Validate {
 const MOST_REPORTED: usize = 100;
 
 /// Goes on after a file that fails, and gives each a line. `check` says what follows "ok".
-fn each_file(paths: &[PathBuf], mut check: impl FnMut(&Path) -> Result<String, Error>) -> Done {
+fn each_file(paths: &[PathBuf], mut check: impl FnMut(&Path) -> Result<String, Error>) -> CliResult {
     let mut all_pass = true;
     for path in paths {
         match check(path) {
@@ -122,7 +123,7 @@ fn each_file(paths: &[PathBuf], mut check: impl FnMut(&Path) -> Result<String, E
             Err(error) => {
                 all_pass = false;
                 output::show(error.diagnostics());
-                output::tell(format_args!(
+                output::note(format_args!(
                     "{}: {BAD}{}{BAD:#}",
                     path.display(),
                     count(error.diagnostics().len(), "error")

@@ -7,10 +7,11 @@ use clap::{Args, Subcommand};
 use serde::{Deserialize, Serialize};
 
 use super::memories::{EndpointArgs, QueryArgs, read_memories};
-use super::output::Done;
+use super::output::CliResult;
 use crate::context::{Method, Query, Selection, Settings};
+use crate::data::document::{Document, Node};
 use crate::diagnostic::Diagnostic;
-use crate::document::{Document, Node, read_source};
+use crate::engine::system::read_source;
 
 #[derive(Subcommand)]
 pub(super) enum Verb {
@@ -50,7 +51,7 @@ struct Line<'a> {
 }
 
 impl Verb {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let Self::Select(select) = self;
         let read = |path: &PathBuf| -> Result<Settings, Diagnostic> {
             let written = Node::from(Document::parse(&read_source(path)?)?);

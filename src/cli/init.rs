@@ -6,11 +6,12 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use include_dir::{Dir, include_dir};
 
-use super::output::{self, Done};
+use super::output::{self, CliResult};
+use crate::analysis::testing;
+use crate::data::document::Files;
 use crate::diagnostic::Diagnostic;
-use crate::document::Files;
-use crate::policy::{Adjustments, Definition, LATEST_FORMAT};
-use crate::testing;
+use crate::engine::system;
+use crate::policy::{Definition, LATEST_FORMAT, Overrides};
 
 static CONFIG: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/config");
 static RULES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/rules");
@@ -37,18 +38,18 @@ pub(super) fn embedded(folder: &str, dir: &Dir<'_>) -> Vec<(PathBuf, String)> {
 }
 
 impl Init {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let shipped =
             [embedded("config", &CONFIG), embedded("rules", &RULES), embedded("schemas", &SCHEMAS)].concat();
         let path = Path::new("config").join(format!("{}.yaml", self.template));
         // Loading it, and its tests, finds every file that it names.
-        let mut definition = Definition::among(Files::in_memory(shipped), path.clone())?;
-        definition.check(&Adjustments::default())?;
+        let mut definition = Definition::among(system::host(), Files::in_memory(shipped), path.clone())?;
+        definition.check(&Overrides::default())?;
         testing::cases(&mut definition)?;
         // The baseline is a policy of its own, with its own tests.
         if let Some(baseline) = definition.baseline_path() {
-            definition = Definition::among(definition.files, baseline)?;
-            definition.check(&Adjustments::default())?;
+            definition = Definition::among(system::host(), definition.files, baseline)?;
+            definition.check(&Overrides::default())?;
             testing::cases(&mut definition)?;
         }
 
@@ -61,7 +62,7 @@ impl Init {
         };
         let files: Vec<(PathBuf, String)> = definition.files.used().map(copy).collect();
         write_new(&files)?;
-        output::tell(format_args!("Try it: outweigh test {}", self.dir.join("policy.yaml").display()));
+        output::note(format_args!("Try it: outweigh test {}", self.dir.join("policy.yaml").display()));
         Ok(())
     }
 }
@@ -72,7 +73,7 @@ fn as_new_policy(shipped: &str) -> String {
 }
 
 /// Writes and lists the files, unless any exists.
-pub(super) fn write_new(files: &[(PathBuf, String)]) -> Done {
+pub(super) fn write_new(files: &[(PathBuf, String)]) -> CliResult {
     if let Some((existing, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
         let message = format!("`{}` exists already, so nothing was written", existing.display());
         return Err(Diagnostic::error("file", message).with_hint("name a new folder").into());

@@ -1,68 +1,15 @@
-//! The commands that write or list a store: `decide --store`, `record` and `log`.
+//! `outweigh record` and `outweigh log`.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
-use super::args::{PolicyArgs, StateArgs};
-use super::decide::{self, Answers, Tally};
+use super::answers::{Answers, Printer};
+use super::args::PolicyArgs;
 use super::logs::{self, each_row};
-use super::output::{self, Done};
-use crate::diagnostic::{Diagnostic, Error};
-use crate::document::records::{Batch, Record as Input};
-use crate::feedback::{Decided, Journal, Lineup, Occasion, is_store_failure, only_warns};
-use crate::policy::{Policy, State};
-use crate::store::Place;
-
-/// Answers a batch in one transaction, so that nothing is printed before it is stored.
-fn in_transaction(
-    journal: &mut Journal,
-    batch: &Batch,
-    mut answer: impl FnMut(&mut Journal, &Input<'_>, &mut Answers) -> Result<(), Error>,
-) -> Result<Answers, Error> {
-    journal.transaction(|journal| {
-        let mut answers = Answers::default();
-        for record in batch.records() {
-            match answer(journal, &record, &mut answers) {
-                Err(error) if is_store_failure(&error) => return Err(error),
-                result => answers.close(record.number, result),
-            }
-        }
-        Ok(answers)
-    })
-}
-
-pub(super) fn decide(states: &StateArgs, store: &Path, occasion: &Occasion) -> Done {
-    let (policy, records) = states.open()?;
-    let (mut journal, mut tally, mut decided) = (None, Tally::default(), Decided::default());
-    for batch in records {
-        let batch = batch?;
-        // A store that failed to open may be there for the next batch.
-        let opened = journal.take().map_or_else(|| Journal::open(&policy, store), Ok);
-        let stored = opened.and_then(|opened| {
-            in_transaction(journal.insert(opened), &batch, |journal, record, answers| {
-                let read = |policy: &Policy, state: &mut State| states.read(policy, record, state);
-                let text = states.text(record).unwrap_or_default();
-                journal
-                    .decide_within(text, &read, occasion, &mut decided)
-                    .map(|answer| answers.add_line(&answer.json))
-            })
-        });
-        let answers = match stored {
-            Err(failure) if only_warns(&policy, &failure) => {
-                output::show(&[Diagnostic::warning(
-                    "store",
-                    format!("{}; these decisions aren't stored", failure.one_line()),
-                )]);
-                decide::decisions(journal.as_ref().map_or(&policy, Journal::decider), states, &batch)
-            }
-            stored => stored?,
-        };
-        tally.print(answers, &mut io::stdout())?;
-    }
-    tally.finish()
-}
+use super::output::CliResult;
+use crate::engine::{Database, Deployment, Engine, store};
 
 #[derive(Args)]
 pub(super) struct Record {
@@ -78,22 +25,23 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let policy = self.options.load(&self.policy)?;
-        let (mut journal, mut tally) =
-            (Journal::at(Lineup::new(&policy)?.into(), Place::Existing(&self.store))?, Tally::default());
-        for batch in logs::open(self.file.as_deref(), Some(&policy))? {
-            let mut all = Vec::new();
-            let answers = in_transaction(&mut journal, &batch?, |journal, record, answers| {
-                all.push(
-                    journal.record_within(&record.node(&[])?).inspect(|recorded| answers.add(recorded))?,
-                );
-                Ok(())
+        // A mistyped name must not make a new store.
+        store::open_existing(&self.store)?;
+        let engine = Engine::new(Deployment::new(&policy)?, Database::new(&self.store));
+        let mut printer = Printer::default();
+        for records in logs::open(self.file.as_deref(), Some(&policy))? {
+            let (records, mut answers) = (records?, Answers::default());
+            engine.transaction(|batch| {
+                for record in records.records() {
+                    let report = record.node(&[]).map_err(Into::into);
+                    answers.answer(record.number, report.and_then(|report| batch.record(&report)));
+                }
             })?;
-            all.iter().for_each(|recorded| recorded.announce(policy.name()));
-            tally.print(answers, &mut io::stdout())?;
+            printer.print(answers, &mut io::stdout())?;
         }
-        tally.finish()
+        printer.finish()
     }
 }
 
@@ -108,7 +56,7 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let mut output = io::BufWriter::new(io::stdout().lock());
         each_row(&self.store, self.name.as_deref(), |line| Ok(writeln!(output, "{line}")?))?;
         Ok(output.flush()?)

@@ -9,7 +9,7 @@ use clap::Args;
 use super::analyse::print;
 use super::args::PolicyArgs;
 use super::logs::LogArgs;
-use super::output::{self, Done};
+use super::output::{self, CliResult};
 use crate::analysis::{Traffic, TrafficReader};
 use crate::diagnostic::Diagnostic;
 use crate::policy::Policy;
@@ -30,14 +30,14 @@ pub(super) struct Evaluate {
 }
 
 impl Evaluate {
-    fn read(&self) -> Done<(Policy, Traffic)> {
+    fn read(&self) -> CliResult<(Policy, Traffic)> {
         let policy = self.options.load(&self.policy)?;
         let mut reader = TrafficReader::new(&policy)?;
         self.log.each_to_try(&policy, |number, record| Ok(reader.take(number, &record?)?))?;
         Ok((policy, reader.traffic))
     }
 
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let (policy, traffic) = self.read()?;
         let evaluation = traffic.evaluate(&policy)?;
         print(&evaluation, self.json)?;
@@ -63,7 +63,7 @@ pub(super) struct Tune {
 }
 
 impl Tune {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let Evaluate { policy: path, log, .. } = &self.input;
         let is_out = |input: &PathBuf| {
             self.out.canonicalize().is_ok_and(|out| input.canonicalize().is_ok_and(|input| input == out))
@@ -74,7 +74,7 @@ impl Tune {
         let ((policy, traffic), last_notice) = (self.input.read()?, Cell::new(None::<Instant>));
         let progress = |notice: &str| {
             if last_notice.get().is_none_or(|last| last.elapsed() > BETWEEN_NOTICES) {
-                output::tell(notice);
+                output::note(notice);
                 last_notice.set(Some(Instant::now()));
             }
         };

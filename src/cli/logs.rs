@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::Value as Json;
 
-use super::output::{self, Done};
+use super::output::{self, CliResult};
+use super::records::Records;
+use crate::data::document::{Document, Node};
+use crate::data::schema::Type;
 use crate::diagnostic::{Diagnostic, Error, abridge, count};
-use crate::document::records::Records;
-use crate::document::{Document, Node};
-use crate::history::time_of;
+use crate::engine::store;
 use crate::policy::Policy;
-use crate::store::{self, Place};
-use crate::types::Type;
+use crate::policy::history::time_of;
 
 /// The keys of a log's record that a table's header may name.
 const FIELDS: &str =
@@ -63,8 +63,12 @@ fn checked(record: Node) -> Result<Node, Error> {
 }
 
 /// Gives `take` each line of a store's journal, of one policy or of all.
-pub(super) fn each_row(store: &Path, policy: Option<&str>, mut take: impl FnMut(String) -> Done) -> Done {
-    let (mut store, mut after) = (store::open(Place::Existing(store))?, 0);
+pub(super) fn each_row(
+    store: &Path,
+    policy: Option<&str>,
+    mut take: impl FnMut(String) -> CliResult,
+) -> CliResult {
+    let (mut store, mut after) = (store::open_existing(store)?, 0);
     while let rows @ [.., _] = &mut *store.next(policy, after, ROWS_AT_ONCE)? {
         for row in rows {
             after = row.sequence;
@@ -143,8 +147,8 @@ impl LogArgs {
     pub fn each(
         &self,
         policy: Option<&Policy>,
-        take: impl FnMut(usize, Result<Node, Error>) -> Done,
-    ) -> Done {
+        take: impl FnMut(usize, Result<Node, Error>) -> CliResult,
+    ) -> CliResult {
         let name = self.name.clone().or_else(|| policy.map(|it| it.name().to_owned()));
         self.read(policy, PolicyFilter { name, ..PolicyFilter::default() }, take)
     }
@@ -152,10 +156,14 @@ impl LogArgs {
     /// Like `each`, for a command that tries a policy on logged decisions.
     ///
     /// A candidate has made no decisions yet, so a log that holds just one other policy's is read too.
-    pub fn each_to_try(&self, policy: &Policy, take: impl FnMut(usize, Result<Node, Error>) -> Done) -> Done {
+    pub fn each_to_try(
+        &self,
+        policy: &Policy,
+        take: impl FnMut(usize, Result<Node, Error>) -> CliResult,
+    ) -> CliResult {
         let (mut name, tried) = (self.name.clone(), Some(policy.name()));
         if let (None, Some(store)) = (&name, &self.store) {
-            let has_own = !store::open(Place::Existing(store))?.next(tried, 0, 1)?.is_empty();
+            let has_own = !store::open_existing(store)?.next(tried, 0, 1)?.is_empty();
             name = has_own.then(|| policy.name().to_owned());
         }
         let filter = PolicyFilter { must_be_alone: name.is_none(), name, tried, ..PolicyFilter::default() };
@@ -163,7 +171,7 @@ impl LogArgs {
     }
 
     /// Like `each`, but a log with several policies' decisions is refused unless `--name` chooses one.
-    pub fn each_of_one_policy(&self, take: impl FnMut(usize, Result<Node, Error>) -> Done) -> Done {
+    pub fn each_of_one_policy(&self, take: impl FnMut(usize, Result<Node, Error>) -> CliResult) -> CliResult {
         let (name, must_be_alone) = (self.name.clone(), self.name.is_none());
         self.read(None, PolicyFilter { name, must_be_alone, ..PolicyFilter::default() }, take)
     }
@@ -172,13 +180,13 @@ impl LogArgs {
         &self,
         policy: Option<&Policy>,
         mut filter: PolicyFilter<'_>,
-        mut take: impl FnMut(usize, Result<Node, Error>) -> Done,
-    ) -> Done {
+        mut take: impl FnMut(usize, Result<Node, Error>) -> CliResult,
+    ) -> CliResult {
         let (name, mut number, mut last_notice) = (filter.name.clone(), 0, Instant::now());
         let mut counted = |record: Result<Node, Error>| {
             number += 1;
             if number % ROWS_AT_ONCE == 0 && last_notice.elapsed() > BETWEEN_NOTICES {
-                output::tell(format_args!("{number} records read"));
+                output::note(format_args!("{number} records read"));
                 last_notice = Instant::now();
             }
             match record.and_then(checked) {

@@ -8,13 +8,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use super::decide::{Answers, Tally};
-use super::output::{self, Done};
+use super::answers::{Answers, Printer};
+use super::output::{self, CliResult};
+use super::records::{Record, Records};
+use crate::agent::model::Endpoint;
 use crate::context::{Memories, Memory, Query};
+use crate::data::schema::Type;
 use crate::diagnostic::{Diagnostic, Error, abridge, count};
-use crate::document::records::{Record, Records};
-use crate::model::Endpoint;
-use crate::types::Type;
 
 const MOST_REPORTED: usize = 10;
 /// Progress is reported each time this many more texts have been embedded.
@@ -150,7 +150,7 @@ pub(super) fn each_memory(
                 take(memory)
             };
             let place =
-                |mistake: Diagnostic| record.node(&[]).map_or(mistake.clone(), |node| node.blame(mistake));
+                |mistake: Diagnostic| record.node(&[]).map_or(mistake.clone(), |node| node.annotate(mistake));
             mistakes.extend(taken.err().into_iter().flatten().map(place));
         }
         if mistakes.len() >= MOST_REPORTED {
@@ -178,7 +178,7 @@ pub(super) fn embed(mut memories: Vec<&mut Memory>, endpoint: &Endpoint, model: 
         done += embeddings.len();
         embeddings.into_iter().zip(&mut slots).for_each(|(embedding, (_, slot))| *slot = Some(embedding));
         if done / PROGRESS_STEP > before / PROGRESS_STEP {
-            output::tell(format_args!("{} embedded", count(done, "text")));
+            output::note(format_args!("{} embedded", count(done, "text")));
         }
     }
     Ok(())
@@ -223,9 +223,9 @@ impl QueryArgs {
         endpoints: &EndpointArgs,
         has_embeddings: bool,
         mut answer: impl FnMut(Query, &mut Answers) -> Result<(), Error>,
-    ) -> Done {
-        let (embedder, mut tally, mut has_warned) =
-            (endpoints.embedder()?.filter(|_| has_embeddings), Tally::default(), false);
+    ) -> CliResult {
+        let (embedder, mut printer, mut has_warned) =
+            (endpoints.embedder()?.filter(|_| has_embeddings), Printer::default(), false);
         let mut one = |number: usize, asked: Result<Asked, Diagnostic>| {
             let mut answers = Answers::default();
             let result = asked.map_err(Error::from).and_then(|Asked { query, mut embedding }| {
@@ -242,7 +242,7 @@ impl QueryArgs {
                 answer(Query { embedding, ..Query::new(query) }, &mut answers)
             });
             answers.close(number, result);
-            tally.print(answers, &mut std::io::stdout())
+            printer.print(answers, &mut std::io::stdout())
         };
         match &self.query {
             Some(query) => one(1, Ok(Asked { query: query.clone(), embedding: None }))?,
@@ -250,6 +250,6 @@ impl QueryArgs {
                 batch?.records().try_for_each(|it| one(it.number, parse(&it, "a query")))
             })?,
         }
-        tally.finish()
+        printer.finish()
     }
 }

@@ -2,11 +2,13 @@
 
 mod agent;
 mod analyse;
+mod answers;
 mod args;
 mod bench;
 mod check;
 mod context;
 mod decide;
+mod explain;
 mod graph;
 mod init;
 mod journal;
@@ -16,6 +18,7 @@ mod memories;
 mod output;
 mod parallel;
 mod plugin;
+mod records;
 mod schema;
 #[cfg(feature = "server")]
 mod serve;
@@ -49,7 +52,7 @@ enum Command {
     /// Decide for each state, and print one JSON decision a line
     Decide(decide::Decide),
     /// Decide for each state, and show how
-    Explain(decide::Explain),
+    Explain(explain::Explain),
     /// Run a policy's test cases, and try its invariants on generated states
     Test(test::Test),
     /// Time a policy's decisions on a file of states
@@ -89,7 +92,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-fn completions(shell: clap_complete::Shell) -> output::Done {
+fn completions(shell: clap_complete::Shell) -> output::CliResult {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "outweigh", &mut script);
     Ok(std::io::stdout().write_all(&script)?)

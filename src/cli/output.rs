@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use crate::diagnostic::{Diagnostic, Error, render};
 
-pub(super) type Done<T = ()> = Result<T, Failure>;
+pub(super) type CliResult<T = ()> = Result<T, Failure>;
 
 pub(super) enum Failure {
     Wrong(Error),
@@ -28,7 +28,7 @@ impl Failure {
         1
     }
 
-    pub fn unless(is_fine: bool) -> Done {
+    pub fn unless(is_fine: bool) -> CliResult {
         if is_fine { Ok(()) } else { Err(Self::Reported) }
     }
 }
@@ -56,21 +56,21 @@ pub(super) fn show(diagnostics: &[Diagnostic]) {
     let _ = write!(anstream::stderr(), "{}", render(diagnostics));
 }
 
-pub(super) fn tell(message: impl Display) {
+pub(super) fn note(message: impl Display) {
     let _ = writeln!(anstream::stderr(), "{message}");
 }
 
 /// Styles are dropped unless the output is a terminal.
-pub(super) fn print(result: impl Display) -> Done {
+pub(super) fn print(result: impl Display) -> CliResult {
     Ok(writeln!(anstream::stdout(), "{result}")?)
 }
 
-pub(super) fn print_json(result: &impl serde::Serialize) -> Done {
+pub(super) fn print_json(result: &impl serde::Serialize) -> CliResult {
     Ok(writeln!(io::stdout(), "{}", crate::policy::to_json(result)?)?)
 }
 
 /// Makes the file's folder if need be.
-pub(super) fn write_file(path: &std::path::Path, text: &str) -> Done {
+pub(super) fn write_file(path: &std::path::Path, text: &str) -> CliResult {
     let written =
         path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
     Ok(written.map_err(|error| unwritable(path, &error))?)

@@ -7,11 +7,11 @@ use include_dir::{Dir, include_dir};
 use serde_json::{Value as Json, json};
 
 use super::init::{embedded, write_new};
-use super::output::{self, Done};
-use crate::document::{Document, read_source};
-use crate::extension::Native;
-use crate::plugin;
-use crate::table::{plain_table, printable};
+use super::output::{self, CliResult};
+use crate::data::document::Document;
+use crate::diagnostic::table::{plain_table, printable};
+use crate::engine::system::{self, read_source};
+use crate::lang::runtime::Native;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/templates");
 static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/sdk/plugin");
@@ -49,7 +49,7 @@ pub(super) enum Language {
 }
 
 impl Verb {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         match self {
             Self::Inspect { file, settings, json } => inspect(&file, settings.as_deref(), json),
             Self::New { dir, lang } => new(&dir, lang),
@@ -57,14 +57,14 @@ impl Verb {
     }
 }
 
-fn inspect(file: &Path, settings: Option<&Path>, as_json: bool) -> Done {
-    let library = plugin::open(file, None)?;
+fn inspect(file: &Path, settings: Option<&Path>, as_json: bool) -> CliResult {
+    let library = system::host().open_library(file, None)?;
     let given = settings.map(|path| Document::parse(&read_source(path)?)).transpose()?;
     let entry = json!({"library": file.to_string_lossy(), "settings": given.map_or(json!({}), |it| it.json)});
     // What it reads can depend on settings that weren't given; the rest can be shown even so.
     let natives = match library.extensions(&Document::from_json("the settings", entry).into()) {
         Err(error) if settings.is_none() => {
-            output::tell(format_args!(
+            output::note(format_args!(
                 "What it reads isn't shown, since it doesn't start without --settings: {}",
                 error.diagnostics()[0].message()
             ));
@@ -119,7 +119,7 @@ fn name_after(dir: &Path) -> String {
     }
 }
 
-fn new(dir: &Path, language: Language) -> Done {
+fn new(dir: &Path, language: Language) -> CliResult {
     let (folder, mut files, build) = match language {
         Language::C => {
             ("c", vec![("outweigh.h".into(), HEADER.to_owned())], format!("make -C {}", dir.display()))
@@ -138,6 +138,6 @@ fn new(dir: &Path, language: Language) -> Done {
         files.extend(own.map(|own| (own.to_owned(), text.replace(TEMPLATE_NAME, &name))));
     }
     write_new(&files.into_iter().map(|(path, text)| (dir.join(path), text)).collect::<Vec<_>>())?;
-    output::tell(format_args!("Try it: {build} && outweigh test {}", dir.join("policy.yaml").display()));
+    output::note(format_args!("Try it: {build} && outweigh test {}", dir.join("policy.yaml").display()));
     Ok(())
 }

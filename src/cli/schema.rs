@@ -3,10 +3,10 @@
 use clap::{Args, ValueEnum};
 use schemars::generate::SchemaSettings;
 
-use super::output::{self, Done};
+use super::output::{self, CliResult};
+use crate::analysis::testing::Cases;
 use crate::graph::GraphJson;
 use crate::policy::{DecisionJson, ExplanationJson, PolicyFile};
-use crate::testing::Cases;
 
 #[derive(Args)]
 pub(super) struct Schema {
@@ -31,7 +31,7 @@ enum Format {
 }
 
 impl Schema {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let read = SchemaSettings::draft2020_12().into_generator();
         let written = SchemaSettings::draft2020_12().for_serialize().into_generator();
         let schema = match self.name {

@@ -8,12 +8,12 @@ use clap::Args;
 use serde_json::json;
 
 use super::args::PolicyArgs;
-use super::output::Done;
+use super::output::CliResult;
+use crate::analysis::testing;
 use crate::diagnostic::{Diagnostic, Error};
-use crate::feedback::Lineup;
-use crate::policy::Definition;
-use crate::server::{self, Live, Origin, Settings};
-use crate::testing;
+use crate::engine::{Deployment, system};
+use crate::policy::{Definition, Host};
+use crate::server::{self, Load, Loaded, Settings};
 
 const MOST_EXAMPLES: usize = 50;
 
@@ -28,7 +28,7 @@ pub(super) struct Serve {
     /// The address to listen on. Any but loopback needs a bearer token in OUTWEIGH_TOKEN
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
     host: IpAddr,
-    /// Keep decisions, outcomes and graphs in this store (a SQLite file or a `postgres://` URL)
+    /// Keep decisions, outcomes and graphs in this store (a SQLite file, a `postgres://` URL or `:memory:`)
     #[arg(long, value_name = "STORE")]
     store: Option<PathBuf>,
     /// Try this policy beside the one of its name, or beside the only one. It runs in shadow without --share
@@ -47,23 +47,25 @@ fn percent(argument: &str) -> Result<f64, &'static str> {
 }
 
 impl Serve {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let candidates = self.pair_candidates()?;
         let token =
             std::env::var("OUTWEIGH_TOKEN").ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
         let (address, store, this) =
             (SocketAddr::new(self.host, self.port), self.store.clone(), Arc::new(self));
-        let origin = |(path, candidate): (&PathBuf, Option<PathBuf>)| {
-            let (params, this, path) = (this.options.params.clone(), Arc::clone(&this), path.clone());
-            Origin { params, load: Box::new(move || this.load(&path, candidate.as_deref())) }
+        let loader = |(path, candidate): (&PathBuf, Option<PathBuf>)| -> Load {
+            let (this, path) = (Arc::clone(&this), path.clone());
+            Box::new(move |host| this.load(host, &path, candidate.as_deref()))
         };
-        let policies = this.policies.iter().zip(candidates).map(origin).collect();
+        let policies = this.policies.iter().zip(candidates).map(loader).collect();
         Ok(server::serve(Settings { address, token, store, policies })?)
     }
 
     /// Each policy's candidate.
     fn pair_candidates(&self) -> Result<Vec<Option<PathBuf>>, Error> {
-        let name = |path: &PathBuf| Definition::open(path).map(|definition| definition.name().to_owned());
+        let name = |path: &PathBuf| {
+            Definition::open(&system::host(), path).map(|definition| definition.name().to_owned())
+        };
         let names = self.policies.iter().map(name).collect::<Result<Vec<_>, _>>()?;
         let mut paired = vec![None; names.len()];
         for path in &self.candidate {
@@ -79,20 +81,19 @@ impl Serve {
         Ok(paired)
     }
 
-    fn load(&self, path: &Path, candidate: Option<&Path>) -> Result<Live, Error> {
-        let mut definition = Definition::open(path)?;
-        let mut lineup = Lineup::new(&definition.build(&self.options.adjustments()?)?)?;
+    fn load(&self, host: &Host, path: &Path, candidate: Option<&Path>) -> Result<Loaded, Error> {
+        let (mut definition, overrides) =
+            (Definition::open(host, path)?, self.options.overrides_in(&*host.world)?);
+        let mut deployment = Deployment::new(&definition.build(&overrides)?)?;
         if let Some(candidate) = candidate {
-            lineup = lineup.trying(&self.options.load(candidate)?, self.share)?;
+            let candidate = Definition::open(host, candidate)?.build(&overrides)?;
+            deployment = deployment.with_candidate(&candidate, self.share)?;
         }
         // A deployment may leave the tests behind.
         let cases = testing::cases(&mut definition).unwrap_or_default();
-        let example = |case: &crate::document::Node| {
+        let example = |case: &crate::data::document::Node| {
             Some(json!({"name": case.json()["name"], "state": case.json().get("state")?}))
         };
-        Ok(Live {
-            lineup: Arc::new(lineup),
-            examples: cases.iter().filter_map(example).take(MOST_EXAMPLES).collect(),
-        })
+        Ok(Loaded { deployment, examples: cases.iter().filter_map(example).take(MOST_EXAMPLES).collect() })
     }
 }

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::args::PolicyArgs;
-use super::output::{self, Done, Failure};
+use super::output::{self, CliResult, Failure};
+use crate::analysis::testing;
+use crate::analysis::testing::Effort;
+use crate::engine::system;
 use crate::policy::Definition;
-use crate::testing::{self, Effort};
 
 #[derive(Args)]
 pub(super) struct Test {
@@ -25,16 +27,16 @@ pub(super) struct Test {
 }
 
 impl Test {
-    pub fn run(self) -> Done {
-        let adjustments = self.options.adjustments()?;
+    pub fn run(self) -> CliResult {
+        let overrides = self.options.overrides()?;
         let mut all_pass = true;
         for path in &self.policies {
-            match Definition::open(path).and_then(|mut definition| {
-                testing::run(&mut definition, &adjustments, Effort { states: self.states, seed: self.seed })
+            match Definition::open(&system::host(), path).and_then(|mut definition| {
+                testing::run(&mut definition, &overrides, Effort { states: self.states, seed: self.seed })
             }) {
                 Ok(report) => {
                     all_pass &= report.passes();
-                    output::print(report.tell(&path.display().to_string()))?;
+                    output::print(report.render(&path.display().to_string()))?;
                 }
                 Err(error) => {
                     all_pass = false;

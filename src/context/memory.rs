@@ -5,7 +5,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value as Json};
 
-use crate::time::optional_time;
+use crate::data::time::optional_time;
 
 const CHARACTERS_PER_TOKEN: usize = 4;
 
@@ -74,7 +74,7 @@ fn optional_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<St
 
 /// A table with gaps has floats where it had integers.
 fn optional_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
-    let count = |number: f64| u32::try_from(crate::value::whole(number)?).ok();
+    let count = |number: f64| u32::try_from(crate::data::value::whole(number)?).ok();
     let read = Option::deserialize(deserializer)?;
     read.map(|number| count(number).ok_or_else(|| D::Error::custom(format!("{number} isn't a count"))))
         .transpose()

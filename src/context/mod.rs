@@ -162,7 +162,7 @@ impl Memories {
     pub(crate) fn signature(&self, position: usize, by_embedding: bool) -> Signature<'_> {
         match self.vectors.row(position).filter(|_| by_embedding) {
             Some(direction) => Signature::Direction(direction),
-            None => Signature::Stems(crate::prose::distinct_stems(&self.all[position].content)),
+            None => Signature::Stems(crate::data::text::distinct_stems(&self.all[position].content)),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::prose;
+use crate::data::text as prose;
 
 /// How soon a repeated word stops counting, and how much a long text is marked down: the usual values.
 const SATURATION: f32 = 1.2;

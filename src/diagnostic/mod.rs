@@ -1,6 +1,7 @@
 //! What went wrong, where, and how to mend it.
 
 mod source;
+pub(crate) mod table;
 mod wording;
 
 use std::collections::{BTreeMap, HashSet};

@@ -8,7 +8,8 @@ use foldhash::quality::FixedState;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Event, Graph, Node, NodeIndex};
-use crate::prose::{self, composed};
+use crate::data::text as prose;
+use crate::data::text::composed;
 
 /// Below this, two labels can be alike without sharing three letters in a row.
 const LEAST_LIKENESS: f64 = 0.8;

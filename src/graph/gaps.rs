@@ -3,8 +3,8 @@
 //! A graph's time never moves back, and edges that have decayed are deleted. One mistyped year would
 //! therefore delete every edge, and every later observation would be too old to add one.
 
-use super::{Flaw, Graph, GraphJson, Settings};
-use crate::time::{SECONDS_A_DAY, date};
+use super::{Graph, GraphError, GraphJson, Settings};
+use crate::data::time::{SECONDS_A_DAY, date};
 
 /// This is under a year, so that a year that is wrong by one is caught even in an observation that is weeks late.
 const USUAL_MAX_GAP_DAYS: f64 = 300.0;
@@ -40,11 +40,11 @@ impl Graph {
     }
 
     /// Fails if importing the document would move the graph's time too far on, or if its own times lie too far apart.
-    pub(super) fn check_times_of(&self, document: &GraphJson) -> Result<(), Flaw> {
+    pub(super) fn check_times_of(&self, document: &GraphJson) -> Result<(), GraphError> {
         let is_later = |time: &f64| self.ledger.time.is_some_and(|latest| *time > latest);
         if let Some(time) = document.time {
             let checked = if is_later(&time) { self.check_time(time) } else { Ok(()) };
-            return checked.map_err(|message| Flaw { path: vec!["time".to_owned()], message });
+            return checked.map_err(|message| GraphError { path: vec!["time".to_owned()], message });
         }
         let of_edges = document.edges.iter().enumerate().filter_map(|(position, edge)| {
             let key = if edge.updated_at.is_some() { "updated_at" } else { "created_at" };
@@ -58,9 +58,9 @@ impl Graph {
         }));
         times.sort_by(|left, right| left.0.total_cmp(&right.0));
 
-        let flaw = |(list, position, key)| move |message| Flaw::at(list, position, key, message);
+        let error = |(list, position, key)| move |message| GraphError::at(list, position, key, message);
         if let Some((time, place)) = times.iter().find(|it| is_later(&it.0)) {
-            self.check_time(*time).map_err(flaw(*place))?;
+            self.check_time(*time).map_err(error(*place))?;
         }
         times.windows(2).enumerate().try_for_each(|(position, pair)| {
             // The mistake is more likely to be on the side of the gap that has fewer times.
@@ -69,7 +69,7 @@ impl Graph {
                 if is_early { (pair[0], pair[1]) } else { (pair[1], pair[0]) };
             self.settings
                 .check_gap(time, nearest, "the nearest of the file's other times")
-                .map_err(flaw(place))
+                .map_err(error(place))
         })
     }
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::changes::fraction;
 use super::transfer::ends;
-use super::{Flaw, Graph, GraphJson, Node, NodeIndex, alike};
+use super::{Graph, GraphError, GraphJson, Node, NodeIndex, alike};
 use crate::diagnostic::abridge;
 
 /// What to do with a node whose id the graph uses for a node with another label.
@@ -41,7 +41,7 @@ impl Graph {
     /// Takes in a document's nodes and edges, in place of any that are the same.
     ///
     /// After an error, the graph may be half changed: call it within [`Self::atomically`].
-    pub fn import(&mut self, document: GraphJson, taken_ids: TakenIds) -> Result<Imported, Flaw> {
+    pub fn import(&mut self, document: GraphJson, taken_ids: TakenIds) -> Result<Imported, GraphError> {
         self.check_times_of(&document)?;
         let expired = document.latest_time().map_or(0, |time| self.advance(time));
         let mut imported = Imported { expired, ..Imported::default() };
@@ -53,23 +53,23 @@ impl Graph {
         for (position, node) in document.nodes.into_iter().enumerate() {
             let id = Arc::clone(&node.id);
             if places.contains_key(&id) {
-                return Err(Flaw::repeated_id(position, &id));
+                return Err(GraphError::repeated_id(position, &id));
             }
             let index = self
                 .import_node(node, first_new, taken_ids)
-                .map_err(|(key, why)| Flaw::at("nodes", position, key, why))?;
+                .map_err(|(key, why)| GraphError::at("nodes", position, key, why))?;
             places.insert(id, index);
         }
 
         let (mut edges, mut positions) = (Vec::new(), HashMap::default());
         for (position, written) in document.edges.into_iter().enumerate() {
-            let flaw = |key: &'static str| move |message| Flaw::at("edges", position, key, message);
+            let error = |key: &'static str| move |message| GraphError::at("edges", position, key, message);
             let (source, target) =
                 ends(position, &written, |id| places.get(id).copied().or(self.with_id(id)))?;
             let advice =
                 if written.weight > 1.0 { "; `--scale-weights` divides each by the largest" } else { "" };
-            fraction("weight", written.weight).map_err(|cause| cause + advice).map_err(flaw("weight"))?;
-            fraction("confidence", written.confidence).map_err(flaw("confidence"))?;
+            fraction("weight", written.weight).map_err(|cause| cause + advice).map_err(error("weight"))?;
+            fraction("confidence", written.confidence).map_err(error("confidence"))?;
             let weighed_at = document.time.or(written.updated_at).or(written.created_at).or(self.ledger.time);
             let edge = written.into_edge(weighed_at);
             match positions.entry((source, target, Arc::clone(&edge.relation))) {

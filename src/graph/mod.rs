@@ -22,6 +22,7 @@ mod statistics;
 #[cfg(all(test, feature = "graph"))]
 mod tests;
 mod transfer;
+mod value;
 mod walk;
 
 use std::cmp::Reverse;
@@ -42,13 +43,13 @@ pub(crate) use self::import::{Imported, TakenIds};
 pub(crate) use self::parts::{Edge, Node, Settings};
 pub(crate) use self::queries::Way;
 #[cfg(feature = "graph")]
-pub(crate) use self::rows::{Loading, Shelf};
+pub(crate) use self::rows::{Loading, Table};
 #[cfg(feature = "graph")]
 pub use self::statistics::Statistics;
-pub(crate) use self::transfer::{EdgeJson, Export, Flaw, GraphJson};
+pub(crate) use self::transfer::{EdgeJson, Export, GraphError, GraphJson};
 pub(crate) use self::walk::WalkSettings;
 #[cfg(feature = "graph")]
-pub use self::walk::{Recalled, Walk};
+pub use self::walk::{ReachedMemory, Walk};
 
 /// Empty slots that are never worth a compaction.
 const SPARE_SLOTS: usize = 1024;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::WalkSettings;
-use crate::time::{SECONDS_A_DAY, optional_time};
+use crate::data::time::{SECONDS_A_DAY, optional_time};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(deny_unknown_fields)]

@@ -9,7 +9,7 @@ use super::{Edge, EdgeIndex, EdgeSlot, Graph, Ledger, NodeIndex, NodeSlot, Setti
 
 /// The kind of a row. The numbers are stored, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Shelf {
+pub(crate) enum Table {
     Nodes = 0,
     Edges = 1,
     Snapshots = 2,
@@ -24,15 +24,15 @@ pub(crate) struct Loading {
 }
 
 impl Loading {
-    pub fn take(&mut self, shelf: Shelf, number: u64, row: &str) -> serde_json::Result<()> {
-        match shelf {
-            Shelf::Nodes => drop(self.slots.add_node(NodeSlot {
+    pub fn take(&mut self, table: Table, number: u64, row: &str) -> serde_json::Result<()> {
+        match table {
+            Table::Nodes => drop(self.slots.add_node(NodeSlot {
                 number,
                 degree: 0,
                 node: Some(serde_json::from_str(row)?),
             })),
-            Shelf::Snapshots => self.graph.snapshots.push(serde_json::from_str(row)?),
-            Shelf::Edges => {
+            Table::Snapshots => self.graph.snapshots.push(serde_json::from_str(row)?),
+            Table::Edges => {
                 let (source, target, mut edge): (u64, u64, Edge) = serde_json::from_str(row)?;
                 let slot =
                     |number| self.slots.raw_nodes().binary_search_by_key(&number, |it| it.weight.number).ok();
@@ -70,7 +70,7 @@ impl Graph {
     /// Gives `write` each row that has changed since the last call, or `None` for one that has gone.
     pub fn save<E>(
         &mut self,
-        mut write: impl FnMut(Shelf, u64, Option<&str>) -> Result<(), E>,
+        mut write: impl FnMut(Table, u64, Option<&str>) -> Result<(), E>,
     ) -> Result<(), E> {
         // No part of a graph has a key other than text, which is all that could fail.
         fn json(part: impl Serialize) -> Option<String> {
@@ -83,7 +83,7 @@ impl Graph {
         for number in unsaved.nodes {
             let slot = self.slots.raw_nodes().binary_search_by_key(&number, |it| it.weight.number).ok();
             write(
-                Shelf::Nodes,
+                Table::Nodes,
                 number,
                 slot.and_then(|slot| json(self.node(NodeIndex::new(slot))?)).as_deref(),
             )?;
@@ -94,10 +94,10 @@ impl Graph {
                 let (source, target) = self.ends(index);
                 json((self.slots[source].number, self.slots[target].number, self.edge(index)?))
             });
-            write(Shelf::Edges, number, row.as_deref())?;
+            write(Table::Edges, number, row.as_deref())?;
         }
         let mut snapshots = self.snapshots.iter().zip(0..).skip(unsaved.first_snapshot);
         snapshots
-            .try_for_each(|(snapshot, number)| write(Shelf::Snapshots, number, json(snapshot).as_deref()))
+            .try_for_each(|(snapshot, number)| write(Table::Snapshots, number, json(snapshot).as_deref()))
     }
 }

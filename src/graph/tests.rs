@@ -179,21 +179,21 @@ fn export_then_import_changes_nothing_in_any_format() {
 
 #[test]
 fn a_graph_that_is_saved_by_its_changes_loads_as_it_was() {
-    let (mut random, mut rows) = (Rng::with_seed(2), BTreeMap::<(u8, u64), (Shelf, String)>::new());
+    let (mut random, mut rows) = (Rng::with_seed(2), BTreeMap::<(u8, u64), (Table, String)>::new());
     let mut graph = Arc::new(Loading::default().finish(Ledger::default(), Settings::default()));
     for _ in 0..60 {
         (0..70).for_each(|_| drop(step(&mut graph, &mut random)));
-        let mut write = |shelf: Shelf, number, row: Option<&str>| match row {
-            Some(row) => rows.insert((shelf as u8, number), (shelf, row.to_owned())),
-            None => rows.remove(&(shelf as u8, number)),
+        let mut write = |table: Table, number, row: Option<&str>| match row {
+            Some(row) => rows.insert((table as u8, number), (table, row.to_owned())),
+            None => rows.remove(&(table as u8, number)),
         };
-        let saved = Arc::make_mut(&mut graph).save(|shelf, number, row| {
-            write(shelf, number, row);
+        let saved = Arc::make_mut(&mut graph).save(|table, number, row| {
+            write(table, number, row);
             Ok::<_, ()>(())
         });
         saved.unwrap();
         let mut loading = Loading::default();
-        rows.iter().for_each(|((_, number), (shelf, row))| loading.take(*shelf, *number, row).unwrap());
+        rows.iter().for_each(|((_, number), (table, row))| loading.take(*table, *number, row).unwrap());
         let loaded = loading.finish(graph.ledger.clone(), Settings::default());
         assert_eq!(
             (written(&loaded, Format::Json), &loaded.snapshots),

@@ -10,8 +10,8 @@ use serde_json::{Map, Value as Json};
 use super::changes::later;
 use super::parts::{USUAL_CONFIDENCE, USUAL_WEIGHT, time_schema};
 use super::{Edge, EdgeIndex, EdgeSlot, Graph, Node, NodeIndex, Settings};
+use crate::data::time::optional_time;
 use crate::diagnostic::abridge;
-use crate::time::optional_time;
 
 /// A knowledge graph.
 #[derive(Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -109,12 +109,12 @@ impl GraphJson {
 
 /// What is wrong with a document, and where.
 #[derive(Debug)]
-pub(crate) struct Flaw {
+pub(crate) struct GraphError {
     pub path: Vec<String>,
     pub message: String,
 }
 
-impl Flaw {
+impl GraphError {
     pub fn at(list: &str, position: usize, key: &str, message: String) -> Self {
         Self { path: vec![list.to_owned(), position.to_string(), key.to_owned()], message }
     }
@@ -129,10 +129,11 @@ pub(super) fn ends(
     position: usize,
     edge: &EdgeJson,
     find: impl Fn(&str) -> Option<NodeIndex>,
-) -> Result<(NodeIndex, NodeIndex), Flaw> {
+) -> Result<(NodeIndex, NodeIndex), GraphError> {
     let end = |key: &str, id: &str| {
-        find(id)
-            .ok_or_else(|| Flaw::at("edges", position, key, format!("no node has the id `{}`", abridge(id))))
+        find(id).ok_or_else(|| {
+            GraphError::at("edges", position, key, format!("no node has the id `{}`", abridge(id)))
+        })
     };
     Ok((end("source", &edge.source)?, end("target", &edge.target)?))
 }
@@ -140,12 +141,12 @@ pub(super) fn ends(
 impl Graph {
     /// A graph to read, in which nodes and edges have the positions that they have in the document.
     /// An edge that repeats another is joined to it, as in a merge.
-    pub fn of(document: GraphJson, settings: Settings) -> Result<Self, Flaw> {
+    pub fn of(document: GraphJson, settings: Settings) -> Result<Self, GraphError> {
         let mut graph = Self::new(settings);
         graph.ledger.time = document.latest_time();
         for (position, node) in document.nodes.into_iter().enumerate() {
             if graph.with_id(&node.id).is_some() {
-                return Err(Flaw::repeated_id(position, &node.id));
+                return Err(GraphError::repeated_id(position, &node.id));
             }
             graph.insert_node(node);
         }

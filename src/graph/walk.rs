@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::alike::{LONGEST_COMPARED, folded, likeness};
 use super::{Graph, NodeIndex, Way};
-use crate::prose::{self, Script};
+use crate::data::text as prose;
+use crate::data::text::Script;
 
 /// A term is up to this many words in a row, or the whole query.
 const LONGEST_TERM: usize = 6;
@@ -45,15 +46,15 @@ impl Default for WalkSettings {
 #[non_exhaustive]
 pub struct Walk {
     /// The best first.
-    pub memories: Vec<Recalled>,
+    pub memories: Vec<ReachedMemory>,
     /// In the order in which they were visited.
-    pub nodes: Vec<Recalled>,
+    pub nodes: Vec<ReachedMemory>,
 }
 
 /// A memory or a node that a walk reached.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Recalled {
+pub struct ReachedMemory {
     /// Its id.
     pub id: Arc<str>,
     /// A memory's is the sum of its nodes'.
@@ -158,7 +159,11 @@ impl Graph {
             for memory in &node.memories {
                 let position = *positions.entry(memory).or_insert(walk.memories.len());
                 if position == walk.memories.len() {
-                    walk.memories.push(Recalled { id: Arc::clone(memory), score: 0.0, path: path.clone() });
+                    walk.memories.push(ReachedMemory {
+                        id: Arc::clone(memory),
+                        score: 0.0,
+                        path: path.clone(),
+                    });
                 }
                 walk.memories[position].score += score;
             }
@@ -166,7 +171,7 @@ impl Graph {
             for (_, edge, other) in self.links(index, way).filter(|_| depth < settings.depth) {
                 waiting.push(step(damped * self.weight(edge), depth + 1, other, Some(walk.nodes.len())));
             }
-            walk.nodes.push(Recalled { id: Arc::clone(&node.id), score, path });
+            walk.nodes.push(ReachedMemory { id: Arc::clone(&node.id), score, path });
         }
         walk.memories.sort_by(|left, right| right.score.total_cmp(&left.score));
         walk.memories.truncate(settings.memories);

@@ -6,10 +6,10 @@ use std::ffi::c_char;
 use std::sync::Arc;
 
 use super::library::{string, wanted};
-use crate::extension::{Effect, Wanted};
+use crate::data::value::{EvalError, Kinds, Limit, Value, View};
 use crate::graph::{Change, Name};
+use crate::lang::runtime::{Effect, ExpectedType};
 use crate::sdk::abi::{self, Handle, Text};
-use crate::value::{Kinds, Limit, Trouble, Value, View};
 
 /// Marks the handle of a setting.
 const SETTING: Handle = 1 << 31;
@@ -26,7 +26,7 @@ pub(super) struct Calling<'a> {
 pub(super) struct Extras {
     pub asked: Vec<Asked>,
     /// The first thing that went wrong.
-    pub trouble: Option<Trouble>,
+    pub error: Option<EvalError>,
     pub opening: Option<Opening>,
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Opening {
     pub settings: Value,
     pub settings_json: String,
     pub is_function: bool,
-    pub inputs: Vec<(String, Wanted)>,
+    pub inputs: Vec<(String, ExpectedType)>,
     /// The settings that have been named.
     pub read: Vec<(String, Value)>,
 }
@@ -63,8 +63,8 @@ impl<'a> Calling<'a> {
     }
 
     #[cold]
-    fn fail<T: Default>(&mut self, trouble: Trouble) -> T {
-        self.extras().trouble.get_or_insert(trouble);
+    fn fail<T: Default>(&mut self, error: EvalError) -> T {
+        self.extras().error.get_or_insert(error);
         T::default()
     }
 
@@ -107,35 +107,35 @@ impl<'a> Calling<'a> {
         let found = whole.and_then(|whole| {
             item.checked_sub(1).map_or(Some(whole), |at| self.view.items(whole).get(at).copied())
         });
-        let trouble = match (found, setting) {
+        let error = match (found, setting) {
             (Some(value), _) if value.kind().overlaps(needs) || needs == Kinds::ANY => return value,
-            (Some(value), Some((path, _))) => Trouble::other(
-                Trouble::operand(0, needs, value).describe(|_| format!("the setting `{path}`")),
+            (Some(value), Some((path, _))) => EvalError::other(
+                EvalError::operand(0, needs, value).describe(|_| format!("the setting `{path}`")),
             ),
             (Some(value), None) if item > 0 => {
-                Trouble::other(format!("it reads an item that is {} as {needs}", value.kind()))
+                EvalError::other(format!("it reads an item that is {} as {needs}", value.kind()))
             }
-            (Some(value), None) => Trouble::operand(position, needs, value),
-            (None, _) if whole.is_some() => Trouble::other("it reads past the end of a list"),
-            (None, _) => Trouble::other(
+            (Some(value), None) => EvalError::operand(position, needs, value),
+            (None, _) if whole.is_some() => EvalError::other("it reads past the end of a list"),
+            (None, _) => EvalError::other(
                 "it reads by a handle that isn't valid here: settings are read in `open`, and fields later",
             ),
         };
-        self.fail(trouble)
+        self.fail(error)
     }
 
     fn name(
         &mut self,
         name: *const c_char,
         code: u32,
-        add: impl FnOnce(&mut Opening, String, Wanted) -> Result<Handle, String>,
+        add: impl FnOnce(&mut Opening, String, ExpectedType) -> Result<Handle, String>,
     ) -> Handle {
         // SAFETY: the header has a plugin pass a string.
         let name = unsafe { string(name) }.ok_or_else(|| "a name is NULL".to_owned());
         let opening =
             self.extras().opening.as_mut().ok_or_else(|| "values are named only in `open`".to_owned());
         let added = opening.and_then(|opening| add(opening, name?, wanted(code)?));
-        added.unwrap_or_else(|cause| self.fail(Trouble::other(cause)))
+        added.unwrap_or_else(|cause| self.fail(EvalError::other(cause)))
     }
 
     fn input(&mut self, name: *const c_char, code: u32, is_parameter: bool) -> Handle {
@@ -155,13 +155,13 @@ impl<'a> Calling<'a> {
             return if text.length == 0 {
                 Arc::default()
             } else {
-                self.fail(Trouble::other("it passes text that is NULL, or too long"))
+                self.fail(EvalError::other("it passes text that is NULL, or too long"))
             };
         }
         // SAFETY: the header has a plugin pass as many bytes as it says.
         let bytes = unsafe { std::slice::from_raw_parts(text.data, text.length) };
         std::str::from_utf8(bytes)
-            .map_or_else(|_| self.fail(Trouble::other("it passes text that isn't UTF-8")), Arc::from)
+            .map_or_else(|_| self.fail(EvalError::other("it passes text that isn't UTF-8")), Arc::from)
     }
 
     fn effect(&mut self, effect: Effect, option: Text, number: Option<f64>) {
@@ -205,7 +205,7 @@ host! {
     }
     fn settings_json(call) -> Text {
         let json = call.extras().opening.as_ref().map(|opening| Text::from(opening.settings_json.as_str()));
-        json.unwrap_or_else(|| call.fail::<&str>(Trouble::other("settings are read only in `open`")).into())
+        json.unwrap_or_else(|| call.fail::<&str>(EvalError::other("settings are read only in `open`")).into())
     }
     fn present(call, value: Handle) -> bool {
         !call.read(value, Kinds::ANY).is_absent()
@@ -279,6 +279,6 @@ host! {
     }
     fn fail(call, message: Text) {
         let message = call.copy(message);
-        call.fail::<()>(Trouble::other(&*message));
+        call.fail::<()>(EvalError::other(&*message));
     }
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::Library;
 use super::host::{Asked, Calling, HOST, Opening};
 use super::library::Definition;
-use crate::extension::{Effect, Frame, NativeCode, Wanted};
+use crate::data::value::{EvalError, Kinds, Value, View};
+use crate::lang::runtime::{Effect, ExpectedType, Frame, NativeCode};
 use crate::sdk::abi;
-use crate::value::{Kinds, Trouble, Value, View};
 
 pub(super) struct Instance {
     library: Arc<Library>,
@@ -28,7 +28,7 @@ pub(super) fn open(
     position: usize,
     (view, settings): (View<'_>, Value),
     settings_json: String,
-) -> Result<(Vec<(String, Wanted)>, Instance), String> {
+) -> Result<(Vec<(String, ExpectedType)>, Instance), String> {
     let raw = &library.definitions[position].raw;
     let mut call = Calling::new(view, &[]);
     let is_function = raw.role == abi::FUNCTION;
@@ -37,8 +37,8 @@ pub(super) fn open(
     // SAFETY: the callback gets its own context, and a call that outlives it.
     let this = raw.open.map_or(std::ptr::null_mut(), |open| unsafe { open(raw.context, &HOST, call.raw()) });
     let (instance, extras) = (Instance { library: Arc::clone(library), position, this }, call.extras());
-    match extras.trouble.take() {
-        Some(trouble) => Err(trouble.describe(|_| "a setting".to_owned())),
+    match extras.error.take() {
+        Some(error) => Err(error.describe(|_| "a setting".to_owned())),
         None => Ok((extras.opening.take().map(|opening| opening.inputs).unwrap_or_default(), instance)),
     }
 }
@@ -53,8 +53,8 @@ impl Drop for Instance {
 }
 
 impl NativeCode for Instance {
-    fn call(&self, is_condition: bool, frame: &mut Frame<'_>, inputs: &[Value]) -> Result<Value, Trouble> {
-        let (definition, mut call) = (self.definition(), Calling::new(frame.memory.view(), inputs));
+    fn call(&self, is_condition: bool, frame: &mut Frame<'_>, inputs: &[Value]) -> Result<Value, EvalError> {
+        let (definition, mut call) = (self.definition(), Calling::new(frame.heaps.view(), inputs));
         let mut holds = None;
         // SAFETY: each callback gets what its `open` gave, and a call that outlives it.
         match (definition.raw.when, definition.raw.run) {
@@ -69,7 +69,7 @@ impl NativeCode for Instance {
             (None, None, Some(holds)) => Ok(holds),
             (first, extras, _) => {
                 let extras = extras.unwrap_or_default();
-                extras.trouble.map_or(Ok(()), Err)?;
+                extras.error.map_or(Ok(()), Err)?;
                 self.carry_out(frame, first.map(Asked::Give).into_iter().chain(extras.asked), holds)
             }
         }
@@ -89,25 +89,25 @@ impl Instance {
         frame: &mut Frame<'_>,
         asked: impl Iterator<Item = Asked>,
         holds: Option<Value>,
-    ) -> Result<Value, Trouble> {
-        let (definition, mut given) = (self.definition(), frame.memory.list());
+    ) -> Result<Value, EvalError> {
+        let (definition, mut given) = (self.definition(), frame.heaps.list());
         for asked in asked {
             match (asked, definition.raw.role) {
-                _ if holds.is_some() => return Err(Trouble::other("a condition only reads")),
+                _ if holds.is_some() => return Err(EvalError::other("a condition only reads")),
                 (Asked::Give(value), _) => given.push(value),
-                (Asked::GiveText(text), _) => given.push(frame.memory.word(&text)?),
+                (Asked::GiveText(text), _) => given.push(frame.heaps.word(&text)?),
                 (Asked::Because(reason), abi::RULE | abi::ACTION) => {
-                    let reason = frame.memory.text(&reason)?;
+                    let reason = frame.heaps.text(&reason)?;
                     frame.effect(Effect::Because, &[reason])?;
                 }
                 (Asked::Effect(Effect::Veto, ..), abi::RULE) if !definition.vetoes() => {
-                    return Err(Trouble::other("it vetoes, but its definition doesn't say that it may"));
+                    return Err(EvalError::other("it vetoes, but its definition doesn't say that it may"));
                 }
-                (Asked::Effect(_, None, _), abi::RULE) if !frame.board.actor_is_per_option => {
-                    return Err(Trouble::other("it names no option, and it doesn't read `option`"));
+                (Asked::Effect(_, None, _), abi::RULE) if !frame.eval.actor_is_per_option => {
+                    return Err(EvalError::other("it names no option, and it doesn't read `option`"));
                 }
                 (Asked::Effect(effect, id, number), abi::RULE) => {
-                    let id = id.map(|id| frame.memory.word(&id)).transpose()?;
+                    let id = id.map(|id| frame.heaps.word(&id)).transpose()?;
                     frame.effect(
                         effect,
                         &id.into_iter().chain(number.map(Value::Float)).collect::<Vec<_>>(),
@@ -115,7 +115,7 @@ impl Instance {
                 }
                 (Asked::Change(change), abi::ACTION) => frame.stage(change)?,
                 _ => {
-                    return Err(Trouble::other(format!(
+                    return Err(EvalError::other(format!(
                         "a plugin's {} can't have this effect",
                         definition.keyword
                     )));
@@ -126,20 +126,20 @@ impl Instance {
         for value in &mut given {
             if !value.kind().overlaps(kinds) {
                 let wanted = definition.gives.map_or("nothing".to_owned(), |gives| gives.kinds.to_string());
-                return Err(Trouble::other(format!("it gives {}, and must give {wanted}", value.kind())));
+                return Err(EvalError::other(format!("it gives {}, and must give {wanted}", value.kind())));
             }
             *value = value.number().filter(|_| kinds == Kinds::NUMBER).map_or(*value, Value::Float);
         }
         let result = match (definition.gives, given.as_slice()) {
             (None, _) => holds.unwrap_or_default(),
             (Some(gives), []) if gives.is_optional => Value::Unit,
-            (Some(gives), _) if gives.is_list => return Ok(frame.memory.array(given)?),
+            (Some(gives), _) if gives.is_list => return Ok(frame.heaps.array(given)?),
             (_, [only]) => *only,
             (_, all) => {
-                return Err(Trouble::other(format!("it gives {} values, and must give one", all.len())));
+                return Err(EvalError::other(format!("it gives {} values, and must give one", all.len())));
             }
         };
-        frame.memory.recycle(given);
+        frame.heaps.recycle(given);
         Ok(result)
     }
 }

@@ -4,9 +4,9 @@ use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::sync::Arc;
 
-use crate::extension::Wanted;
+use crate::data::value::Kinds;
+use crate::lang::runtime::ExpectedType;
 use crate::sdk::{self, abi};
-use crate::value::Kinds;
 
 const MOST_DEFINITIONS: usize = 10_000;
 
@@ -25,7 +25,7 @@ pub(crate) struct Definition {
     pub keyword: &'static str,
     pub name: String,
     pub description: String,
-    pub gives: Option<Wanted>,
+    pub gives: Option<ExpectedType>,
     pub(super) raw: abi::Definition,
 }
 
@@ -40,7 +40,7 @@ impl fmt::Debug for Library {
     }
 }
 
-pub(super) fn wanted(code: u32) -> Result<Wanted, String> {
+pub(super) fn wanted(code: u32) -> Result<ExpectedType, String> {
     let kinds = match code & !(abi::LIST | abi::OPTIONAL) {
         abi::NUMBER => Kinds::NUMBER,
         abi::INTEGER => Kinds::INT,
@@ -48,7 +48,7 @@ pub(super) fn wanted(code: u32) -> Result<Wanted, String> {
         abi::TEXT => Kinds::TEXT,
         _ => return Err(format!("{code} is no type")),
     };
-    Ok(Wanted { kinds, is_list: code & abi::LIST != 0, is_optional: code & abi::OPTIONAL != 0 })
+    Ok(ExpectedType { kinds, is_list: code & abi::LIST != 0, is_optional: code & abi::OPTIONAL != 0 })
 }
 
 /// # Safety
@@ -70,7 +70,7 @@ impl Library {
     /// # Safety
     ///
     /// The pointer is null, or keeps the header's promises for as long as the library is used.
-    pub(super) unsafe fn read(descriptor: *const abi::Plugin, hash: Option<String>) -> Result<Self, String> {
+    pub unsafe fn read(descriptor: *const abi::Plugin, hash: Option<String>) -> Result<Self, String> {
         if descriptor.is_null() {
             return Err("its `outweigh_plugin` gave nothing".to_owned());
         }

@@ -5,7 +5,6 @@
 mod host;
 mod instance;
 mod library;
-mod loader;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,12 +14,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
 pub(crate) use self::library::Library;
-pub(crate) use self::loader::{file, find, open};
+use crate::data::document::{Document, Node, Part};
+use crate::data::schema::{Schema, report};
+use crate::data::value::Constants;
 use crate::diagnostic::{Diagnostic, Error, Source, suggest};
-use crate::document::{Document, Node, Part};
-use crate::extension::Native;
-use crate::types::{Schema, report};
-use crate::value::Constants;
+use crate::lang::runtime::Native;
 
 /// A plugin that a policy uses: its `library` alone, or with more.
 #[derive(JsonSchema)]
@@ -67,7 +65,7 @@ impl Library {
         let (entry, settings) = (Entry::read(written), written.child("settings"));
         let place = if written.json().is_object() { written.child("library") } else { written.clone() };
         let within =
-            |mistake: Diagnostic| place.blame(mistake).within(format_args!("the plugin `{}`", self.name));
+            |mistake: Diagnostic| place.annotate(mistake).within(format_args!("the plugin `{}`", self.name));
         let mut constants = Constants::default();
         let schema = self.settings(&mut constants).map_err(|error| error.map(within))?;
         let json = if settings.json().is_null() { Map::new().into() } else { settings.json().clone() };

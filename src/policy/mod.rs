@@ -1,70 +1,56 @@
 //! A loaded policy, and the calls that make decisions with it.
 
-mod assessment;
-mod build;
-mod decision;
-mod definition;
-mod explanation;
-mod explore;
-mod fallback;
-mod file;
-mod flips;
-mod host;
-mod invariants;
-mod loader;
-mod memory;
-mod observer;
-mod obstacles;
-mod params;
+mod config;
+mod explain;
+pub(crate) mod history;
+mod load;
+mod options;
 mod pipeline;
-mod plugins;
-mod ranking;
-mod recipe;
-mod schedule;
-mod sources;
-mod state;
-mod telling;
-mod tunable;
 
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value as Json;
 
-pub use self::assessment::Event;
-pub(crate) use self::assessment::{Assessment, Phase, Signal};
-pub use self::decision::{Decision, Ranked};
-pub(crate) use self::definition::{Adjustments, Definition, Overlay};
-pub use self::explanation::Explanation;
-use self::explore::Explore;
-use self::file::{Combine, Select};
-pub use self::flips::Flip;
-pub use self::host::HostScorer;
-pub(crate) use self::invariants::Breach;
-pub use self::loader::Loader;
-pub(crate) use self::memory::{
-    Figure, Included, JournalSettings, OnFailure, Remembering, Target, View, reads_any,
-};
-pub use self::observer::Applied;
-pub(crate) use self::observer::Observer;
-use self::params::Params;
-pub(crate) use self::recipe::Recipe;
-use self::schedule::Schedule;
-pub use self::state::State;
-pub(crate) use self::tunable::Tunable;
+use self::config::explore::Explore;
 #[cfg(feature = "cli")]
-pub(crate) use self::{
-    decision::DecisionJson, definition::LATEST_FORMAT, explanation::ExplanationJson, file::PolicyFile,
+pub(crate) use self::config::file::PolicyFile;
+use self::config::file::{Combine, Select};
+pub(crate) use self::config::journal::{
+    Figure, HistoryView, Included, JournalConfig, JournalSettings, OnFailure, Phase, Target, reads_any,
 };
+pub(crate) use self::config::tunable::Tunable;
+pub use self::explain::explanation::Explanation;
+#[cfg(feature = "cli")]
+pub(crate) use self::explain::explanation::ExplanationJson;
+pub use self::explain::flips::Flip;
+use self::history::Layout;
+pub(crate) use self::load::bundle::Bundle;
+#[cfg(feature = "cli")]
+pub(crate) use self::load::definition::LATEST_FORMAT;
+pub(crate) use self::load::definition::{Definition, Overlay, Overrides};
+pub(crate) use self::load::host::{Host, Libraries};
+pub use self::load::host_scorer::HostScorer;
+pub use self::load::loader::Loader;
+use self::load::params::Params;
+pub use self::pipeline::actions::GraphUpdate;
+pub(crate) use self::pipeline::actions::Observer;
+pub(crate) use self::pipeline::decision::DecisionJson;
+pub use self::pipeline::decision::{Decision, Ranked};
+pub(crate) use self::pipeline::invariants::BrokenInvariant;
+pub use self::pipeline::rewards::Event;
+pub(crate) use self::pipeline::rewards::{AlertResult, Assessment};
+use self::pipeline::schedule::Schedule;
+pub(crate) use self::pipeline::state::Draw;
+pub use self::pipeline::state::State;
+use crate::data::document::Files;
+use crate::data::schema::Schema;
+use crate::data::value::{Constants, Value};
+use crate::data::world::World;
 use crate::diagnostic::{Diagnostic, Error};
-use crate::document::{Document, Files};
-use crate::extension::{About, Reads};
-use crate::history::Layout;
-use crate::script::Program;
-use crate::types::Schema;
-use crate::value::{Constants, Value};
+use crate::lang::Program;
+use crate::lang::runtime::{DeclarationInfo, Reads};
 
 /// A checked and compiled policy. Load it once, and share it: it is `Send + Sync`, and cheap to clone.
 #[derive(Clone)]
@@ -74,7 +60,7 @@ struct Loaded {
     definition: Definition,
     /// The same files, still joined to their folder, to read the baseline from.
     disk: Files,
-    adjustments: Adjustments,
+    overrides: Overrides,
     name: String,
     profile: Option<String>,
     constants: Arc<Constants>,
@@ -85,8 +71,8 @@ struct Loaded {
     observation: Option<Schema>,
     /// The keys of the map that actions see as `graph`.
     graph_keys: Value,
-    remembering: Remembering,
-    views: Vec<View>,
+    journal_config: JournalConfig,
+    views: Vec<HistoryView>,
     layout: Layout,
     /// What the declarations of each phase read.
     reads: [Reads; 3],
@@ -107,33 +93,28 @@ struct Loaded {
 
 impl Loaded {
     /// Scorers, rules and reviews, in the order that numbers them as actors on the board.
-    fn actors(&self) -> impl Iterator<Item = &About> {
+    fn actors(&self) -> impl Iterator<Item = &DeclarationInfo> {
         let extensions = &self.program.extensions;
-        let rules = extensions.rules.iter().chain(&extensions.reviews).map(|rule| &rule.about);
-        extensions.scorers.iter().map(|scorer| &scorer.about).chain(rules)
+        let rules = extensions.rules.iter().chain(&extensions.reviews).map(|rule| &rule.info);
+        extensions.scorers.iter().map(|scorer| &scorer.info).chain(rules)
     }
 
-    fn actor(&self, number: usize) -> &About {
+    fn actor(&self, number: usize) -> &DeclarationInfo {
         let extensions = &self.program.extensions;
         match number.checked_sub(extensions.scorers.len()) {
-            None => &extensions.scorers[number].about,
+            None => &extensions.scorers[number].info,
             Some(rule) => {
                 &extensions
                     .rules
                     .get(rule)
                     .unwrap_or_else(|| &extensions.reviews[rule - extensions.rules.len()])
-                    .about
+                    .info
             }
         }
     }
 }
 
 impl Policy {
-    /// Loads the policy file at `path`, in its default profile. [`Loader`] offers more.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Loader::new(path).load()
-    }
-
     /// The `name` in the policy file.
     pub fn name(&self) -> &str {
         &self.0.name
@@ -142,21 +123,6 @@ impl Policy {
     /// The `format` in the policy file.
     pub(crate) fn format(&self) -> u32 {
         self.0.definition.format()
-    }
-
-    /// The same policy with `params` laid over its own. No file is read.
-    pub fn with_params(&self, params: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
-        self.rebuilt(Some(Overlay::Params(Document::from_json("params", to_json(params)?).into())))
-    }
-
-    fn rebuilt(&self, overlay: Option<Overlay>) -> Result<Self, Error> {
-        let mut adjustments = self.0.adjustments.clone();
-        adjustments.overlays.extend(overlay);
-        let mut policy = self.0.definition.clone().build(&adjustments)?;
-        if let Some(loaded) = Arc::get_mut(&mut policy.0) {
-            loaded.disk = self.0.disk.clone();
-        }
-        Ok(policy)
     }
 
     /// Decides for a state, at the present time.
@@ -170,7 +136,7 @@ impl Policy {
     ///
     /// After an error, `decision` is empty.
     pub fn decide_into(&self, state: &State, decision: &mut Decision) -> Result<(), Error> {
-        Ok(pipeline::decide(&self.0, state, decision, None)?)
+        Ok(pipeline::evaluation::decide(&self.0, state, decision, None)?)
     }
 
     /// Decides for a prepared state, and records every step.
@@ -183,15 +149,24 @@ impl Policy {
         Explanation::record(&self.0, state, false)
     }
 
+    pub(crate) fn world(&self) -> &dyn World {
+        &*self.0.definition.host.world
+    }
+
+    /// A random number with 53 bits, which JSON readers that have only floats can hold.
+    pub(crate) fn random_seed(&self) -> u64 {
+        self.world().random_seed() >> 11
+    }
+
     pub(crate) fn explores(&self) -> bool {
         self.0.explore.is_some()
     }
 
-    pub(crate) fn remembering(&self) -> &Remembering {
-        &self.0.remembering
+    pub(crate) fn journal_config(&self) -> &JournalConfig {
+        &self.0.journal_config
     }
 
-    pub(crate) fn views(&self) -> &[View] {
+    pub(crate) fn views(&self) -> &[HistoryView] {
         &self.0.views
     }
 
@@ -204,13 +179,13 @@ impl Policy {
     }
 
     /// Every declaration that runs in a decision.
-    pub(crate) fn deciding(&self) -> impl Iterator<Item = &About> {
+    pub(crate) fn deciding(&self) -> impl Iterator<Item = &DeclarationInfo> {
         self.0.program.extensions.deciding()
     }
 
-    pub(crate) fn alerts(&self) -> impl Iterator<Item = &About> {
+    pub(crate) fn alerts(&self) -> impl Iterator<Item = &DeclarationInfo> {
         let extensions = &self.0.program.extensions;
-        extensions.alerts.iter().chain(&extensions.graph_alerts).map(|alert| &alert.about)
+        extensions.alerts.iter().chain(&extensions.graph_alerts).map(|alert| &alert.info)
     }
 
     /// With every overlay.
@@ -234,7 +209,7 @@ impl Policy {
     }
 
     /// The scorers, rules and reviews.
-    pub(crate) fn actors(&self) -> impl Iterator<Item = &About> {
+    pub(crate) fn actors(&self) -> impl Iterator<Item = &DeclarationInfo> {
         self.0.actors()
     }
 }

@@ -4,35 +4,37 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::Uri;
-use serde::Deserialize;
+use axum::response::Response;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
-use super::Server;
-use super::refusal::{self, Refusal, Reply};
+use super::reply::{self, ApiError, Reply};
 use super::requests::{self, Name, Served, query};
 use super::service::Service;
+use super::state::Server;
+use crate::analysis::report::Reporter;
+use crate::analysis::report::graph::GraphReport;
+use crate::data::document::overlay;
 use crate::diagnostic::{Diagnostic, Error, abridge};
-use crate::document::overlay;
-use crate::extension::About;
-use crate::feedback::{self, Status, is_store_failure, session_key};
-use crate::knowledge::Scope;
+use crate::engine::graph::Scope;
+use crate::engine::store::{Range, Store, parse};
+use crate::engine::{Status, is_store_failure, last_sequence, replay, session_key};
+use crate::lang::runtime::DeclarationInfo;
 use crate::policy::Policy;
-use crate::report::Reporter;
-use crate::report::graph::GraphReport;
-use crate::store::{self, Place, Range, Store, parse};
 
 pub(super) const LARGEST_PAGE: usize = 500;
 /// The live report covers only this many of the latest decisions, so that it can be refreshed often.
 const MAX_REPORTED: usize = 2000;
 
 fn summary(service: &Service) -> Json {
-    let live = service.live();
-    let (lineup, policy) = (&live.lineup, &live.lineup.deciders.primary);
-    let candidate = (lineup.trial.as_ref().zip(lineup.deciders.candidate.as_ref()))
+    let deployment = service.engine.deployment();
+    let policy = &deployment.policies.primary;
+    let candidate = (deployment.trial.as_ref().zip(deployment.policies.candidate.as_ref()))
         .map(|(trial, it)| json!({"name": it.name(), "policy": trial.version.hash, "share": trial.share}));
     json!({
         "name": service.name,
-        "policy": lineup.version.hash,
+        "policy": deployment.version.hash,
         "profile": policy.profile(),
         "description": policy.description(),
         "problem": service.problem.load().as_deref(),
@@ -41,13 +43,13 @@ fn summary(service: &Service) -> Json {
 }
 
 fn declarations(policy: &Policy) -> Vec<Json> {
-    let declaration = |about: &About| {
+    let declaration = |info: &DeclarationInfo| {
         json!({
-            "kind": about.keyword,
-            "name": about.name,
-            "description": about.description,
-            "place": about.span.to_string(),
-            "source": about.source.text(),
+            "kind": info.keyword,
+            "name": info.name,
+            "description": info.description,
+            "place": info.span.to_string(),
+            "source": info.source.text(),
         })
     };
     policy.deciding().map(declaration).collect()
@@ -55,34 +57,37 @@ fn declarations(policy: &Policy) -> Vec<Json> {
 
 pub(super) async fn policies(State(server): State<Arc<Server>>) -> Reply {
     let policies: Vec<Json> = server.services.iter().map(|service| summary(service)).collect();
-    Ok(refusal::json(json!({"store": server.store.is_some(), "policies": policies}).to_string()))
+    Ok(reply::json(&json!({"store": server.database.is_named(), "policies": policies})))
 }
 
 pub(super) async fn policy(Served(service, _): Served) -> Reply {
-    let (mut all, live) = (summary(&service), service.live());
-    let policy = &live.lineup.deciders.primary;
+    let (mut all, deployment) = (summary(&service), service.engine.deployment());
+    let policy = &deployment.policies.primary;
     let more = json!({
         "state_schema": policy.state_schema().json(),
         "params": policy.params(),
         "options": policy.option_ids(),
         "declarations": declarations(policy),
-        "examples": live.examples,
+        "examples": **service.examples.load(),
         "decides": policy.has_options(),
         "observes": policy.observation().is_ok(),
     });
     overlay(&mut all, &more);
-    Ok(refusal::json(all.to_string()))
+    Ok(reply::json(&all))
 }
 
-impl Server {
-    /// Runs `work` on a connection of its own, so that it doesn't block the writer.
-    async fn read(
-        &self,
-        work: impl FnOnce(Box<dyn Store>) -> Result<String, Error> + Send + 'static,
-    ) -> Reply {
-        let store = self.store()?.0.clone();
-        Ok(refusal::json(self.chore(move || work(store::open(Place::Existing(&store))?)).await?))
-    }
+/// Runs `work` on a connection of its own, so that it doesn't block the writer.
+async fn read(
+    server: &Server,
+    service: Arc<Service>,
+    work: impl FnOnce(&Service, Box<dyn Store>) -> Result<Response, Error> + Send + 'static,
+) -> Reply {
+    server.run_blocking(move || work(&service, service.engine.database()?.connect_existing()?)).await
+}
+
+#[derive(Serialize)]
+struct Lines {
+    decisions: Vec<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -99,34 +104,38 @@ pub(super) async fn decisions(
 ) -> Reply {
     let Page { limit, before, session } = query(&uri)?;
     if limit > Some(LARGEST_PAGE) {
-        return Err(Refusal::new("request", format!("`limit` is at most {LARGEST_PAGE}")));
+        return Err(ApiError::new("request", format!("`limit` is at most {LARGEST_PAGE}")));
     }
-    let page = server.read(move |mut store| {
+    let page = read(&server, service, move |service, mut store| {
         let (key, through) =
             (session.as_deref().map(session_key), before.map_or(u64::MAX, |it| it.saturating_sub(1)));
         let range = Range { policy: &service.name, key: key.as_deref(), after: 0, through };
         let rows = store.latest(&range, limit.unwrap_or(50))?;
-        let lines: Vec<String> = rows.into_iter().rev().map(|row| row.line).collect();
-        Ok(format!(r#"{{"decisions":[{}]}}"#, lines.join(",")))
+        let decisions = rows.iter().rev().map(|row| parse(&row.line)).collect::<Result<_, _>>()?;
+        Ok(reply::json(&Lines { decisions }))
     });
     page.await
 }
 
 pub(super) async fn decision(State(server): State<Arc<Server>>, Served(service, id): Served) -> Reply {
-    let opened = server.read(move |mut store| {
-        let line: Json = parse(&feedback::find(&mut *store, &id)?)?;
+    let opened = read(&server, service, move |service, mut store| {
+        let line: Json = parse(&replay::find(&mut *store, &id)?)?;
         if line["name"] != service.name {
-            return Err(Diagnostic::error("unknown-id", format!("`{}` is another policy's decision", abridge(&id))).into());
+            return Err(Diagnostic::error(
+                "unknown-id",
+                format!("`{}` is another policy's decision", abridge(&id)),
+            )
+            .into());
         }
-        let explained = feedback::recall(store, &line)
+        let explained = replay::restore_stored(store, &line)
             .and_then(|(policy, state)| Ok((policy.explain_fully(&state, None)?, declarations(&policy))));
         let (explanation, declarations, problem) = match explained {
             Ok((explanation, declarations)) => (Some(explanation), declarations, None),
             Err(failure) if is_store_failure(&failure) => return Err(failure),
             Err(error) => (None, Vec::new(), Some(error.one_line())),
         };
-        Ok(json!({"record": line, "explanation": explanation, "problem": problem, "declarations": declarations})
-            .to_string())
+        let body = json!({"record": line, "explanation": explanation, "problem": problem, "declarations": declarations});
+        Ok(reply::json(&body))
     });
     opened.await
 }
@@ -139,23 +148,26 @@ struct ScopeQuery {
 
 pub(super) async fn report(State(server): State<Arc<Server>>, Served(service, _): Served, uri: Uri) -> Reply {
     let ScopeQuery { tenant, project } = query(&uri)?;
-    server.read(move |mut store| service.report(&mut *store, &requests::scope(tenant, project))).await
+    read(&server, service, move |service, mut store| {
+        service.report(&mut *store, &requests::scope(tenant, project)).map(reply::json_text)
+    })
+    .await
 }
 
 impl Service {
     fn report(&self, store: &mut dyn Store, scope: &Scope) -> Result<String, Error> {
-        let lineup = Arc::clone(&self.live().lineup);
-        let (policy, graph_name) = (&lineup.deciders.primary, scope.name("graph"));
+        let deployment = Arc::clone(&self.engine.deployment());
+        let (policy, graph_name) = (&deployment.policies.primary, scope.name("graph"));
         let cache_key =
-            json!([lineup.version.hash, store.get("sequence")?, graph_name, store.get(&graph_name)?]);
+            json!([deployment.version.hash, last_sequence(store)?, graph_name, store.get(&graph_name)?]);
         if let Some(last) = self.report.load().as_ref().filter(|last| last.0 == cache_key) {
             return Ok(last.1.clone());
         }
         // One more row than is reported shows whether there are older decisions.
-        let range = Range { policy: &self.name, key: None, after: 0, through: u64::MAX };
+        let range = Range::all(&self.name);
         let rows = store.latest(&range, MAX_REPORTED + 1)?;
         let (older, rows) = rows.split_at(rows.len().saturating_sub(MAX_REPORTED));
-        let mut reporter = Reporter::new(Some(&self.name), &policy.remembering().targets);
+        let mut reporter = Reporter::new(Some(&self.name), &policy.journal_config().targets);
         rows.iter().try_for_each(|row| parse(&row.line).map(|line| reporter.take(&line)))?;
         let mut report = reporter.finish();
         report.latest_only = !older.is_empty();

@@ -3,36 +3,57 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tracing::Span;
 
-use super::Server;
-use super::refusal::{Refusal, Reply, json, text_of};
-use super::requests::{
-    self, Ask, Batch, Body, Decide, Explain, IdempotencyKey, LARGEST_BATCH, Observe, Served,
-};
-use super::service::Service;
-use super::writer::{Answers, Entry};
-use crate::diagnostic::Source;
-use crate::document::Document;
-use crate::feedback;
-use crate::policy::Phase;
-use crate::store::{self, Place};
+use super::reply::{ApiError, Reply, json, json_text};
+use super::requests::{self, Batch, Body, Decide, Explain, IdempotencyKey, LARGEST_BATCH, Observe, Served};
+use super::service::{Answer, Operation, Service};
+use super::state::Server;
+use super::writer::Work;
+use crate::data::document::Document;
+use crate::diagnostic::{Diagnostic, Source};
+use crate::engine::Request;
 
-/// A larger state would hold up the other connections of its thread.
-const LARGEST_AT_ONCE: usize = 64 << 10;
+/// A request up to this size is decided on the thread that took it. A larger one would hold up that
+/// thread's other connections.
+const LARGEST_INLINE: usize = 64 << 10;
 
-fn only(answers: Answers) -> Reply {
-    Ok(json(answers.into_iter().next().ok_or_else(Refusal::busy)??))
+#[derive(Serialize)]
+struct BatchReply {
+    decisions: Vec<BatchItem>,
 }
 
-async fn decide_all(server: &Server, service: Arc<Service>, asks: Vec<Ask>) -> Result<Answers, Refusal> {
-    match &server.store {
-        Some((_, writer)) => writer.journal(&service, asks.into_iter().map(Entry::Decision).collect()).await,
-        None => {
-            server
-                .chore(move || Ok(asks.iter().map(|ask| service.decide_unstored(ask, false)).collect()))
-                .await
-        }
+#[derive(Serialize)]
+#[serde(untagged)]
+enum BatchItem {
+    Decision(Box<RawValue>),
+    Error(ApiError),
+}
+
+fn only(answers: Vec<Answer>) -> Reply {
+    Ok(json_text(Box::<str>::from(answers.into_iter().next().ok_or_else(ApiError::busy)??).into()))
+}
+
+/// Picks the thread that the decisions are made on.
+async fn decide_all(
+    server: &Server,
+    service: Arc<Service>,
+    operations: Vec<Operation>,
+    is_small: bool,
+) -> Result<Vec<Answer>, ApiError> {
+    if operations
+        .iter()
+        .any(|it| matches!(it, Operation::Decide(_, context) if service.uses_journal(context)))
+    {
+        return server.writer.submit(&service, Work::Journal(operations)).await;
     }
+    let perform = move || {
+        let span = Span::none();
+        service.perform(operations.iter().map(|operation| (&span, operation)))
+    };
+    if is_small { Ok(perform()?) } else { server.run_blocking(perform).await }
 }
 
 pub(super) async fn decide(
@@ -41,11 +62,8 @@ pub(super) async fn decide(
     IdempotencyKey(key): IdempotencyKey,
     body: Body,
 ) -> Reply {
-    let ask = body.read::<Decide>()?.ask(key);
-    if server.store.is_none() && body.0.len() <= LARGEST_AT_ONCE {
-        return Ok(json(service.decide_unstored(&ask, false)?));
-    }
-    only(decide_all(&server, service, vec![ask]).await?)
+    let operation = body.read::<Decide>()?.operation(key);
+    only(decide_all(&server, service, vec![operation], body.0.len() <= LARGEST_INLINE).await?)
 }
 
 pub(super) async fn batch(
@@ -56,16 +74,15 @@ pub(super) async fn batch(
 ) -> Reply {
     let Batch { requests } = body.read()?;
     if requests.len() > LARGEST_BATCH {
-        return Err(Refusal::new("too-large", format!("a batch has at most {LARGEST_BATCH} requests")));
+        return Err(ApiError::new("too-large", format!("a batch has at most {LARGEST_BATCH} requests")));
     }
-    // No header holds a line break, so these keys are no single request's.
-    let ask = |(at, request): (usize, Decide)| request.ask(key.as_ref().map(|key| format!("{key}\n{at}")));
-    let answers = decide_all(&server, service, requests.into_iter().enumerate().map(ask).collect()).await?;
-    let answers: Vec<String> = answers
-        .into_iter()
-        .map(|answer| answer.unwrap_or_else(|error| Refusal::from(error).text()))
-        .collect();
-    Ok(json(format!(r#"{{"decisions":[{}]}}"#, answers.join(","))))
+    // A header can't hold a line break, so no single request has one of these keys.
+    let operation = |(at, it): (usize, Decide)| it.operation(key.as_ref().map(|key| format!("{key}\n{at}")));
+    let answers =
+        decide_all(&server, service, requests.into_iter().enumerate().map(operation).collect(), false);
+    let item =
+        |answer: Answer| answer.map_or_else(|error| BatchItem::Error(error.into()), BatchItem::Decision);
+    Ok(json(&BatchReply { decisions: answers.await?.into_iter().map(item).collect() }))
 }
 
 pub(super) async fn explain(
@@ -74,26 +91,15 @@ pub(super) async fn explain(
     body: Body,
 ) -> Reply {
     let Explain { state, session, time, seed, params, why_not } = body.read()?;
-    let (own, store) =
-        (service.live().lineup.deciders.primary.clone(), server.store.as_ref().map(|it| it.0.clone()));
-    let explained = server.chore(move || {
-        let policy = params.filter(|it| !it.is_empty()).map_or(Ok(own.clone()), |it| own.with_params(&it))?;
-        let mut prepared = policy.prepare_json(state.get())?.seeded(policy.seed_or_fresh(seed));
-        time.into_iter().for_each(|time| prepared.set_time(time));
-        if let Some(store) = store.filter(|_| policy.reads(Phase::Decision).touch(&["history"])) {
-            let subject = feedback::Subject {
-                session: session.as_ref().map(|name| &*name.0),
-                state: Some(state.get()),
-            };
-            prepared.remember(feedback::history_now(
-                store::open(Place::Existing(&store))?,
-                &policy,
-                subject,
-            )?);
-        }
-        Ok(text_of(&policy.explain_fully(&prepared, why_not.as_deref())?))
+    let context = requests::context(session, time, seed, None);
+    let explained = server.run_blocking(move || {
+        let served = service.engine.deployment().policies.primary.clone();
+        let params = params.filter(|params| !params.is_empty());
+        let policy = params.map_or(Ok(served.clone()), |params| served.with_params(&params))?;
+        let state = service.engine.preview(&policy, &Request::new(state.get(), &context))?;
+        Ok(json(&policy.explain_fully(&state, why_not.as_deref())?))
     });
-    Ok(json(explained.await?))
+    explained.await
 }
 
 pub(super) async fn record(
@@ -103,7 +109,7 @@ pub(super) async fn record(
 ) -> Reply {
     body.read::<requests::Outcome>()?;
     let report = Document::parse_json(&Source::new("request", body.0))?.into();
-    only(server.store()?.1.journal(&service, vec![Entry::Outcome(report)]).await?)
+    only(server.writer.submit(&service, Work::Journal(vec![Operation::Record(report)])).await?)
 }
 
 pub(super) async fn observe(
@@ -112,6 +118,15 @@ pub(super) async fn observe(
     body: Body,
 ) -> Reply {
     let Observe { observation, tenant, project } = body.read()?;
-    service.live().lineup.deciders.primary.observation()?;
-    only(server.store()?.1.observe(&service, requests::scope(tenant, project), observation).await?)
+    service.engine.deployment().policies.primary.observation()?;
+    if !server.database.is_named() {
+        let error = Diagnostic::error("no-store", "this server has no store");
+        return Err(error.with_hint("start it with `--store`").into());
+    }
+    only(
+        server
+            .writer
+            .submit(&service, Work::Observation(requests::scope(tenant, project), observation))
+            .await?,
+    )
 }

@@ -14,9 +14,10 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tracing::Instrument;
 
-use super::refusal::Refusal;
+use super::metrics::Metrics;
+use super::reply::ApiError;
 use super::requests::LARGEST_BODY;
-use super::{Server, telemetry};
+use super::telemetry;
 use crate::diagnostic::Diagnostic;
 
 /// Room is counted in places: one for a request, and one more for each 64 KiB of its body.
@@ -29,6 +30,7 @@ pub(super) struct Guard {
     /// Hashes are compared, so the time taken says nothing of the token.
     token_hash: Option<Vec<u8>>,
     room: Semaphore,
+    metrics: Arc<Metrics>,
 }
 
 fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
@@ -43,7 +45,7 @@ fn is_loopback(host: &str) -> bool {
 }
 
 impl Guard {
-    pub fn new(address: SocketAddr, token: Option<&str>) -> Result<Self, Diagnostic> {
+    pub fn new(address: SocketAddr, token: Option<&str>, metrics: Arc<Metrics>) -> Result<Self, Diagnostic> {
         if token.is_none() && !address.ip().is_loopback() {
             let message = format!("other machines could reach {}, so it needs a bearer token", address.ip());
             return Err(
@@ -53,6 +55,7 @@ impl Guard {
         Ok(Self {
             token_hash: token.map(|token| Sha256::digest(token).to_vec()),
             room: Semaphore::new(PLACES),
+            metrics,
         })
     }
 
@@ -60,14 +63,16 @@ impl Guard {
         self.token_hash.is_some()
     }
 
-    fn check_caller(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    fn check_caller(&self, headers: &HeaderMap) -> Result<(), ApiError> {
         if let Some(expected) = &self.token_hash {
             // A browser never adds the token by itself, so no other site's page has it.
             let given = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
             let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
             return match given {
                 Some((_, token)) if Sha256::digest(token.trim())[..] == expected[..] => Ok(()),
-                _ => Err(Refusal::new("token", "this needs `Authorization: Bearer` with the server's token")),
+                _ => {
+                    Err(ApiError::new("token", "this needs `Authorization: Bearer` with the server's token"))
+                }
             };
         }
         let host = text(headers, header::HOST);
@@ -83,7 +88,7 @@ impl Guard {
         Ok(())
     }
 
-    fn enter(&self, request: &Request, route: &str) -> Result<Option<SemaphorePermit<'_>>, Refusal> {
+    fn enter(&self, request: &Request, route: &str) -> Result<Option<SemaphorePermit<'_>>, ApiError> {
         match route {
             // It is public, but it waits its turn at the store.
             "/readyz" => {}
@@ -91,20 +96,20 @@ impl Guard {
             _ => self.check_caller(request.headers())?,
         }
         let bytes = request.body().size_hint().exact().unwrap_or(u64::MAX).min(LARGEST_BODY as u64);
-        self.room.try_acquire_many(1 + (bytes / BYTES_A_PLACE) as u32).map(Some).map_err(|_| Refusal::busy())
+        self.room.try_acquire_many(1 + (bytes / BYTES_A_PLACE) as u32).map(Some).map_err(|_| ApiError::busy())
     }
 }
 
-pub(super) async fn admit(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
+pub(super) async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     let (started, matched) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
     let route = matched.as_ref().map_or("other", MatchedPath::as_str);
     let span = telemetry::span(&request, route);
-    let mut response = match server.guard.enter(&request, route) {
+    let mut response = match guard.enter(&request, route) {
         Ok(_places) => next.run(request).instrument(span.clone()).await,
         Err(refusal) => refusal.into_response(),
     };
     span.record("http.response.status_code", i64::from(response.status().as_u16()));
-    server.metrics.count_request(route, response.status(), started.elapsed());
+    guard.metrics.count_request(route, response.status(), started.elapsed());
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
 }

@@ -45,7 +45,7 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 pub(super) async fn run(address: SocketAddr, router: Router) -> Result<(), Diagnostic> {
-    let mut stop = pin!(stop_signal().map_err(super::unstarted)?);
+    let mut stop = pin!(stop_signal().map_err(super::start_failure)?);
     let (address, listener) = bind(address).map_err(|error| {
         Diagnostic::error("server", format!("can't listen on {address}: {error}"))
             .with_hint("`--port` and `--host` choose another address")

@@ -1,12 +1,9 @@
 //! What Prometheus scrapes. No label takes its value from a request, so the series stay few.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::http::StatusCode;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -14,8 +11,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use super::Server;
-use crate::feedback::{Answer, Lineup, Recorded};
+use crate::engine::{Deployment, OutcomeRecord, Role, Shadow};
 use crate::policy::Event;
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -74,14 +70,14 @@ impl Metrics {
     }
 
     /// Starts the rare series at 0. Prometheus sees no rise in one that first appears at 1.
-    pub fn expect(&self, lineup: &Lineup) {
-        let policy = ("policy", lineup.name());
-        for alert in lineup.deciders.primary.alerts() {
+    pub fn initialize(&self, deployment: &Deployment) {
+        let policy = ("policy", deployment.name());
+        for alert in deployment.policies.primary.alerts() {
             for event in ["raised", "cleared", "rollback", "resume"] {
                 drop(self.alerts.get_or_create(&labels([policy, ("alert", &alert.name), ("event", event)])));
             }
         }
-        for result in ["same", "different", "failed"].into_iter().filter(|_| lineup.has_shadow()) {
+        for result in ["same", "different", "failed"].into_iter().filter(|_| deployment.has_shadow()) {
             drop(self.shadows.get_or_create(&labels([policy, ("result", result)])));
         }
         for result in ["loaded", "refused"] {
@@ -94,13 +90,19 @@ impl Metrics {
         self.request_seconds.get_or_create(&labels([("route", route)])).observe(taken.as_secs_f64());
     }
 
-    pub fn count_decision(&self, lineup: &Lineup, answer: &Answer, choice: Option<&str>) {
-        let (Some(seat), policy) = (answer.seat, ("policy", lineup.name())) else { return };
+    pub fn count_decision(
+        &self,
+        deployment: &Deployment,
+        role: Role,
+        choice: Option<&str>,
+        shadow: Option<&Shadow>,
+    ) {
+        let policy = ("policy", deployment.name());
         // An offer can take its id from the state.
-        let shown =
-            choice.map_or("", |id| if lineup.deciders.get(seat).knows_option(id) { id } else { "(offered)" });
-        self.decisions.get_or_create(&labels([policy, ("decider", seat.name()), ("choice", shown)])).inc();
-        if let Some(shadow) = &answer.shadow {
+        let shown = choice
+            .map_or("", |id| if deployment.policies.get(role).knows_option(id) { id } else { "(offered)" });
+        self.decisions.get_or_create(&labels([policy, ("decider", role.name()), ("choice", shown)])).inc();
+        if let Some(shadow) = shadow {
             let result = match shadow.error {
                 Some(_) => "failed",
                 None if shadow.choice.as_deref() == choice => "same",
@@ -110,17 +112,16 @@ impl Metrics {
         }
     }
 
-    pub fn count_outcome(&self, policy: &str, recorded: &Recorded) {
+    pub fn count_outcome(&self, policy: &str, recorded: &OutcomeRecord) {
         if !recorded.duplicate {
             self.outcomes.get_or_create(&labels([("policy", policy)])).inc();
             self.reward.get_or_create(&labels([("policy", policy)])).inc_by(recorded.reward.unwrap_or(0.0));
-            self.announce(policy, &recorded.alerts);
+            self.count_alerts(policy, &recorded.alerts);
         }
     }
 
-    pub fn announce(&self, policy: &str, events: &[Event]) {
+    pub fn count_alerts(&self, policy: &str, events: &[Event]) {
         for event in events {
-            event.announce(policy);
             self.alerts
                 .get_or_create(&labels([("policy", policy), ("alert", &event.name), ("event", &event.event)]))
                 .inc();
@@ -139,14 +140,14 @@ impl Metrics {
         self.stale.get_or_create(&labels([("policy", policy)])).set(is_stale.into());
     }
 
-    pub fn count_store_failure(&self) {
-        self.store_failures.inc();
+    pub fn set_store_failures(&self, count: u64) {
+        self.store_failures.inner().store(count, Ordering::Relaxed);
     }
-}
 
-pub(super) async fn scrape(State(server): State<Arc<Server>>) -> impl IntoResponse {
-    let mut text = String::new();
-    // Memory can't fail to be written.
-    let _ = encode(&mut text, &server.metrics.registry);
-    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string can't fail.
+        let _ = encode(&mut text, &self.registry);
+        text
+    }
 }

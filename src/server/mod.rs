@@ -3,16 +3,17 @@
 mod browsing;
 mod deciding;
 mod guard;
+mod health;
 mod listener;
 mod metrics;
 mod openapi;
 mod pages;
-mod refusal;
 mod reload;
+mod reply;
 mod requests;
 mod service;
+mod state;
 mod telemetry;
-mod unstored;
 mod writer;
 
 use std::net::SocketAddr;
@@ -20,74 +21,69 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
 use axum::routing::{get, post};
-use tokio::sync::Semaphore;
 
 use self::guard::Guard;
 use self::metrics::Metrics;
-use self::refusal::{Refusal, Reply};
-use self::service::Service;
-pub(crate) use self::service::{Live, Origin};
-use self::writer::Writer;
-use crate::diagnostic::{Diagnostic, Error, abridge, suggest};
-
-/// Explanations, batches and reports that may be running or waiting, on threads beside those that answer.
-const MOST_CHORES: usize = 64;
+use self::reload::Watch;
+use self::reply::ApiError;
+pub(crate) use self::service::{Load, Loaded};
+use self::service::{Operation, Service};
+use self::state::Server;
+use crate::diagnostic::{Diagnostic, Error};
+use crate::engine::Database;
+use crate::policy::Phase;
 
 pub(crate) struct Settings {
     pub address: SocketAddr,
     pub token: Option<String>,
     pub store: Option<PathBuf>,
-    pub policies: Vec<Origin>,
+    pub policies: Vec<Load>,
 }
 
-struct Server {
-    services: Vec<Arc<Service>>,
-    store: Option<(PathBuf, Writer)>,
-    guard: Guard,
-    metrics: Arc<Metrics>,
-    chores: Arc<Semaphore>,
-}
-
-/// Serves until the process is told to stop, and then finishes what it has begun.
+/// Serves until the process is told to stop, and then finishes the requests that it has begun.
 pub(crate) fn serve(settings: Settings) -> Result<(), Error> {
-    let guard = Guard::new(settings.address, settings.token.as_deref())?;
     let (_telemetry, metrics) = (telemetry::start()?, Arc::new(Metrics::new()));
-    let mut services = Vec::<Arc<Service>>::new();
-    for origin in settings.policies {
-        let service = Service::new(origin, Arc::clone(&metrics))?;
+    let guard = Guard::new(settings.address, settings.token.as_deref(), Arc::clone(&metrics))?;
+    let database = Database::optional(settings.store.as_deref()).with_backoff();
+    let (mut services, mut watches) = (Vec::<Arc<Service>>::new(), Vec::new());
+    for load in settings.policies {
+        let (loaded, files) = reload::load_recorded(&load);
+        let service = Arc::new(Service::new(loaded?, database.clone(), Arc::clone(&metrics)));
         if services.iter().any(|earlier| earlier.name == service.name) {
-            return Err(
-                Diagnostic::error("duplicate", format!("two policies are named `{}`", service.name)).into()
-            );
+            let message = format!("two policies are named `{}`", service.name);
+            return Err(Diagnostic::error("duplicate", message).into());
         }
-        if settings.store.is_none()
-            && service.live().lineup.deciders.read_history(crate::policy::Phase::Decision)
+        if service.engine.database().is_err()
+            && service.engine.deployment().policies.read_history(Phase::Decision)
         {
             tracing::warn!(policy = service.name, "it reads `history`, which stays empty without `--store`");
         }
-        services.push(Arc::new(service));
+        watches.push(Watch::new(Arc::clone(&service), load, files));
+        services.push(service);
     }
-    let writing = |store: PathBuf| Writer::start(&store, &services).map(|writer| (store, writer));
-    let store = settings.store.map(writing).transpose()?;
-    let _watcher = reload::watch(services.clone()).map_err(unstarted)?;
-    let server = Server { services, store, guard, metrics, chores: Arc::new(Semaphore::new(MOST_CHORES)) };
+    database.check()?;
+    for service in &services {
+        // If the database is down, the engine logs that, and the server starts without being ready.
+        let _ = service.perform([(&tracing::Span::none(), &Operation::Probe)].into_iter());
+    }
+    let _polling = reload::start(watches).map_err(start_failure)?;
+    let server = Server::new(services, database, metrics, guard.has_token()).map_err(start_failure)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(8).build();
-    Ok(runtime.map_err(unstarted)?.block_on(listener::run(settings.address, router(Arc::new(server))))?)
+    Ok(runtime.map_err(start_failure)?.block_on(listener::run(settings.address, router(server, guard)))?)
 }
 
-fn unstarted(error: impl std::fmt::Display) -> Diagnostic {
+fn start_failure(error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error("server", format!("can't start the server: {error}"))
 }
 
-fn router(server: Arc<Server>) -> Router {
+fn router(server: Server, guard: Guard) -> Router {
     Router::new()
         .route("/", get(pages::index))
         .route("/workbench/{file}", get(pages::asset))
-        .route("/healthz", get(async || refusal::json(r#"{"status":"ok"}"#.to_owned())))
-        .route("/readyz", get(ready))
-        .route("/metrics", get(metrics::scrape))
+        .route("/healthz", get(health::alive))
+        .route("/readyz", get(health::ready))
+        .route("/metrics", get(health::metrics))
         .route("/openapi.json", get(openapi::describe))
         .route("/v1/policies", get(browsing::policies))
         .route("/v1/policies/{name}", get(browsing::policy))
@@ -100,51 +96,9 @@ fn router(server: Arc<Server>) -> Router {
         .route("/v1/policies/{name}/decisions/{id}", get(browsing::decision))
         .route("/v1/policies/{name}/report", get(browsing::report))
         .fallback(async || {
-            Refusal::new("unknown-route", "there is no such route; `/openapi.json` lists them")
+            ApiError::new("unknown-route", "there is no such route; `/openapi.json` lists them")
         })
-        .method_not_allowed_fallback(async || Refusal::new("method", "this route doesn't take that method"))
-        .layer(axum::middleware::from_fn_with_state(Arc::clone(&server), guard::admit))
-        .with_state(server)
-}
-
-async fn ready(State(server): State<Arc<Server>>) -> Reply {
-    if let Some((_, writer)) = &server.store {
-        for service in &server.services {
-            // Anyone may ask, so the cause is only in the log.
-            writer
-                .journal(service, Vec::new())
-                .await
-                .map_err(|_| Refusal::new("store", "the store can't be written"))?;
-        }
-    }
-    Ok(refusal::json(r#"{"status":"ready"}"#.to_owned()))
-}
-
-impl Server {
-    fn service(&self, name: &str) -> Result<&Arc<Service>, Refusal> {
-        self.services.iter().find(|service| service.name == name).ok_or_else(|| {
-            Diagnostic::error("unknown-policy", format!("no policy `{}` is served", abridge(name)))
-                .with_optional_hint(suggest(name, self.services.iter().map(|service| service.name.as_str())))
-                .into()
-        })
-    }
-
-    fn store(&self) -> Result<&(PathBuf, Writer), Refusal> {
-        self.store.as_ref().ok_or_else(|| {
-            Diagnostic::error("no-store", "this server has no store")
-                .with_hint("start it with `--store`")
-                .into()
-        })
-    }
-
-    /// Runs work that is too slow for the threads that answer requests.
-    async fn chore<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let (place, span) = (Arc::clone(&self.chores).try_acquire_owned(), tracing::Span::current());
-        let place = place.map_err(|_| Refusal::busy())?;
-        let done = tokio::task::spawn_blocking(move || (span.in_scope(work), place).0).await;
-        Ok(done.map_err(|_| Refusal::busy())??)
-    }
+        .method_not_allowed_fallback(async || ApiError::new("method", "this route doesn't take that method"))
+        .layer(axum::middleware::from_fn_with_state(Arc::new(guard), guard::admit))
+        .with_state(Arc::new(server))
 }

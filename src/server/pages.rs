@@ -4,7 +4,7 @@ use axum::http::{Uri, header};
 use axum::response::IntoResponse;
 use include_dir::{Dir, include_dir};
 
-use super::refusal::{Refusal, Reply};
+use super::reply::{ApiError, Reply};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/server/workbench");
 const SECURITY: &str = "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'";
@@ -19,7 +19,7 @@ pub(super) async fn asset(uri: Uri) -> Reply {
 
 fn file(name: &str) -> Reply {
     let text = match name {
-        "report.css" => Some(crate::report::STYLE),
+        "report.css" => Some(crate::analysis::report::STYLE),
         _ => FILES.get_file(name).and_then(|file| file.contents_utf8()),
     };
     let media = match name.rsplit('.').next() {
@@ -33,6 +33,6 @@ fn file(name: &str) -> Reply {
         (header::CONTENT_SECURITY_POLICY, SECURITY),
         (header::CACHE_CONTROL, "no-cache"),
     ];
-    Ok((headers, text.ok_or_else(|| Refusal::new("unknown-route", "the workbench has no such file"))?)
+    Ok((headers, text.ok_or_else(|| ApiError::new("unknown-route", "the workbench has no such file"))?)
         .into_response())
 }

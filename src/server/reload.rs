@@ -1,26 +1,35 @@
 //! Loading a policy again when its files have changed, and then stayed still.
 //!
-//! It polls their sizes and times, which works the same through editors' renames, swapped links and network disks.
+//! The files that are watched are those that the last attempt to load read, or tried to. So a broken
+//! edit is compiled once, and again only when a change could mend it. They are polled, which works the
+//! same through editors' renames, swapped links and network disks.
 
 use std::collections::BTreeMap;
-use std::fs::Metadata;
+use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, SystemTime};
 
-use super::service::{Live, Service};
+use super::service::{Load, Loaded, Service};
+use crate::data::world::World;
 use crate::diagnostic::{Diagnostic, Error};
-use crate::feedback::Seat;
+use crate::engine::system::{System, library_file};
+use crate::engine::{Deployment, Role};
+use crate::plugin::Library;
+use crate::policy::{Host, Libraries};
 
-/// A file must look the same twice in a row, so one that is being written is passed over.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(400);
+/// A file must look the same in two polls in a row, so that one that is being written is passed over.
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
 
-type Mark = (u64, Option<SystemTime>, [i64; 3]);
-type Look = BTreeMap<PathBuf, Option<Mark>>;
+/// A file's size, time and identity.
+type FileStamp = (u64, Option<SystemTime>, [i64; 3]);
+/// `None` stands for a file that is missing.
+pub(super) type FileStamps = BTreeMap<PathBuf, Option<FileStamp>>;
 
-/// Some builds give every file the same time, so the file's identity counts too.
-fn mark(file: &Metadata) -> Mark {
+fn stamp(path: &Path) -> Option<FileStamp> {
+    let file = std::fs::metadata(path).ok()?;
+    // Some build systems give every file the same time, so the inode and its change time count too.
     #[cfg(unix)]
     let identity = {
         use std::os::unix::fs::MetadataExt;
@@ -28,95 +37,139 @@ fn mark(file: &Metadata) -> Mark {
     };
     #[cfg(not(unix))]
     let identity = [0; 3];
-    (file.len(), file.modified().ok(), identity)
+    Some((file.len(), file.modified().ok(), identity))
 }
 
-struct Watch {
+fn restamp(files: &FileStamps) -> FileStamps {
+    files.keys().map(|path| (path.clone(), stamp(path))).collect()
+}
+
+/// The operating system, with a note of how each file looked just before it was first read.
+#[derive(Default)]
+struct Recorder(Mutex<FileStamps>);
+
+impl Recorder {
+    fn note(&self, path: &Path) {
+        let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        files.entry(path.to_owned()).or_insert_with(|| stamp(path));
+    }
+}
+
+impl World for Recorder {
+    fn read(&self, path: &Path) -> io::Result<String> {
+        self.note(path);
+        System.read(path)
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Option<Vec<OsString>>> {
+        // A file that only lies in a folder of rules, such as the store, must not be watched.
+        if path.is_dir() {
+            self.note(path);
+        }
+        System.list(path)
+    }
+
+    fn now(&self) -> f64 {
+        System.now()
+    }
+
+    fn random_seed(&self) -> u64 {
+        System.random_seed()
+    }
+}
+
+impl Libraries for Recorder {
+    fn open(&self, path: &Path, pinned: Option<&str>) -> Result<Arc<Library>, Diagnostic> {
+        self.note(&library_file(path));
+        System.open(path, pinned)
+    }
+
+    fn find(&self, hash: &str) -> Option<Arc<Library>> {
+        System.find(hash)
+    }
+}
+
+/// Loads a policy, and returns the files that the result depends on.
+pub(super) fn load_recorded(load: &Load) -> (Result<Loaded, Error>, FileStamps) {
+    let recorder = Arc::new(Recorder::default());
+    let loaded = load(&Host { world: recorder.clone(), libraries: Some(recorder.clone()) });
+    (loaded, std::mem::take(&mut recorder.0.lock().unwrap_or_else(PoisonError::into_inner)))
+}
+
+pub(super) struct Watch {
     service: Arc<Service>,
-    last: Look,
-    /// As of the last attempt to load.
-    tried: Look,
+    load: Load,
+    /// As the last attempt to load found them.
+    tried: FileStamps,
+    /// As the last poll found them.
+    polled: FileStamps,
 }
 
-/// It watches until the result is dropped.
-pub(super) fn watch(services: Vec<Arc<Service>>) -> io::Result<impl Sized> {
+/// Polls until the result is dropped.
+pub(super) fn start(mut watches: Vec<Watch>) -> io::Result<impl Sized> {
     let (stop, stopped) = mpsc::channel::<()>();
-    let watch = |service| Watch { service, last: Look::new(), tried: Look::new() };
-    let mut watches: Vec<Watch> = services.into_iter().map(watch).collect();
-    std::thread::Builder::new().name("reload".to_owned()).spawn(move || {
-        while stopped.recv_timeout(BETWEEN_LOOKS) == Err(mpsc::RecvTimeoutError::Timeout) {
-            watches.iter_mut().for_each(Watch::tick);
+    let thread = std::thread::Builder::new().name("reload".to_owned()).spawn(move || {
+        while stopped.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+            watches.iter_mut().for_each(Watch::poll);
         }
     })?;
-    Ok(stop)
+    Ok(Polling(Some((stop, thread))))
+}
+
+struct Polling(Option<(mpsc::Sender<()>, std::thread::JoinHandle<()>)>);
+
+impl Drop for Polling {
+    /// The thread shares the engines, which must be dropped before the process ends to close the store.
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
 }
 
 impl Watch {
-    fn look(&self) -> Look {
-        let live = self.service.live();
-        let files = live.lineup.deciders.all().flat_map(|policy| policy.files());
-        let mark = |path: &PathBuf| std::fs::metadata(path).ok().map(|it| mark(&it));
-        files
-            .chain(self.service.origin.params.iter().cloned())
-            .map(|path| (path.clone(), mark(&path)))
-            .collect()
+    pub fn new(service: Arc<Service>, load: Load, tried: FileStamps) -> Self {
+        Self { service, load, polled: tried.clone(), tried }
     }
 
-    fn tick(&mut self) {
-        let look = self.look();
-        let is_still = std::mem::replace(&mut self.last, look.clone()) == look;
-        // What a broken edit lacks may be a file that isn't watched yet.
-        if !is_still || look == self.tried && self.service.problem.load().is_none() {
+    fn poll(&mut self) {
+        let earlier = std::mem::replace(&mut self.polled, restamp(&self.tried));
+        if self.polled != earlier || self.polled == self.tried {
             return;
         }
-        let loaded = (self.service.origin.load)().and_then(|next| self.accept(next));
-        if self.look() == look {
-            self.tried = look;
-            self.settle(loaded);
+        let (loaded, files) = load_recorded(&self.load);
+        // If a file changed while it was being loaded, a later poll tries again.
+        if restamp(&files) == files {
+            self.tried = files;
+            self.report(loaded.and_then(|loaded| self.deploy(loaded)));
         }
     }
 
-    fn accept(&self, next: Live) -> Result<Live, Error> {
-        let (live, name) = (self.service.live(), &self.service.name);
-        if next.lineup.name() != name {
-            let message = format!("`{name}` has been renamed `{}`", next.lineup.name());
-            return Err(Diagnostic::error("reload", message)
-                .with_hint("restart the server to rename it")
-                .into());
+    fn deploy(&self, Loaded { deployment: next, examples }: Loaded) -> Result<(), Error> {
+        let Service { name: policy, engine, metrics, .. } = &*self.service;
+        if next.name() != policy {
+            let error = Diagnostic::error("reload", format!("`{policy}` has been renamed `{}`", next.name()));
+            return Err(error.with_hint("restart the server to rename it").into());
         }
-        for seat in [Seat::Primary, Seat::Baseline, Seat::Candidate] {
-            next.lineup.deciders.get(seat).check_follows(live.lineup.deciders.get(seat))?;
+        let hashes = |it: &Deployment| [Role::Primary, Role::Candidate].map(|role| it.hash(role).to_owned());
+        if hashes(&next) != hashes(&engine.deployment()) {
+            engine.reload(next)?;
+            tracing::info!(policy, hash = engine.deployment().version.hash, "reloaded");
+            metrics.count_reload(policy, "loaded");
+            metrics.initialize(&engine.deployment());
         }
-        Ok(next)
+        self.service.examples.store(Arc::new(examples));
+        Ok(())
     }
 
-    fn settle(&self, loaded: Result<Live, Error>) {
-        let Service { name: policy, live, problem, metrics, .. } = &*self.service;
-        metrics.set_stale(policy, loaded.is_err());
-        match loaded {
-            Ok(next) => {
-                let hashes =
-                    |it: &Live| [Seat::Primary, Seat::Candidate].map(|seat| it.lineup.hash(seat).to_owned());
-                if hashes(&next) != hashes(&live.load()) {
-                    tracing::info!(policy, hash = next.lineup.version.hash, "reloaded");
-                    metrics.count_reload(policy, "loaded");
-                    metrics.expect(&next.lineup);
-                    live.store(Arc::new(next));
-                }
-                problem.store(None);
-            }
-            Err(error) => {
-                if problem
-                    .swap(Some(Arc::new(error.to_string())))
-                    .is_none_or(|told| *told != error.to_string())
-                {
-                    tracing::error!(
-                        policy,
-                        "the edit doesn't load, so the last good policy serves\n{error}\n"
-                    );
-                    metrics.count_reload(policy, "refused");
-                }
-            }
+    fn report(&self, result: Result<(), Error>) {
+        let Service { name: policy, problem, metrics, .. } = &*self.service;
+        metrics.set_stale(policy, result.is_err());
+        if let Err(error) = &result {
+            tracing::error!(policy, "the edit doesn't load, so the last good policy serves\n{error}\n");
+            metrics.count_reload(policy, "refused");
         }
+        problem.store(result.err().map(|error| Arc::new(error.to_string())));
     }
 }

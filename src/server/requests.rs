@@ -14,12 +14,13 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json};
 
-use super::Server;
-use super::refusal::Refusal;
-use super::service::Service;
-use crate::document::json;
-use crate::feedback::Occasion;
-use crate::knowledge::Scope;
+use super::reply::ApiError;
+use super::service::{Operation, Service};
+use super::state::Server;
+use crate::data::document::json;
+use crate::data::time::parse_time;
+use crate::engine::RequestContext;
+use crate::engine::graph::Scope;
 
 pub(super) const LARGEST_BODY: usize = 8 << 20;
 pub(super) const LARGEST_BATCH: usize = 1000;
@@ -57,6 +58,31 @@ impl TryFrom<String> for Name {
     }
 }
 
+/// Unix seconds, or text such as `2030-01-31T09:00:00Z`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "WrittenTime")]
+#[schemars(inline)]
+pub(super) struct Time(f64);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a time is Unix seconds, or text such as `2030-01-31T09:00:00Z`")]
+#[schemars(inline)]
+enum WrittenTime {
+    Seconds(f64),
+    Text(#[schemars(extend("format" = "date-time"))] String),
+}
+
+impl TryFrom<WrittenTime> for Time {
+    type Error = String;
+
+    fn try_from(time: WrittenTime) -> Result<Self, String> {
+        match time {
+            WrittenTime::Seconds(seconds) => Ok(Self(seconds)),
+            WrittenTime::Text(text) => parse_time(&text).map(Self),
+        }
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `state`")]
 #[schemars(inline)]
@@ -65,26 +91,30 @@ pub(super) struct Decide {
     pub state: Box<RawValue>,
     /// Its earlier decisions are `history.session`.
     session: Option<Name>,
-    /// What rules see as `now`, in Unix seconds.
-    time: Option<f64>,
+    /// What rules see as `now`.
+    time: Option<Time>,
     /// What exploration draws from.
     #[schemars(range(max = u64::MAX))]
     seed: Option<u64>,
 }
 
-/// A state to decide for.
-pub(super) struct Ask {
-    pub state: Box<RawValue>,
-    pub occasion: Occasion,
+impl Decide {
+    pub fn operation(self, idempotency_key: Option<String>) -> Operation {
+        Operation::Decide(self.state, context(self.session, self.time, self.seed, idempotency_key))
+    }
 }
 
-impl Decide {
-    pub fn ask(self, idempotency_key: Option<String>) -> Ask {
-        let session = self.session.map(|name| name.0);
-        Ask {
-            state: self.state,
-            occasion: Occasion { session, time: self.time, seed: self.seed, idempotency_key },
-        }
+pub(super) fn context(
+    session: Option<Name>,
+    time: Option<Time>,
+    seed: Option<u64>,
+    idempotency_key: Option<String>,
+) -> RequestContext {
+    RequestContext {
+        session: session.map(|name| name.0),
+        time: time.map(|time| time.0),
+        seed,
+        idempotency_key,
     }
 }
 
@@ -102,7 +132,7 @@ pub(super) struct Explain {
     pub state: Box<RawValue>,
     /// With a store, rules see its history as the next decision would.
     pub session: Option<Name>,
-    pub time: Option<f64>,
+    pub time: Option<Time>,
     #[schemars(range(max = u64::MAX))]
     pub seed: Option<u64>,
     /// Laid over the policy's own, for this request alone.
@@ -136,15 +166,15 @@ pub(super) fn scope(tenant: Option<Name>, project: Option<Name>) -> Scope {
     Scope::new(tenant.map_or(usual.tenant, |name| name.0), project.map_or(usual.project, |name| name.0))
 }
 
-fn malformed(cause: impl std::fmt::Display) -> Refusal {
-    Refusal::new("request", format!("the request can't be read: {cause}"))
+fn malformed(cause: impl std::fmt::Display) -> ApiError {
+    ApiError::new("request", format!("the request can't be read: {cause}"))
 }
 
 /// JSON text that is within the limits.
 pub(super) struct Body(pub String);
 
 impl Body {
-    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
         if !self.0.trim_start().starts_with('{') {
             return Err(malformed("its body must be a JSON object"));
         }
@@ -154,29 +184,29 @@ impl Body {
 }
 
 impl<S: Sync> FromRequest<S> for Body {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         // A form can't send this type, and another site's script must ask first.
         let media =
             request.headers().get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok()?.split(';').next());
         if !media.is_some_and(|media| media.trim().eq_ignore_ascii_case("application/json")) {
-            return Err(Refusal::new("content-type", "a request needs `Content-Type: application/json`"));
+            return Err(ApiError::new("content-type", "a request needs `Content-Type: application/json`"));
         }
         let too_large =
-            || Refusal::new("too-large", format!("a body has at most {} MiB", LARGEST_BODY >> 20));
+            || ApiError::new("too-large", format!("a body has at most {} MiB", LARGEST_BODY >> 20));
         if request.body().size_hint().lower() > LARGEST_BODY as u64 {
             return Err(too_large());
         }
         let late =
-            |_| Refusal::new("timeout", format!("the body took over {} seconds to come", TO_SEND.as_secs()));
+            |_| ApiError::new("timeout", format!("the body took over {} seconds to come", TO_SEND.as_secs()));
         let read = tokio::time::timeout(TO_SEND, Limited::new(request.into_body(), LARGEST_BODY).collect());
         let read = read.await.map_err(late)?;
         let read = read
             .map_err(|error| if error.is::<LengthLimitError>() { too_large() } else { malformed(error) })?;
         let bytes = read.to_bytes();
         let text = std::str::from_utf8(&bytes).map_err(|_| malformed("it isn't UTF-8"))?;
-        json::check_size(text).map_err(|cause| Refusal::new("too-large", cause))?;
+        json::check_size(text).map_err(|cause| ApiError::new("too-large", cause))?;
         Ok(Self(text.trim_start_matches('\u{feff}').to_owned()))
     }
 }
@@ -185,9 +215,9 @@ impl<S: Sync> FromRequest<S> for Body {
 pub(super) struct Served(pub Arc<Service>, pub String);
 
 impl FromRequestParts<Arc<Server>> for Served {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, ApiError> {
         #[derive(Deserialize)]
         struct Steps {
             name: String,
@@ -202,9 +232,9 @@ impl FromRequestParts<Arc<Server>> for Served {
 pub(super) struct IdempotencyKey(pub Option<String>);
 
 impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         let Some(given) = parts.headers.get("idempotency-key") else { return Ok(Self(None)) };
         let key = given.to_str().ok().filter(|key| (1..=LONGEST_NAME).contains(&key.len()));
         let key =
@@ -213,6 +243,6 @@ impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
     }
 }
 
-pub(super) fn query<T: DeserializeOwned>(uri: &axum::http::Uri) -> Result<T, Refusal> {
+pub(super) fn query<T: DeserializeOwned>(uri: &axum::http::Uri) -> Result<T, ApiError> {
     Query::try_from_uri(uri).map(|Query(query)| query).map_err(malformed)
 }

@@ -1,51 +1,126 @@
-//! One served policy: the version that is live, and why a newer one isn't.
+//! One served policy: its engine, where it is loaded from, and why a newer version isn't live.
 
-use std::path::PathBuf;
+use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use serde_json::Value as Json;
+use serde_json::value::RawValue;
 
 use super::metrics::Metrics;
-use super::unstored::Retries;
+use super::reply::raw_json;
+use crate::data::document::Node;
 use crate::diagnostic::Error;
-use crate::feedback::Lineup;
+use crate::engine::{
+    Batch, Database, Deployment, Engine, OutcomeRecord, Request, RequestContext, Role, Shadow, Workspace,
+};
+use crate::policy::Host;
 
-/// Where a policy comes from. Only the command line says.
-pub(crate) struct Origin {
-    pub load: Box<dyn Fn() -> Result<Live, Error> + Send + Sync>,
-    /// Files that it reads beside the policy's own.
-    pub params: Vec<PathBuf>,
+thread_local! {
+    static WORKSPACE: RefCell<Workspace> = RefCell::default();
 }
 
-pub(crate) struct Live {
-    pub lineup: Arc<Lineup>,
+/// Loads a policy's files through the host that it is given. Only the command line supplies one.
+pub(crate) type Load = Box<dyn Fn(&Host) -> Result<Loaded, Error> + Send + Sync>;
+
+pub(crate) struct Loaded {
+    pub deployment: Deployment,
     /// The names and states of its test cases.
     pub examples: Vec<Json>,
 }
 
 pub(super) struct Service {
     pub name: String,
-    pub origin: Origin,
-    pub live: ArcSwap<Live>,
+    pub engine: Engine,
+    pub examples: ArcSwap<Vec<Json>>,
     /// Why the files, as they are now, don't load.
     pub problem: ArcSwapOption<String>,
-    /// The last report, and the marks of what it was made from.
+    /// What the last report was made from, and that report.
     pub report: ArcSwapOption<(Json, String)>,
-    pub retries: Retries,
     pub metrics: Arc<Metrics>,
+    has_reached_store: AtomicBool,
 }
 
+/// Something that a request asks of a policy's engine.
+pub(super) enum Operation {
+    Decide(Box<RawValue>, RequestContext),
+    Record(Node),
+    /// Finds out whether the server is ready.
+    Probe,
+}
+
+/// An operation that has succeeded, but whose transaction may not have committed yet.
+enum Performed {
+    Decision { json: Box<RawValue>, role: Option<Role>, choice: Option<String>, shadow: Option<Shadow> },
+    Outcome(OutcomeRecord),
+    Probe,
+}
+
+/// The JSON that answers an operation, or why it failed.
+pub(super) type Answer = Result<Box<RawValue>, Error>;
+
 impl Service {
-    pub fn new(origin: Origin, metrics: Arc<Metrics>) -> Result<Self, Error> {
-        let (live, (problem, report, retries)) = ((origin.load)()?, Default::default());
-        let name = live.lineup.name().to_owned();
+    pub fn new(Loaded { deployment, examples }: Loaded, database: Database, metrics: Arc<Metrics>) -> Self {
+        let (name, (problem, report, has_reached_store)) = (deployment.name().to_owned(), Default::default());
         metrics.set_stale(&name, false);
-        metrics.expect(&live.lineup);
-        Ok(Self { name, origin, live: ArcSwap::from_pointee(live), problem, report, retries, metrics })
+        metrics.initialize(&deployment);
+        let (engine, examples) = (Engine::new(deployment, database), ArcSwap::from_pointee(examples));
+        Self { name, engine, examples, problem, report, metrics, has_reached_store }
     }
 
-    pub fn live(&self) -> arc_swap::Guard<Arc<Live>> {
-        self.live.load()
+    /// Whether a request must wait its turn at the store.
+    pub fn uses_journal(&self, context: &RequestContext) -> bool {
+        self.engine.uses_journal(&self.engine.deployment(), context)
+    }
+
+    /// Performs operations in one transaction, each within the span of its request.
+    pub fn perform<'a>(
+        &self,
+        operations: impl Iterator<Item = (&'a tracing::Span, &'a Operation)> + Clone,
+    ) -> Result<Vec<Answer>, Error> {
+        let deployment = self.engine.deployment();
+        let completed = self.engine.batch_under(&deployment, |batch| -> Vec<_> {
+            operations.clone().map(|(span, it)| span.in_scope(|| self.perform_one(batch, it))).collect()
+        });
+        let publish = |performed: Result<Performed, Error>| Ok(self.publish(&deployment, performed?));
+        Ok(completed?.value.into_iter().map(publish).collect())
+    }
+
+    fn perform_one(&self, batch: &mut Batch<'_>, operation: &Operation) -> Result<Performed, Error> {
+        match operation {
+            Operation::Decide(state, context) => WORKSPACE.with_borrow_mut(|work| {
+                let response = batch.decide(&Request::new(state.get(), context), work)?;
+                let (json, choice) = (raw_json(&response), response.decision.choice().map(str::to_owned));
+                Ok(Performed::Decision { json, choice, role: response.role, shadow: response.shadow })
+            }),
+            Operation::Record(report) => batch.record(report).map(Performed::Outcome),
+            // A policy that may decide without its store stays ready through an outage. It must have
+            // reached the store once, though, or it wouldn't know whether it has been rolled back.
+            Operation::Probe => match batch.probe() {
+                Err(failure) if !self.has_reached_store.load(Ordering::Relaxed) => Err(failure),
+                _ => {
+                    self.has_reached_store.store(true, Ordering::Relaxed);
+                    Ok(Performed::Probe)
+                }
+            },
+        }
+    }
+
+    /// Counts an operation that has been committed, and returns its answer.
+    fn publish(&self, deployment: &Deployment, performed: Performed) -> Box<RawValue> {
+        match performed {
+            Performed::Decision { json, role, choice, shadow } => {
+                if let Some(role) = role {
+                    self.metrics.count_decision(deployment, role, choice.as_deref(), shadow.as_ref());
+                }
+                json
+            }
+            Performed::Outcome(record) => {
+                self.metrics.count_outcome(&self.name, &record);
+                raw_json(&record)
+            }
+            Performed::Probe => Box::default(),
+        }
     }
 }

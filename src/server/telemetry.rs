@@ -21,7 +21,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::{Layer, SubscriberExt};
 
-use super::unstarted;
+use super::start_failure;
 use crate::diagnostic::Diagnostic;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -84,11 +84,11 @@ fn resource() -> Resource {
 }
 
 fn provider((name, endpoint): (String, String)) -> Result<SdkTracerProvider, Diagnostic> {
-    let uri = endpoint.parse().map_err(|_| unstarted(format!("`{name}` isn't a URL")))?;
-    let client = crate::model::http::client(&uri, timeout()).map_err(unstarted)?;
+    let uri = endpoint.parse().map_err(|_| start_failure(format!("`{name}` isn't a URL")))?;
+    let client = crate::agent::model::http::client(&uri, timeout()).map_err(start_failure)?;
     let exporter = SpanExporter::builder().with_http().with_http_client(Collector(client)).build();
     let builder = SdkTracerProvider::builder().with_resource(resource());
-    Ok(builder.with_batch_exporter(exporter.map_err(unstarted)?).build())
+    Ok(builder.with_batch_exporter(exporter.map_err(start_failure)?).build())
 }
 
 /// The specification asks for a warning, not a failure, when a variable has a value that can't be followed.

@@ -9,13 +9,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Done, storing};
+use super::{HandlerResult, storing};
+use crate::agent::model::Chat;
 use crate::agent::{Effects, Failure, Task};
 use crate::context::{Layer, Memory, tokens_in};
+use crate::data::schema::Type;
 use crate::diagnostic::{Error, abridge, abridge_to, list};
 use crate::graph::{Change, Name, NodeDetails};
-use crate::model::Chat;
-use crate::types::Type;
 
 const MOST_EDGES: usize = 200;
 const LONGEST_LABEL: usize = 200;
@@ -68,13 +68,13 @@ pub(super) fn ask(task: &Task<'_>, call: &Call, data: Json) -> Result<String, Fa
     Ok(reply.text.map_err(Error::from)?)
 }
 
-pub(super) fn answer(task: &Task<'_>) -> Done {
+pub(super) fn answer(task: &Task<'_>) -> HandlerResult {
     Ok(Effects { answer: Some(ask(task, &task.parameters()?, quoted(task))?), ..Effects::default() })
 }
 
 /// The router is given those of `subject`, `prompt_chars`, `digit_share` and `budget` that its state has.
 /// The model is its option's `model`, or else its choice.
-pub(super) fn answer_with_routing(task: &Task<'_>) -> Done {
+pub(super) fn answer_with_routing(task: &Task<'_>) -> HandlerResult {
     let (router, data) = (task.router.ok_or("no router is configured")?, quoted(task));
     let prompt = || {
         task.items()
@@ -113,7 +113,7 @@ struct ExtractedEdge {
 }
 
 /// The model can only add, and only if all of what it gives is sound.
-pub(super) fn extract_graph(task: &Task<'_>) -> Done {
+pub(super) fn extract_graph(task: &Task<'_>) -> HandlerResult {
     let reply = ask(task, &task.parameters()?, quoted(task))?;
     let refused =
         |cause: &dyn std::fmt::Display| Failure::from(format!("the model's graph can't be used: {cause}"));
@@ -161,7 +161,7 @@ struct Reflect {
 }
 
 /// The oldest memory that is left takes those most like it, until too few remain or the estimate is used up.
-pub(super) fn reflect(task: &Task<'_>) -> Done {
+pub(super) fn reflect(task: &Task<'_>) -> HandlerResult {
     let (Reflect { most, cluster_size, level }, mut call) = (task.parameters()?, task.parameters::<Call>()?);
     let (wanted_tokens, mut has_skipped) = (call.max_tokens, false);
     let mut waiting =

@@ -2,17 +2,17 @@
 
 use serde::Deserialize;
 
-use super::{Done, calling};
+use super::{HandlerResult, calling};
 use crate::agent::state::total;
 use crate::agent::{Effects, Item, Task};
 use crate::context::tokens_in;
-use crate::prose;
+use crate::data::text as prose;
 
-fn with_context(items: Vec<Item>) -> Done {
+fn with_context(items: Vec<Item>) -> HandlerResult {
     Ok(Effects { context: Some(items), ..Effects::default() })
 }
 
-pub(super) fn rerank(task: &Task<'_>) -> Done {
+pub(super) fn rerank(task: &Task<'_>) -> HandlerResult {
     let mut items = task.items().to_vec();
     items.sort_by(|left, right| right.relevance.total_cmp(&left.relevance));
     with_context(items)
@@ -34,7 +34,7 @@ enum Worth {
 }
 
 /// Drops the least worthy, and leaves the rest in their order.
-pub(super) fn prune(task: &Task<'_>) -> Done {
+pub(super) fn prune(task: &Task<'_>) -> HandlerResult {
     let (Prune { by, target, least_kept }, mut items) = (task.parameters()?, task.items().to_vec());
     let worth = |item: &Item| match by {
         Worth::Importance => item.importance,
@@ -56,7 +56,7 @@ struct Summarize {
     by_model: bool,
 }
 
-pub(super) fn summarize(task: &Task<'_>) -> Done {
+pub(super) fn summarize(task: &Task<'_>) -> HandlerResult {
     let Summarize { ratio, by_model } = task.parameters()?;
     let (items, mut left) = (task.items(), (ratio * task.state.context.tokens as f64) as u64);
     if by_model {

@@ -11,8 +11,8 @@ use super::executor::STOP;
 use super::{Effects, Failure, Handler, Task};
 use crate::context::Layer;
 
-type Done = Result<Effects, Failure>;
-type Run = fn(&Task<'_>) -> Done;
+type HandlerResult = Result<Effects, Failure>;
+type Run = fn(&Task<'_>) -> HandlerResult;
 
 const ALL: [(&str, Run); 20] = [
     ("retrieve_episodic", |task| retrieving::from_layer(task, Layer::Episodic)),

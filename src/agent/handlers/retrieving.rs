@@ -4,13 +4,13 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
-use super::Done;
+use super::HandlerResult;
 use crate::agent::state::stability;
 use crate::agent::{Effects, Item, Task};
 use crate::context::{Layer, Memory, Method, Query, Settings};
+use crate::data::time::SECONDS_A_DAY;
 use crate::diagnostic::Error;
 use crate::graph::WalkSettings;
-use crate::time::SECONDS_A_DAY;
 
 /// The memories that the graph leads to from the query, by position, with scores up to 1.
 fn walked(task: &Task<'_>, depth: u8) -> Vec<(usize, f64)> {
@@ -28,7 +28,7 @@ fn take(
     positions: impl IntoIterator<Item = usize>,
     (most, tokens): (usize, u64),
     relevance: impl Fn(usize) -> f64,
-) -> Done {
+) -> HandlerResult {
     let (mut held, mut left, mut found) = (task.held(), tokens.min(task.state.budget.tokens), Vec::new());
     for position in positions {
         let memory = &task.memories.all()[position];
@@ -65,7 +65,7 @@ impl FromLayer {
     }
 }
 
-pub(super) fn from_layer(task: &Task<'_>, layer: Layer) -> Done {
+pub(super) fn from_layer(task: &Task<'_>, layer: Layer) -> HandlerResult {
     let wanted: FromLayer = task.parameters()?;
     let matches = task.memories.matches(task.query, false).map_err(Error::from)?;
     let by_graph: HashMap<usize, f64> =
@@ -95,7 +95,7 @@ struct Hybrid {
     selection: Settings,
 }
 
-pub(super) fn hybrid(task: &Task<'_>) -> Done {
+pub(super) fn hybrid(task: &Task<'_>) -> HandlerResult {
     let Hybrid { method, beta, depth, graph_weight, context_tokens, selection: settings } =
         task.parameters()?;
     let boosts =
@@ -124,7 +124,7 @@ struct Around {
     most_tokens: u64,
 }
 
-pub(super) fn traverse(task: &Task<'_>) -> Done {
+pub(super) fn traverse(task: &Task<'_>) -> HandlerResult {
     let (Around { depth, most_tokens }, matches) =
         (task.parameters()?, task.memories.matches(task.query, false).map_err(Error::from)?);
     let positions = walked(task, depth).into_iter().map(|(position, _)| position);
@@ -132,7 +132,7 @@ pub(super) fn traverse(task: &Task<'_>) -> Done {
 }
 
 /// The memories beside those that are held: in their threads, and then in the graph.
-pub(super) fn expand(task: &Task<'_>) -> Done {
+pub(super) fn expand(task: &Task<'_>) -> HandlerResult {
     let (Around { depth, most_tokens }, matches) =
         (task.parameters()?, task.memories.matches(task.query, false).map_err(Error::from)?);
     let in_threads =

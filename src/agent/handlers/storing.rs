@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::Done;
+use super::HandlerResult;
 use crate::agent::{Effects, Failure, Task};
 use crate::context::{Layer, Memory, Signature};
+use crate::data::time::SECONDS_A_DAY;
 use crate::graph::{Change, Name};
-use crate::time::SECONDS_A_DAY;
 
-fn stored(memories: Vec<Memory>) -> Done {
+fn stored(memories: Vec<Memory>) -> HandlerResult {
     Ok(Effects { memories, ..Effects::default() })
 }
 
@@ -72,7 +72,7 @@ struct Consolidate {
 }
 
 /// The most important of each group of alike memories goes up a layer. The others stay, and point to it.
-pub(super) fn consolidate(task: &Task<'_>) -> Done {
+pub(super) fn consolidate(task: &Task<'_>) -> HandlerResult {
     let (wanted, now) = (task.parameters::<Consolidate>()?, task.state.identity.time);
     let is_ready = |memory: &Memory| {
         memory.layer == wanted.layer
@@ -104,7 +104,7 @@ struct Update {
     consolidate: Option<bool>,
 }
 
-pub(super) fn update_memory(task: &Task<'_>) -> Done {
+pub(super) fn update_memory(task: &Task<'_>) -> HandlerResult {
     let (update, now) = (task.parameters::<Update>()?, task.state.identity.time);
     let id = update.memory.unwrap_or_else(|| fresh_id(task, "note"));
     let mut memory = match (task.memories.get(&id), update.content) {
@@ -132,7 +132,7 @@ struct Cluster {
 }
 
 /// A cluster is named by the id of its first member.
-pub(super) fn cluster(task: &Task<'_>) -> Done {
+pub(super) fn cluster(task: &Task<'_>) -> HandlerResult {
     let Cluster { most, threshold } = task.parameters()?;
     let clusters =
         groups(newest(task, most, |_| true), threshold).into_iter().filter(|group| group.len() > 1);
@@ -155,7 +155,7 @@ enum Operation {
     SweepOrphans,
 }
 
-pub(super) fn update_graph(task: &Task<'_>) -> Done {
+pub(super) fn update_graph(task: &Task<'_>) -> HandlerResult {
     let change = match task.parameters()? {
         Operation::AddNode { label } => Change::AddNode(label, None),
         Operation::AddEdge { source, relation, target } => {

@@ -8,15 +8,16 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::Stored;
-use crate::cli::decide::{Answers, Tally};
-use crate::cli::output::{self, Done};
+use crate::cli::answers::{Answers, Printer};
+use crate::cli::output::{self, CliResult};
+use crate::cli::records::{Batch, Record, Records};
+use crate::data::document::pointer_path;
+use crate::data::time::optional_time;
 use crate::diagnostic::{Diagnostic, Error, count, hex};
-use crate::document::pointer_path;
-use crate::document::records::{Batch, Record, Records};
+use crate::engine::Database;
+use crate::engine::graph::{Bookmark, KnowledgeGraph};
 use crate::graph::Graph;
-use crate::knowledge::{Bookmark, Knowledge};
-use crate::policy::Applied;
-use crate::time::optional_time;
+use crate::policy::GraphUpdate;
 
 const MOST_BOOKMARKS: usize = 32;
 
@@ -45,7 +46,7 @@ pub(in crate::cli) struct Apply {
 struct Line<'a> {
     record: usize,
     #[serde(flatten)]
-    applied: &'a Applied,
+    applied: &'a GraphUpdate,
 }
 
 /// How far this run has read, and how far an earlier run got with the same input.
@@ -121,7 +122,7 @@ fn check_first_time(graph: &Graph, record: &Record<'_>, batch: &Batch, path: &[S
 }
 
 impl Apply {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let policy = self.stored.options.load(&self.stored.policy)?;
         let ty = policy.observation_type()?.clone();
         let time_path = pointer_path(&policy.graph_settings().time);
@@ -131,17 +132,16 @@ impl Apply {
                 .expecting(columns)
                 .with_time_at(time_path.clone())
         };
-        let open = || Knowledge::open(&policy, &self.stored.store, &self.stored.scope.scope());
-        let may_exist =
-            self.stored.store.exists() || crate::store::is_url(&self.stored.store.to_string_lossy());
+        let open = || KnowledgeGraph::open(&policy, &self.stored.store, &self.stored.scope.scope());
+        let may_exist = Database::new(&self.stored.store).may_exist();
         let mut knowledge = match (self.dry_run, may_exist) {
-            (true, false) => Knowledge::in_memory(&policy),
+            (true, false) => KnowledgeGraph::in_memory(&policy),
             (true, true) => open()?.unstored(),
             (false, _) => open()?,
         };
         knowledge.observer.gives_conditions = self.explain;
-        let (mut progress, mut tally, before) =
-            (Progress::default(), Tally::default(), knowledge.graph.ledger.observations);
+        let (mut progress, mut printer, before) =
+            (Progress::default(), Printer::default(), knowledge.graph.ledger.observations);
         for batch in records {
             let batch = batch?;
             // Nothing is printed before it is stored, and the bookmark is stored with it.
@@ -150,7 +150,7 @@ impl Apply {
                 for record in batch.records() {
                     let mut result = Ok(());
                     if progress.take(&record, &knowledge.bookmarks, self.resume)? {
-                        let Knowledge { observer, graph, .. } = knowledge;
+                        let KnowledgeGraph { observer, graph, .. } = knowledge;
                         let applied = check_first_time(graph, &record, &batch, &time_path)
                             .and_then(|()| observer.apply(graph, record.text(&[]), || record.node(&[])));
                         (result, has_gone_on) =
@@ -161,7 +161,7 @@ impl Apply {
                 has_gone_on.then(|| progress.mark(&mut knowledge.bookmarks));
                 Ok(answers)
             })?;
-            tally.print(answers, &mut io::stdout())?;
+            printer.print(answers, &mut io::stdout())?;
         }
         if self.resume
             && progress.earlier.as_ref().is_some_and(|earlier| earlier.records > progress.read.records)
@@ -172,14 +172,18 @@ impl Apply {
         let alerts = knowledge.transaction(|knowledge| knowledge.observer.alerts(&mut knowledge.graph))?;
         if !alerts.is_empty() {
             let (mut answers, time) = (Answers::default(), knowledge.graph.ledger.time);
-            self.show(progress.read.records, &Applied { time, alerts, ..Applied::default() }, &mut answers);
-            tally.print(answers, &mut io::stdout())?;
+            self.show(
+                progress.read.records,
+                &GraphUpdate { time, alerts, ..GraphUpdate::default() },
+                &mut answers,
+            );
+            printer.print(answers, &mut io::stdout())?;
         }
         self.sum_up(&knowledge, knowledge.graph.ledger.observations.saturating_sub(before), &progress);
-        tally.finish()
+        printer.finish()
     }
 
-    fn show(&self, record: usize, applied: &Applied, answers: &mut Answers) {
+    fn show(&self, record: usize, applied: &GraphUpdate, answers: &mut Answers) {
         match applied.alerts.is_empty() {
             true if self.quiet => {}
             _ if self.stored.json => answers.add(&Line { record, applied }),
@@ -193,19 +197,19 @@ impl Apply {
         }
     }
 
-    fn sum_up(&self, knowledge: &Knowledge, applied: u64, progress: &Progress) {
+    fn sum_up(&self, knowledge: &KnowledgeGraph, applied: u64, progress: &Progress) {
         let (verb, has) = if self.dry_run { ("would apply", "would have") } else { ("applied", "has") };
         let (nodes, edges) =
             (count(knowledge.graph.node_count(), "node"), count(knowledge.graph.edge_count(), "edge"));
-        output::tell(format_args!(
+        output::note(format_args!(
             "{verb} {}; the graph {has} {nodes} and {edges}",
             count(applied as usize, "observation")
         ));
         match progress.earlier.as_ref().map(|earlier| count(earlier.records, "record")) {
             Some(records) if self.resume => {
-                output::tell(format_args!("skipped {records} that an earlier run got through"))
+                output::note(format_args!("skipped {records} that an earlier run got through"))
             }
-            Some(_) => output::tell(
+            Some(_) => output::note(
                 "an earlier input started with the same record; `--resume` would have skipped what it held",
             ),
             None => {}

@@ -7,9 +7,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Stored, format};
-use crate::cli::output::{self, Done};
+use crate::cli::output::{self, CliResult};
 use crate::diagnostic::{Diagnostic, count};
-use crate::document::read_large;
+use crate::engine::system::read_large;
 use crate::graph::formats::{Format, GraphFile};
 use crate::graph::{Imported, Settings};
 
@@ -29,7 +29,7 @@ pub(in crate::cli) struct Import {
 }
 
 impl Import {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let file = self.file.as_deref();
         let GraphFile { mut document, places, taken_ids, is_undirected } =
             format(self.format, file).read(&read_large(file)?)?;
@@ -41,7 +41,7 @@ impl Import {
         let imported = knowledge.transaction(|knowledge| {
             let imported =
                 knowledge.graph.atomically(|graph| Arc::make_mut(graph).import(document, taken_ids));
-            imported.map_err(|flaw| places.blame(flaw).with_note("nothing was imported"))
+            imported.map_err(|error| places.annotate(error).with_note("nothing was imported"))
         })?;
         output::show(&warnings(&imported, is_undirected, &knowledge.graph.settings));
         let Imported { joined, dropped, expired } = imported;

@@ -11,12 +11,12 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 
 use super::args::PolicyArgs;
-use super::output::{self, Done};
+use super::output::{self, CliResult};
 use crate::diagnostic::{Diagnostic, Error, abridge};
+use crate::engine::graph::{KnowledgeGraph, stored_graph};
+use crate::engine::store;
 use crate::graph::Graph;
 use crate::graph::formats::Format;
-use crate::knowledge::{Knowledge, stored_graph};
-use crate::store::{self, Place};
 
 #[derive(Subcommand)]
 pub(super) enum Verb {
@@ -37,7 +37,7 @@ pub(super) enum Verb {
 }
 
 impl Verb {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         match self {
             Self::Apply(verb) => verb.run(),
             Self::Stats(stored) => read::stats(&stored),
@@ -70,12 +70,12 @@ pub(super) struct Stored {
 impl Stored {
     fn read(&self) -> Result<Graph, Error> {
         let policy = self.options.load(&self.policy)?;
-        let mut store = store::open(Place::Existing(&self.store))?;
+        let mut store = store::open_existing(&self.store)?;
         Ok(stored_graph(&mut *store, &self.scope.scope(), Some(policy.graph_settings()))?)
     }
 
-    fn open(&self) -> Result<Knowledge, Error> {
-        Knowledge::open(&self.options.load(&self.policy)?, &self.store, &self.scope.scope())
+    fn open(&self) -> Result<KnowledgeGraph, Error> {
+        KnowledgeGraph::open(&self.options.load(&self.policy)?, &self.store, &self.scope.scope())
     }
 }
 
@@ -105,7 +105,7 @@ pub(super) struct Export {
 }
 
 impl Export {
-    fn run(self) -> Done {
+    fn run(self) -> CliResult {
         let graph = self.stored.read()?;
         let find = |name: &String| {
             let unknown =

@@ -6,13 +6,13 @@ use clap::Args;
 use serde_json::json;
 
 use super::Stored;
-use crate::cli::output::{self, Done};
+use crate::analysis::report::graph as figures;
+use crate::cli::output::{self, CliResult};
 use crate::diagnostic::Diagnostic;
-use crate::graph::{Change, Graph, Name, Recalled};
-use crate::report::graph as figures;
-use crate::table::{brief, plain_table};
+use crate::diagnostic::table::{brief, plain_table};
+use crate::graph::{Change, Graph, Name, ReachedMemory};
 
-pub(super) fn stats(stored: &Stored) -> Done {
+pub(super) fn stats(stored: &Stored) -> CliResult {
     let statistics = stored.read()?.statistics();
     if stored.json {
         return output::print_json(&statistics);
@@ -40,7 +40,7 @@ pub(in crate::cli) struct Walk {
 }
 
 impl Walk {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let graph = self.stored.read()?;
         let walk = graph.walk(&self.text.or(self.query).unwrap_or_default(), graph.settings.walk);
         if self.stored.json {
@@ -49,9 +49,10 @@ impl Walk {
         if walk.nodes.is_empty() {
             return output::print("The query names no node.");
         }
-        let list = |all: &[Recalled]| {
-            let row =
-                |it: &Recalled| vec![it.id.to_string(), format!("{:.3}", it.score), it.path.join(" -> ")];
+        let list = |all: &[ReachedMemory]| {
+            let row = |it: &ReachedMemory| {
+                vec![it.id.to_string(), format!("{:.3}", it.score), it.path.join(" -> ")]
+            };
             if all.is_empty() {
                 "  none".to_owned()
             } else {
@@ -72,7 +73,7 @@ pub(in crate::cli) struct Convergence {
 }
 
 impl Convergence {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let convergence = self.stored.read()?.convergence(self.last.unwrap_or(usize::MAX));
         if self.stored.json {
             return output::print_json(&convergence);
@@ -99,7 +100,7 @@ pub(in crate::cli) struct Resolve {
 }
 
 impl Resolve {
-    pub fn run(self) -> Done {
+    pub fn run(self) -> CliResult {
         let lines = if self.merge {
             self.stored.open()?.transaction(|knowledge| {
                 let (lines, merges) = self.proposals(&knowledge.graph)?;
@@ -123,7 +124,12 @@ impl Resolve {
                 let names = json!({"id": kept.id, "label": kept.label, "merged_id": merged.id, "merged_label": merged.label, "likeness": likeness});
                 names.to_string()
             } else {
-                crate::table::printable(&format!("{}  {} <- {}", brief(likeness), kept.label, merged.label))
+                crate::diagnostic::table::printable(&format!(
+                    "{}  {} <- {}",
+                    brief(likeness),
+                    kept.label,
+                    merged.label
+                ))
             };
             Some((line, Change::Merge(Name::Id(Arc::clone(&kept.id)), Name::Id(Arc::clone(&merged.id)))))
         };

@@ -14,9 +14,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 
-use super::{Export, Flaw, GraphJson, TakenIds};
+use super::{Export, GraphError, GraphJson, TakenIds};
+use crate::data::document::{Part, json};
 use crate::diagnostic::{Diagnostic, Source, abridge};
-use crate::document::{Part, json};
 
 const EXACT: &str = "exact";
 /// The most nodes and edges that a file may hold together. A few bytes of a file can take a kilobyte to import.
@@ -198,7 +198,7 @@ impl Flat {
         exact
             .iter()
             .filter(|exact| exact.is_object())
-            .for_each(|exact| crate::document::overlay(&mut json, exact));
+            .for_each(|exact| crate::data::document::overlay(&mut json, exact));
         serde_json::from_value(json).map_err(|error| (error.to_string(), self.place.clone()))
     }
 }
@@ -239,16 +239,16 @@ pub(crate) struct Places {
 }
 
 impl Places {
-    pub fn blame(&self, flaw: Flaw) -> Diagnostic {
-        let place = match (&self.lists, flaw.path.as_slice()) {
+    pub fn annotate(&self, error: GraphError) -> Diagnostic {
+        let place = match (&self.lists, error.path.as_slice()) {
             (Some(lists), [list, position, ..]) => {
                 let places = &lists[usize::from(list == "edges")];
                 position.parse().ok().and_then(|at: usize| places.get(at)).cloned().unwrap_or_default()
             }
             (Some(_), _) => 0..0,
-            _ => json::locate(&self.source.text, &flaw.path, Part::Value),
+            _ => json::locate(&self.source.text, &error.path, Part::Value),
         };
-        Diagnostic::error("graph", flaw.message).at(&self.source.span(place))
+        Diagnostic::error("graph", error.message).at(&self.source.span(place))
     }
 }
 

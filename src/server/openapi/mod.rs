@@ -12,12 +12,12 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value as Json, json};
 
-use super::Server;
 use super::browsing::LARGEST_PAGE;
-use super::refusal::{self, RefusalJson};
+use super::reply;
+use super::reply::ApiErrorJson;
 use super::requests::{Batch, Decide, Explain, Observe, Outcome};
-use super::unstored::Stamped;
-use crate::feedback::Recorded;
+use super::state::Server;
+use crate::engine::{OutcomeRecord, ResponseJson};
 use crate::policy::{ExplanationJson, Policy};
 
 const SCHEMAS: &str = "#/components/schemas";
@@ -68,12 +68,12 @@ impl Description {
 
     /// `name` is for the `operationId`. `more` has any `requestBody`, which makes it a POST, and any `parameters`.
     fn route(&mut self, (path, name): (String, String), summary: &str, answer: Json, mut more: Json) {
-        let reply = |about: &str, schema| json!({"description": about, "content": {"application/json": {"schema": schema}}});
+        let reply = |info: &str, schema| json!({"description": info, "content": {"application/json": {"schema": schema}}});
         let id = unique(&name, |id| self.operation_ids.contains(id));
         self.operation_ids.insert(id.clone());
         more["operationId"] = id.into();
         more["summary"] = summary.into();
-        more["responses"] = json!({"200": reply("Done", answer), "default": reply("Refused", self.answer::<RefusalJson<'_>>())});
+        more["responses"] = json!({"200": reply("Done", answer), "default": reply("Refused", self.answer::<ApiErrorJson<'_>>())});
         let method = if more["requestBody"].is_object() { "post" } else { "get" };
         self.paths.insert(path, json!({method: more}));
     }
@@ -91,7 +91,7 @@ impl Description {
         };
         let key =
             [parameter("header", "Idempotency-Key", json!({"type": "string", "pattern": "^[!-~]{1,256}$"}))];
-        let (decision, refused) = (self.answer::<Stamped<'_>>(), self.answer::<RefusalJson<'_>>());
+        let (decision, refused) = (self.answer::<ResponseJson<'_>>(), self.answer::<ApiErrorJson<'_>>());
         self.route(
             at("", "describe"),
             "The policy's schema, params and declarations",
@@ -117,7 +117,7 @@ impl Description {
         if !has_store {
             return;
         }
-        let (answer, body) = (self.answer::<Recorded>(), request::<Outcome>(&component));
+        let (answer, body) = (self.answer::<OutcomeRecord>(), request::<Outcome>(&component));
         self.route(
             at("/outcomes", "record_outcome"),
             "Record a decision's outcome",
@@ -175,10 +175,10 @@ pub(super) async fn describe(State(server): State<Arc<Server>>) -> Response {
         json!({}),
     );
     for service in &server.services {
-        all.policy(&service.live().lineup.deciders.primary, server.store.is_some());
+        all.policy(&service.engine.deployment().policies.primary, service.engine.database().is_ok());
     }
     all.schemas.extend(all.answers.take_definitions(true));
-    let security = if server.guard.has_token() { json!([{"token": []}]) } else { json!([]) };
+    let security = if server.has_token { json!([{"token": []}]) } else { json!([]) };
     let document = json!({
         "openapi": "3.1.0",
         "info": {"title": "Outweigh", "version": env!("CARGO_PKG_VERSION")},
@@ -186,5 +186,5 @@ pub(super) async fn describe(State(server): State<Arc<Server>>) -> Response {
         "paths": all.paths,
         "components": {"schemas": all.schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     });
-    refusal::json(document.to_string())
+    reply::json_text(document.to_string())
 }

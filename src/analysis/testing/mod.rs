@@ -1,0 +1,308 @@
+//! A policy's own tests: cases in YAML, each a state and part of the decision that it should get.
+
+mod difference;
+mod observing;
+mod render;
+mod search;
+mod shrink;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde_json::value::to_raw_value;
+use serde_json::{Map, Value as Json};
+
+pub(crate) use self::search::{Findings, holds, search};
+use crate::data::document::{Document, Node, Part};
+use crate::data::schema::Validator;
+use crate::data::time::parse_time;
+use crate::data::value::Heap;
+use crate::diagnostic::{Diagnostic, Error, Span, suggest};
+use crate::lang::runtime::DeclarationInfo;
+use crate::policy::history::{Cutoff, Entry, Window};
+use crate::policy::{Decision, Definition, HistoryView, Overlay, Overrides, Policy, State};
+
+/// A file of test cases for an Outweigh policy.
+#[derive(JsonSchema)]
+#[schemars(title = "Outweigh test cases")]
+#[expect(dead_code, reason = "it is here for its schema; cases are read with their positions")]
+pub(crate) struct Cases(Vec<Case>);
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("if" = {"required": ["observations"]}, "else" = {"required": ["state"]}))]
+#[expect(dead_code, reason = "it is here for its schema; cases are read with their positions")]
+struct Case {
+    name: String,
+    state: Option<Json>,
+    /// In place of `state`: what the policy's actions apply to an empty graph.
+    observations: Option<Vec<Json>>,
+    /// The policy's default if left out.
+    profile: Option<String>,
+    /// Laid over the profile's.
+    params: Option<Map<String, Json>>,
+    /// `now`, in Unix seconds or as `2030-01-31T09:00:00Z`. 0 if left out.
+    #[schemars(extend("type" = ["number", "string"]))]
+    time: Option<Json>,
+    /// What exploration draws from. 0 if left out.
+    seed: Option<u64>,
+    /// Earlier decisions, oldest first: one list for every view, or a list for each by its name.
+    /// An entry has `choice`, and any of `state` (this case's if left out), `outcome`, `reward`, `confidence`, `time`.
+    #[schemars(extend("type" = ["array", "object"]))]
+    history: Option<Json>,
+    /// Part of the decision. It may also have `scores`, by id, and `error`, a part of the message.
+    #[schemars(extend("minProperties" = 1))]
+    expect: Map<String, Json>,
+}
+
+pub(crate) struct Report {
+    pub cases: Vec<CaseResult>,
+    /// The rules, reviews and actions, of any profile, that no case fired.
+    pub unfired: Vec<(String, Span)>,
+    /// The results of the search, for each profile.
+    pub searches: Vec<(Policy, Findings)>,
+    /// An error for each invariant that neither a case nor a generated input was checked against.
+    pub untried: Vec<Diagnostic>,
+}
+
+/// Settings of the search for states that break invariants.
+#[derive(Clone, Copy)]
+pub(crate) struct Effort {
+    /// The number of states for each profile. If left out, it depends on whether there are invariants.
+    pub states: Option<usize>,
+    pub seed: u64,
+}
+
+pub(crate) struct CaseResult {
+    pub name: String,
+    pub result: Outcome,
+}
+
+pub(crate) enum Outcome {
+    Passed,
+    /// The decision wasn't the expected one.
+    Failed(Vec<Diagnostic>),
+    /// There was no decision to compare.
+    Errored(Error),
+}
+
+pub(crate) fn cases(definition: &mut Definition) -> Result<Vec<Node>, Error> {
+    let (validator, mut cases, mut mistakes) = (Validator::of::<Cases>()?, Vec::new(), Vec::new());
+    for source in definition.sources(&definition.root.child("tests").items(), &["yaml", "yml", "json"])? {
+        for file in Document::parse_all(&source)?.into_iter().map(Node::from) {
+            mistakes.extend(validator.check("a file of cases", &file).err().into_iter().flatten());
+            cases.extend(file.items());
+        }
+    }
+    Error::unless_empty(mistakes).map(|()| cases)
+}
+
+/// A case's own profile and params win over those in `adjustments`.
+pub(crate) fn run(
+    definition: &mut Definition,
+    overrides: &Overrides,
+    effort: Effort,
+) -> Result<Report, Error> {
+    let (policies, _) = definition.check(overrides)?;
+    let mut unfired = BTreeMap::new();
+    for rule in policies
+        .iter()
+        .flat_map(|policy| policy.actors().chain(policy.observing()))
+        .filter(|actor| actor.keyword != "scorer")
+    {
+        unfired.insert(
+            (rule.span.source().name.clone(), rule.span.range().start),
+            (rule.name.clone(), rule.span.clone()),
+        );
+    }
+    let mut runner = Runner::new(overrides);
+    let cases = cases(definition)?;
+    let try_case = |case: &Node| CaseResult {
+        name: case.json()["name"].as_str().unwrap_or_default().to_owned(),
+        result: runner.run_case(definition, case).unwrap_or_else(Outcome::Errored),
+    };
+    let bases: Vec<&Json> = cases.iter().filter_map(|case| case.json().get("state")).collect();
+    let search = |policy: Policy| {
+        let usual = if policy.invariants().iter().all(Vec::is_empty) { 1000 } else { 10_000 };
+        let findings = search(&policy, &bases, (effort.states.unwrap_or(usual), effort.seed));
+        (policy, findings)
+    };
+    let results = cases.iter().map(try_case).collect();
+    let searches: Vec<_> = policies.into_iter().map(search).collect();
+    Ok(Report {
+        cases: results,
+        untried: untried(&searches, runner.tried),
+        searches,
+        unfired: unfired.into_values().filter(|(name, _)| !runner.fired.contains(name)).collect(),
+    })
+}
+
+/// Returns the mistakes in a policy's test files that can be found without running the cases.
+pub(crate) fn check(definition: &mut Definition, overrides: &Overrides) -> Result<(), Error> {
+    let (mut runner, mut mistakes) = (Runner::new(overrides), Vec::new());
+    // A case that expects an error may be invalid on purpose.
+    for case in cases(definition)?.iter().filter(|case| case.json()["expect"]["error"].is_null()) {
+        let read = runner.policy(definition, case).and_then(|policy| match case.json()["observations"] {
+            Json::Array(_) => Ok(()),
+            _ => read_state(&policy, case).map(drop),
+        });
+        mistakes.extend(read.err().into_iter().flatten());
+    }
+    Error::unless_empty(mistakes)
+}
+
+/// Returns an error for each invariant that was never checked. `tried` names those that cases were checked against.
+fn untried(searches: &[(Policy, Findings)], mut tried: BTreeSet<String>) -> Vec<Diagnostic> {
+    let mut unchecked = Vec::new();
+    for (policy, findings) in searches {
+        let [on_decisions, on_graphs] = policy.invariants();
+        for (invariants, tries, input, key) in [
+            (on_decisions, findings.decided(), "state", "a valid `state`"),
+            (on_graphs, findings.observations, "observation", "valid `observations`"),
+        ] {
+            if tries > 0 {
+                tried.extend(invariants.iter().map(|it| it.name.clone()));
+            } else {
+                unchecked.extend(invariants.into_iter().map(|it| (it, input, key)));
+            }
+        }
+    }
+    // Adding the name to `tried` reports each invariant once, however many profiles have it.
+    unchecked.retain(|(invariant, ..)| tried.insert(invariant.name.clone()));
+    let error = |(invariant, input, key): (&DeclarationInfo, &str, &str)| {
+        Diagnostic::error("invariant", format!("the {} was tried on no {input}", invariant.title()))
+            .at(&invariant.span)
+            .with_hint(format!(
+                "add a case with {key} to a file under `tests`; cases are checked against invariants too"
+            ))
+    };
+    unchecked.into_iter().map(error).collect()
+}
+
+struct Runner<'a> {
+    overrides: &'a Overrides,
+    /// The policies that have been built, by the profile and params of their cases.
+    built: HashMap<String, Policy>,
+    fired: BTreeSet<String>,
+    /// The invariants that at least one case was checked against.
+    tried: BTreeSet<String>,
+}
+
+impl<'a> Runner<'a> {
+    fn new(overrides: &'a Overrides) -> Self {
+        Self { overrides, built: HashMap::new(), fired: BTreeSet::new(), tried: BTreeSet::new() }
+    }
+
+    fn run_case(&mut self, definition: &mut Definition, case: &Node) -> Result<Outcome, Error> {
+        let expect = case.child("expect");
+        let mut broken_invariants = Vec::new();
+        let tried = self.policy(definition, case).and_then(|policy| {
+            let [on_decisions, on_graphs] = policy.invariants();
+            if let Some(observations) = case.json()["observations"].as_array() {
+                let observed = observing::observe(&policy, case, &mut broken_invariants)?;
+                if !observations.is_empty() {
+                    self.tried.extend(on_graphs.iter().map(|it| it.name.clone()));
+                }
+                return Ok(observed);
+            }
+            let mut decision = Decision::default();
+            broken_invariants = policy.broken_invariants(&read_state(&policy, case)?, &mut decision)?;
+            self.tried.extend(on_decisions.iter().map(|it| it.name.clone()));
+            Ok((comparable(&decision)?, decision.fired().map(str::to_owned).collect()))
+        });
+        let actual = match tried {
+            Ok((actual, fired)) => {
+                self.fired.extend(fired);
+                actual
+            }
+            Err(error) if !expect.json()["error"].is_null() => {
+                serde_json::json!({"error": {"message": error.one_line()}})
+            }
+            Err(error) => return Err(error),
+        };
+        let mut differences = difference::between(&expect, &actual);
+        differences.extend(broken_invariants.into_iter().map(|breach| breach.cause));
+        // A case that `on_error` answers would otherwise pass by luck.
+        if let (Some(fault), None) = (actual["error"]["message"].as_str(), expect.json().get("error")) {
+            let unexpected = Diagnostic::error("test", format!("`on_error` made this choice, after {fault}"));
+            differences.push(
+                unexpected.at(&expect.span(Part::Key)).with_hint("if that is meant, expect an `error`"),
+            );
+        }
+        Ok(if differences.is_empty() { Outcome::Passed } else { Outcome::Failed(differences) })
+    }
+
+    fn policy(&mut self, definition: &mut Definition, case: &Node) -> Result<Policy, Error> {
+        let (profile, params) = (case.child("profile"), case.child("params"));
+        let key = format!("{} {}", profile.json(), params.json());
+        if let Some(policy) = self.built.get(&key) {
+            return Ok(policy.clone());
+        }
+        let mut overrides = self.overrides.clone();
+        if let Some(name) = profile.json().as_str() {
+            definition.profile(Some(name)).map_err(|unknown| unknown.at(&profile.span(Part::Value)))?;
+            overrides.profile = Some(name.to_owned());
+        }
+        overrides.overlays.push(Overlay::Params(params));
+        let policy = definition.build(&overrides)?;
+        self.built.insert(key, policy.clone());
+        Ok(policy)
+    }
+}
+
+/// Reads a case's state, with its time, seed and history.
+fn read_state(policy: &Policy, case: &Node) -> Result<State, Error> {
+    let time = match &case.json()["time"] {
+        Json::String(text) => parse_time(text).map_err(|cause| case.child("time").error("schema", cause))?,
+        other => other.as_f64().unwrap_or(0.0),
+    };
+    let mut state = State::blank(time);
+    state.set_draw(policy.draw_for_test(case.json()["seed"].as_u64().unwrap_or(0)));
+    policy.read_node(&case.child("state"), &mut state)?;
+    state.set_history(past(policy, case)?);
+    Ok(state)
+}
+
+/// Reads a case's history into each of the policy's views.
+fn past(policy: &Policy, case: &Node) -> Result<Vec<Arc<Heap>>, Error> {
+    let written = case.child("history");
+    let names = || policy.views().iter().map(|view| view.name.as_str());
+    if let Some(unknown) =
+        written.json().as_object().and_then(|all| all.keys().find(|key| names().all(|it| it != *key)))
+    {
+        let mistake = written.child(unknown).error("unknown-field", format!("there is no view `{unknown}`"));
+        return Err(mistake.with_optional_hint(suggest(unknown, names())).into());
+    }
+    let entry = |(number, node): (usize, &Node)| -> Result<Entry, Error> {
+        let state =
+            if node.json().get("state").is_some() { node.child("state") } else { case.child("state") };
+        policy.read_node(&state, &mut State::blank(0.0))?;
+        if !node.json()["outcome"].is_null() {
+            policy.check_outcome(&node.child("outcome"))?;
+        }
+        let entry = Entry { state: to_raw_value(state.json()).ok(), ..Entry::from_line(node.json(), number) };
+        let known = policy.layout().option(&entry, true, &mut Heap::default()).map(|_| entry);
+        Ok(known
+            .ok_or_else(|| node.child("choice").error("unknown-option", "the policy has no such option"))?)
+    };
+    let view = |(position, view): (usize, &HistoryView)| {
+        let nodes =
+            if written.json().is_object() { written.child(&view.name).items() } else { written.items() };
+        let entries = nodes.iter().enumerate().map(entry).collect::<Result<Vec<_>, _>>()?;
+        let cutoff = Cutoff { epoch: 0, decisions: u64::MAX, outcomes: u64::MAX };
+        Ok(Window::new(position, view.bound, entries).heap(policy.layout(), cutoff))
+    };
+    policy.views().iter().enumerate().map(view).collect()
+}
+
+/// The decision as JSON, with `scores` by id and a null `error` for cases to name.
+fn comparable(decision: &Decision) -> Result<Json, Diagnostic> {
+    let mut json = crate::policy::to_json(decision)?;
+    let mut scores = Map::new();
+    for ranked in decision.ranking() {
+        scores.entry(ranked.id).or_insert(ranked.score.into());
+    }
+    json["scores"] = scores.into();
+    json["error"] = json["error"].take();
+    Ok(json)
+}

@@ -1,0 +1,194 @@
+//! Files and streams of records: JSON in any layout, YAML or CSV. Each record comes out as JSON text.
+
+mod csv;
+mod header;
+mod numbers;
+mod rows;
+mod split;
+mod totals;
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use crate::data::document::{Document, Node, descend, json, unreadable};
+use crate::diagnostic::{Diagnostic, Source};
+use crate::engine::system::{decoded, read_source};
+
+/// The most that one record may take up.
+const LARGEST_RECORD_MIB: usize = 32;
+const RECORDS_PER_BATCH: usize = 1024;
+
+/// Turns a CSV cell into the value that its column, a path into the record, should hold.
+pub(crate) type CellReader = Box<dyn Fn(&[String], &str) -> Option<Json> + Send>;
+
+/// Where records come from, a batch at a time. A batch is what could be read without waiting.
+pub(crate) struct Records {
+    name: Arc<str>,
+    reader: Reader,
+    count: usize,
+}
+
+enum Reader {
+    Json(split::Splitter),
+    Csv(Box<csv::Table>),
+    Yaml(std::vec::IntoIter<Node>),
+}
+
+/// Records that were read together.
+pub(crate) struct Batch {
+    name: Arc<str>,
+    /// The number of the latest record, in this batch or an earlier one.
+    last_number: usize,
+    text: String,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    number: usize,
+    text: Result<Range<usize>, String>,
+    origin: Origin,
+}
+
+enum Origin {
+    /// The text is as it stands in the file, at this line and column.
+    Text(usize, usize),
+    /// The text was made from the row at this line.
+    Row(usize),
+    Node(Node),
+}
+
+impl Records {
+    /// The file's extension picks the format. No path, or `-`, means JSON on standard input.
+    pub fn open(path: Option<&Path>, cells: CellReader) -> Result<Self, Diagnostic> {
+        let Some(path) = path.filter(|path| *path != Path::new("-")) else {
+            let splitter = split::Splitter::new(Box::new(decoded(std::io::stdin())), true);
+            return Ok(Self { name: "<stdin>".into(), reader: Reader::Json(splitter), count: 0 });
+        };
+        let open = || -> Result<Box<dyn Read + Send>, Diagnostic> {
+            Ok(Box::new(decoded(std::fs::File::open(path).map_err(|error| unreadable(path, &error))?)))
+        };
+        let reader = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("csv" | "tsv") => Reader::Csv(Box::new(csv::Table::new(open()?, cells))),
+            Some("yaml" | "yml") => {
+                let documents = Document::parse_all(&read_source(path)?)?;
+                Reader::Yaml(
+                    documents
+                        .into_iter()
+                        .flat_map(|it| Node::from(it).items())
+                        .collect::<Vec<_>>()
+                        .into_iter(),
+                )
+            }
+            _ => Reader::Json(split::Splitter::new(open()?, !path.is_file())),
+        };
+        Ok(Self { name: path.display().to_string().into(), reader, count: 0 })
+    }
+
+    /// Names the fields that a table's records can have, by which its header is found and read.
+    pub fn expecting(mut self, fields: Vec<crate::data::document::Path>) -> Self {
+        if let Reader::Csv(table) = &mut self.reader {
+            table.expected = fields;
+        }
+        self
+    }
+
+    /// Names the field that holds a time, so that a table's dates there aren't taken for Unix seconds.
+    pub fn with_time_at(mut self, field: crate::data::document::Path) -> Self {
+        if let Reader::Csv(table) = &mut self.reader {
+            table.time = Some(field);
+        }
+        self
+    }
+}
+
+impl Iterator for Records {
+    type Item = Result<Batch, Diagnostic>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut batch = Batch {
+            name: Arc::clone(&self.name),
+            last_number: self.count,
+            text: String::new(),
+            entries: Vec::new(),
+        };
+        let filled = match &mut self.reader {
+            Reader::Json(splitter) => splitter.fill(&mut batch),
+            Reader::Csv(table) => table.fill(&mut batch),
+            Reader::Yaml(nodes) => {
+                nodes
+                    .take(RECORDS_PER_BATCH)
+                    .for_each(|node| batch.push(&node.json().to_string(), Origin::Node(node)));
+                Ok(())
+            }
+        };
+        self.count = batch.last_number;
+        match filled {
+            Err(error) => Some(Err(unreadable(Path::new(&*self.name), &error))),
+            Ok(()) => (!batch.entries.is_empty()).then_some(Ok(batch)),
+        }
+    }
+}
+
+impl Batch {
+    fn push(&mut self, text: &str, origin: Origin) {
+        let range = json::check_size(text).map(|()| self.text.len()..self.text.len() + text.len());
+        self.text.extend(range.is_ok().then_some(text));
+        self.add(range, origin);
+    }
+
+    fn refuse(&mut self, cause: impl Into<String>, line: usize) {
+        self.add(Err(cause.into()), Origin::Row(line));
+    }
+
+    fn add(&mut self, text: Result<Range<usize>, String>, origin: Origin) {
+        self.last_number += 1;
+        self.entries.push(Entry { number: self.last_number, text, origin });
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        self.entries.iter().map(|entry| Record { number: entry.number, batch: self, entry })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Record<'a> {
+    /// Counted from 1. A table's row of empty cells has a number, though it is no record.
+    pub number: usize,
+    batch: &'a Batch,
+    entry: &'a Entry,
+}
+
+impl<'a> Record<'a> {
+    /// The JSON at `path` within the record, unchecked. If there is none, [`Self::node`] says why.
+    pub fn text(&self, path: &[String]) -> Option<&'a str> {
+        let whole = &self.batch.text[self.entry.text.clone().ok()?];
+        path.iter().try_fold(whole, |text, step| json::child(text, step))
+    }
+
+    /// The value at `path` within the record, with its place in the file.
+    pub fn node(&self, path: &[String]) -> Result<Node, Diagnostic> {
+        let (line, column) = match &self.entry.origin {
+            Origin::Node(node) => return within(node, path),
+            Origin::Text(line, column) => (*line, Some(*column)),
+            Origin::Row(line) => (*line, None),
+        };
+        let source = |text: &str| Source::excerpt(&*self.batch.name, text, line, column);
+        match &self.entry.text {
+            Ok(range) => {
+                within(&Document::parse_json(&source(&self.batch.text[range.clone()]))?.into(), path)
+            }
+            Err(cause) => Err(Diagnostic::error("syntax", cause).at(&source("").span(0..0))),
+        }
+    }
+}
+
+fn within(record: &Node, path: &[String]) -> Result<Node, Diagnostic> {
+    match descend(record.json(), path) {
+        Some(_) => Ok(record.descendant(path)),
+        None => Err(record.error("schema", format!("the record has nothing at `/{}`", path.join("/")))),
+    }
+}

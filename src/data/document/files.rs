@@ -1,0 +1,165 @@
+//! The files of a policy. Each is read once and kept, so the policy can be built again without a disk.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use super::{Document, Node};
+use crate::data::world::World;
+use crate::diagnostic::{Diagnostic, Source};
+
+const DEEPEST_FOLDER: usize = 16;
+
+/// Files by their path from one folder.
+#[derive(Clone, Default)]
+pub(crate) struct Files {
+    /// The world and the folder in which to look for a file that isn't kept yet. `None` in a snapshot.
+    origin: Option<(Arc<dyn World>, PathBuf)>,
+    kept: BTreeMap<PathBuf, Arc<Source>>,
+    used: BTreeSet<PathBuf>,
+}
+
+impl fmt::Debug for Files {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.kept.keys()).finish()
+    }
+}
+
+impl Files {
+    /// The files around `file`, and its path among them.
+    pub fn around(world: Arc<dyn World>, file: &Path) -> (Self, PathBuf) {
+        let (folder, name) = match (file.parent(), file.file_name()) {
+            (Some(folder), Some(name)) => (folder, Path::new(name)),
+            _ => (Path::new(""), file),
+        };
+        (Self { origin: Some((world, folder.to_owned())), ..Self::default() }, name.to_owned())
+    }
+
+    /// A snapshot that holds just these files.
+    pub fn in_memory(files: impl IntoIterator<Item = (PathBuf, String)>) -> Self {
+        let source =
+            |(path, text): (PathBuf, String)| (tidy(&path), Source::new(path.display().to_string(), text));
+        Self { kept: files.into_iter().map(source).collect(), ..Self::default() }
+    }
+
+    /// The files that have been read.
+    pub fn used(&self) -> impl Iterator<Item = (&PathBuf, &Arc<Source>)> {
+        self.kept.iter().filter(|(path, _)| self.used.contains(*path))
+    }
+
+    /// A file's path in the world. `None` in a snapshot.
+    pub fn full_path(&self, path: &Path) -> Option<PathBuf> {
+        self.origin.as_ref().map(|(_, folder)| folder.join(path))
+    }
+
+    pub fn kept(&self) -> impl Iterator<Item = (&PathBuf, &Arc<Source>)> {
+        self.kept.iter()
+    }
+
+    /// The files that have been read, with no way to read more.
+    pub fn snapshot(&self) -> Self {
+        Self {
+            kept: self.used().map(|(path, source)| (path.clone(), Arc::clone(source))).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn read(&mut self, path: &Path) -> Result<Arc<Source>, Diagnostic> {
+        let key = tidy(path);
+        self.used.insert(key.clone());
+        if let Some(source) = self.kept.get(&key) {
+            return Ok(Arc::clone(source));
+        }
+        let Some((world, folder)) = &self.origin else {
+            return Err(unreadable(path, &io::ErrorKind::NotFound.into()));
+        };
+        let source = read_source(&**world, &folder.join(path))?;
+        self.kept.insert(key, Arc::clone(&source));
+        Ok(source)
+    }
+
+    pub fn document(&mut self, path: &Path) -> Result<Node, Diagnostic> {
+        Ok(Document::parse(&self.read(path)?)?.into())
+    }
+
+    /// A file itself, or the files under a folder that have one of the extensions, in order of their paths.
+    pub fn expand(&mut self, path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Diagnostic> {
+        let key = tidy(path);
+        let found = match &self.origin {
+            Some((world, folder)) => {
+                list(&**world, folder, path, DEEPEST_FOLDER).map_err(|error| unreadable(path, &error))?
+            }
+            None if self.kept.contains_key(&key) => None,
+            None => {
+                let is_inside =
+                    |kept: &&PathBuf| kept.strip_prefix(&key).is_ok_and(|rest| !rest.starts_with(".."));
+                Some(self.kept.keys().filter(is_inside).cloned().collect())
+            }
+        };
+        let Some(mut found) = found else { return Ok(vec![path.to_owned()]) };
+        found.retain(|file| has_extension(file, extensions));
+        found.sort();
+        if found.is_empty() {
+            let message = format!("`{}` holds no .{} files", path.display(), extensions.join(" or ."));
+            return Err(Diagnostic::error("file", message));
+        }
+        Ok(found)
+    }
+}
+
+fn has_extension(file: &Path, extensions: &[&str]) -> bool {
+    extensions.iter().any(|wanted| file.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted)))
+}
+
+/// All the files under a folder, by their paths from `root`. `None` if it isn't a folder.
+fn list(world: &dyn World, root: &Path, folder: &Path, depth: usize) -> io::Result<Option<Vec<PathBuf>>> {
+    let Some(names) = world.list(&root.join(folder))? else { return Ok(None) };
+    let depth = depth.checked_sub(1).ok_or_else(|| io::Error::other("its folders nest too deeply"))?;
+    let mut found = Vec::new();
+    // Editors and archives leave hidden files, such as `._a.rhai`, that aren't the user's.
+    for name in names.into_iter().filter(|name| !name.as_encoded_bytes().starts_with(b".")) {
+        let path = folder.join(name);
+        found.extend(list(world, root, &path, depth)?.unwrap_or_else(|| vec![path]));
+    }
+    Ok(Some(found))
+}
+
+pub(crate) fn read_source(world: &dyn World, path: &Path) -> Result<Arc<Source>, Diagnostic> {
+    source_from(&tidy(path), world.read(path))
+}
+
+/// Makes a source of the result of reading a file. Line ends become `\n`, and a byte-order mark is dropped.
+pub(crate) fn source_from(name: &Path, text: io::Result<String>) -> Result<Arc<Source>, Diagnostic> {
+    let mut text = text.map_err(|error| unreadable(name, &error))?;
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n");
+    }
+    Ok(Source::new(name.display().to_string(), text))
+}
+
+pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound => "there is no such file".to_owned(),
+        io::ErrorKind::IsADirectory => "it is a folder".to_owned(),
+        io::ErrorKind::InvalidData => "it isn't UTF-8 text".to_owned(),
+        _ => error.to_string(),
+    };
+    Diagnostic::error("file", format!("can't read `{}`: {cause}", path.display()))
+}
+
+/// The path without `.`, and without `..` where it undoes a step.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if tidied.file_name().is_some() => drop(tidied.pop()),
+            other => tidied.push(other),
+        }
+    }
+    tidied
+}

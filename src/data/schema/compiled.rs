@@ -1,0 +1,207 @@
+//! A JSON Schema that is ready to validate data and to read it into typed values.
+
+use std::sync::OnceLock;
+
+use jsonschema::error::ValidationErrorKind;
+use serde::de::{DeserializeSeed, Deserializer};
+use serde_json::Value as Json;
+
+use super::reader::{self, Reader};
+use super::shape::{Shape, Shaper};
+use super::{Lenient, Type, Violation, violation};
+use crate::data::document::{self, Node, Part};
+use crate::data::value::{Constants, Heap, Value, View};
+use crate::diagnostic::{Diagnostic, Error};
+
+/// Checks data against all of a schema, and says what is wrong in words.
+#[derive(Debug)]
+pub(crate) struct Validator {
+    json: Json,
+    /// An inferred schema is valid and is seldom needed, so it is compiled only on first use.
+    compiled: OnceLock<Option<jsonschema::Validator>>,
+}
+
+impl Validator {
+    /// For the schema that schemars generates of a type.
+    pub fn of<T: schemars::JsonSchema>() -> Result<Self, Error> {
+        let json = schemars::schema_for!(T).to_value();
+        Self::new(json.clone(), &document::Document::from_json("a generated schema", json).into())
+    }
+
+    /// `origin` is where mistakes in the schema itself are reported.
+    pub fn new(json: Json, origin: &Node) -> Result<Self, Error> {
+        match jsonschema::options().offline().build(&json) {
+            Ok(compiled) => Ok(Self { json, compiled: Some(compiled).into() }),
+            Err(error) => Err(match error.kind() {
+                ValidationErrorKind::Referencing(cause) => {
+                    Diagnostic::error("schema", format!("a `$ref` leads nowhere: {cause}"))
+                        .at(&origin.span(Part::Value))
+                        .with_hint("refer to `#/$defs/NAME`, to a file, or to a part of one such as `api.yaml#/components/schemas/NAME`; nothing is fetched")
+                        .into()
+                }
+                _ => violation::report(violation::explain(&error, &Json::Null), "the schema", origin)
+                    .map(|found| found.within("this isn't a valid schema")),
+            }),
+        }
+    }
+
+    fn compiled(&self) -> Option<&jsonschema::Validator> {
+        self.compiled.get_or_init(|| jsonschema::options().offline().build(&self.json).ok()).as_ref()
+    }
+
+    pub fn violations(&self, data: &Json) -> Vec<Violation> {
+        const MOST_REPORTED: usize = 50;
+        let errors = self.compiled().into_iter().flat_map(|compiled| compiled.iter_errors(data));
+        errors.flat_map(|error| violation::explain(&error, &self.json)).take(MOST_REPORTED).collect()
+    }
+
+    /// `subject` is what messages call the data as a whole, such as "the state".
+    pub fn check(&self, subject: &str, data: &Node) -> Result<(), Error> {
+        match self.violations(data.json()) {
+            none if none.is_empty() => Ok(()),
+            violations => Err(violation::report(violations, subject, data)),
+        }
+    }
+}
+
+/// The type that a schema implies, whether or not its defaults fit.
+pub(crate) fn type_of(schema: &Json) -> Type {
+    Shaper::new(schema, &mut Constants::default()).shape(schema).0.ty()
+}
+
+/// A schema with the type that it gives rules.
+#[derive(Debug)]
+pub(crate) struct Schema {
+    validator: Validator,
+    shape: Shape,
+    /// The shape enforces the whole schema, so valid data never meets the validator.
+    complete: bool,
+    holds_graphs: bool,
+    pub ty: Type,
+}
+
+impl Schema {
+    /// Values read later refer to the symbols and defaults that this adds to `constants`.
+    pub fn new(json: Json, origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
+        Self::with_validator(Validator::new(json, origin)?, origin, constants)
+    }
+
+    fn with_validator(validator: Validator, origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
+        let mut shaper = Shaper::new(&validator.json, constants);
+        let (shape, _) = shaper.shape(&validator.json);
+        let bad_default = |field: &String| {
+            let path = path_of_default(origin.json(), field).unwrap_or_default();
+            Diagnostic::error("schema", format!("the default of `{field}` doesn't fit its own schema"))
+                .at(&origin.descendant(&path).span(Part::Value))
+        };
+        Error::unless_empty(shaper.bad_defaults.iter().map(bad_default).collect())?;
+        let complete = shaper.complete;
+        Ok(Self { ty: shape.ty(), holds_graphs: shape.holds_graphs(), validator, shape, complete })
+    }
+
+    /// The narrowest plain schema that all the samples fit.
+    pub fn inferred(samples: &[&Json], origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
+        let validator = Validator { json: super::infer::infer_schema(samples), compiled: OnceLock::new() };
+        Self::with_validator(validator, origin, constants)
+    }
+
+    /// The error is the position of a path that leads to no field.
+    pub fn lenient(&self, masked: &[document::Path]) -> Result<Lenient, usize> {
+        Lenient::new(self.shape.clone(), masked)
+    }
+
+    pub fn json(&self) -> &Json {
+        &self.validator.json
+    }
+
+    /// How values of another schema, a caller's own type, could fail this one.
+    pub fn disagreements(&self, other: &Json) -> Vec<Diagnostic> {
+        let (given, mut found) = (Shaper::new(other, &mut Constants::default()).shape(other).0, Vec::new());
+        super::agreement::compare(&self.shape, &given, "", &mut found);
+        found
+    }
+
+    pub fn default_at(&self, path: &[String], view: View<'_>) -> Option<Json> {
+        let (last, holders) = path.split_last()?;
+        let holder = holders.iter().try_fold(&self.shape, |shape, key| Some(&shape.field(key)?.shape))?;
+        let field = holder.field(last)?;
+        Some(field.shape.json(view, field.fallback.filter(|value| !value.is_absent())?))
+    }
+
+    pub fn leaves(&self) -> Vec<super::Leaf> {
+        let mut found = Vec::new();
+        self.shape.leaves(&[], &mut found);
+        found
+    }
+
+    /// JSON that reads as this value.
+    pub fn json_of(&self, view: View<'_>, value: Value) -> Json {
+        self.shape.json(view, value)
+    }
+
+    /// Data that is likely to fit. `root` is what the sampler's paths start with.
+    #[cfg(feature = "cli")]
+    pub fn sample(&self, sampler: &mut super::Sampler<'_>, root: &str, base: Option<&Json>) -> Json {
+        sampler.value(&self.shape, &mut vec![root.to_owned()], base)
+    }
+
+    /// Reads valid JSON text in one pass where the schema allows. `None` if anything is wrong with it.
+    pub fn read_text(&self, text: &str, heap: &mut Heap) -> Option<Value> {
+        let mut parser = serde_json::Deserializer::from_str(text);
+        let value = Reader { shape: &self.shape, heap }.deserialize(&mut parser).ok()?;
+        parser.end().ok()?;
+        (self.complete || self.validator.compiled()?.is_valid(&serde_json::from_str(text).ok()?))
+            .then_some(value)
+    }
+
+    /// The same for data in any form, which the validator never sees.
+    pub fn read_direct<'de>(&self, data: impl Deserializer<'de>, heap: &mut Heap) -> Option<Value> {
+        self.complete.then(|| Reader { shape: &self.shape, heap }.deserialize(data).ok())?
+    }
+
+    pub fn read(&self, data: &Json, heap: &mut Heap) -> Result<Value, Vec<Violation>> {
+        self.confirm(data, Reader { shape: &self.shape, heap }.deserialize(data))
+    }
+
+    /// Calls `visit` with each graph within a valid value. Its error is a path in the graph, and a cause.
+    #[inline]
+    pub fn each_graph(
+        &self,
+        view: View<'_>,
+        value: Value,
+        visit: &mut dyn FnMut(Value) -> Result<(), (document::Path, String)>,
+    ) -> Result<(), Violation> {
+        if !self.holds_graphs {
+            return Ok(());
+        }
+        self.shape.each_graph(view, value, visit).map_err(|(path, cause)| Violation::unusable(path, &cause))
+    }
+
+    pub fn constant(&self, data: &Json, constants: &mut Constants) -> Result<Value, Vec<Violation>> {
+        self.confirm(data, reader::constant(&self.shape, data, constants))
+    }
+
+    fn confirm(&self, data: &Json, read: serde_json::Result<Value>) -> Result<Value, Vec<Violation>> {
+        let violations =
+            if read.is_ok() && self.complete { Vec::new() } else { self.validator.violations(data) };
+        match read {
+            _ if !violations.is_empty() => Err(violations),
+            Ok(value) => Ok(value),
+            Err(_) if !data.is_object() && matches!(self.ty, Type::Object(_)) => {
+                Err(vec![Violation::whole("must be a map".to_owned())])
+            }
+            Err(error) => {
+                Err(vec![Violation::whole(format!("can't be read: {}", document::json::cause(&error)))])
+            }
+        }
+    }
+}
+
+fn path_of_default(schema: &Json, field: &str) -> Option<document::Path> {
+    let direct = ["properties", field, "default"];
+    if document::descend(schema, &direct).is_some() {
+        return Some(direct.map(str::to_owned).into());
+    }
+    let mut inner = schema.as_object()?.iter();
+    inner.find_map(|(key, inner)| Some([vec![key.clone()], path_of_default(inner, field)?].concat()))
+}

@@ -1,0 +1,71 @@
+//! The values that a schema allows, one scalar field at a time.
+
+use serde_json::Value as Json;
+
+use super::shape::{Bounds, Form, Shape};
+use crate::data::document::Path;
+use crate::data::value::{Value, View};
+
+/// A scalar field that lies in no array and no graph.
+pub(crate) struct Leaf {
+    pub path: Path,
+    pub allowed: Allowed,
+    pub is_nullable: bool,
+}
+
+pub(crate) enum Allowed {
+    /// In a fixed order.
+    Only(Vec<Value>),
+    Numbers {
+        least: f64,
+        most: f64,
+        are_whole: bool,
+    },
+    Text,
+}
+
+impl Shape {
+    pub(super) fn leaves(&self, path: &[String], found: &mut Vec<Leaf>) {
+        let allowed = match &self.form {
+            Form::Bool => Allowed::Only([false, true].map(Value::Bool).into()),
+            Form::Enum(words) => {
+                let mut words = Vec::from_iter(words);
+                words.sort_unstable_by_key(|(word, _)| *word);
+                Allowed::Only(words.into_iter().map(|(_, value)| *value).collect())
+            }
+            &Form::Int(Bounds(least, most)) => {
+                Allowed::Numbers { least: least.ceil(), most: most.floor(), are_whole: true }
+            }
+            &Form::Float(Bounds(least, most)) => Allowed::Numbers { least, most, are_whole: false },
+            Form::Text { .. } => Allowed::Text,
+            Form::Object(record) if !record.is_graph => {
+                return record.fields.iter().for_each(|field| {
+                    field.shape.leaves(&[path, &[field.name.to_string()]].concat(), found)
+                });
+            }
+            _ => return,
+        };
+        found.push(Leaf { path: path.to_vec(), allowed, is_nullable: self.nullable });
+    }
+
+    /// JSON that reads as this value: a field that was left out, and may not be null, is left out again.
+    pub(super) fn json(&self, view: View<'_>, value: Value) -> Json {
+        match (&self.form, value) {
+            (Form::Array { item, .. }, Value::Array(_)) => {
+                view.items(value).iter().map(|it| item.json(view, *it)).collect()
+            }
+            (Form::Object(record), Value::Map(_)) => {
+                let entry = |(key, value): (&'_ str, Value)| {
+                    let shape = record
+                        .positions
+                        .get(key)
+                        .map_or(&Self::ANY, |position| &record.fields[*position].shape);
+                    let is_left_out = value == Value::Missing || value == Value::Unit && !shape.nullable;
+                    (!is_left_out).then(|| (key.to_owned(), shape.json(view, value)))
+                };
+                view.entries(value).filter_map(entry).collect()
+            }
+            _ => serde_json::to_value(view.show(value)).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Reading back data that was valid when it was stored, and from which fields may have been masked.
+
+use serde::de::DeserializeSeed;
+use serde_json::value::RawValue;
+
+use super::Type;
+use super::reader::Reader;
+use super::shape::{Bounds, Form, Others, Shape};
+use crate::data::document::Path;
+use crate::data::value::{Heap, Value};
+
+/// A schema's layout, in which each masked field is dynamic and missing.
+#[derive(Debug)]
+pub(crate) struct Lenient(Shape);
+
+impl Lenient {
+    pub const ANY: Self = Self(Shape::ANY);
+
+    /// The step of a mask that matches every item of an array and every field of a map.
+    pub const WILDCARD: &str = "*";
+
+    /// The error is the position of a path that leads to no field.
+    pub(super) fn new(mut shape: Shape, masked: &[Path]) -> Result<Self, usize> {
+        masked.iter().position(|path| !open(&mut shape, path)).map_or(Ok(Self(shape)), Err)
+    }
+
+    pub fn ty(&self) -> Type {
+        self.0.ty()
+    }
+
+    pub fn read(&self, json: Option<&RawValue>, heap: &mut Heap) -> Option<Value> {
+        let Some(json) = json else { return matches!(self.0.form, Form::Any).then_some(Value::Missing) };
+        Reader { shape: &self.0, heap }.deserialize(&mut serde_json::Deserializer::from_str(json.get())).ok()
+    }
+}
+
+/// Makes each field that `path` matches dynamic and optional. False if it matches none.
+fn open(shape: &mut Shape, path: &[String]) -> bool {
+    let Some((step, rest)) = path.split_first() else {
+        *shape = Shape::ANY;
+        return true;
+    };
+    match &mut shape.form {
+        Form::Any => true,
+        Form::Array { item, length } if step == Lenient::WILDCARD => {
+            *length = Bounds::NONE;
+            open(item, rest)
+        }
+        Form::Object(record) => {
+            let mut has_matched = false;
+            for field in
+                record.fields.iter_mut().filter(|field| step == Lenient::WILDCARD || **step == *field.name)
+            {
+                if rest.is_empty() {
+                    field.fallback = Some(Value::Missing);
+                }
+                has_matched |= open(&mut field.shape, rest);
+            }
+            match &mut record.others {
+                Others::Kept(other) if step == Lenient::WILDCARD => open(other, rest) | has_matched,
+                Others::Kept(other) if !record.positions.contains_key(step.as_str()) => {
+                    rest.is_empty() || open(other, rest)
+                }
+                _ => has_matched,
+            }
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,347 @@
+//! Making values during a decision, within its limits.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use serde_json::Value as Json;
+
+use super::{Constants, EvalError, Heap, Kinds, Limit, Slice, Space, Value, View};
+
+/// Reading or writing this many bytes of text counts as one operation.
+const BYTES_PER_OPERATION: usize = 16;
+/// Copying this many cells counts as one operation.
+const CELLS_PER_OPERATION: usize = 8;
+
+/// A decision's temporaries and what is left of its operations. Reused, it stops allocating.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Arena {
+    heap: Heap,
+    spare_lists: Vec<Vec<Value>>,
+    spare_text: String,
+    operations: Count,
+}
+
+/// A `Cell` that leaves a decision `Sync`. Only the thread that is deciding ever changes it.
+#[derive(Debug, Default)]
+struct Count(AtomicUsize);
+
+impl Count {
+    #[inline]
+    fn get(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    fn set(&self, count: usize) {
+        self.0.store(count, Relaxed);
+    }
+}
+
+impl Clone for Count {
+    fn clone(&self) -> Self {
+        Self(self.get().into())
+    }
+}
+
+impl Arena {
+    pub fn reset(&mut self) {
+        self.heap.clear();
+        self.operations.set(0);
+    }
+
+    /// Those used since the last reset.
+    pub fn operations(&self) -> usize {
+        self.operations.get()
+    }
+
+    /// Drops the values, but not the count of operations.
+    pub fn empty(&mut self) {
+        self.heap.clear();
+    }
+
+    pub fn heap(&self) -> &Heap {
+        &self.heap
+    }
+}
+
+pub(crate) struct Heaps<'a> {
+    pub constants: &'a Arc<Constants>,
+    pub lent: &'a [Arc<Heap>],
+    pub arena: &'a mut Arena,
+}
+
+impl Heaps<'_> {
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        View { constants: self.constants, arena: &self.arena.heap, lent: self.lent }
+    }
+
+    #[inline]
+    pub fn charge(&self, operations: usize) -> Result<(), Limit> {
+        let used = self.arena.operations.get().saturating_add(operations);
+        self.arena.operations.set(used);
+        if used > Limit::OPERATIONS { Err(Limit::Operations) } else { Ok(()) }
+    }
+
+    pub fn reset_operations(&self) {
+        self.arena.operations.set(0);
+    }
+
+    /// Text that is about to be read through, which costs operations.
+    pub fn scan(&self, value: Value) -> Result<&str, Limit> {
+        let text = self.view().text(value);
+        self.charge(text.len() / BYTES_PER_OPERATION)?;
+        Ok(text)
+    }
+
+    /// Items that are about to be gone through, which costs operations.
+    pub fn walk(&self, value: Value) -> Result<&[Value], Limit> {
+        let items = self.view().items(value);
+        self.charge(items.len())?;
+        Ok(items)
+    }
+
+    #[inline]
+    pub fn item(&self, collection: Value, position: usize) -> Value {
+        self.view().items(collection).get(position).copied().unwrap_or(Value::Missing)
+    }
+
+    /// An empty list to gather values in. Hand it back through `array`, `map` or `recycle`.
+    pub fn list(&mut self) -> Vec<Value> {
+        self.arena.spare_lists.pop().unwrap_or_default()
+    }
+
+    /// A list that starts as an array's items, or a map's values.
+    pub fn list_of(&mut self, collection: Value) -> Vec<Value> {
+        let mut list = self.list();
+        list.extend_from_slice(self.view().items(collection));
+        list
+    }
+
+    pub fn recycle(&mut self, mut list: Vec<Value>) {
+        list.clear();
+        self.arena.spare_lists.push(list);
+    }
+
+    pub fn array(&mut self, items: Vec<Value>) -> Result<Value, Limit> {
+        self.make_room(items.len())?;
+        let run = self.arena.heap.add_items(&items);
+        self.recycle(items);
+        Ok(Value::Array(run))
+    }
+
+    pub fn map(&mut self, keys: Value, values: Vec<Value>) -> Result<Value, Limit> {
+        self.make_room(values.len() + 1)?;
+        let run = self.arena.heap.add_map(keys, &values);
+        self.recycle(values);
+        Ok(Value::Map(run))
+    }
+
+    /// The text that `write` puts into an empty buffer.
+    pub fn compose(
+        &mut self,
+        write: impl FnOnce(&Self, &mut String) -> Result<(), EvalError>,
+    ) -> Result<Value, EvalError> {
+        let mut buffer = std::mem::take(&mut self.arena.spare_text);
+        buffer.clear();
+        write(self, &mut buffer)?;
+        let text = self.text(&buffer)?;
+        self.arena.spare_text = buffer;
+        Ok(text)
+    }
+
+    pub fn text(&mut self, text: &str) -> Result<Value, Limit> {
+        self.text_fits(text.len())?;
+        self.charge(text.len() / BYTES_PER_OPERATION)?;
+        Ok(Value::Text(self.arena.heap.add_text(text)))
+    }
+
+    /// Text as its symbol, if it has one. Compiled code relies on this for every value of an enum.
+    pub fn word(&mut self, text: &str) -> Result<Value, Limit> {
+        self.constants.symbol(text).map_or_else(|| self.text(text), |symbol| Ok(Value::Symbol(symbol)))
+    }
+
+    /// JSON as a value. It nests no deeper than its parser allowed.
+    pub fn json(&mut self, json: &Json) -> Result<Value, EvalError> {
+        self.charge(1)?;
+        Ok(match json {
+            Json::Null => Value::Unit,
+            Json::Bool(truth) => Value::Bool(*truth),
+            Json::Number(number) => {
+                number.as_i64().map_or_else(|| Value::Float(number.as_f64().unwrap_or_default()), Value::Int)
+            }
+            Json::String(text) => self.word(text)?,
+            Json::Array(items) => {
+                let mut list = self.list();
+                items.iter().try_for_each(|item| self.json(item).map(|value| list.push(value)))?;
+                self.array(list)?
+            }
+            Json::Object(fields) => {
+                let (mut keys, mut values, mut fields) = (self.list(), self.list(), Vec::from_iter(fields));
+                fields.sort_unstable_by_key(|(key, _)| *key);
+                for (key, value) in fields {
+                    keys.push(self.word(key)?);
+                    values.push(self.json(value)?);
+                }
+                let keys = self.array(keys)?;
+                self.map(keys, values)?
+            }
+        })
+    }
+
+    /// Passes if JSON can hold the value.
+    pub fn check_json(&self, value: Value) -> Result<(), EvalError> {
+        self.survey(value, &mut |scalar| match scalar {
+            Value::Float(number) if !number.is_finite() => {
+                Err(EvalError::other(format!("it gives {number}, which JSON can't hold")))
+            }
+            _ => Ok(()),
+        })
+    }
+
+    pub fn text_fits(&self, bytes: usize) -> Result<(), Limit> {
+        if self.arena.heap.text.len().saturating_add(bytes) > Limit::TEXT_BYTES {
+            Err(Limit::Text)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The array with one more item, in constant time on average.
+    ///
+    /// A copy leaves vacant cells behind it. Of all the arrays that end at a vacant cell, the first
+    /// to push takes it; the others are shorter, don't see it, and copy when they push.
+    pub fn push(&mut self, array: Value, item: Value) -> Result<Value, Limit> {
+        if let Value::Array(run) = array
+            && run.space == Space::ARENA
+            && let Some(next @ Value::Vacant) = self.arena.heap.cells.get_mut(run.range().end)
+        {
+            *next = item;
+            return Ok(Value::Array(Slice { len: run.len + 1, ..run }));
+        }
+        let mut items = self.list_of(array);
+        items.push(item);
+        let len = items.len();
+        items.resize(2 * len, Value::Vacant);
+        Ok(match self.array(items)? {
+            Value::Array(run) => Value::Array(run.slice(0..len)),
+            other => other,
+        })
+    }
+
+    /// Changes an item of a collection in the arena that no other value refers to.
+    pub fn overwrite(&mut self, collection: Value, position: usize, item: Value) {
+        if let Value::Array(run) | Value::Map(run) = collection
+            && run.space == Space::ARENA
+            && let Some(cell) = self.arena.heap.cells_mut(run).get_mut(position)
+        {
+            *cell = item;
+        }
+    }
+
+    fn make_room(&self, cells: usize) -> Result<(), Limit> {
+        self.charge(cells / CELLS_PER_OPERATION)?;
+        if self.arena.heap.cells.len() + cells > Limit::CELLS { Err(Limit::Cells) } else { Ok(()) }
+    }
+
+    /// Deep equality. Values of unlike kinds are unequal; numbers compare by value.
+    pub fn equal(&self, left: Value, right: Value) -> Result<bool, Limit> {
+        self.equal_within(left, right, Limit::NESTING)
+    }
+
+    fn equal_within(&self, left: Value, right: Value, depth: usize) -> Result<bool, Limit> {
+        let view = self.view();
+        let all_equal = |left: Value, right: Value| {
+            let depth = depth.checked_sub(1).ok_or(Limit::Nesting)?;
+            if view.items(left).len() != view.items(right).len() {
+                return Ok(false);
+            }
+            for (left, right) in self.walk(left)?.iter().zip(view.items(right)) {
+                if !self.equal_within(*left, *right, depth)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        Ok(match (left, right) {
+            (Value::Symbol(left), Value::Symbol(right)) => left == right,
+            _ if left.is_formatted() || right.is_formatted() => {
+                self.scan(left).and(self.scan(right))?;
+                view.formatted_equal(left, right)
+            }
+            (Value::Symbol(_) | Value::Text(_), Value::Symbol(_) | Value::Text(_)) => {
+                view.text(left).len() == view.text(right).len() && self.scan(left)? == view.text(right)
+            }
+            (Value::Bool(left), Value::Bool(right)) => left == right,
+            (Value::Array(_), Value::Array(_)) => all_equal(left, right)?,
+            (Value::Map(_), Value::Map(_)) => {
+                all_equal(view.keys(left), view.keys(right))? && all_equal(left, right)?
+            }
+            _ if left.is_absent() => right.is_absent(),
+            _ => left.compare_numbers(right) == Some(Ordering::Equal),
+        })
+    }
+
+    /// Pays for going through a value and all that is in it, and shows each scalar to `visit`.
+    ///
+    /// Arrays can share parts, so a value can be far larger than the cells that it takes up.
+    pub fn survey(
+        &self,
+        value: Value,
+        visit: &mut impl FnMut(Value) -> Result<(), EvalError>,
+    ) -> Result<(), EvalError> {
+        self.survey_within(value, Limit::NESTING, visit)
+    }
+
+    fn survey_within(
+        &self,
+        value: Value,
+        depth: usize,
+        visit: &mut impl FnMut(Value) -> Result<(), EvalError>,
+    ) -> Result<(), EvalError> {
+        if !value.kind().overlaps(Kinds::ARRAY | Kinds::MAP) {
+            self.scan(value)?;
+            return visit(value);
+        }
+        let depth = depth.checked_sub(1).ok_or(Limit::Nesting)?;
+        let keys = self.view().items(self.view().keys(value));
+        keys.iter().chain(self.walk(value)?).try_for_each(|item| self.survey_within(*item, depth, visit))
+    }
+
+    /// The value with no part left in a lent heap, so that it outlives the loan.
+    #[inline]
+    pub fn keep(&mut self, value: Value) -> Result<Value, EvalError> {
+        match value {
+            Value::Text(run) | Value::Array(run) | Value::Map(run) if run.space != Space::CONSTANTS => {
+                self.survey(value, &mut |_| Ok(()))?;
+                self.copy_lent(value)
+            }
+            _ => Ok(value),
+        }
+    }
+
+    fn copy_lent(&mut self, value: Value) -> Result<Value, EvalError> {
+        match value {
+            Value::Text(run) if run.space != Space::CONSTANTS && run.space != Space::ARENA => {
+                let copy = self.compose(|heaps, buffer| {
+                    buffer.push_str(heaps.view().text(value));
+                    Ok(())
+                })?;
+                Ok(Value::formatted(self.view().text_run(copy).unwrap_or_default(), run.format))
+            }
+            Value::Array(run) | Value::Map(run) if run.space != Space::CONSTANTS => {
+                let mut items = self.list_of(value);
+                for item in &mut items {
+                    *item = self.copy_lent(*item)?;
+                }
+                if let Value::Array(_) = value {
+                    return Ok(self.array(items)?);
+                }
+                let keys = self.copy_lent(self.view().keys(value))?;
+                Ok(self.map(keys, items)?)
+            }
+            _ => Ok(value),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Reading values, wherever they live.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use super::{Constants, Heap, Slice, Space, Value};
+use crate::data::time::read_time;
+
+/// Below this, comparing symbols in turn beats a binary search that compares text.
+const FEW_KEYS: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    pub constants: &'a Constants,
+    pub arena: &'a Heap,
+    pub lent: &'a [Arc<Heap>],
+}
+
+impl<'a> View<'a> {
+    #[inline]
+    fn heap(self, space: Space) -> &'a Heap {
+        match space {
+            Space::ARENA => self.arena,
+            Space::CONSTANTS => &self.constants.heap,
+            _ => self.lent.get(space.lent_position()).map_or(self.arena, |heap| heap),
+        }
+    }
+
+    pub fn text_run(self, value: Value) -> Option<Slice> {
+        match value {
+            Value::Symbol(symbol) => Some(self.constants.run_of(symbol)),
+            Value::Text(run) => Some(run),
+            _ => None,
+        }
+    }
+
+    /// Empty for a value that isn't text.
+    pub fn text(self, value: Value) -> &'a str {
+        self.text_run(value).and_then(|run| self.heap(run.space).text.get(run.range())).unwrap_or_default()
+    }
+
+    /// An array's items or a map's values. Empty for anything else.
+    #[inline]
+    pub fn items(self, value: Value) -> &'a [Value] {
+        match value {
+            Value::Array(run) | Value::Map(run) => {
+                self.heap(run.space).cells.get(run.range()).unwrap_or_default()
+            }
+            _ => &[],
+        }
+    }
+
+    /// The array of a map's keys.
+    pub fn keys(self, map: Value) -> Value {
+        let Value::Map(run) = map else { return Value::Unit };
+        self.heap(run.space).cells.get(run.range().start.wrapping_sub(1)).copied().unwrap_or_default()
+    }
+
+    pub fn entries(self, map: Value) -> impl Iterator<Item = (&'a str, Value)> {
+        self.items(self.keys(map))
+            .iter()
+            .zip(self.items(map))
+            .map(move |(key, value)| (self.text(*key), *value))
+    }
+
+    /// Where a key is among a map's sorted keys, or where it would go.
+    pub fn position(self, map: Value, key: Value) -> Result<usize, usize> {
+        let keys = self.items(self.keys(map));
+        if let Value::Symbol(wanted) = key
+            && keys.len() <= FEW_KEYS
+            && let Some(position) =
+                keys.iter().position(|key| matches!(key, Value::Symbol(it) if *it == wanted))
+        {
+            return Ok(position);
+        }
+        let wanted = self.text(key);
+        keys.binary_search_by(|key| self.text(*key).cmp(wanted))
+    }
+
+    pub fn get(self, map: Value, key: Value) -> Option<Value> {
+        self.items(map).get(self.position(map, key).ok()?).copied()
+    }
+
+    #[inline]
+    pub fn same_text(self, left: Value, right: Value) -> bool {
+        match (left, right) {
+            (Value::Symbol(left), Value::Symbol(right)) => left == right,
+            _ => self.text(left) == self.text(right),
+        }
+    }
+
+    /// The value as `${…}` shows it. Showing takes as long as the value is large.
+    pub fn show(self, value: Value) -> Shown<'a> {
+        Shown { view: self, value }
+    }
+
+    /// A map's value under a name, if it has one that isn't `()`.
+    pub fn field(self, map: Value, name: &str) -> Option<Value> {
+        self.entries(map)
+            .find(|(key, _)| *key == name)
+            .map(|(_, value)| value)
+            .filter(|value| !value.is_absent())
+    }
+
+    /// Unix seconds, from a number or from text.
+    pub fn time(self, value: Value) -> Result<f64, String> {
+        read_time(value.number(), self.text(value))
+    }
+}
+
+/// A value with the means to read it, for `Display` and `Serialize`. `{:#}` quotes text and spells `()`.
+pub(crate) struct Shown<'a> {
+    view: View<'a>,
+    value: Value,
+}
+
+impl fmt::Display for Shown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { view, value } = *self;
+        let separator = |position: usize| if position == 0 { "" } else { ", " };
+        match value {
+            Value::Unit | Value::Missing | Value::Vacant => {
+                f.write_str(if f.alternate() { "()" } else { "" })
+            }
+            Value::Bool(truth) => write!(f, "{truth}"),
+            Value::Int(number) => write!(f, "{number}"),
+            Value::Float(number) => write!(f, "{number:?}"),
+            Value::Symbol(_) | Value::Text(_) if f.alternate() => write!(f, "{:?}", view.text(value)),
+            Value::Symbol(_) | Value::Text(_) => f.write_str(view.text(value)),
+            Value::Array(_) => {
+                f.write_char('[')?;
+                for (position, item) in view.items(value).iter().enumerate() {
+                    write!(f, "{}{:#}", separator(position), view.show(*item))?;
+                }
+                f.write_char(']')
+            }
+            Value::Map(_) => {
+                f.write_str("#{")?;
+                for (position, (key, item)) in view.entries(value).enumerate() {
+                    write!(f, "{}{key:?}: {:#}", separator(position), view.show(item))?;
+                }
+                f.write_char('}')
+            }
+        }
+    }
+}
+
+impl Serialize for Shown<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { view, value } = *self;
+        match value {
+            Value::Unit | Value::Missing | Value::Vacant => serializer.serialize_unit(),
+            Value::Bool(truth) => serializer.serialize_bool(truth),
+            Value::Int(number) => serializer.serialize_i64(number),
+            Value::Float(number) => serializer.serialize_f64(number),
+            Value::Symbol(_) | Value::Text(_) => serializer.serialize_str(view.text(value)),
+            Value::Array(_) => serializer.collect_seq(view.items(value).iter().map(|item| view.show(*item))),
+            Value::Map(_) => {
+                serializer.collect_map(view.entries(value).map(|(key, item)| (key, view.show(item))))
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Writing a decision as a line of the log, and reading one back.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use serde_json::value::RawValue;
+
+use super::writer::JournalWriter;
+use crate::diagnostic::{Diagnostic, Error};
+use crate::engine::deployment::{Arm, Policies, Role, Shadow};
+use crate::engine::history::{HistoryKey, Views};
+use crate::engine::idempotency::{FirstRequest, fingerprint};
+use crate::engine::masking::StoredDecision;
+use crate::engine::replay::{self, Replay};
+use crate::engine::request::Inputs;
+use crate::engine::response::{Metadata, Response};
+use crate::engine::store::{Range, Stored, parse};
+use crate::policy::Phase;
+
+/// A decision that has just been made, and how it came about.
+pub(in crate::engine) struct NewEntry<'a> {
+    pub response: &'a Response<'a>,
+    pub role: Role,
+    pub inputs: Inputs,
+    /// The session, and the state without its masked fields.
+    pub history_key: HistoryKey<'a>,
+    pub history_from: Option<u64>,
+    /// The idempotency key.
+    pub key: Option<&'a str>,
+}
+
+/// A line of the log, before it has an outcome. This is a stored format.
+#[derive(Serialize)]
+struct Line<'a> {
+    id: &'a str,
+    sequence: u64,
+    name: &'a str,
+    policy: &'a str,
+    session: Option<&'a str>,
+    time: f64,
+    seed: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    rolled_back: bool,
+    epoch: u64,
+    /// The sequence number of the oldest decision in the history that it saw.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    history_from: Option<u64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    masked: &'a [String],
+    /// The hash of the candidate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trial: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arm: Option<Arm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shadow: Option<&'a Shadow>,
+    state: Option<&'a RawValue>,
+    #[serde(flatten)]
+    decision: StoredDecision<'a>,
+}
+
+/// The key under which the store indexes the decision that has an idempotency key.
+fn index_key(idempotency_key: &str) -> String {
+    format!("retry={idempotency_key}")
+}
+
+impl JournalWriter {
+    /// The history that the next decision sees.
+    pub fn history(&mut self, role: Role, key: HistoryKey<'_>) -> Stored<Views> {
+        self.cache.views((role, Phase::Decision), key, self.status.cutoff(), None)
+    }
+
+    /// Stores a decision, and returns its id.
+    pub fn append(&mut self, entry: &NewEntry<'_>) -> Result<String, Diagnostic> {
+        let Response { metadata, decision, shadow, .. } = entry.response;
+        let (deployment, sequence) = (&self.deployment, self.next_sequence());
+        let (id, masking) = (format!("{:08x}-{sequence}", self.id_prefix), deployment.masking(entry.role));
+        let unwritable = |error: serde_json::Error| Diagnostic::error("syntax", error.to_string());
+        let line = Line {
+            id: &id,
+            sequence,
+            name: deployment.name(),
+            policy: &metadata.policy,
+            session: entry.history_key.session,
+            time: entry.inputs.time,
+            seed: entry.inputs.draw.seed,
+            rolled_back: metadata.rolled_back,
+            epoch: self.status.epoch,
+            history_from: entry.history_from,
+            masked: &masking.pointers,
+            trial: (shadow.is_some() || metadata.arm.is_some()).then(|| deployment.hash(Role::Candidate)),
+            arm: metadata.arm,
+            shadow: shadow.as_ref(),
+            state: entry.history_key.state.map(serde_json::from_str).transpose().map_err(unwritable)?,
+            decision: masking.decision(decision)?,
+        };
+        let text = serde_json::to_string(&line).map_err(unwritable)?;
+        // Retention stops at the first decision that is recent enough, so a time in the future would
+        // keep all the decisions after it.
+        let retention_time = line.time.min(self.primary().world().now());
+        self.cache.append((sequence, retention_time), entry.history_key, entry.key.map(index_key), &text)?;
+        (self.sequence, self.newest_time) = (sequence, Some(entry.inputs.time));
+        Ok(id)
+    }
+
+    /// The stored request that had this idempotency key, if there is one.
+    pub fn first_request(&mut self, key: &str) -> Result<Option<FirstRequest>, Error> {
+        let range = Range { key: Some(&index_key(key)), ..Range::all(self.deployment.name()) };
+        let Some(row) = self.cache.store.latest(&range, 1)?.pop() else { return Ok(None) };
+        let line: Json = parse(&row.line)?;
+        let text = |key: &str| line[key].as_str().map(str::to_owned);
+        Ok(Some(FirstRequest {
+            fingerprint: fingerprint(line["session"].as_str(), &line["state"]),
+            masks: replay::masks(&line),
+            choice: text("choice"),
+            metadata: Metadata {
+                id: text("id"),
+                policy: text("policy").unwrap_or_default().into(),
+                rolled_back: line["rolled_back"] == true,
+                arm: Arm::deserialize(&line["arm"]).ok(),
+            },
+            replay: self.replay(&line)?,
+        }))
+    }
+
+    pub(in crate::engine) fn replay_by_id(&mut self, id: &str) -> Result<Replay, Error> {
+        let line = parse(&replay::find(&mut *self.cache.store, id)?)?;
+        self.replay(&line)
+    }
+
+    /// Under the version of the policy that made the decision, which may not be the one that is served.
+    fn replay(&mut self, line: &Json) -> Result<Replay, Error> {
+        let policies = match line["policy"].as_str().unwrap_or_default() {
+            hash if hash == self.deployment.hash(Role::Primary) => {
+                return Replay::of_stored(line, &mut self.cache);
+            }
+            hash if hash == self.deployment.hash(Role::Candidate) => {
+                Policies::primary_only(self.deployment.policies.get(Role::Candidate))
+            }
+            _ => Policies::new(&replay::stored_policy(&mut *self.cache.store, line)?)?,
+        };
+        let served = self.cache.replace_policies(policies);
+        let replay = Replay::of_stored(line, &mut self.cache);
+        self.cache.replace_policies(served);
+        replay
+    }
+}

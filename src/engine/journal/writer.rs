@@ -1,0 +1,153 @@
+//! The journal's transactions, and its retention.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use serde_json::Value as Json;
+
+use crate::data::time::SECONDS_A_DAY;
+use crate::diagnostic::Error;
+use crate::engine::deployment::Deployment;
+use crate::engine::history::HistoryCache;
+use crate::engine::status::{Status, last_sequence, set_last_sequence};
+use crate::engine::store::{Database, Range, Retention, Stored, parse};
+use crate::policy::Policy;
+
+/// How much a store in memory keeps, unless the policy gives `journal.keep_mb`.
+const MEMORY_MB: f64 = 256.0;
+/// Pruning empties the cache of history, so it waits for this many entries, or this many seconds.
+const PRUNING_GAP: (u64, f64) = (100, 60.0);
+
+/// One connection to a store. Any number of writers, in any processes, may share the store.
+pub(in crate::engine) struct JournalWriter {
+    pub(super) deployment: Arc<Deployment>,
+    /// It also owns the connection.
+    pub(super) cache: HistoryCache,
+    /// The random start of the ids that this writer gives. A store that loses its last commits hands
+    /// out their sequence numbers again, so those alone can't name a decision.
+    pub(super) id_prefix: u32,
+    /// The last number that was given to a decision or an outcome.
+    pub(super) sequence: u64,
+    /// What `sequence` was when the transaction began.
+    sequence_at_begin: u64,
+    pub(super) status: Status,
+    /// The time of the last decision in this transaction.
+    pub(super) newest_time: Option<f64>,
+    /// Whether the store is known to hold the sources of this deployment.
+    has_stored_sources: bool,
+    default_keep_mb: Option<f64>,
+    /// The sequence number and the time at which it last pruned.
+    pruned: Option<(u64, f64)>,
+}
+
+impl JournalWriter {
+    pub fn open(database: &Database, deployment: &Arc<Deployment>) -> Result<Self, Error> {
+        Ok(Self {
+            deployment: Arc::clone(deployment),
+            cache: HistoryCache::new(database.connect()?, deployment.policies.clone(), deployment.name()),
+            id_prefix: deployment.policies.primary.random_seed() as u32,
+            sequence: 0,
+            sequence_at_begin: 0,
+            status: Status::default(),
+            newest_time: None,
+            has_stored_sources: false,
+            default_keep_mb: database.is_in_memory().then_some(MEMORY_MB),
+            pruned: None,
+        })
+    }
+
+    pub(super) fn primary(&self) -> &Policy {
+        &self.deployment.policies.primary
+    }
+
+    pub fn is_rolled_back(&self) -> bool {
+        self.status.rolled_back && self.deployment.policies.baseline.is_some()
+    }
+
+    pub fn next_sequence(&self) -> u64 {
+        self.sequence + 1
+    }
+
+    /// Starts a transaction that no other writer overlaps, under this version of the deployment.
+    pub fn begin(&mut self, deployment: &Arc<Deployment>) -> Stored {
+        if !Arc::ptr_eq(&self.deployment, deployment) {
+            (self.deployment, self.has_stored_sources) = (Arc::clone(deployment), false);
+            self.cache.replace_policies(deployment.policies.clone());
+            deployment.name().clone_into(&mut self.cache.name);
+        }
+        self.cache.store.begin()?;
+        let stored = last_sequence(&mut *self.cache.store)?;
+        self.status = Status::read(&mut *self.cache.store, deployment.name())?;
+        if stored < self.sequence {
+            (self.id_prefix, self.has_stored_sources) = (self.primary().random_seed() as u32, false);
+        }
+        // Another writer has been here, so the cached history is out of date.
+        if stored != self.sequence {
+            self.cache.clear();
+        }
+        (self.sequence, self.sequence_at_begin) = (stored, stored);
+        if self.has_stored_sources { Ok(()) } else { self.read_trial() }
+    }
+
+    pub fn commit(&mut self) -> Stored {
+        if let Some(time) = self.newest_time.take() {
+            self.prune(time)?;
+        }
+        let (store, has_written) = (&mut *self.cache.store, self.sequence != self.sequence_at_begin);
+        if has_written {
+            set_last_sequence(store, self.sequence)?;
+        }
+        if has_written && !self.has_stored_sources {
+            let trial = self.deployment.trial.as_ref();
+            for version in [&self.deployment.version].into_iter().chain(trial.map(|it| &it.version)) {
+                store.put(&format!("policy {}", version.hash), Some(&version.bundle))?;
+            }
+            if let Some(trial) = trial {
+                let sample = if trial.is_unsalted.load(Ordering::Relaxed) { "unsalted" } else { "salted" };
+                store.put(&format!("trial {}", trial.version.hash), Some(sample))?;
+            }
+        }
+        store.commit().inspect(|()| self.has_stored_sources |= has_written)
+    }
+
+    pub fn abandon(&mut self) {
+        self.cache.store.abandon();
+        self.cache.clear();
+    }
+
+    /// Finds out whether the trial was begun by release 0.1, which stored no `trial` fact.
+    fn read_trial(&mut self) -> Stored {
+        let Some(trial) = &self.deployment.trial else { return Ok(()) };
+        let is_unsalted = match self.cache.store.get(&format!("trial {}", trial.version.hash))? {
+            Some(sample) => sample == "unsalted",
+            None => {
+                let last = self.cache.store.latest(&Range::all(self.deployment.name()), 1)?.pop();
+                let last: Json = last.map_or(Ok(Json::Null), |row| parse(&row.line))?;
+                last["trial"] == trial.version.hash && last["arm"].is_string()
+            }
+        };
+        trial.is_unsalted.store(is_unsalted, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn prune(&mut self, newest_time: f64) -> Stored {
+        let is_recent = |(sequence, time): (u64, f64)| {
+            self.sequence < sequence + PRUNING_GAP.0 && (newest_time - time).abs() < PRUNING_GAP.1
+        };
+        if self.pruned.is_some_and(is_recent) {
+            return Ok(());
+        }
+        self.pruned = Some((self.sequence, newest_time));
+        let settings = &self.primary().journal_config().journal;
+        // A request with a wrong time far in the future must not empty the journal.
+        let present = newest_time.min(self.primary().world().now());
+        let retention = Retention {
+            oldest_time: settings.keep_days.map(|days| present - days * SECONDS_A_DAY),
+            most_bytes: settings.keep_mb.or(self.default_keep_mb).map(|megabytes| (megabytes * 1e6) as u64),
+        };
+        if self.cache.store.prune(self.deployment.name(), &retention)? {
+            self.cache.clear();
+        }
+        Ok(())
+    }
+}

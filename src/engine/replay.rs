@@ -1,0 +1,150 @@
+//! Finding a stored decision, and restoring all that it was made from.
+
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use super::deployment::{Policies, Role};
+use super::history::{HistoryCache, HistoryKey};
+use super::request::{Inputs, Request};
+use super::status::{Status, last_sequence};
+use super::store::{Database, Range, Row, Store, Stored, parse};
+use crate::data::document::{self, Path, json};
+use crate::data::value::Heap;
+use crate::diagnostic::{Diagnostic, Error, abridge};
+use crate::policy::history::{Cutoff, Entry};
+use crate::policy::{Bundle, Draw, Phase, Policy, State, reads_any};
+
+/// All that a past decision depended on, apart from its state.
+#[derive(Clone)]
+pub(super) struct Replay {
+    pub policy: Policy,
+    pub inputs: Inputs,
+    pub history: Vec<Arc<Heap>>,
+}
+
+fn unreplayable(cause: &str) -> Error {
+    Diagnostic::error("unreplayable", format!("the decision can't be made again: {cause}")).into()
+}
+
+impl Replay {
+    /// `first_sequence` is that of the oldest decision that is still in the log.
+    fn new(line: &Json, entry: &Entry, first_sequence: u64, cache: &mut HistoryCache) -> Result<Self, Error> {
+        let role = if line["rolled_back"] == true { Role::Baseline } else { Role::Primary };
+        let policy = cache.policies.get(role).clone();
+        if policy.reads(Phase::Decision).touch(&["history"])
+            && line["history_from"].as_u64().is_some_and(|oldest| oldest < first_sequence)
+        {
+            return Err(unreplayable("part of its history has expired"));
+        }
+        let before = entry.sequence.saturating_sub(1);
+        let cutoff =
+            Cutoff { epoch: line["epoch"].as_u64().unwrap_or(0), decisions: before, outcomes: before };
+        let history = cache.views((role, Phase::Decision), entry.into(), cutoff, None)?.heaps;
+        let draw = Draw { seed: line["seed"].as_u64().unwrap_or(0), stream: entry.sequence };
+        Ok(Self { policy, inputs: Inputs { time: entry.time, draw }, history })
+    }
+
+    /// For a line of the store that the cache reads, under the cache's policies.
+    pub fn of_stored(line: &Json, cache: &mut HistoryCache) -> Result<Self, Error> {
+        Self::new(line, &Entry::from_line(line, 0), first_sequence(line, cache)?, cache)
+    }
+
+    /// Gives a state these inputs, and returns the policy to decide it with.
+    pub fn apply(self, state: &mut State) -> Policy {
+        self.inputs.apply(state);
+        state.set_history(self.history);
+        self.policy
+    }
+}
+
+fn first_sequence(line: &Json, cache: &mut HistoryCache) -> Stored<u64> {
+    Ok(cache.store.next(line["name"].as_str(), 0, 1)?.first().map_or(0, |row| row.sequence))
+}
+
+/// The masks that were applied to a line's state.
+pub(super) fn masks(line: &Json) -> Vec<Path> {
+    line["masked"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Json::as_str)
+        .map(document::pointer_path)
+        .collect()
+}
+
+/// The line of the log for the decision with an id.
+pub(crate) fn find(store: &mut dyn Store, id: &str) -> Stored<String> {
+    let sequence = id.rsplit('-').next().and_then(|number| number.parse::<u64>().ok());
+    let rows = sequence.map(|sequence| store.next(None, sequence.saturating_sub(1), 1)).transpose()?;
+    let has_id = |row: &Row| json::child(&row.line, "id") == Some(&Json::from(id).to_string());
+    rows.into_iter().flatten().find(has_id).map(|row| row.line).ok_or_else(|| {
+        Diagnostic::error("unknown-id", format!("the store has no decision with the id `{}`", abridge(id)))
+            .with_hint("it may have expired, or have come from another store or from after a backup")
+    })
+}
+
+/// The state of a logged decision, with the history that it had, for the cache's policy to decide.
+///
+/// The error's code is `unreplayable` where something that the policy reads was masked or has expired.
+pub(crate) fn restore_logged(
+    line: &Json,
+    entry: &Entry,
+    first_sequence: u64,
+    cache: &mut HistoryCache,
+) -> Result<(Policy, State), Error> {
+    let (replay, masks) = (Replay::new(line, entry, first_sequence, cache)?, masks(line));
+    let (policy, mut state) = (&replay.policy, State::blank(entry.time));
+    if reads_any(policy.reads(Phase::Decision), &masks) {
+        return Err(unreplayable("the policy reads a field that was masked"));
+    }
+    match (&entry.state, masks.is_empty()) {
+        (Some(text), true) => policy.read_json(text.get(), &mut state)?,
+        (None, true) => return Err(unreplayable("it has no state")),
+        (text, false) => policy.read_masked(text.as_deref(), &masks, &mut state)?,
+    }
+    Ok((replay.apply(&mut state), state))
+}
+
+/// The policy that made a stored decision, and the state that it was given.
+pub(crate) fn restore_stored(mut store: Box<dyn Store>, line: &Json) -> Result<(Policy, State), Error> {
+    let policies = Policies::new(&stored_policy(&mut *store, line)?)?;
+    let mut cache = HistoryCache::new(store, policies, line["name"].as_str().unwrap_or_default());
+    restore_logged(line, &Entry::from_line(line, 0), first_sequence(line, &mut cache)?, &mut cache)
+}
+
+/// Gives a state the history and the draw that the next stored decision would have.
+pub(super) fn add_present_history(
+    database: &Database,
+    policy: &Policy,
+    request: &Request<'_>,
+    state: &mut State,
+) -> Stored {
+    if !policy.explores() && !policy.reads(Phase::Decision).touch(&["history"]) {
+        return Ok(());
+    }
+    let mut store = database.connect_existing()?;
+    let (status, sequence) = (Status::read(&mut *store, policy.name())?, last_sequence(&mut *store)?);
+    request.inputs(policy, policy.explores(), Some(sequence + 1))?.apply(state);
+    let mut cache = HistoryCache::new(store, Policies::primary_only(policy), policy.name());
+    let key = HistoryKey { session: request.session(), state: Some(request.json()) };
+    state.set_history(cache.views((Role::Primary, Phase::Decision), key, status.cutoff(), None)?.heaps);
+    Ok(())
+}
+
+/// The newest version of the policy that made the store's oldest decision, unless it needs plugins.
+pub(crate) fn latest_policy(store: &mut dyn Store) -> Result<Option<Policy>, Error> {
+    let Some(first) = store.next(None, 0, 1)?.pop() else { return Ok(None) };
+    let first: Json = parse(&first.line)?;
+    let range = Range::all(first["name"].as_str().unwrap_or_default());
+    match store.latest(&range, 1)?.pop().map(|last| stored_policy(store, &parse(&last.line)?)).transpose() {
+        Err(error) if error.diagnostics().iter().all(|found| found.code() == "plugin") => Ok(None),
+        made => made,
+    }
+}
+
+/// Compiles the policy that made a decision, from the sources that the store holds under its hash.
+pub(super) fn stored_policy(store: &mut dyn Store, line: &Json) -> Result<Policy, Error> {
+    let bundle = store.get(&format!("policy {}", line["policy"].as_str().unwrap_or_default()))?;
+    parse::<Bundle>(&bundle.unwrap_or_default())?.build(super::system::host(), Vec::new())
+}

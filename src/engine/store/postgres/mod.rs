@@ -1,0 +1,297 @@
+//! The store as tables in a PostgreSQL database, which processes on several machines may share.
+
+mod link;
+mod parameters;
+mod passfile;
+mod settings;
+mod tls;
+mod url;
+
+use std::error::Error;
+
+use sha2::{Digest, Sha256};
+use tokio_postgres::error::DbError;
+use tokio_postgres::types::FromSqlOwned;
+
+use self::link::{Link, Linked, Parameter, Write, describe};
+use self::settings::Settings;
+use super::interface::{NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new};
+use crate::diagnostic::hex;
+
+/// The step at each position makes a store of that format into one of the next. Steps are only ever added.
+///
+/// A decision's `position` is the bytes of all decisions so far, since a table's size never shrinks.
+const MIGRATIONS: &[&str] = &["
+    CREATE TABLE outweigh_facts (name text PRIMARY KEY, value text NOT NULL);
+    INSERT INTO outweigh_facts VALUES ('tag', left(md5(random()::text), 8)), ('format', '0');
+    CREATE TABLE outweigh_decisions (
+        sequence bigint PRIMARY KEY, policy text NOT NULL, time float8 NOT NULL, keys text[] NOT NULL,
+        position bigint NOT NULL, decision text NOT NULL, outcome text
+    );
+    CREATE INDEX ON outweigh_decisions (policy, sequence);
+    CREATE TABLE outweigh_views (policy text, key text, sequence bigint, PRIMARY KEY (policy, key, sequence));
+    CREATE TABLE outweigh_parts (
+        name text, shelf smallint, number bigint, part text NOT NULL, PRIMARY KEY (name, shelf, number)
+    );
+"];
+
+/// Each statement must see what was committed while its transaction waited for a lock.
+const WRITING: &str = "ISOLATION LEVEL READ COMMITTED";
+const ROWS_AT_ONCE: usize = 1000;
+/// An index entry holds about 2,700 bytes, and has two names at most.
+const LONGEST_NAME: usize = 1000;
+
+macro_rules! values {
+    ($($value:expr),*) => { vec![$(Box::new($value)),*] };
+}
+
+pub(super) struct Postgres {
+    settings: Settings,
+    /// `None` after a failure, until the next transaction starts.
+    link: Option<Link>,
+    unsent: Vec<Write>,
+}
+
+/// The name itself, unless PostgreSQL's text or its index couldn't hold it.
+fn indexable(name: &str) -> String {
+    if name.len() > LONGEST_NAME || name.contains('\0') {
+        format!("#{}", hex(&Sha256::digest(name)))
+    } else {
+        name.to_owned()
+    }
+}
+
+fn read_settings(url: &str) -> Stored<Settings> {
+    Settings::read(url).map_err(|cause| failure("postgres://…", cause))
+}
+
+/// Opens the store once, unless the server is down. The URL and the certificate files are checked anyway.
+pub(super) fn check(url: &str) -> Stored {
+    let settings = read_settings(url)?;
+    settings.tls.connector().map_err(|cause| failure(&settings.name, cause))?;
+    match Link::open(&settings) {
+        Ok(link) => Postgres::over(settings, Some(link), true).map(drop),
+        Err(error) if is_refusal(&*error) => Err(failure(&settings.name, describe(&*error))),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Whether the server answered and refused the user or the database, which waiting wouldn't mend.
+fn is_refusal(error: &(dyn Error + 'static)) -> bool {
+    let mut causes = std::iter::successors(Some(error), |error| (*error).source());
+    let code = causes.find_map(|cause| cause.downcast_ref::<DbError>()).map_or("", |it| it.code().code());
+    // These are the classes of invalid authorization and of an invalid database name.
+    code.starts_with("28") || code.starts_with("3D")
+}
+
+impl Postgres {
+    pub fn open(url: &str, may_create: bool) -> Stored<Self> {
+        Self::over(read_settings(url)?, None, may_create)
+    }
+
+    fn over(settings: Settings, link: Option<Link>, may_create: bool) -> Stored<Self> {
+        let mut store = Self { settings, link, unsent: Vec::new() };
+        store.connect()?;
+        let encoding =
+            store.value::<String>("SELECT current_setting('server_encoding')", &[])?.unwrap_or_default();
+        if !["UTF8", "SQL_ASCII"].contains(&&*encoding) {
+            return Err(failure(
+                &store.settings.name,
+                format_args!("its encoding is {encoding}, and must be UTF8"),
+            ));
+        }
+        match store.format()? {
+            0 if !may_create => {
+                return Err(failure(&store.settings.name, "the database holds no Outweigh store"));
+            }
+            format if format < MIGRATIONS.len() => store.migrate()?,
+            _ => {}
+        }
+        Ok(store)
+    }
+
+    /// Never within a transaction, whose other statements would then run outside it.
+    fn connect(&mut self) -> Stored {
+        if self.link.as_ref().is_none_or(Link::is_closed) {
+            let link = Link::open(&self.settings);
+            self.link = Some(link.map_err(|error| failure(&self.settings.name, describe(&*error)))?);
+        }
+        Ok(())
+    }
+
+    /// After every write so far. A failure drops the connection, which undoes its transaction.
+    fn run<T>(&mut self, work: impl FnOnce(&mut Link) -> Linked<T>) -> Stored<T> {
+        let (link, unsent) = (self.link.take(), std::mem::take(&mut self.unsent));
+        let mut link = link.ok_or_else(|| failure(&self.settings.name, "the connection was lost"))?;
+        let done = link.write(&unsent).and_then(|()| work(&mut link));
+        done.inspect(|_| self.link = Some(link))
+            .map_err(|error| failure(&self.settings.name, describe(&*error)))
+    }
+
+    /// Writes wait for the next read, so that many share one round trip.
+    fn write(&mut self, write: Write) -> Stored {
+        self.unsent.push(write);
+        if self.unsent.len() < ROWS_AT_ONCE { Ok(()) } else { self.run(|_| Ok(())) }
+    }
+
+    fn value<T: FromSqlOwned>(
+        &mut self,
+        query: &'static str,
+        values: &[&dyn Parameter],
+    ) -> Stored<Option<T>> {
+        self.run(|link| Ok(link.query(query, values)?.first().map(|row| row.try_get(0)).transpose()?))
+    }
+
+    fn rows(&mut self, query: &'static str, values: &[&dyn Parameter]) -> Stored<Vec<Row>> {
+        let row = |row: &tokio_postgres::Row| Ok(Row::new(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?));
+        self.run(|link| link.query(query, values)?.iter().map(row).collect())
+    }
+
+    fn format(&mut self) -> Stored<usize> {
+        let query = "SELECT 1 FROM pg_class WHERE relname = 'outweigh_facts' AND pg_table_is_visible(oid)";
+        if self.value::<i32>(query, &[])?.is_none() {
+            return Ok(0);
+        }
+        let format = super::parse(&self.get("format")?.unwrap_or_default())?;
+        if format > MIGRATIONS.len() {
+            Err(too_new(&self.settings.name, format, MIGRATIONS.len()))
+        } else {
+            Ok(format)
+        }
+    }
+
+    fn migrate(&mut self) -> Stored {
+        // Replicas often start together, and there is no table to lock yet. The number spells "OUTW".
+        self.run(|link| link.begin(WRITING, "SELECT pg_advisory_xact_lock(1330992215)"))?;
+        let steps = MIGRATIONS[self.format()?..].concat();
+        let stamp = format!("UPDATE outweigh_facts SET value = '{}' WHERE name = 'format'", MIGRATIONS.len());
+        self.run(|link| link.script(&format!("{steps} {stamp}; COMMIT")))
+    }
+
+    /// A long backlog goes a part at a time, so that no call runs out of time.
+    fn delete_before(&mut self, policy: &str, sequence: Option<i64>) -> Stored<bool> {
+        let query = "
+            WITH gone AS (
+                DELETE FROM outweigh_decisions WHERE sequence = ANY (ARRAY(
+                    SELECT sequence FROM outweigh_decisions WHERE policy = $1 AND sequence < $2 ORDER BY sequence LIMIT 20000
+                )) RETURNING keys, sequence
+            ),
+            unseen AS (
+                DELETE FROM outweigh_views WHERE (policy, key, sequence) IN (SELECT $1, unnest(keys), sequence FROM gone)
+            )
+            SELECT 1 FROM gone LIMIT 1";
+        Ok(self.value::<i32>(query, &[&policy, &sequence.unwrap_or(i64::MAX)])?.is_some())
+    }
+}
+
+impl Store for Postgres {
+    fn begin(&mut self) -> Stored {
+        self.connect()?;
+        // This mode lets readers and `pg_dump` go on.
+        self.run(|link| link.begin(WRITING, "LOCK TABLE outweigh_facts IN EXCLUSIVE MODE"))
+    }
+
+    fn begin_reading(&mut self) -> Stored {
+        self.connect()?;
+        self.run(|link| link.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", ""))
+    }
+
+    fn commit(&mut self) -> Stored {
+        self.run(|link| link.script("COMMIT"))
+    }
+
+    fn abandon(&mut self) {
+        self.unsent.clear();
+        // If this fails the connection is dropped, with the same effect.
+        let _ = self.run(|link| link.script("ROLLBACK"));
+    }
+
+    fn get(&mut self, name: &str) -> Stored<Option<String>> {
+        self.value("SELECT value FROM outweigh_facts WHERE name = $1", &[&indexable(name)])
+    }
+
+    fn put(&mut self, name: &str, value: Option<&str>) -> Stored {
+        let upsert = "INSERT INTO outweigh_facts VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
+        self.write(match value {
+            Some(value) => (upsert, values![indexable(name), value.to_owned()]),
+            None => ("DELETE FROM outweigh_facts WHERE name = $1", values![indexable(name)]),
+        })
+    }
+
+    fn put_part(&mut self, name: &str, table: u8, at: u64, part: Option<&str>) -> Stored {
+        let upsert = "INSERT INTO outweigh_parts VALUES ($1, $2, $3, $4)
+            ON CONFLICT (name, shelf, number) DO UPDATE SET part = $4";
+        let delete = "DELETE FROM outweigh_parts WHERE name = $1 AND shelf = $2 AND number = $3";
+        self.write(match part {
+            Some(part) => (upsert, values![indexable(name), i16::from(table), number(at), part.to_owned()]),
+            None => (delete, values![indexable(name), i16::from(table), number(at)]),
+        })
+    }
+
+    fn each_part(&mut self, name: &str, table: u8, take: &mut dyn FnMut(u64, &str) -> Stored) -> Stored {
+        let query = "SELECT number, part, NULL FROM outweigh_parts
+            WHERE name = $1 AND shelf = $2 AND number > $3 ORDER BY number LIMIT $4";
+        let (name, table, count, mut after) = (indexable(name), i16::from(table), ROWS_AT_ONCE as i64, -1);
+        while let rows @ [.., last] = &*self.rows(query, &[&name, &table, &after, &count])? {
+            rows.iter().try_for_each(|row| take(row.sequence, &row.line))?;
+            after = number(last.sequence);
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, new: &NewDecision<'_>) -> Stored {
+        let statement = "
+            WITH seen AS (INSERT INTO outweigh_views SELECT $2::text, unnest($4::text[]), $1::bigint)
+            INSERT INTO outweigh_decisions VALUES ($1, $2, $3, $4, octet_length($5::text)
+                + coalesce((SELECT position FROM outweigh_decisions ORDER BY sequence DESC LIMIT 1), 0), $5)";
+        let keys: Vec<String> = new.keys.iter().map(|key| indexable(key)).collect();
+        self.write((
+            statement,
+            values![number(new.sequence), indexable(new.policy), new.time, keys, new.decision.to_owned()],
+        ))
+    }
+
+    fn complete(&mut self, sequence: u64, outcome: &str) -> Stored {
+        let statement = "UPDATE outweigh_decisions SET outcome = $2 WHERE sequence = $1";
+        self.write((statement, values![number(sequence), outcome.to_owned()]))
+    }
+
+    fn latest(&mut self, range: &Range<'_>, count: usize) -> Stored<Vec<Row>> {
+        let all = "SELECT sequence, decision, outcome FROM outweigh_decisions
+            WHERE policy = $1 AND sequence > $2 AND sequence <= $3 ORDER BY sequence DESC LIMIT $4";
+        // The inner limit makes each decision a lookup, whatever the planner believes of the tables' sizes.
+        let keyed = "SELECT seen.sequence, decision, outcome FROM outweigh_views seen,
+            LATERAL (SELECT decision, outcome FROM outweigh_decisions WHERE sequence = seen.sequence LIMIT 1) own
+            WHERE policy = $1 AND key = $5 AND sequence > $2 AND sequence <= $3 ORDER BY sequence DESC LIMIT $4";
+        let (policy, after, through) = (indexable(range.policy), number(range.after), number(range.through));
+        let mut rows = match range.key.map(indexable) {
+            None => self.rows(all, &[&policy, &after, &through, &(count as i64)]),
+            Some(key) => self.rows(keyed, &[&policy, &after, &through, &(count as i64), &key]),
+        }?;
+        rows.reverse();
+        Ok(rows)
+    }
+
+    fn next(&mut self, policy: Option<&str>, after: u64, count: usize) -> Stored<Vec<Row>> {
+        let query = "SELECT sequence, decision, outcome FROM outweigh_decisions
+            WHERE sequence > $2 AND ($1::text IS NULL OR policy = $1) ORDER BY sequence LIMIT $3";
+        self.rows(query, &[&policy.map(indexable), &number(after), &(count as i64)])
+    }
+
+    fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool> {
+        let (policy, mut has_deleted) = (indexable(policy), false);
+        if let Some(oldest) = retention.oldest_time {
+            let query = "SELECT sequence FROM outweigh_decisions WHERE policy = $1 AND time >= $2 ORDER BY sequence LIMIT 1";
+            let first_kept = self.value(query, &[&policy, &oldest])?;
+            has_deleted = self.delete_before(&policy, first_kept)?;
+        }
+        if let Some(most) = retention.most_bytes {
+            let query = "SELECT sequence FROM outweigh_decisions WHERE policy = $1
+                AND position >= (SELECT position FROM outweigh_decisions ORDER BY sequence DESC LIMIT 1) - $2
+                ORDER BY sequence LIMIT 1";
+            let first_kept = self.value(query, &[&policy, &number(most)])?;
+            has_deleted |= self.delete_before(&policy, first_kept)?;
+        }
+        Ok(has_deleted)
+    }
+}

@@ -1,0 +1,288 @@
+//! The store as one SQLite file, in WAL mode, which several processes may share.
+
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+mod locks;
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
+
+use super::interface::{NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new};
+use crate::diagnostic::Diagnostic;
+
+/// "OUTW", in the header of every store.
+const APPLICATION_ID: i32 = 0x4F55_5457;
+/// A writer tries for its turn every millisecond. SQLite's own handler backs off, and would starve.
+const PATIENCE_MS: i32 = 10_000;
+
+/// The step at each position makes a store of that format into one of the next. Steps are only ever added.
+const MIGRATIONS: &[&str] = &["
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    INSERT INTO facts VALUES ('tag', lower(hex(randomblob(4))));
+    CREATE TABLE decisions (
+        sequence INTEGER PRIMARY KEY, policy TEXT NOT NULL, time REAL NOT NULL, decision TEXT NOT NULL, outcome TEXT
+    );
+    CREATE INDEX decisions_by_policy ON decisions (policy);
+    CREATE TABLE views (
+        policy TEXT NOT NULL, key TEXT NOT NULL, sequence INTEGER NOT NULL, PRIMARY KEY (policy, key, sequence)
+    ) WITHOUT ROWID;
+    CREATE INDEX views_by_sequence ON views (sequence);
+", "
+    CREATE TABLE parts (
+        name TEXT NOT NULL, shelf INTEGER NOT NULL, number INTEGER NOT NULL, part TEXT NOT NULL,
+        PRIMARY KEY (name, shelf, number)
+    );
+"];
+
+pub(super) struct Sqlite {
+    connection: Connection,
+    name: String,
+}
+
+fn explain(name: &str, error: &rusqlite::Error) -> Diagnostic {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => failure(name, "it isn't an Outweigh store"),
+        Some(ErrorCode::DiskFull) => {
+            failure(name, "the disk is full").with_hint("what was stored before is intact")
+        }
+        Some(ErrorCode::SystemIoFailure) => {
+            failure(name, "it couldn't be written or read").with_hint("is the disk full?")
+        }
+        Some(ErrorCode::DatabaseBusy) => failure(
+            name,
+            format_args!("another process has kept it locked for {} seconds", PATIENCE_MS / 1000),
+        ),
+        Some(ErrorCode::CannotOpen) => {
+            failure(name, "there is no such file or folder, or it can't be opened")
+        }
+        _ => failure(name, error),
+    }
+}
+
+fn wait_for_turn(tries: i32) -> bool {
+    std::thread::sleep(Duration::from_millis(1));
+    tries < PATIENCE_MS
+}
+
+impl Sqlite {
+    pub fn open(path: &Path, may_create: bool) -> Stored<Self> {
+        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, may_create);
+        // With a folder in front, the file's name can't be one that SQLite gives a special meaning.
+        let connect = || Connection::open_with_flags(Path::new(".").join(path), flags);
+        let open = || Self::over(connect(), path.display().to_string());
+        std::cfg_select! {
+            all(target_os = "linux", target_pointer_width = "64") => locks::protect(open),
+            _ => open(),
+        }
+    }
+
+    pub fn temporary() -> Stored<Self> {
+        Self::over(Connection::open(""), "a temporary file".to_owned())
+    }
+
+    fn over(opened: rusqlite::Result<Connection>, name: String) -> Stored<Self> {
+        let mut store = Self { connection: opened.map_err(|error| explain(&name, &error))?, name };
+        store.connection.busy_handler(Some(wait_for_turn)).map_err(|error| explain(&store.name, &error))?;
+        // Nothing is written until the file is known to be a store, or empty.
+        store.format()?;
+        store.use_write_ahead_log()?;
+        if store.format()? < MIGRATIONS.len() {
+            store.migrate()?;
+        }
+        // In WAL mode this survives the process's death; only the machine's can lose the last commits.
+        store.run(|sql| sql.pragma_update(None, "synchronous", "NORMAL"))?;
+        Ok(store)
+    }
+
+    fn run<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Stored<T> {
+        work(&self.connection).map_err(|error| explain(&self.name, &error))
+    }
+
+    fn format(&self) -> Stored<usize> {
+        let query =
+            "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+        let (owner, format, tables): (i32, i32, i32) =
+            self.run(|sql| sql.query_row(query, [], |row| row.try_into()))?;
+        match (owner, format as usize, tables) {
+            (0, 0, 0) => Ok(0),
+            (APPLICATION_ID, format, _) if format <= MIGRATIONS.len() => Ok(format),
+            (APPLICATION_ID, format, _) => Err(too_new(&self.name, format, MIGRATIONS.len())),
+            _ => Err(failure(&self.name, "it is a database, but it isn't an Outweigh store")),
+        }
+    }
+
+    /// A copy made by `VACUUM INTO` is a whole store, but not in WAL mode.
+    fn use_write_ahead_log(&self) -> Stored {
+        if self.run(|sql| sql.is_readonly(rusqlite::MAIN_DB))? {
+            return Ok(());
+        }
+        // SQLite doesn't wait for its turn to change the journal mode.
+        let mut tries = 0;
+        while let Err(error) = self.connection.pragma_update(None, "journal_mode", "WAL") {
+            tries += 1;
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || !wait_for_turn(tries) {
+                return Err(explain(&self.name, &error));
+            }
+        }
+        Ok(())
+    }
+
+    fn migrate(&mut self) -> Stored {
+        self.begin()?;
+        // Another process may have got here first.
+        let steps = MIGRATIONS[self.format()?..].concat();
+        let stamp =
+            format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {};", MIGRATIONS.len());
+        self.run(|sql| sql.execute_batch(&format!("{steps}{stamp}")))?;
+        self.commit()
+    }
+
+    fn execute(&self, statement: &str, parameters: impl rusqlite::Params) -> Stored<usize> {
+        self.run(|sql| sql.prepare_cached(statement)?.execute(parameters))
+    }
+
+    fn value<T: rusqlite::types::FromSql>(
+        &self,
+        query: &str,
+        parameters: impl rusqlite::Params,
+    ) -> Stored<Option<T>> {
+        self.run(|sql| sql.prepare_cached(query)?.query_row(parameters, |row| row.get(0)).optional())
+    }
+
+    fn rows(&self, selection: &str, parameters: impl rusqlite::Params) -> Stored<Vec<Row>> {
+        let row = |row: &rusqlite::Row<'_>| Ok(Row::new(row.get(0)?, row.get(1)?, row.get(2)?));
+        let query = format!("SELECT sequence, decision, outcome FROM {selection}");
+        self.run(|sql| sql.prepare_cached(&query)?.query_map(parameters, row)?.collect())
+    }
+
+    fn delete_before(&self, policy: &str, sequence: Option<i64>) -> Stored<bool> {
+        let before = params![policy, sequence.unwrap_or(i64::MAX)];
+        let deleted = self.execute("DELETE FROM decisions WHERE policy = ? AND sequence < ?", before)?;
+        if deleted > 0 {
+            self.execute(
+                "DELETE FROM views INDEXED BY views_by_sequence WHERE policy = ? AND sequence < ?",
+                before,
+            )?;
+        }
+        Ok(deleted > 0)
+    }
+}
+
+impl Store for Sqlite {
+    fn begin(&mut self) -> Stored {
+        self.execute("BEGIN IMMEDIATE", []).map(drop)
+    }
+
+    fn begin_reading(&mut self) -> Stored {
+        self.execute("BEGIN", []).map(drop)
+    }
+
+    fn commit(&mut self) -> Stored {
+        self.execute("COMMIT", []).map(drop)
+    }
+
+    fn abandon(&mut self) {
+        // After some errors SQLite has rolled back already, and then refuses this.
+        let _ = self.execute("ROLLBACK", []);
+    }
+
+    fn get(&mut self, name: &str) -> Stored<Option<String>> {
+        self.value("SELECT value FROM facts WHERE name = ?", [name])
+    }
+
+    fn put(&mut self, name: &str, value: Option<&str>) -> Stored {
+        match value {
+            Some(value) => self.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value]),
+            None => self.execute("DELETE FROM facts WHERE name = ?", [name]),
+        }
+        .map(drop)
+    }
+
+    fn put_part(&mut self, name: &str, table: u8, at: u64, part: Option<&str>) -> Stored {
+        let upsert = "INSERT INTO parts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET part = excluded.part";
+        match part {
+            Some(part) => self.execute(upsert, params![name, table, number(at), part]),
+            None => self.execute(
+                "DELETE FROM parts WHERE name = ? AND shelf = ? AND number = ?",
+                params![name, table, number(at)],
+            ),
+        }
+        .map(drop)
+    }
+
+    fn each_part(&mut self, name: &str, table: u8, take: &mut dyn FnMut(u64, &str) -> Stored) -> Stored {
+        self.run(|sql| {
+            let mut query = sql.prepare_cached(
+                "SELECT number, part FROM parts WHERE name = ? AND shelf = ? ORDER BY number",
+            )?;
+            let mut rows = query.query(params![name, table])?;
+            while let Some(row) = rows.next()? {
+                if let refused @ Err(_) = take(row.get::<_, i64>(0)? as u64, row.get_ref(1)?.as_str()?) {
+                    return Ok(refused);
+                }
+            }
+            Ok(Ok(()))
+        })?
+    }
+
+    fn insert(&mut self, new: &NewDecision<'_>) -> Stored {
+        let (sequence, policy) = (number(new.sequence), new.policy);
+        self.execute(
+            "INSERT INTO decisions VALUES (?, ?, ?, ?, NULL)",
+            params![sequence, policy, new.time, new.decision],
+        )?;
+        new.keys.iter().try_for_each(|key| {
+            self.execute("INSERT INTO views VALUES (?, ?, ?)", params![policy, key, sequence]).map(drop)
+        })
+    }
+
+    fn complete(&mut self, sequence: u64, outcome: &str) -> Stored {
+        self.execute(
+            "UPDATE decisions SET outcome = ? WHERE sequence = ?",
+            params![outcome, number(sequence)],
+        )
+        .map(drop)
+    }
+
+    fn latest(&mut self, range: &Range<'_>, count: usize) -> Stored<Vec<Row>> {
+        let (after, through, count) = (number(range.after), number(range.through), count as i64);
+        let rest = "sequence > ? AND sequence <= ? ORDER BY sequence DESC LIMIT ?";
+        let mut rows = match range.key {
+            None => self.rows(&format!("decisions WHERE policy = ? AND {rest}"), params![range.policy, after, through, count]),
+            Some(key) => self.rows(
+                &format!("views CROSS JOIN decisions USING (sequence) WHERE views.policy = ? AND key = ? AND {rest}"),
+                params![range.policy, key, after, through, count],
+            ),
+        }?;
+        rows.reverse();
+        Ok(rows)
+    }
+
+    fn next(&mut self, policy: Option<&str>, after: u64, count: usize) -> Stored<Vec<Row>> {
+        let selection =
+            "decisions WHERE sequence > ?2 AND (?1 IS NULL OR policy = ?1) ORDER BY sequence LIMIT ?3";
+        self.rows(selection, params![policy, number(after), count as i64])
+    }
+
+    fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool> {
+        const DELETED_AT_ONCE: i64 = 200;
+        let mut has_deleted = false;
+        if let Some(oldest) = retention.oldest_time {
+            let query =
+                "SELECT sequence FROM decisions WHERE policy = ? AND time >= ? ORDER BY sequence LIMIT 1";
+            has_deleted = self.delete_before(policy, self.value(query, params![policy, oldest])?)?;
+        }
+        let size = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        while let Some(most) = retention.most_bytes
+            && self.value::<i64>(size, [])?.is_some_and(|bytes| bytes > number(most))
+        {
+            let query = "SELECT sequence FROM decisions WHERE policy = ? ORDER BY sequence LIMIT 1 OFFSET ?";
+            // The newest are kept even so: the space may be another policy's.
+            let Some(first_kept) = self.value(query, params![policy, DELETED_AT_ONCE])? else { break };
+            has_deleted |= self.delete_before(policy, Some(first_kept))?;
+        }
+        Ok(has_deleted)
+    }
+}

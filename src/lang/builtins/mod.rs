@@ -1,0 +1,131 @@
+//! The functions that rules can call. Each is defined once, for the checker, both tiers and the manual.
+
+mod arrays;
+mod graphs;
+mod maps;
+mod numbers;
+mod patterns;
+mod prose;
+#[cfg(test)]
+mod reference;
+mod series;
+mod text;
+mod time;
+
+pub(super) use self::graphs::part as graph_part;
+use super::primitive::Outcome;
+use crate::data::schema::Type;
+use crate::data::value::{Constants, EvalError, Heaps, Kinds, Value};
+
+const GROUPS: [(&str, &[Builtin]); 9] = [
+    ("Numbers", numbers::ALL),
+    ("Arrays", arrays::ALL),
+    ("Series", series::ALL),
+    ("Maps", maps::ALL),
+    ("Text", text::ALL),
+    ("Regular expressions", patterns::ALL),
+    ("Prose", prose::ALL),
+    ("Time", time::ALL),
+    ("Graphs", graphs::ALL),
+];
+
+pub(super) fn all() -> impl Iterator<Item = &'static Builtin> {
+    GROUPS.into_iter().flat_map(|(_, group)| group)
+}
+
+pub(super) fn find(name: &str, arity: usize) -> Option<&'static Builtin> {
+    all().find(|builtin| builtin.name == name && builtin.parameters.len() == arity)
+}
+
+/// Readies a constant argument at load, or says what is wrong with it.
+type Prepare = fn(&mut Constants, &str) -> Result<(), EvalError>;
+
+#[derive(Debug)]
+pub(super) struct Builtin {
+    pub name: &'static str,
+    pub parameters: &'static [(&'static str, Kinds)],
+    /// What the items of the first argument must be, if it is an array.
+    pub items: Kinds,
+    pub returns: fn(&[Type]) -> Type,
+    /// Called only with arguments of the right kinds.
+    run: fn(&mut Heaps<'_>, &[Value]) -> Outcome,
+    /// Called as a method of a variable, it changes the variable.
+    pub in_place: bool,
+    /// The same function for two floats, which compiled code calls unboxed.
+    pub on_floats: Option<fn(f64, f64) -> f64>,
+    /// For the second argument.
+    pub prepare: Option<Prepare>,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual from it"))]
+    summary: &'static str,
+    /// An expression that is true.
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test runs it, and writes it into the manual"))]
+    example: &'static str,
+}
+
+/// What a definition leaves out.
+const PLAIN: Builtin = Builtin {
+    name: "",
+    parameters: &[],
+    items: Kinds::ANY,
+    returns: |_| Type::Dynamic,
+    run: |_, _| Ok(Value::Unit),
+    in_place: false,
+    on_floats: None,
+    prepare: None,
+    summary: "",
+    example: "",
+};
+
+impl Builtin {
+    pub fn call(&self, heaps: &mut Heaps<'_>, arguments: &[Value]) -> Outcome {
+        if arguments.len() != self.parameters.len() {
+            return Err(EvalError::other(format!("the call doesn't fit {}", self.signature())));
+        }
+        for (position, ((_, needs), argument)) in self.parameters.iter().zip(arguments).enumerate() {
+            EvalError::unless(position, *needs, *argument)?;
+        }
+        if self.items != Kinds::ANY
+            && let Some(stray) =
+                heaps.walk(arguments[0])?.iter().find(|item| !item.kind().overlaps(self.items))
+        {
+            return Err(EvalError::other(format!(
+                "each item must be {}, but one is {}",
+                self.items,
+                stray.kind()
+            )));
+        }
+        (self.run)(heaps, arguments)
+    }
+
+    /// "`name(a, b)`".
+    pub fn signature(&self) -> String {
+        let parameters: Vec<&str> = self.parameters.iter().map(|(name, _)| *name).collect();
+        format!("`{}({})`", self.name, parameters.join(", "))
+    }
+}
+
+fn float(value: Value) -> f64 {
+    value.number().unwrap_or_default()
+}
+
+fn integer(value: Value) -> i64 {
+    if let Value::Int(number) = value { number } else { 0 }
+}
+
+/// A count, of which a negative one means none.
+fn amount(value: Value) -> usize {
+    usize::try_from(integer(value)).unwrap_or(0)
+}
+
+/// The type of arithmetic on these: a float if any is, an integer if all are.
+pub(super) fn arithmetic_type(operands: &[Type]) -> Type {
+    if operands.iter().any(|ty| *ty.present() == Type::Float) {
+        Type::Float
+    } else if operands.iter().any(|ty| *ty.present() == Type::Never) {
+        Type::Never
+    } else if operands.iter().all(|ty| *ty.present() == Type::Int) {
+        Type::Int
+    } else {
+        Type::Number
+    }
+}

@@ -1,0 +1,309 @@
+//! Checking one declaration: its variables, and the walk over its expressions.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::narrowing::Facts;
+use super::pitfalls::Opaque;
+use super::{Checked, Checker};
+use crate::data::schema::Type;
+use crate::data::value::{Kinds, Value};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::lang::ir::{Node, Op};
+use crate::lang::meaning;
+use crate::lang::primitive::{Primitive, Site};
+use crate::lang::runtime::{Reads, Vetoes};
+use crate::lang::syntax::{Expr, Kind, Literal, Stage, Variable};
+
+/// Both count through the functions that are inlined.
+const MOST_NODES: usize = 100_000;
+const DEEPEST: usize = 600;
+const MOST_PASSES: usize = 12;
+
+pub(super) struct Body<'c, 'a> {
+    pub checker: &'c mut Checker<'a>,
+    /// `None` in a function that nothing calls, where everything is allowed.
+    pub stage: Option<Stage>,
+    /// Each local's type over its whole life. It outlasts a pass.
+    pub locals: Vec<Type>,
+    pub pass: Pass,
+}
+
+/// One walk over the declaration. If it widens a local's type, as `x += 0.5` does to an integer,
+/// what was checked before that is out of date, and another follows.
+#[derive(Default)]
+pub(super) struct Pass {
+    pub found: Vec<Diagnostic>,
+    pub reads: Reads,
+    pub vetoes: Vetoes,
+    /// Effects that leave out the id, which only a per-option rule may.
+    pub without_id: Vec<Span>,
+    /// It rolls back or resumes.
+    pub switches: bool,
+    pub foreign: Option<(String, Span)>,
+    pub facts: Facts,
+    pub in_condition: bool,
+    pub variables: HashMap<Variable, usize>,
+    /// The functions being inlined, each with the locals of its parameters.
+    pub calls: Vec<(usize, Vec<usize>)>,
+    /// For each enclosing loop, the type of its `break`s so far.
+    pub breaks: Vec<Type>,
+    /// The expressions and the locals that are known to hold a function or a range.
+    pub opaque_expressions: Vec<(Span, Opaque)>,
+    pub opaque_locals: HashMap<usize, Opaque>,
+    locals: usize,
+    widened: bool,
+    nodes: usize,
+    depth: usize,
+}
+
+impl<'c, 'a> Body<'c, 'a> {
+    pub fn check_declaration(checker: &'c mut Checker<'a>, index: usize) -> (Checked, Vec<Diagnostic>) {
+        let declaration = &checker.module.declarations[index];
+        let stage = declaration.stage;
+        let mut body = Self { checker, stage: Some(stage), locals: Vec::new(), pass: Pass::default() };
+        let (condition, node) = body.until_stable(|body| {
+            body.pass.in_condition = true;
+            let condition = declaration.condition.as_ref().map(|condition| body.returning(condition));
+            body.pass.in_condition = false;
+            condition.iter().for_each(|condition| body.assume(condition, true));
+            (condition, body.returning(&declaration.body))
+        });
+        condition.iter().for_each(|condition| body.results_must_be(condition, Kinds::BOOL, "a condition"));
+        match stage {
+            Stage::Scorer => body.results_must_be(&node, Kinds::NUMBER, "a scorer"),
+            Stage::Reward => body.results_must_be(&node, Kinds::NUMBER, "a reward term"),
+            Stage::Measure if node.ty != Type::Unit => {
+                body.need(&node, Kinds::NUMBER | Kinds::BOOL | Kinds::UNIT);
+            }
+            Stage::Confidence => body.results_must_be(&node, Kinds::NUMBER, "the confidence"),
+            Stage::Require => body.results_must_be(&node, Kinds::BOOL, "a requirement"),
+            Stage::Invariant => body.results_must_be(&node, Kinds::BOOL, "an invariant"),
+            _ if stage.acts() => body.discard(&node),
+            _ => {}
+        }
+        body.ids_are_given_where_needed();
+        body.has_one_occasion(&declaration.name.span);
+        let Pass { found, reads, vetoes, foreign, locals, .. } = body.pass;
+        let mut is_sound = !found.iter().any(Diagnostic::is_error);
+        node.walk(&mut |node| is_sound &= !(matches!(node.op, Op::Foreign) && node.ty == Type::Never));
+        (Checked { index, condition, body: node, locals, reads, vetoes, foreign, is_sound }, found)
+    }
+
+    pub fn check_uncalled(checker: &'c mut Checker<'a>, function: usize) -> Vec<Diagnostic> {
+        let mut body = Self { checker, stage: None, locals: Vec::new(), pass: Pass::default() };
+        body.until_stable(|body| body.inline_dynamically(function));
+        body.pass.found
+    }
+
+    fn until_stable<T>(&mut self, mut check: impl FnMut(&mut Self) -> T) -> T {
+        let mut passes = 0;
+        loop {
+            self.pass = Pass::default();
+            let result = check(self);
+            if !self.pass.widened {
+                return result;
+            }
+            passes += 1;
+            if passes >= MOST_PASSES {
+                self.locals.fill(Type::Dynamic);
+            }
+        }
+    }
+
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        self.pass.found.push(diagnostic);
+    }
+
+    /// Reports a mistake, and gives the node that stands for it.
+    pub fn fail(&mut self, code: &'static str, message: String, span: &Span, hint: Option<String>) -> Node {
+        self.report(Diagnostic::error(code, message).at(span).with_optional_hint(hint));
+        Node::invalid(span)
+    }
+
+    /// Leaves the declaration to the interpreter, because of `what`.
+    pub fn foreign(&mut self, what: impl Into<String>, parts: Vec<Node>, span: &Span) -> Node {
+        self.pass.foreign.get_or_insert_with(|| (what.into(), span.clone()));
+        Node::new(Op::Foreign, parts, Type::Dynamic, span)
+    }
+
+    pub fn new_local(&mut self, variable: Option<Variable>, ty: Type) -> usize {
+        let local = self.pass.locals;
+        self.pass.locals += 1;
+        match self.locals.get_mut(local) {
+            Some(known) => *known = known.join(&ty).bounded(),
+            None => self.locals.push(ty),
+        }
+        self.pass.variables.extend(variable.map(|variable| (variable, local)));
+        local
+    }
+
+    pub fn widen(&mut self, local: usize, ty: &Type) {
+        let joined = self.locals[local].join(ty).bounded();
+        self.pass.widened |= joined != self.locals[local];
+        self.locals[local] = joined;
+    }
+
+    pub fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Node> {
+        exprs.into_iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    pub fn expr(&mut self, expr: &Expr) -> Node {
+        self.pass.nodes += 1;
+        if self.pass.nodes > MOST_NODES || self.pass.depth >= DEEPEST {
+            let is_reported = self.pass.found.iter().any(|found| found.code() == "limit");
+            let message = format!(
+                "with its functions written out, this is over {MOST_NODES} expressions or {DEEPEST} deep"
+            );
+            let hint = Some("split it into features".to_owned());
+            return if is_reported {
+                Node::invalid(&expr.span)
+            } else {
+                self.fail("limit", message, &expr.span, hint)
+            };
+        }
+        self.pass.depth += 1;
+        let node = self.dispatch(expr);
+        self.pass.depth -= 1;
+        node
+    }
+
+    fn dispatch(&mut self, expr: &Expr) -> Node {
+        let span = &expr.span;
+        match &expr.kind {
+            Kind::Literal(literal) => self.literal(literal, span),
+            Kind::Variable(_) | Kind::Name(_) | Kind::Access { .. } => self.chain(expr),
+            _ if let Some((primitive, operands)) = meaning::primitive(self.checker.module, expr) => {
+                self.primitive(primitive, expr, &operands)
+            }
+            Kind::Call { name, arguments, style } => self.call(expr, name, arguments, *style),
+            Kind::And(all) => self.junction(all, true, span),
+            Kind::Or(all) => self.junction(all, false, span),
+            Kind::Coalesce(value, fallback) => self.coalesce(value, fallback, span),
+            Kind::If { arms, otherwise } => self.branches(arms, otherwise.as_deref(), span),
+            Kind::Block(statements) => self.block(statements, span),
+            Kind::Let(variable, value) => self.declare(*variable, value, span),
+            Kind::Assign { variable, keys, value } => self.assign(expr, *variable, keys, value),
+            Kind::Loop(body) => self.endless(body, span),
+            Kind::For { item, index, source, body } => self.for_loop((*item, *index), source, body, span),
+            Kind::Break(value) => self.jump(Op::Break, value, span),
+            Kind::Return(value) => self.jump(Op::Return, value, span),
+            Kind::Continue => Node::new(Op::Continue, Vec::new(), Type::Never, span),
+            Kind::Closure { parameters, body } => {
+                let (_, body) = self.closure(parameters, &[], body);
+                let node = self.foreign("a closure that isn't an array method's argument", vec![body], span);
+                self.opaque(Opaque::Function, node)
+            }
+            Kind::Try { body, caught, handler } => {
+                let body = self.repeated(body, |this| this.expr(body));
+                self.new_local(*caught, Type::Dynamic);
+                let handler = self.repeated(handler, |this| this.expr(handler));
+                self.foreign("`try`", vec![body, handler], span)
+            }
+            Kind::Range { .. } => {
+                let ends = self.exprs(expr.children());
+                let node = self.foreign("a range outside `for`, `in` and `switch`", ends, span);
+                self.opaque(Opaque::Range, node)
+            }
+            Kind::This => self.foreign("`this`", Vec::new(), span),
+            _ => Node::invalid(span),
+        }
+    }
+
+    fn literal(&mut self, literal: &Literal, span: &Span) -> Node {
+        let mut text =
+            |text: &str| (Arc::make_mut(self.checker.constants).text(text), Type::words([text], false));
+        let (value, ty) = match literal {
+            Literal::Unit => (Value::Unit, Type::Unit),
+            Literal::Bool(truth) => (Value::Bool(*truth), Type::Bool),
+            Literal::Int(number) => (Value::Int(*number), Type::Int),
+            Literal::Float(number) => (Value::Float(*number), Type::Float),
+            Literal::Text(word) => text(word),
+            Literal::Char(character) => text(&character.to_string()),
+        };
+        Node::constant(value, ty, span)
+    }
+
+    /// Reports a node that can't be one of `needs`, or that may be `()`. True if it can be one.
+    pub fn need(&mut self, node: &Node, needs: Kinds) -> bool {
+        let fits = node.ty.present().kinds().overlaps(needs);
+        if fits && !matches!(node.ty, Type::Unit | Type::Optional(_)) {
+            return true;
+        }
+        let quoted = node.span.quote();
+        let mistake = match &node.ty {
+            Type::Unit | Type::Optional(_) if needs.overlaps(Kinds::UNIT) && fits => return true,
+            Type::Unit => Diagnostic::error("type", format!("`{quoted}` is `()`, not {needs}")),
+            _ if !fits => {
+                let is_truth_test = needs == Kinds::BOOL;
+                Diagnostic::error("type", format!("`{quoted}` is {}, not {needs}", node.ty.present()))
+                    .with_hint(if is_truth_test {
+                        "compare it with something"
+                    } else {
+                        conversion(&node.ty, needs)
+                    })
+            }
+            Type::Optional(inner) => {
+                let fallback = match **inner {
+                    Type::Bool => "false",
+                    Type::Int => "0",
+                    Type::Float | Type::Number => "0.0",
+                    Type::Array(_) => "[]",
+                    Type::Text | Type::Formatted | Type::Enum(_) => "\"\"",
+                    _ => "…",
+                };
+                Diagnostic::error("optional", format!("`{quoted}` may be `()`")).with_hint(format!(
+                    "give it a fallback, as in `({quoted} ?? {fallback})`, or test it with `!= ()` first"
+                ))
+            }
+            _ => return true,
+        };
+        self.report(mistake.at(&node.span));
+        fits && node.ty != Type::Unit
+    }
+
+    /// Checks `expr`, and where its type doesn't settle that it is `ty`, has that tested when it runs.
+    pub fn exactly(&mut self, expr: &Expr, ty: Type) -> Node {
+        let node = self.expr(expr);
+        if node.ty == ty {
+            return node;
+        }
+        self.need(&node, ty.kinds());
+        let site = Arc::new(Site::new(&expr.span, []));
+        Node::new(Op::Apply(Primitive::Expect(ty.kinds()), site), vec![node], ty, &expr.span)
+    }
+
+    fn results_must_be(&mut self, node: &Node, needs: Kinds, what: &str) {
+        for result in node.results() {
+            if result.ty == Type::Unit {
+                let hint = "end with the value, and give every `if` an `else` and every `switch` a `_`";
+                let message = format!("{what} must give {needs}, but this can end without a value");
+                self.fail("type", message, &result.span, Some(hint.to_owned()));
+            } else {
+                self.need(result, needs);
+            }
+        }
+    }
+}
+
+fn conversion(found: &Type, needs: Kinds) -> &'static str {
+    match found.present() {
+        Type::Float | Type::Number if needs.overlaps(Kinds::INT) => "`to_int` makes an integer of a float",
+        Type::Text | Type::Formatted | Type::Enum(_) if needs.overlaps(Kinds::NUMBER) => {
+            "remove the quotes, or use `parse_float`"
+        }
+        Type::Bool if needs.overlaps(Kinds::NUMBER) => "write `if condition { 1.0 } else { 0.0 }`",
+        Type::Array(_) | Type::Object(_) if needs.overlaps(Kinds::TEXT) && needs.overlaps(Kinds::BOOL) => {
+            "`to_string` makes text of any value"
+        }
+        Type::Object(_) if needs == Kinds::ARRAY => {
+            "name one of its fields, or take its `keys()` or `values()`"
+        }
+        Type::Array(_) if needs.overlaps(Kinds::NUMBER) => {
+            "take an item, or its `len()`, `sum()` or `mean()`"
+        }
+        Type::Object(_) => "name one of its fields",
+        _ if needs.overlaps(Kinds::TEXT) => "`to_string` makes text of any value",
+        _ => "check the name, and its type in the schema",
+    }
+}

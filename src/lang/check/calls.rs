@@ -1,0 +1,202 @@
+//! Calls of the policy's own functions, of methods that take closures, and of what only Rhai has.
+
+use std::sync::Arc;
+
+use super::body::Body;
+use super::operators::stored;
+use super::pitfalls::Opaque;
+use crate::data::schema::Type;
+use crate::data::value::Kinds;
+use crate::diagnostic::{Span, closest, count};
+use crate::lang::each::Each;
+use crate::lang::ir::{Node, Op};
+use crate::lang::meaning::{self, Callee};
+use crate::lang::runtime::Effect;
+use crate::lang::syntax::{Expr, Kind, Name, Style, Variable};
+use crate::lang::{builtins, interpret};
+
+impl Body<'_, '_> {
+    pub fn call(&mut self, expr: &Expr, name: &Name, arguments: &[Expr], style: Style) -> Node {
+        match (meaning::callee(self.checker.module, name, arguments, style), arguments) {
+            (Callee::Function(function), _) => {
+                let arguments = self.exprs(arguments);
+                self.inline(function, arguments, &expr.span)
+            }
+            (Callee::Native(callback), _) => self.native(callback, expr, arguments),
+            (Callee::Effect(effect), _) => self.effect(effect, expr, name, arguments),
+            (
+                Callee::Each(each),
+                [array, Expr { kind: Kind::Closure { parameters, body }, .. }, initial @ ..],
+            ) => self.each(each, expr, (array, initial.first()), (parameters, body)),
+            _ => self.foreign_call(expr, name, arguments, style),
+        }
+    }
+
+    fn inline(&mut self, index: usize, arguments: Vec<Node>, span: &Span) -> Node {
+        let function = &self.checker.module.functions[index];
+        self.checker.called.insert(index);
+        if let Some((_, outer)) = self.pass.calls.iter().find(|(called, _)| *called == index).cloned() {
+            // The arguments may have other types this time round, so the outer call is checked for any.
+            outer.into_iter().for_each(|parameter| self.widen(parameter, &Type::Dynamic));
+            return self.foreign(format!("recursion, in `{}`", function.name.text), arguments, span);
+        }
+        let callers = std::mem::take(&mut self.pass.variables);
+        let (mut nodes, mut locals) = (Vec::new(), Vec::new());
+        for (parameter, argument) in function.parameters.iter().zip(arguments) {
+            let local = self.new_local(Some(*parameter), argument.ty.clone());
+            nodes.push(self.set(local, argument, span));
+            locals.push(local);
+        }
+        self.pass.calls.push((index, locals));
+        let first_mistake = self.pass.found.len();
+        let body = self.perhaps(|this| this.returning(&function.body));
+        self.pass.calls.pop();
+        self.pass.variables = callers;
+        if self.pass.calls.is_empty() && function.name.span != *span {
+            let note = format!("`{}` is called at {span}", function.name.text);
+            let inside = self.pass.found.split_off(first_mistake);
+            self.pass.found.extend(inside.into_iter().map(|mistake| mistake.with_note(&note)));
+        }
+        let ty = body.ty.clone();
+        nodes.push(body);
+        Node::new(Op::Block, nodes, ty, span)
+    }
+
+    /// Checks a function for arguments of any type, where no call says what they are.
+    pub fn inline_dynamically(&mut self, index: usize) -> Node {
+        let function = &self.checker.module.functions[index];
+        let unknown = Node::new(Op::Foreign, Vec::new(), Type::Dynamic, &function.name.span);
+        self.inline(index, vec![unknown; function.parameters.len()], &function.name.span)
+    }
+
+    /// A function's name as a value.
+    pub fn function_pointer(&mut self, name: &str, span: &Span) -> Option<Node> {
+        let functions = self.checker.module.functions.iter().enumerate();
+        let named: Vec<usize> =
+            functions.filter(|(_, it)| it.name.text == name).map(|(index, _)| index).collect();
+        let bodies: Vec<Node> = named.into_iter().map(|function| self.inline_dynamically(function)).collect();
+        let node =
+            (!bodies.is_empty()).then(|| self.foreign(format!("`{name}` as a value"), bodies, span))?;
+        Some(self.opaque(Opaque::Function, node))
+    }
+
+    /// The locals of a closure's parameters, and its body. Parameters beyond `types` are dynamic.
+    pub fn closure(&mut self, parameters: &[Variable], types: &[Type], body: &Expr) -> (Vec<usize>, Node) {
+        let types = types.iter().cloned().chain(std::iter::repeat(Type::Dynamic));
+        let locals = parameters
+            .iter()
+            .zip(types)
+            .map(|(parameter, ty)| self.new_local(Some(*parameter), ty))
+            .collect();
+        (locals, self.repeated(body, |this| this.returning(body)))
+    }
+
+    fn each(
+        &mut self,
+        each: Each,
+        call: &Expr,
+        (array_expr, initial): (&Expr, Option<&Expr>),
+        (parameters, body_expr): (&[Variable], &Expr),
+    ) -> Node {
+        let array = self.expr(array_expr);
+        let initial = initial.map_or_else(|| Node::unit(&call.span), |initial| self.expr(initial));
+        let item = self.given([&array], Kinds::ARRAY, array.ty.item());
+        let types = [initial.ty.clone(), item.clone(), Type::Int];
+        let (parameters, body) = self.closure(parameters, &types[2 - each.arity()..], body_expr);
+        self.need(&body, each.needs());
+        let mut result = stored(&body.ty);
+        if each == Each::Reduce {
+            self.widen(parameters[0], &result);
+            result = result.join(&initial.ty);
+        }
+        let ty = if array.ty == Type::Never { Type::Never } else { each.returns(item, result).bounded() };
+        let site = Arc::new(meaning::site(call, &[array_expr, body_expr]));
+        Node::new(Op::Each { each, parameters, site }, vec![array, initial, body], ty, &call.span)
+    }
+
+    fn foreign_call(&mut self, call: &Expr, name: &Name, arguments: &[Expr], style: Style) -> Node {
+        if let Some(pointer) =
+            meaning::function_pointer(call).and_then(|it| self.function_pointer(it, &call.span))
+        {
+            return pointer;
+        }
+        self.function_named_by_text(name, arguments);
+        let mut parts = self.exprs(arguments);
+        let module = self.checker.module;
+        let method =
+            if style == Style::Method { module.function(&name.text, arguments.len() - 1) } else { None };
+        if method.is_none() && !interpret::has_function(&name.text, arguments.len()) {
+            let (message, hint) = self.no_such_function(&name.text, arguments.len());
+            return self.fail("unknown-function", message, &name.span, hint);
+        }
+        // Rhai's functions may change their first argument in any way.
+        if let Some(Kind::Variable(variable)) = arguments.first().map(|receiver| &receiver.place().0.kind)
+            && let Some(&local) = self.pass.variables.get(variable)
+            && (method.is_some() || !self.locals[local].is_number())
+        {
+            self.widen(local, &Type::Dynamic);
+        }
+        if method.is_none() && name.text != "call" {
+            self.given(
+                parts.iter().filter(|part| matches!(part.ty, Type::Optional(_))),
+                Kinds::PRESENT,
+                Type::Unit,
+            );
+        }
+        parts.extend(method.map(|function| self.inline_dynamically(function)));
+        let what =
+            if method.is_some() { "a function called as a method" } else { "a function that only Rhai has" };
+        self.foreign(format!("`{}`, {what}", name.text), parts, &name.span)
+    }
+
+    fn no_such_function(&self, name: &str, arity: usize) -> (String, Option<String>) {
+        let functions = &self.checker.module.functions;
+        let signatures: Vec<String> =
+            builtins::all().filter(|it| it.name == name).map(|it| it.signature()).collect();
+        let hint = match name {
+            _ if let Some(own) = functions.iter().find(|function| function.name.text == name) => {
+                let takes = count(own.parameters.len(), "argument");
+                let message = format!("`{name}` takes {takes}, and is called as `{name}(…)`");
+                return (message, Some(format!("it is defined at {}", own.name.span)));
+            }
+            _ if !signatures.is_empty() => {
+                let message = format!("`{name}` doesn't take {}", count(arity, "argument"));
+                return (message, Some(format!("write {}", signatures.join(" or "))));
+            }
+            _ if Each::NAMES.iter().any(|(known, _)| *known == name) => {
+                return (
+                    format!("`{name}` takes a closure"),
+                    Some(format!("write `array.{name}(|item| …)`")),
+                );
+            }
+            "print" | "debug" => {
+                Some("rules can't print; `because` gives a reason, and `explain` shows values".to_owned())
+            }
+            "timestamp" | "sleep" => {
+                Some("rules have no clock; `now` is the time of the decision".to_owned())
+            }
+            "eval" | "exit" | "blob" | "is_def_fn" | "is_def_var" => Some(format!("rules have no `{name}`")),
+            "Fn" => Some("`Fn` takes the name of one of the policy's functions, written out".to_owned()),
+            "curry" => Some("call the function from a closure, as in `|x| add(10, x)`".to_owned()),
+            "ceil" => Some("did you mean `ceiling`?".to_owned()),
+            "any" => Some("did you mean `some`?".to_owned()),
+            "pow" => Some("write `x ** y`".to_owned()),
+            _ => {
+                let known = (builtins::all().map(|builtin| builtin.name))
+                    .chain(Each::NAMES.map(|(name, _)| name))
+                    .chain(Effect::NAMES.map(|(name, _)| name))
+                    .chain(functions.iter().map(|function| function.name.text.as_str()))
+                    .chain(
+                        self.checker
+                            .module
+                            .natives
+                            .iter()
+                            .filter(|(_, source)| source.is_none())
+                            .map(|(it, _)| it.name.as_str()),
+                    );
+                closest(name, known).map(|close| format!("did you mean `{close}`?"))
+            }
+        };
+        (format!("there is no function `{name}`"), hint)
+    }
+}

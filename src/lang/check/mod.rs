@@ -1,0 +1,241 @@
+//! The type checker. It finds every mistake in one pass, and turns what it checks into typed nodes.
+//!
+//! A feature or constant is checked when it is first read, which finds cycles and gives the order
+//! to compute them in. A function is checked at each call, with the types of that call.
+
+mod access;
+mod body;
+mod calls;
+mod effects;
+mod flow;
+mod graphs;
+mod names;
+mod narrowing;
+mod natives;
+mod offers;
+mod operators;
+mod pitfalls;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use self::body::Body;
+pub(super) use self::offers::Options;
+use super::compile::Layout;
+use super::ir::Node;
+use super::runtime::{Input, Reads, Vetoes, slot};
+use super::syntax::{Module, Stage};
+use super::{Backend, Environment, Inputs};
+use crate::data::schema::Type;
+use crate::data::value::Constants;
+use crate::diagnostic::{Diagnostic, Span};
+
+/// Each feature knows all that it reads through others, which grows with the square of a chain.
+const LONGEST_CHAIN: usize = 400;
+
+/// A declaration that has been through the checker.
+pub(super) struct Checked {
+    pub index: usize,
+    pub condition: Option<Node>,
+    pub body: Node,
+    pub locals: usize,
+    pub reads: Reads,
+    pub vetoes: Vetoes,
+    /// The first thing in it that only the interpreter can run.
+    pub foreign: Option<(String, Span)>,
+    pub is_sound: bool,
+}
+
+impl Checked {
+    pub fn is_per_option(&self) -> bool {
+        self.reads.touch(&["option"])
+    }
+}
+
+/// What a feature or a constant is, once checked.
+#[derive(Clone)]
+struct Binding {
+    input: Input,
+    ty: Type,
+    reads: Reads,
+}
+
+pub(super) struct Checker<'a> {
+    module: &'a Arc<Module>,
+    /// The length of the longest chain of features that ends in each.
+    depths: HashMap<String, usize>,
+    env: &'a Environment<'a>,
+    constants: &'a mut Arc<Constants>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// In the order in which they were finished, which puts what is read before its readers.
+    pub checked: Vec<Checked>,
+    pub inputs: Inputs,
+    pub layout: Layout,
+    by_name: HashMap<(Stage, &'a str), usize>,
+    bindings: HashMap<usize, Binding>,
+    in_progress: Vec<usize>,
+    called: HashSet<usize>,
+    options: Option<Arc<Options>>,
+    next_feature: usize,
+    option_features: usize,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(module: &'a Arc<Module>, env: &'a Environment<'a>, constants: &'a mut Arc<Constants>) -> Self {
+        let next_feature = slot::FIELDS + env.state_fields();
+        let features = module.declarations.iter().filter(|it| it.stage == Stage::Feature).count();
+        Self {
+            module,
+            env,
+            constants,
+            diagnostics: Vec::new(),
+            checked: Vec::new(),
+            inputs: names::fixed_inputs(env),
+            layout: Layout { first_feature: next_feature, first_local: next_feature + features },
+            by_name: HashMap::new(),
+            bindings: HashMap::new(),
+            depths: HashMap::new(),
+            in_progress: Vec::new(),
+            called: HashSet::new(),
+            options: None,
+            next_feature,
+            option_features: 0,
+        }
+    }
+
+    pub fn check_all(&mut self) -> Arc<Options> {
+        let module = self.module;
+        self.index_names();
+        for stage in Stage::ALL {
+            for index in self.declared(stage) {
+                match stage {
+                    Stage::Const | Stage::Feature => {
+                        drop(self.binding(index, &module.declarations[index].name.span))
+                    }
+                    // Offers are checked together, to give `option` its type.
+                    Stage::Offer => drop(self.options()),
+                    _ => self.check(index),
+                }
+            }
+        }
+        for function in 0..module.functions.len() {
+            if !self.called.contains(&function) {
+                let mistakes = Body::check_uncalled(self, function);
+                self.diagnostics.extend(mistakes);
+            }
+        }
+        self.options().unwrap_or_default()
+    }
+
+    fn declared(&self, stage: Stage) -> Vec<usize> {
+        let declarations = self.module.declarations.iter().enumerate();
+        declarations.filter(|(_, it)| it.stage == stage).map(|(index, _)| index).collect()
+    }
+
+    fn index_names(&mut self) {
+        let module = self.module;
+        let duplicate = |what: &str, again: &Span, first: &Span| {
+            Diagnostic::error("duplicate", format!("{what} is declared twice"))
+                .at(again)
+                .with_note(format!("the first is at {first}"))
+                .with_hint("rename or remove one")
+        };
+        for (index, declaration) in module.declarations.iter().enumerate() {
+            // Rules and reviews share `fired` and `reasons`, so they share their names.
+            let stage = if declaration.stage == Stage::Review { Stage::Rule } else { declaration.stage };
+            let name = &declaration.name;
+            let first = *self.by_name.entry((stage, &name.text)).or_insert(index);
+            if first != index {
+                let first = &module.declarations[first].name.span;
+                self.diagnostics.push(duplicate(&format!("`{}`", name.text), &name.span, first));
+            }
+            if stage == Stage::Const && names::ROOTS.contains(&name.text.as_str()) {
+                let message = format!("`{}` already has a meaning", name.text);
+                self.diagnostics.push(Diagnostic::error("duplicate", message).at(&name.span));
+            }
+        }
+        let mut functions = HashMap::new();
+        for function in &module.functions {
+            let name = &function.name;
+            if let Some(first) = functions.insert((&name.text, function.parameters.len()), &name.span) {
+                self.diagnostics.push(duplicate(&format!("the function `{}`", name.text), &name.span, first));
+            }
+        }
+    }
+
+    fn check(&mut self, index: usize) {
+        self.in_progress.push(index);
+        // A long chain of features that read each other is checked as one deep recursion.
+        let (checked, found) = super::with_stack(|| Body::check_declaration(self, index));
+        self.in_progress.pop();
+        self.diagnostics.extend(found);
+        self.checked.push(checked);
+    }
+
+    /// The feature or constant at `index`, as read at `reader`.
+    fn binding(&mut self, index: usize, reader: &Span) -> Option<Binding> {
+        if let Some(binding) = self.bindings.get(&index) {
+            return Some(binding.clone());
+        }
+        if let Some(start) = self.in_progress.iter().position(|open| *open == index) {
+            let name = |index: &usize| self.module.declarations[*index].name.text.as_str();
+            let cycle: Vec<&str> = self.in_progress[start..].iter().chain([&index]).map(name).collect();
+            let message = format!("`{}` depends on itself: {}", cycle[0], cycle.join(" -> "));
+            let hint = "compute what they share in a feature of its own";
+            self.diagnostics.push(Diagnostic::error("cycle", message).at(reader).with_hint(hint));
+            return None;
+        }
+        self.check(index);
+        let binding = self.bind()?;
+        let declaration = &self.module.declarations[index];
+        let prefix = if declaration.stage == Stage::Feature { "features." } else { "" };
+        self.inputs.insert(format!("{prefix}{}", declaration.name.text), binding.input);
+        self.bindings.insert(index, binding.clone());
+        Some(binding)
+    }
+
+    /// Gives the declaration that was just checked a place: a feature a slot or a row, a constant its value.
+    fn bind(&mut self) -> Option<Binding> {
+        let checked = self.checked.last()?;
+        let (mut ty, reads) = (checked.body.ty.clone(), checked.reads.clone());
+        let input = if self.module.declarations[checked.index].stage == Stage::Const {
+            let backend = Backend::for_constants(self.module, &self.inputs, self.env.interpret);
+            let value = checked.is_sound.then(|| backend.evaluate(checked, self.constants));
+            let value = value.and_then(|value| value.map_err(|fault| self.diagnostics.push(fault)).ok());
+            ty = if value.is_some() { ty } else { Type::Never };
+            Input::Constant(value.unwrap_or_default())
+        } else if checked.is_per_option() {
+            self.option_features += 1;
+            Input::OptionFeature(self.option_features - 1)
+        } else {
+            self.next_feature += 1;
+            Input::Slot(self.next_feature - 1)
+        };
+        // A feature that picks among words has stated them, so comparing it with another is a typo.
+        if let (Type::Enum(words), false) = (&mut ty, matches!(input, Input::Constant(_)))
+            && words.words.len() > 1
+        {
+            Arc::make_mut(words).declared = true;
+        }
+        let read =
+            |path: &Vec<String>| self.depths.get(path.get(1).filter(|_| path[0] == "features")?).copied();
+        let (depth, name) = (
+            1 + reads.paths.iter().filter_map(read).max().unwrap_or(0),
+            &self.module.declarations[checked.index].name,
+        );
+        if depth > LONGEST_CHAIN {
+            let message = format!("`{}` ends a chain of more than {LONGEST_CHAIN} features", name.text);
+            self.diagnostics.extend(
+                (depth == LONGEST_CHAIN + 1).then(|| Diagnostic::error("limit", message).at(&name.span)),
+            );
+            ty = Type::Never;
+        }
+        self.depths.insert(name.text.clone(), depth);
+        Some(Binding { input, ty, reads })
+    }
+
+    /// Whether a decision can end with nothing chosen. Meaningful once the rules are checked.
+    fn may_choose_nothing(&self) -> bool {
+        self.env.listed.is_empty() || self.checked.iter().any(|checked| checked.vetoes.any())
+    }
+}

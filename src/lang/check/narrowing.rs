@@ -1,0 +1,137 @@
+//! What a guard such as `state.budget != ()` shows about the code behind it.
+
+use super::body::Body;
+use crate::data::schema::Type;
+use crate::data::value::Value;
+use crate::lang::ir::{Node, Op};
+use crate::lang::primitive::{Binary, Primitive, Unary};
+use crate::lang::runtime::{Input, slot};
+use crate::lang::syntax::{Expr, Kind};
+
+/// A way to reach a value without computing anything, so that reaching it again gives the same.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Path {
+    Input(Input),
+    Local(usize),
+    Under(Box<Path>, Box<Path>),
+}
+
+/// The paths that are known to lead to a value other than `()`.
+pub(super) type Facts = Vec<Path>;
+
+impl Path {
+    fn mentions(&self, local: usize) -> bool {
+        match self {
+            Self::Under(base, key) => base.mentions(local) || key.mentions(local),
+            _ => *self == Self::Local(local),
+        }
+    }
+}
+
+impl Body<'_, '_> {
+    pub fn path(&self, node: &Node) -> Option<Path> {
+        let under = |base: &Node, key: Path| Some(Path::Under(Box::new(self.path(base)?), Box::new(key)));
+        match (&node.op, node.args.as_slice()) {
+            (Op::Read(input), _) => Some(Path::Input(*input)),
+            (Op::Local(local), _) => Some(Path::Local(*local)),
+            (Op::Apply(Primitive::Access { .. }, _), [base, key]) => under(base, self.path(key)?),
+            (Op::Field(position), [base @ Node { ty: Type::Object(object), .. }]) => {
+                let name = self.checker.constants.symbol(object.names().nth(*position)?)?;
+                under(base, Path::Input(Input::Constant(Value::Symbol(name))))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn narrowed(&self, mut node: Node) -> Node {
+        if node.ty.may_be_absent() && self.path(&node).is_some_and(|path| self.pass.facts.contains(&path)) {
+            node.ty = node.ty.present().clone();
+        }
+        node
+    }
+
+    pub fn assume(&mut self, condition: &Node, truth: bool) {
+        let shown = self.shown_by(condition, truth);
+        self.pass.facts.extend(shown);
+    }
+
+    fn shown_by(&self, condition: &Node, truth: bool) -> Facts {
+        match (&condition.op, condition.args.as_slice()) {
+            (Op::Apply(Primitive::Unary(Unary::Not), _), [inner]) => self.shown_by(inner, !truth),
+            (Op::Apply(Primitive::Expect(_), _) | Op::Body, [inner]) | (Op::Block, [.., inner]) => {
+                self.shown_by(inner, truth)
+            }
+            (Op::And | Op::Or, all) => {
+                let each = all.iter().map(|clause| self.shown_by(clause, truth));
+                let all_decide = matches!(condition.op, Op::And) == truth;
+                if all_decide { each.flatten().collect() } else { each.reduce(common).unwrap_or_default() }
+            }
+            (Op::Apply(Primitive::Binary(operator), _), [left, right]) if operator.is_equality() => {
+                let are_equal = (*operator == Binary::Equal) == truth;
+                let shows_present =
+                    |other: &Node| if are_equal { !other.ty.may_be_absent() } else { other.ty == Type::Unit };
+                let sides =
+                    [(left, right), (right, left)].into_iter().filter(|(_, other)| shows_present(other));
+                sides.flat_map(|(side, _)| self.with_what_follows(side)).collect()
+            }
+            (Op::Apply(Primitive::Binary(Binary::In), _), [item, array])
+                if truth && !array.ty.item().may_be_absent() =>
+            {
+                if let Type::Array(_) = array.ty {
+                    self.with_what_follows(item)
+                } else {
+                    Facts::new()
+                }
+            }
+            _ => Facts::new(),
+        }
+    }
+
+    /// A present value's path, the paths that lead through it, and those that are present whenever it is.
+    fn with_what_follows(&self, present: &Node) -> Facts {
+        let mut facts = Facts::new();
+        let mut next = self.path(present);
+        while let Some(path) = next {
+            next = if let Path::Under(base, _) = &path { Some(Path::clone(base)) } else { None };
+            facts.push(path);
+        }
+        let at = |slot: usize| Path::Input(Input::Slot(slot));
+        let decided = [slot::BEST, slot::CHOICE, slot::CHOSEN].map(at);
+        if facts.iter().any(|fact| decided.contains(fact)) {
+            facts.extend(
+                decided.into_iter().chain(self.confidence_is_certain().then(|| at(slot::CONFIDENCE))),
+            );
+        }
+        facts
+    }
+
+    pub fn reassigned(&mut self, local: usize, is_present: bool) {
+        self.pass.facts.retain(|fact| !fact.mentions(local));
+        self.pass.facts.extend(is_present.then_some(Path::Local(local)));
+    }
+
+    /// Checks code that may run any number of times. What it assigns to is unknown inside it and after it.
+    pub fn repeated<T>(&mut self, code: &Expr, check: impl FnOnce(&mut Self) -> T) -> T {
+        code.walk(&mut |expr| {
+            if let Kind::Assign { variable, .. } = &expr.kind
+                && let Some(&local) = self.pass.variables.get(variable)
+            {
+                self.reassigned(local, false);
+            }
+        });
+        self.perhaps(check)
+    }
+
+    /// Checks code that may not run: it can undo facts, but what it shows doesn't outlast it.
+    pub fn perhaps<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.pass.facts.clone();
+        let checked = check(self);
+        self.pass.facts = common(before, std::mem::take(&mut self.pass.facts));
+        checked
+    }
+}
+
+pub(super) fn common(mut left: Facts, right: Facts) -> Facts {
+    left.retain(|fact| right.contains(fact));
+    left
+}

@@ -1,0 +1,208 @@
+//! Reading from and writing to arrays, maps and text.
+
+use super::primitive::Outcome;
+use crate::data::value::{EvalError, Heaps, Kinds, Value};
+
+const CONTAINERS: Kinds = Kinds::ARRAY.or(Kinds::MAP).or(Kinds::TEXT);
+
+/// A position from the start, or from the end if negative.
+pub(super) fn position(index: i64, len: usize) -> Option<usize> {
+    let from_start = if index < 0 { index.checked_add(len as i64)? } else { index };
+    usize::try_from(from_start).ok().filter(|position| *position < len)
+}
+
+fn out_of_range(index: i64, len: usize) -> EvalError {
+    EvalError::other(format!("there is no index {index} in a length of {len}"))
+}
+
+pub(super) fn len(heaps: &Heaps<'_>, value: Value) -> Result<usize, EvalError> {
+    Ok(match value {
+        Value::Array(run) | Value::Map(run) => run.len(),
+        _ => heaps.scan(value)?.chars().count(),
+    })
+}
+
+/// `base[key]` and `base.key`. Through a missing value, it is missing too.
+#[inline]
+pub(super) fn access(heaps: &mut Heaps<'_>, base: Value, key: Value, optional: bool) -> Outcome {
+    match (base, key) {
+        (Value::Map(_), Value::Symbol(_) | Value::Text(_)) => Ok(match heaps.view().get(base, key) {
+            None | Some(Value::Missing) if optional => Value::Unit,
+            found => found.unwrap_or(Value::Missing),
+        }),
+        (Value::Array(run), Value::Int(index)) => {
+            Ok(heaps.item(base, position(index, run.len()).ok_or_else(|| out_of_range(index, run.len()))?))
+        }
+        (Value::Unit | Value::Missing, _) if optional => Ok(Value::Unit),
+        (Value::Missing, _) => Ok(Value::Missing),
+        _ => access_other(heaps, base, key),
+    }
+}
+
+fn access_other(heaps: &Heaps<'_>, base: Value, key: Value) -> Outcome {
+    let view = heaps.view();
+    let has_length = base.kind().overlaps(Kinds::ARRAY | Kinds::TEXT);
+    match (view.text_run(base), key, view.text(key)) {
+        (_, _, "len") if has_length => Ok(Value::count(len(heaps, base)?)),
+        (_, _, "is_empty") if has_length => Ok(Value::Bool(len(heaps, base)? == 0)),
+        (Some(run), _, "bytes") => Ok(Value::count(run.len())),
+        (Some(run), Value::Int(index), _) => {
+            let len = len(heaps, base)?;
+            let found = position(index, len).and_then(|at| view.text(base).char_indices().nth(at));
+            let (start, character) = found.ok_or_else(|| out_of_range(index, len))?;
+            Ok(Value::Text(run.slice(start..start + character.len_utf8())))
+        }
+        _ if base.kind() == Kinds::MAP => Err(EvalError::operand(1, Kinds::TEXT, key)),
+        _ if key.kind() == Kinds::TEXT => Err(EvalError::operand(0, Kinds::MAP, base)),
+        _ if has_length => Err(EvalError::operand(1, Kinds::INT, key)),
+        _ => Err(EvalError::operand(0, Kinds::ARRAY, base)),
+    }
+}
+
+/// `text[from..to]`, in characters. As in Rhai, a negative end counts back, and the range may reach past the text.
+pub(super) fn slice(heaps: &Heaps<'_>, text: Value, from: Value, to: Value, inclusive: bool) -> Outcome {
+    EvalError::unless(0, Kinds::TEXT, text)?;
+    let (Value::Int(from), Value::Int(to)) = (from, to) else {
+        return Err(EvalError::other("the ends of a range must be integers"));
+    };
+    let (whole, len) = (heaps.view().text(text), len(heaps, text)?);
+    let offset = |index: i64| usize::try_from(index).ok().or_else(|| position(index, len));
+    let start = offset(from).or((len == 0).then_some(0)).ok_or_else(|| out_of_range(from, len))?;
+    let end = offset(to).map_or(0, |end| end.saturating_add(inclusive.into())).max(start);
+    let byte = |position| whole.char_indices().nth(position).map_or(whole.len(), |(byte, _)| byte);
+    Ok(substring(heaps, text, &whole[byte(start)..byte(end)]))
+}
+
+/// `container` with `value` at the end of `keys`. If `owned`, nothing else refers to it, and it may change.
+pub(super) fn store(
+    heaps: &mut Heaps<'_>,
+    container: Value,
+    keys: &[Value],
+    value: Value,
+    owned: bool,
+) -> Outcome {
+    let Some((&key, deeper)) = keys.split_first() else {
+        return if value == Value::Missing {
+            Err(EvalError::other("a missing value can't be stored"))
+        } else {
+            Ok(value)
+        };
+    };
+    let place = match (container, key) {
+        (Value::Map(_), Value::Symbol(_) | Value::Text(_)) => heaps.view().position(container, key),
+        (Value::Array(run), Value::Int(index)) => {
+            Ok(position(index, run.len()).ok_or_else(|| out_of_range(index, run.len()))?)
+        }
+        _ => {
+            return Err(EvalError::other(
+                "only a map under text, or an array at an integer, can be assigned to",
+            ));
+        }
+    };
+    let current = place.map_or(Value::Missing, |position| heaps.item(container, position));
+    let value = store(heaps, current, deeper, value, false)?;
+    if let Ok(position) = place
+        && owned
+    {
+        heaps.overwrite(container, position, value);
+        return Ok(container);
+    }
+    let (mut keys, mut items) = (heaps.view().keys(container), heaps.list_of(container));
+    match place {
+        Ok(position) => items[position] = value,
+        Err(position) => {
+            let mut more_keys = heaps.list_of(keys);
+            more_keys.insert(position, key);
+            keys = heaps.array(more_keys)?;
+            items.insert(position, value);
+        }
+    }
+    Ok(if let Value::Map(_) = container { heaps.map(keys, items)? } else { heaps.array(items)? })
+}
+
+/// Each operand comes with its position, since `in` and `contains` take them in opposite orders.
+pub(super) fn contains(
+    heaps: &Heaps<'_>,
+    container: (usize, Value),
+    item: (usize, Value),
+) -> Result<bool, EvalError> {
+    EvalError::unless(container.0, CONTAINERS, container.1)?;
+    let needs = if let Value::Array(_) = container.1 { Kinds::ANY } else { Kinds::TEXT };
+    EvalError::unless(item.0, needs, item.1)?;
+    let (container, item) = (container.1, item.1);
+    Ok(match container {
+        Value::Array(_) => index_of(heaps, container, item)?.is_some(),
+        Value::Map(_) => heaps.view().get(container, item).is_some_and(|value| !value.is_absent()),
+        _ => heaps.scan(container)?.contains(heaps.view().text(item)),
+    })
+}
+
+pub(super) fn index_of(heaps: &Heaps<'_>, array: Value, item: Value) -> Result<Option<usize>, EvalError> {
+    for (position, candidate) in heaps.walk(array)?.iter().enumerate() {
+        if heaps.equal(*candidate, item)? {
+            return Ok(Some(position));
+        }
+    }
+    Ok(None)
+}
+
+/// An array and another or one more item, or two maps, of which the second's values win.
+pub(super) fn add(heaps: &mut Heaps<'_>, left: Value, right: Value) -> Outcome {
+    EvalError::unless(1, Kinds::ANY, right)?;
+    let count = heaps.walk(right)?.len();
+    match (left, right) {
+        (Value::Array(_), Value::Array(_)) => {
+            (0..count).try_fold(left, |sum, position| Ok(heaps.push(sum, heaps.item(right, position))?))
+        }
+        (Value::Array(_), _) => Ok(heaps.push(left, right)?),
+        _ => {
+            let (mut keys, mut values) = (heaps.list_of(heaps.view().keys(left)), heaps.list());
+            let view = heaps.view();
+            keys.extend(heaps.walk(view.keys(right))?);
+            keys.sort_unstable_by_key(|key| view.text(*key));
+            keys.dedup_by_key(|key| view.text(*key));
+            values
+                .extend(keys.iter().filter_map(|key| view.get(right, *key).or_else(|| view.get(left, *key))));
+            let keys = heaps.array(keys)?;
+            Ok(heaps.map(keys, values)?)
+        }
+    }
+}
+
+pub(super) fn characters(heaps: &mut Heaps<'_>, text: Value) -> Outcome {
+    pieces(heaps, text, |text, piece| text.split_inclusive(|_| true).for_each(piece))
+}
+
+/// The array of the parts of `text` that `cut` hands to its callback. They share the text's bytes.
+pub(super) fn pieces(
+    heaps: &mut Heaps<'_>,
+    text: Value,
+    cut: impl FnOnce(&str, &mut dyn FnMut(&str)),
+) -> Outcome {
+    pieces_with(heaps, text, |_, text, piece| {
+        cut(text, piece);
+        Ok(())
+    })
+}
+
+/// As [`pieces`], for a cut that needs other values too.
+pub(super) fn pieces_with(
+    heaps: &mut Heaps<'_>,
+    text: Value,
+    cut: impl FnOnce(&Heaps<'_>, &str, &mut dyn FnMut(&str)) -> Result<(), EvalError>,
+) -> Outcome {
+    let mut parts = heaps.list();
+    cut(heaps, heaps.scan(text)?, &mut |part| {
+        if heaps.charge(1).is_ok() {
+            parts.push(substring(heaps, text, part));
+        }
+    })?;
+    Ok(heaps.array(parts)?)
+}
+
+/// The value for `part`, which is a slice of the text that `whole` holds.
+pub(super) fn substring(heaps: &Heaps<'_>, whole: Value, part: &str) -> Value {
+    let view = heaps.view();
+    let start = part.as_ptr().addr().wrapping_sub(view.text(whole).as_ptr().addr());
+    Value::Text(view.text_run(whole).unwrap_or_default().slice(start..start.saturating_add(part.len())))
+}

@@ -1,0 +1,135 @@
+//! Computes at load what doesn't depend on the state: params, and the fields of a known option.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::ir::{Node, Op};
+use super::primitive::{Primitive, Site};
+use super::runtime::Input;
+use crate::data::schema::Type;
+use crate::data::value::{Arena, Constants, Heaps, Value};
+use crate::diagnostic::Diagnostic;
+
+/// A larger result is left to be computed when it is needed, so that a script can't bloat its policy.
+const LARGEST_RESULT: usize = 1 << 14;
+
+pub(super) struct Folder<'a> {
+    constants: &'a mut Arc<Constants>,
+    arena: Arena,
+    /// The record of the option that the code is being made for.
+    option: Option<Value>,
+    /// How often each local is assigned to.
+    writes: HashMap<usize, usize>,
+    /// Locals that are only another name for an input.
+    aliases: HashMap<usize, Input>,
+    /// Constant arguments that their function can't use, such as a bad pattern.
+    mistakes: &'a mut Vec<Diagnostic>,
+}
+
+impl<'a> Folder<'a> {
+    pub fn fold(
+        node: &Node,
+        option: Option<Value>,
+        constants: &'a mut Arc<Constants>,
+        mistakes: &'a mut Vec<Diagnostic>,
+    ) -> Node {
+        let writes = node.writes();
+        Self { constants, arena: Arena::default(), option, writes, aliases: HashMap::new(), mistakes }
+            .node(node)
+    }
+
+    fn node(&mut self, node: &Node) -> Node {
+        let args: Vec<Node> = node.args.iter().map(|arg| self.node(arg)).collect();
+        let mut folded = Node::new(node.op.clone(), args, node.ty.clone(), &node.span);
+        if let Some(input) = self.known(&folded) {
+            let ty = match input {
+                Input::Constant(Value::Int(_)) => Type::Int,
+                Input::Constant(Value::Float(_)) => Type::Float,
+                _ => folded.ty,
+            };
+            return Node::new(Op::Read(input), Vec::new(), ty, &node.span);
+        }
+        match folded.op {
+            Op::If => prune_branches(&mut folded.args),
+            Op::And | Op::Or => prune_clauses(&mut folded),
+            Op::Coalesce if let Some(value) = folded.args[0].as_constant() => {
+                folded.args.remove(usize::from(!value.is_absent()));
+            }
+            Op::Block => {
+                let last = folded.args.pop();
+                folded.args.retain(|statement| !matches!(statement.op, Op::Read(_)));
+                folded.args.extend(last);
+            }
+            _ => return folded,
+        }
+        if folded.args.len() == 1 { folded.args.remove(0) } else { folded }
+    }
+
+    /// The input that a node comes down to, if its value needs no computing.
+    fn known(&mut self, node: &Node) -> Option<Input> {
+        let value = match (&node.op, node.args.as_slice()) {
+            (Op::Read(Input::Option), _) => self.option?,
+            (Op::Local(local), _) => return self.aliases.get(local).copied(),
+            (Op::Set(local), [Node { op: Op::Read(input), .. }]) if self.writes.get(local) == Some(&1) => {
+                self.aliases.insert(*local, *input);
+                Value::Unit
+            }
+            (Op::Field(position), [record]) => {
+                *self.constants.view().items(record.as_constant()?).get(*position)?
+            }
+            (Op::Apply(primitive, site), operands) => {
+                self.prepare(*primitive, site, operands);
+                self.apply(*primitive, &operands.iter().map(Node::as_constant).collect::<Option<Vec<_>>>()?)?
+            }
+            _ => return None,
+        };
+        Some(Input::Constant(value))
+    }
+
+    /// `None` for a fault, which is left to happen if the code is ever reached.
+    fn apply(&mut self, primitive: Primitive, operands: &[Value]) -> Option<Value> {
+        self.arena.empty();
+        let mut heaps = Heaps { constants: self.constants, lent: &[], arena: &mut self.arena };
+        let value = primitive.apply(&mut heaps, operands).and_then(|value| heaps.keep(value)).ok()?;
+        let heap = self.arena.heap();
+        (heap.size() <= LARGEST_RESULT).then(|| Arc::make_mut(self.constants).adopt(value, heap))
+    }
+
+    fn prepare(&mut self, primitive: Primitive, site: &Site, operands: &[Node]) {
+        if let (Primitive::Call(builtin), [_, argument], [_, span]) =
+            (primitive, operands, site.operands.as_slice())
+            && let (Some(prepare), Some(value @ (Value::Symbol(_) | Value::Text(_)))) =
+                (builtin.prepare, argument.as_constant())
+        {
+            let text = self.constants.view().text(value).to_owned();
+            if let Err(error) = prepare(Arc::make_mut(self.constants), &text) {
+                self.mistakes.push(Diagnostic::from(error).at(span));
+            }
+        }
+    }
+}
+
+fn prune_branches(args: &mut Vec<Node>) {
+    let mut arm = 0;
+    while arm + 1 < args.len() {
+        match args[arm].as_constant() {
+            Some(Value::Bool(false)) => drop(args.drain(arm..arm + 2)),
+            Some(Value::Bool(true)) => {
+                args.remove(arm);
+                args.truncate(arm + 1);
+            }
+            _ => arm += 2,
+        }
+    }
+}
+
+fn prune_clauses(junction: &mut Node) {
+    let goes_on = Value::Bool(matches!(junction.op, Op::And));
+    junction.args.retain(|clause| clause.as_constant() != Some(goes_on));
+    if let Some(deciding) = junction.args.iter().position(|clause| clause.as_constant().is_some()) {
+        junction.args.truncate(deciding + 1);
+    }
+    if junction.args.is_empty() {
+        junction.args.push(Node::constant(goes_on, Type::Bool, &junction.span));
+    }
+}

@@ -1,0 +1,321 @@
+//! The one Rhai engine: its sandbox, its limits, and the functions through which it reaches the frame.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::ops::{Range, RangeInclusive};
+use std::sync::{Arc, LazyLock};
+
+use rhai::packages::{self, Package};
+use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, FnPtr, NativeCallContext, ParseError, Position};
+
+use super::convert::{handle, native, value};
+use super::{Request, Requests};
+use crate::data::value::{Arena, Constants, EvalError, Heap, Heaps, Kinds, Limit, Value};
+use crate::diagnostic::Diagnostic;
+use crate::lang::collections;
+use crate::lang::each::Pass;
+use crate::lang::primitive::{Binary, Primitive, Site};
+use crate::lang::runtime::{EvalState, Frame};
+
+/// One of Rhai's steps takes about as long as this many compiled ones.
+const OPERATIONS_PER_STEP: usize = 2;
+/// Rhai recurses as it runs. It is stopped when this little stack is left, and given more if it starts so.
+const STACK_RESERVE: usize = 192 << 10;
+const STACK_TO_START: usize = 1 << 20;
+/// In Rhai's packages, but not for rules: they wait, print, leave, or show the printed program.
+const WITHHELD: [&str; 6] = ["sleep", "exit", "print", "debug", "get_fn_metadata_list", "take"];
+
+type Answer<T = Dynamic> = Result<T, Box<EvalAltResult>>;
+
+static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    let mut engine = Engine::new_raw();
+    // The standard library without its clock.
+    packages::CorePackage::new().register_into_engine(&mut engine);
+    packages::LogicPackage::new().register_into_engine(&mut engine);
+    packages::BitFieldPackage::new().register_into_engine(&mut engine);
+    packages::BasicMathPackage::new().register_into_engine(&mut engine);
+    packages::BasicArrayPackage::new().register_into_engine(&mut engine);
+    packages::BasicMapPackage::new().register_into_engine(&mut engine);
+    packages::MoreStringPackage::new().register_into_engine(&mut engine);
+    engine
+        .set_optimization_level(rhai::OptimizationLevel::None)
+        .disable_symbol("eval")
+        // The parser has bounded the depth already.
+        .set_max_expr_depths(0, 0)
+        .set_max_call_levels(Limit::CALLS)
+        .set_max_array_size(Limit::CELLS)
+        .set_max_map_size(Limit::CELLS)
+        .set_max_string_size(Limit::TEXT_BYTES)
+        .on_progress(|_| step().err().map(Dynamic::from))
+        // Some of Rhai's methods call a function that is named by text.
+        .register_fn("sleep", |_: i64| ())
+        .register_fn("sleep", |_: f64| ())
+        .register_fn("host_ask", ask)
+        .register_fn("host_closure", count_closure)
+        .register_fn("host_each", each)
+        .register_fn("host_items", items)
+        .register_fn("host_native", to_native)
+        .register_fn("host_take", from_native)
+        .register_fn("host_caught", |caught: Dynamic| {
+            caught.clone().try_cast::<Raised>().map_or(caught, |it| it.thrown)
+        })
+        .register_fn("host_or_unit", |value: Dynamic| {
+            if value.read_lock::<Value>().is_some_and(|value| value.is_absent()) {
+                Dynamic::UNIT
+            } else {
+                value
+            }
+        });
+    engine
+});
+
+/// Whether Rhai's own library has a function that rules may call.
+pub(in crate::lang) fn has_function(name: &str, arity: usize) -> bool {
+    static FUNCTIONS: LazyLock<HashSet<(String, usize)>> = LazyLock::new(|| {
+        let signature =
+            |info: rhai::FuncInfo<'_>| Some((info.metadata.name.to_string(), info.metadata.num_params));
+        ENGINE.collect_fn_metadata(None, signature, true).into_iter().collect()
+    });
+    let is_withheld = WITHHELD.contains(&name) || name.starts_with("host_");
+    matches!((name, arity), ("call", 1..)) || !is_withheld && FUNCTIONS.contains(&(name.to_owned(), arity))
+}
+
+pub(super) fn compile(source: &str) -> Result<AST, ParseError> {
+    ENGINE.compile(source)
+}
+
+/// A frame's parts while Rhai runs. Its functions can't borrow, so they find these through the thread.
+pub(super) struct Session {
+    constants: Arc<Constants>,
+    lent: Vec<Arc<Heap>>,
+    arena: Arena,
+    slots: Vec<Value>,
+    eval: EvalState,
+    option: usize,
+    requests: Requests,
+    /// The last call of one of Rhai's own functions, which is to blame for an error of Rhai's own.
+    foreign: Option<Site>,
+    closures: usize,
+}
+
+thread_local! {
+    static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) };
+}
+
+/// A fault on its way out through Rhai, with what a `catch` would see.
+#[derive(Clone)]
+struct Raised {
+    fault: Diagnostic,
+    thrown: Dynamic,
+}
+
+impl Session {
+    pub fn run(frame: &mut Frame<'_>, ast: &AST, requests: &Requests) -> Result<Value, Diagnostic> {
+        SESSION.set(Some(Self {
+            constants: Arc::clone(frame.heaps.constants),
+            lent: frame.heaps.lent.to_vec(),
+            arena: std::mem::take(frame.heaps.arena),
+            slots: frame.slots.to_vec(),
+            eval: std::mem::take(frame.eval),
+            option: frame.option,
+            requests: Arc::clone(requests),
+            foreign: None,
+            closures: 0,
+        }));
+        let result =
+            stacker::maybe_grow(STACK_TO_START, 8 * STACK_TO_START, || ENGINE.eval_ast::<Dynamic>(ast));
+        let foreign = SESSION.take().and_then(|session| {
+            (*frame.heaps.arena, *frame.eval) = (session.arena, session.eval);
+            session.foreign
+        });
+        Ok(value(&mut frame.heaps, &result.map_err(|error| fault(&error, foreign))?)?)
+    }
+}
+
+fn fault(error: &EvalAltResult, foreign: Option<Site>) -> Diagnostic {
+    let error = match error.unwrap_inner() {
+        EvalAltResult::ErrorRuntime(payload, _) | EvalAltResult::ErrorTerminated(payload, _) => {
+            if let Some(raised) = payload.read_lock::<Raised>() {
+                return raised.fault.clone();
+            }
+            match payload.read_lock::<Limit>() {
+                Some(limit) => return EvalError::from(*limit).into(),
+                None => EvalError::other(payload.to_string()),
+            }
+        }
+        EvalAltResult::ErrorStackOverflow(_) => return EvalError::from(Limit::Calls).into(),
+        EvalAltResult::ErrorDataTooLarge(..) => Limit::Cells.into(),
+        other => {
+            // Rhai's position is in the printed program, which the user never sees.
+            let message = other.to_string();
+            EvalError::other(format!(
+                "Rhai says: {}",
+                message.rsplit_once(" (line ").map_or(&*message, |(cause, _)| cause)
+            ))
+        }
+    };
+    foreign.map_or_else(|| error.clone().into(), |site| site.fault(&error))
+}
+
+fn step() -> Result<(), Limit> {
+    if stacker::remaining_stack().is_some_and(|left| left < STACK_RESERVE) {
+        return Err(Limit::Calls);
+    }
+    SESSION.with_borrow_mut(|session| {
+        let Some(Session { constants, arena, .. }) = session else { return Ok(()) };
+        Heaps { constants, lent: &[], arena }.charge(OPERATIONS_PER_STEP)
+    })
+}
+
+/// One closure can hold another, and Rhai recurses to drop such a chain.
+fn count_closure() -> Answer<()> {
+    let made = SESSION.with_borrow_mut(|session| {
+        session.as_mut().map_or(0, |session| {
+            session.closures += 1;
+            session.closures
+        })
+    });
+    let refusal = || EvalAltResult::ErrorTerminated(Dynamic::from(Limit::Closures), Position::NONE).into();
+    if made > Limit::CLOSURES { Err(refusal()) } else { Ok(()) }
+}
+
+/// Serves the request with this number. `serve` must not call back into Rhai.
+fn with_frame<T>(
+    number: i64,
+    serve: impl FnOnce(&mut Frame<'_>, &Request) -> Result<T, EvalError>,
+) -> Answer<T> {
+    SESSION.with_borrow_mut(|session| {
+        let Session { constants, lent, arena, slots, eval, option, requests, foreign, .. } =
+            session.as_mut().ok_or("no session")?;
+        let (request, site) =
+            usize::try_from(number).ok().and_then(|at| requests.get(at)).ok_or("no such request")?;
+        if let Request::Foreign = request {
+            *foreign = Some(site.clone());
+        }
+        let mut frame = Frame::new(Heaps { constants, lent, arena }, slots, eval);
+        frame.option = *option;
+        serve(&mut frame, request).map_err(|error| {
+            let fault = site.fault(&error);
+            let raised = Dynamic::from(Raised { thrown: fault.message().into(), fault });
+            // No `catch` may swallow a limit.
+            Box::new(match error {
+                EvalError::Limit(_) => EvalAltResult::ErrorTerminated(raised, Position::NONE),
+                _ => EvalAltResult::ErrorRuntime(raised, Position::NONE),
+            })
+        })
+    })
+}
+
+fn values(frame: &mut Frame<'_>, operands: &[Dynamic]) -> Result<Vec<Value>, EvalError> {
+    operands.iter().map(|operand| value(&mut frame.heaps, operand)).collect()
+}
+
+/// For `x in range` and `text[range]` with the range in a variable: what applies, to what, and the range's ends.
+fn with_range<'a>(request: &Request, operands: &'a [Dynamic]) -> Option<(Primitive, &'a Dynamic, [i64; 2])> {
+    let (Request::Apply(primitive), [first, second]) = (request, operands) else { return None };
+    let ends = |range: &Dynamic| {
+        let exclusive = range.read_lock::<Range<i64>>().map(|it| ([it.start, it.end], false));
+        exclusive
+            .or_else(|| range.read_lock::<RangeInclusive<i64>>().map(|it| ([*it.start(), *it.end()], true)))
+    };
+    match primitive {
+        Primitive::Binary(Binary::In) => {
+            ends(second).map(|(ends, inclusive)| (Primitive::Within { inclusive }, first, ends))
+        }
+        Primitive::Access { .. } => {
+            ends(second).map(|(ends, inclusive)| (Primitive::Slice { inclusive }, first, ends))
+        }
+        Primitive::Call(builtin) if builtin.name == "contains" => {
+            ends(first).map(|(ends, inclusive)| (Primitive::Within { inclusive }, second, ends))
+        }
+        _ => None,
+    }
+}
+
+fn ask(number: i64, operands: Array) -> Answer {
+    let mut thrown = None;
+    let answer = with_frame(number, |frame, request| {
+        if let Some((primitive, subject, ends)) = with_range(request, &operands) {
+            let subject = value(&mut frame.heaps, subject)?;
+            return primitive.apply(&mut frame.heaps, &[subject, Value::Int(ends[0]), Value::Int(ends[1])]);
+        }
+        let values = values(frame, &operands)?;
+        match (request, values.as_slice()) {
+            (Request::Read(input), _) => Ok(frame.read(*input)),
+            (Request::Apply(primitive), _) => {
+                thrown = operands.first().filter(|_| matches!(primitive, Primitive::Throw));
+                primitive.apply(&mut frame.heaps, &values)
+            }
+            (Request::Effect(effect), _) => frame.effect(*effect, &values).map(|()| Value::Unit),
+            (Request::Native(callback), _) => {
+                callback.native.code.call(callback.is_condition, frame, &values)
+            }
+            (Request::Store, [keys @ .., value, container]) => {
+                collections::store(&mut frame.heaps, *container, keys, *value, false)
+            }
+            _ => Ok(Value::Unit),
+        }
+    });
+    answer.map(handle).map_err(|mut error| {
+        if let (EvalAltResult::ErrorRuntime(payload, _), Some(thrown)) = (&mut *error, thrown)
+            && let Some(mut raised) = payload.write_lock::<Raised>()
+        {
+            raised.thrown = thrown.clone();
+        }
+        error
+    })
+}
+
+fn each(context: NativeCallContext<'_>, number: i64, operands: Array, closure: FnPtr) -> Answer {
+    let (mut pass, items, arity) = with_frame(number, |frame, request| {
+        let (Request::Each(each, arity), values) = (request, values(frame, &operands)?) else {
+            return Err(EvalError::other("no such request"));
+        };
+        let [array, initial] = [0, 1].map(|position| values.get(position).copied().unwrap_or_default());
+        Ok((Pass::start(*each, &mut frame.heaps, array, initial)?, frame.heaps.walk(array)?.to_vec(), *arity))
+    })?;
+    for (position, item) in items.into_iter().enumerate() {
+        let arguments: Vec<Dynamic> = pass.arguments(position, item).take(arity).map(handle).collect();
+        let result = closure.call_raw(&context, None, arguments)?;
+        if with_frame(number, |frame, _| pass.take(position, item, value(&mut frame.heaps, &result)?))?
+            .is_break()
+        {
+            break;
+        }
+    }
+    with_frame(number, |frame, _| pass.finish(&mut frame.heaps)).map(handle)
+}
+
+/// What isn't one of our values, such as a range, is left for Rhai to deal with.
+fn unless_foreign(
+    number: i64,
+    dynamic: Dynamic,
+    change: impl FnOnce(&mut Heaps<'_>, Value) -> Result<Dynamic, EvalError>,
+) -> Answer {
+    with_frame(number, |frame, _| match value(&mut frame.heaps, &dynamic) {
+        Ok(ours) => change(&mut frame.heaps, ours),
+        Err(limit @ EvalError::Limit(_)) => Err(limit),
+        Err(_) => Ok(dynamic),
+    })
+}
+
+fn items(number: i64, source: Dynamic) -> Answer {
+    unless_foreign(number, source, |heaps, source| {
+        let items = Primitive::Items.apply(heaps, &[source])?;
+        Ok(Dynamic::from_array(heaps.walk(items)?.iter().copied().map(handle).collect()))
+    })
+}
+
+fn to_native(number: i64, argument: Dynamic) -> Answer {
+    if argument.is_char() {
+        return Ok(argument);
+    }
+    unless_foreign(number, argument, |heaps, ours| {
+        EvalError::unless(0, Kinds::ANY, ours).map_err(|_| EvalError::other("an argument is missing"))?;
+        native(heaps, ours)
+    })
+}
+
+fn from_native(number: i64, result: Dynamic) -> Answer {
+    unless_foreign(number, result, |_, ours| Ok(handle(ours)))
+}

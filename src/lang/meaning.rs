@@ -1,0 +1,92 @@
+//! Which operation a piece of syntax stands for. It needs no types, so both tiers ask here.
+
+use super::builtins;
+use super::builtins::Builtin;
+use super::each::Each;
+use super::natives::Callback;
+use super::primitive::{Binary, Primitive, Site};
+use super::runtime::Effect;
+use super::syntax::{Expr, Kind, Module, Name, Style};
+
+pub(super) enum Callee {
+    /// One of the policy's own. It wins over a built-in, so that a new built-in breaks no policy.
+    Function(usize),
+    Native(Callback),
+    Each(Each),
+    Builtin(&'static Builtin),
+    Effect(Effect),
+    /// One of Rhai's own, a method that uses `this`, or a mistake.
+    Foreign,
+}
+
+pub(super) fn callee(module: &Module, name: &Name, arguments: &[Expr], style: Style) -> Callee {
+    if let Some(callback) = module.callback(name) {
+        return Callee::Native(callback);
+    }
+    let name = name.text.as_str();
+    let own = |arity: usize| module.function(name, arity);
+    match style {
+        Style::Function if let Some(function) = own(arguments.len()) => return Callee::Function(function),
+        Style::Method if own(arguments.len() - 1).is_some() => return Callee::Foreign,
+        _ => {}
+    }
+    if let Some((_, each)) = Each::NAMES.into_iter().find(|(known, _)| *known == name)
+        && let [_, Expr { kind: Kind::Closure { parameters, .. }, .. }, initial @ ..] = arguments
+    {
+        let fits =
+            (each.arity()..=each.arity() + 1).contains(&parameters.len()) && initial.len() < each.arity();
+        return if fits { Callee::Each(each) } else { Callee::Foreign };
+    }
+    match Effect::NAMES.into_iter().find(|(known, _)| *known == name) {
+        Some((_, effect)) if style == Style::Function => Callee::Effect(effect),
+        _ => builtins::find(name, arguments.len()).map_or(Callee::Foreign, Callee::Builtin),
+    }
+}
+
+/// The primitive that an expression applies, if it is no more than that, and its operands.
+pub(super) fn primitive<'a>(module: &Module, expr: &'a Expr) -> Option<(Primitive, Vec<&'a Expr>)> {
+    let primitive = match &expr.kind {
+        Kind::Binary(Binary::In, value, range) if let Kind::Range { from, to, inclusive } = &range.kind => {
+            return Some((Primitive::Within { inclusive: *inclusive }, vec![value, from, to]));
+        }
+        Kind::Access { base, key, .. } if let Kind::Range { from, to, inclusive } = &key.kind => {
+            return Some((Primitive::Slice { inclusive: *inclusive }, vec![base, from, to]));
+        }
+        Kind::Binary(operator, ..) => Primitive::Binary(*operator),
+        Kind::Unary(operator, _) => Primitive::Unary(*operator),
+        Kind::Access { optional, .. } => Primitive::Access { optional: *optional },
+        Kind::Array(_) => Primitive::Array,
+        Kind::Map(_) => Primitive::Map,
+        Kind::Template(_) => Primitive::Template,
+        Kind::Throw(_) => Primitive::Throw,
+        Kind::Call { name, arguments, style } => match callee(module, name, arguments, *style) {
+            Callee::Builtin(builtin) => Primitive::Call(builtin),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some((primitive, expr.children()))
+}
+
+/// An effect's operands. A reason's are the parts of its text, which is put together only on demand.
+pub(super) fn effect_operands(effect: Effect, arguments: &[Expr]) -> Vec<&Expr> {
+    match arguments {
+        [only @ Expr { kind: Kind::Template(_), .. }] if effect.is_remark() => only.children(),
+        _ => arguments.iter().collect(),
+    }
+}
+
+pub(super) fn site(expr: &Expr, operands: &[&Expr]) -> Site {
+    Site::new(&expr.span, operands.iter().map(|operand| &operand.span))
+}
+
+/// The function that a value such as `double` or `Fn("double")` points to.
+pub(super) fn function_pointer(expr: &Expr) -> Option<&str> {
+    match &expr.kind {
+        Kind::Name(name) => Some(name),
+        Kind::Call { name, arguments, .. } if name.text == "Fn" && arguments.len() == 1 => {
+            arguments[0].text()
+        }
+        _ => None,
+    }
+}

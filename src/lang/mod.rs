@@ -1,0 +1,237 @@
+//! Rule files: parsed, checked, folded, and compiled or interpreted.
+//!
+//! ```text
+//! source -> syntax -> check -> ir -> fold -> compile      a tape and closures
+//!                  `-----------------------> interpret    Rhai's engine
+//! ```
+
+mod backend;
+mod builtins;
+mod check;
+mod collections;
+mod compile;
+mod each;
+mod fold;
+mod history_bounds;
+mod interpret;
+mod ir;
+mod meaning;
+mod natives;
+mod primitive;
+pub(crate) mod runtime;
+mod syntax;
+mod thresholds;
+mod trace;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use self::backend::{Backend, Build};
+use self::check::{Checked, Checker, Options};
+use self::runtime::{DeclarationInfo, Declared, Extensions, Input, Native, OptionTable, Reads, ScoredOption};
+use self::syntax::{Module, Stage};
+use self::thresholds::Thresholds;
+use crate::data::schema::Type;
+use crate::data::value::{Arena, Constants, Heaps, Value};
+use crate::diagnostic::{Diagnostic, Error, Source};
+
+/// What rule files are checked against.
+pub(crate) struct Environment<'a> {
+    pub state: &'a Type,
+    pub params: Value,
+    pub params_type: Type,
+    /// The id and the data of each listed option.
+    pub listed: &'a [(String, Value)],
+    pub option_data: Type,
+    /// Outputs may run for an `on_error` choice, which has no confidence.
+    pub has_fallback: bool,
+    /// The name and the bound of each view under `history`, and the type of the states in them.
+    pub views: Vec<(String, usize)>,
+    pub past_state: Type,
+    pub outcome: Type,
+    pub observation: Option<Type>,
+    pub natives: &'a [Arc<Native>],
+    /// The policy's `format`, which decides whether the newer checks give warnings or errors.
+    pub format: u32,
+    pub has_baseline: bool,
+    pub interpret: bool,
+}
+
+impl Environment<'_> {
+    /// How many of the state's fields have slots of their own.
+    pub fn state_fields(&self) -> usize {
+        if let Type::Object(state) = self.state
+            && state.fixed
+        {
+            state.fields.len()
+        } else {
+            0
+        }
+    }
+}
+
+pub(crate) struct Program {
+    pub extensions: Extensions,
+    pub option_table: Arc<OptionTable>,
+    pub slots: usize,
+    /// What any declaration reads.
+    pub reads: Reads,
+    /// One for each declaration that runs in a decision, judges one or acts on a graph.
+    pub thresholds: Vec<Thresholds>,
+    /// Warnings, and a note for each declaration that had to be interpreted.
+    pub remarks: Vec<Diagnostic>,
+}
+
+/// What each name that scripts start from stands for, such as `state` or `features.long`.
+type Inputs = HashMap<String, Input>;
+
+pub(crate) fn load(
+    sources: &[Arc<Source>],
+    env: &Environment<'_>,
+    constants: &mut Arc<Constants>,
+) -> Result<Program, Error> {
+    with_stack(|| {
+        let (mut module, mut found) = (Module::default(), Vec::new());
+        syntax::parse(sources, &mut module, &mut found);
+        module.adopt(env.natives, &mut found);
+        let module = Arc::new(module);
+        let mut checker = Checker::new(&module, env, constants);
+        let options = checker.check_all();
+        let Checker { diagnostics, mut checked, inputs, layout, .. } = checker;
+        found.extend(diagnostics);
+
+        let option_table = Arc::new(option_table(env, &options, constants)?);
+        found.extend(history_bounds::check(&checked, (&module, &inputs), (env, &option_table), constants));
+        let is_flag = |it: &&Checked| {
+            module.declarations[it.index].stage == Stage::Feature
+                && it.body.ty == Type::Bool
+                && it.foreign.is_none()
+        };
+        let flags = Arc::new(checked.iter().filter(is_flag).map(|it| (it.index, it.body.clone())).collect());
+        let backend = Backend {
+            module,
+            inputs: Arc::new(inputs),
+            option_table,
+            flags,
+            layout,
+            interprets_all: env.interpret,
+        };
+        checked.sort_by_key(|it| Reverse(backend.module.declarations[it.index].priority));
+        let (mut extensions, mut reads, mut thresholds) =
+            (Extensions::default(), Reads::default(), Vec::new());
+        for declaration in checked.iter().filter(|it| it.is_sound) {
+            let mut build = Build { constants, mistakes: &mut found, comparisons: Vec::new() };
+            install(declaration, &backend, &mut build, &mut extensions);
+            let (written, comparisons) = (&backend.module.declarations[declaration.index], build.comparisons);
+            if !written.stage.follows_outcome() {
+                let feature = (written.stage == Stage::Feature).then(|| written.name.text.clone());
+                thresholds.push(Thresholds::new(
+                    comparisons,
+                    feature,
+                    &declaration.reads,
+                    (env.state, constants.view()),
+                ));
+            }
+            reads.extend(&declaration.reads);
+        }
+        let found = found.into_iter().map(|it| it.under_format(env.format));
+        let (errors, remarks): (Vec<_>, Vec<_>) = found.partition(Diagnostic::is_error);
+        Error::unless_empty(errors)?;
+        backend::join_features(&mut extensions);
+        let slots = layout.first_local
+            + compile::SLOTS_PER_LOCAL * checked.iter().map(|it| it.locals).max().unwrap_or(0);
+        Ok(Program { extensions, option_table: backend.option_table, slots, reads, thresholds, remarks })
+    })
+}
+
+/// Every pass here recurses over a tree of bounded depth, but the bound is too deep for a small stack.
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    const NEEDED: usize = if cfg!(debug_assertions) { 64 << 20 } else { 6 << 20 };
+    stacker::maybe_grow(NEEDED, 4 * NEEDED, work)
+}
+
+fn option_table(
+    env: &Environment<'_>,
+    options: &Options,
+    constants: &mut Arc<Constants>,
+) -> Result<OptionTable, Diagnostic> {
+    let symbols = Arc::make_mut(constants);
+    let mut option_table = OptionTable {
+        listed: Vec::new(),
+        positions: env
+            .listed
+            .iter()
+            .enumerate()
+            .map(|(position, (id, _))| (symbols.intern(id), position))
+            .collect(),
+        offered: options.offered.iter().map(|id| symbols.intern(id)).collect(),
+        open: options.open,
+        keys: symbols.keys(options.record.names()),
+        keeps_other_keys: !options.record.fixed,
+        id_key: symbols.text("id"),
+    };
+    let mut arena = Arena::default();
+    for (id, data) in env.listed {
+        arena.reset();
+        let id = Arc::make_mut(constants).text(id);
+        let option =
+            option_table.candidate(&mut Heaps { constants, lent: &[], arena: &mut arena }, id, *data)?;
+        option_table.listed.push(ScoredOption {
+            record: Arc::make_mut(constants).adopt(option.record, arena.heap()),
+            ..option
+        });
+    }
+    Ok(option_table)
+}
+
+fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensions: &mut Extensions) {
+    let declaration = &backend.module.declarations[checked.index];
+    let info = DeclarationInfo {
+        keyword: declaration.stage.keyword(),
+        name: declaration.name.text.clone(),
+        description: declaration.description.clone(),
+        span: declaration.name.span.clone(),
+        source: declaration.source.clone(),
+        is_per_option: checked.is_per_option(),
+        reads: checked.reads.clone(),
+        vetoes: checked.vetoes.clone(),
+    };
+    if let Some((what, span)) = checked.foreign.as_ref().filter(|_| declaration.stage != Stage::Const) {
+        let message = format!("{} is interpreted, because it uses {what}", info.title());
+        let hint = "the result is the same, but it takes many times as long as compiled code";
+        build.mistakes.push(Diagnostic::note("interpreted", message).at(span).with_hint(hint));
+    }
+    match declaration.stage {
+        Stage::Const => {}
+        Stage::Require => extensions.requires.push(Declared { info, code: backend.rule(checked, build) }),
+        Stage::Feature => {
+            let input = backend.inputs.get(&format!("features.{}", info.name));
+            let feature = Declared { info, code: backend.formula(checked, build) };
+            match input {
+                Some(Input::Slot(slot)) => extensions.features.push((*slot, feature)),
+                Some(Input::OptionFeature(row)) => extensions.option_features.push((*row, feature)),
+                _ => {}
+            }
+        }
+        Stage::Offer => extensions.offers.push(Declared { info, code: backend.formula(checked, build) }),
+        Stage::Scorer => extensions.scorers.push(Declared { info, code: backend.scorer(checked, build) }),
+        Stage::Rule => extensions.rules.push(Declared { info, code: backend.rule(checked, build) }),
+        Stage::Confidence => {
+            extensions.confidence = Some(Declared { info, code: backend.formula(checked, build) })
+        }
+        Stage::Review => extensions.reviews.push(Declared { info, code: backend.rule(checked, build) }),
+        Stage::Reward => extensions.rewards.push(Declared { info, code: backend.formula(checked, build) }),
+        Stage::Measure => extensions.measures.push(Declared { info, code: backend.formula(checked, build) }),
+        Stage::Alert if info.reads.touch(&["graph"]) => {
+            extensions.graph_alerts.push(Declared { info, code: backend.rule(checked, build) })
+        }
+        Stage::Invariant if info.reads.touch(&["graph"]) => {
+            extensions.graph_invariants.push(Declared { info, code: backend.rule(checked, build) })
+        }
+        Stage::Invariant => extensions.invariants.push(Declared { info, code: backend.rule(checked, build) }),
+        Stage::Action => extensions.actions.push(Declared { info, code: backend.rule(checked, build) }),
+        Stage::Alert => extensions.alerts.push(Declared { info, code: backend.rule(checked, build) }),
+        Stage::Output => extensions.outputs.push(Declared { info, code: backend.formula(checked, build) }),
+    }
+}

@@ -1,0 +1,118 @@
+//! Writes a declaration around each native extension: `scorer brevity { native(option.question) }`.
+
+use std::sync::Arc;
+
+use super::runtime::{ExpectedType, Native};
+use super::syntax;
+use super::syntax::{Module, Name};
+use crate::diagnostic::{Diagnostic, Source};
+
+const RUN: &str = "native";
+pub(super) const CONDITION: &str = "native_condition";
+
+/// One of a native extension's callbacks.
+#[derive(Clone, Debug)]
+pub(super) struct Callback {
+    pub native: Arc<Native>,
+    pub is_condition: bool,
+}
+
+impl Module {
+    /// The callback that a name stands for: a plugin's function, or the extension that its source was written for.
+    pub fn callback(&self, name: &Name) -> Option<Callback> {
+        let is_meant = |(native, source): &&(Arc<Native>, Option<Arc<Source>>)| match source {
+            Some(source) => {
+                Arc::ptr_eq(source, name.span.source()) && [RUN, CONDITION].contains(&&*name.text)
+            }
+            None => native.name == name.text,
+        };
+        // A function that happens to have one of our two names must not capture them.
+        let (native, source) =
+            self.natives.iter().filter(is_meant).max_by_key(|(_, source)| source.is_some())?;
+        Some(Callback {
+            native: Arc::clone(native),
+            is_condition: source.is_some() && name.text == CONDITION,
+        })
+    }
+
+    /// Adds native extensions, after the rule files have been parsed.
+    pub fn adopt(&mut self, natives: &[Arc<Native>], mistakes: &mut Vec<Diagnostic>) {
+        for native in natives {
+            let has_replaced = if native.keyword == "fn" {
+                self.adopt_function(native, mistakes)
+            } else {
+                self.adopt_declaration(native, mistakes)
+            };
+            if let Some(place) = native.replaces.as_ref().filter(|_| !has_replaced) {
+                let message = format!("there is no {} `{}` to replace", native.keyword, native.name);
+                mistakes.push(Diagnostic::error("unknown-name", message).at(place));
+            }
+        }
+    }
+
+    fn adopt_function(&mut self, native: &Arc<Native>, mistakes: &mut Vec<Diagnostic>) -> bool {
+        let own =
+            self.function(&native.name, native.inputs.len()).map(|index| self.functions.remove(index).name);
+        let other = self.natives.iter().position(|(it, source)| source.is_none() && it.name == native.name);
+        let first =
+            own.map(|name| name.span).or(other.map(|position| self.natives.remove(position).0.entry.clone()));
+        mistakes.extend(first.as_ref().and_then(|first| clash(native, first)));
+        self.natives.push((Arc::clone(native), None));
+        first.is_some()
+    }
+
+    fn adopt_declaration(&mut self, native: &Arc<Native>, mistakes: &mut Vec<Diagnostic>) -> bool {
+        let arguments: Vec<String> =
+            native.inputs.iter().map(|(path, wanted)| expression(path, *wanted)).collect();
+        let (arguments, Native { keyword, name, .. }) = (arguments.join(", "), &**native);
+        let condition =
+            if native.has_condition { format!(" when {CONDITION}({arguments})") } else { String::new() };
+        let source = Source::new(
+            format!("plugin {}", native.plugin),
+            format!("{keyword} {name}{condition} {{ {RUN}({arguments}) }}"),
+        );
+        let earlier =
+            self.declarations.iter().position(|it| it.stage.keyword() == *keyword && it.name.text == *name);
+        let count = self.declarations.len();
+        syntax::parse(std::slice::from_ref(&source), self, mistakes);
+        self.natives.push((Arc::clone(native), Some(source)));
+        let Some(declaration) = self.declarations.get_mut(count) else { return true };
+        (declaration.priority, declaration.description) = (native.priority, native.description.clone());
+        declaration.name.span = native.entry.clone();
+        // It takes the other's place, and so its turn among equal priorities.
+        let replaced = earlier.map(|position| self.declarations.swap_remove(position));
+        mistakes.extend(replaced.and_then(|first| clash(native, &first.name.span)));
+        earlier.is_some()
+    }
+}
+
+fn clash(native: &Native, first: &crate::diagnostic::Span) -> Option<Diagnostic> {
+    let mistake = Diagnostic::error("duplicate", format!("the {native:?} is declared already"))
+        .at(&native.entry)
+        .with_note(format!("the first is at {first}"))
+        .with_hint(format!("to take its place, add `replaces: [{}]` here", native.name));
+    native.replaces.is_none().then_some(mistake)
+}
+
+/// `state.turns[].question` as Rhai: `state.turns.map(|it| it.question)`.
+fn expression(path: &str, wanted: ExpectedType) -> String {
+    let chain = |path: &str, guarded_from: usize| -> String {
+        let link = |(position, key): (usize, &str)| {
+            let is_plain = key.starts_with(char::is_alphabetic)
+                && key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+            let guard = if position >= guarded_from { "?" } else { "" };
+            match position {
+                0 if is_plain => key.to_owned(),
+                _ if is_plain => format!("{guard}.{key}"),
+                _ => format!("{guard}[{}]", serde_json::Value::from(key)),
+            }
+        };
+        path.split('.').enumerate().map(link).collect()
+    };
+    match path.split_once("[]") {
+        Some((list, field)) => {
+            format!("{}.map(|it| {})", chain(list, usize::MAX), chain(&format!("it{field}"), usize::MAX))
+        }
+        None => chain(path, if wanted.is_optional { 2 } else { usize::MAX }),
+    }
+}

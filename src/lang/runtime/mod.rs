@@ -1,0 +1,264 @@
+//! The extension points of the pipeline. Scripts and plugins fill them, and the pipeline knows nothing else of either.
+
+mod edits;
+mod eval_state;
+mod native;
+mod option_table;
+mod registers;
+
+use std::any::Any;
+use std::collections::BTreeSet;
+
+pub(crate) use self::edits::Edit;
+pub(crate) use self::eval_state::{Change, Effect, EvalState, Force, Reason, Step, Target};
+pub(crate) use self::native::{ExpectedType, Native, NativeCode};
+pub(crate) use self::option_table::{OptionTable, ScoredOption};
+pub(crate) use self::registers::{Registers, Test};
+
+use crate::data::value::{Heaps, Slice, Value};
+use crate::diagnostic::{Diagnostic, Span};
+
+/// Computes one value: a feature, an offer, the confidence, an output, a reward term or a measure.
+pub(crate) trait Formula: Any + Send + Sync {
+    fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic>;
+
+    /// Puts the value in a slot. A formula that knows its type can do so without boxing it.
+    fn fill(&self, frame: &mut Frame<'_>, slot: usize) -> Result<(), Diagnostic> {
+        self.evaluate(frame).map(|value| frame.set(slot, value))
+    }
+}
+
+/// Gives each option a number.
+pub(crate) trait Scorer: Send + Sync {
+    /// After a fault, the frame's option is the one that it was for.
+    fn score_all(&self, frame: &mut Frame<'_>, weight: f64) -> Result<(), Diagnostic>;
+}
+
+/// Part of what a rule does, and tests that must all pass for it to.
+#[derive(Clone, Default)]
+pub(crate) struct Row {
+    pub tests: Vec<Test>,
+    /// Without one the rule must be called, and this is its only row.
+    pub plain: Option<Plain>,
+}
+
+/// An effect that is all known at load.
+#[derive(Clone)]
+pub(crate) struct Plain {
+    pub option: usize,
+    pub change: Change,
+    /// The option that a per-option rule is running for.
+    pub own: Option<usize>,
+    pub span: Span,
+}
+
+/// Acts on the board when its condition holds.
+pub(crate) trait Rule: Send + Sync {
+    /// Whether the condition held.
+    fn apply(&self, frame: &mut Frame<'_>) -> Result<bool, Diagnostic>;
+
+    /// The same as rows, which saves calling most rules at all. One that can never fire has none.
+    fn outline(&self) -> &[Row];
+
+    /// The condition with its values if it holds, or else the clause that fails. It changes nothing.
+    fn trace(&self, frame: &mut Frame<'_>) -> Option<String>;
+}
+
+/// A policy's extensions, each list in the order in which it runs.
+#[derive(Default)]
+pub(crate) struct Extensions {
+    pub requires: Vec<Declared<dyn Rule>>,
+    /// Each with the slot that it fills.
+    pub features: Vec<(usize, Declared<dyn Formula>)>,
+    /// Fills, in one go, the features that can't fault and read no others that can.
+    pub plain_features: Option<Box<dyn Formula>>,
+    /// The positions of the rest.
+    pub other_features: Vec<usize>,
+    pub offers: Vec<Declared<dyn Formula>>,
+    /// Each with the row that it fills.
+    pub option_features: Vec<(usize, Declared<dyn Formula>)>,
+    pub scorers: Vec<Declared<dyn Scorer>>,
+    pub rules: Vec<Declared<dyn Rule>>,
+    pub confidence: Option<Declared<dyn Formula>>,
+    pub reviews: Vec<Declared<dyn Rule>>,
+    pub outputs: Vec<Declared<dyn Formula>>,
+    pub rewards: Vec<Declared<dyn Formula>>,
+    pub measures: Vec<Declared<dyn Formula>>,
+    pub alerts: Vec<Declared<dyn Rule>>,
+    pub actions: Vec<Declared<dyn Rule>>,
+    /// The alerts that read `graph`, which follow observations and not outcomes.
+    pub graph_alerts: Vec<Declared<dyn Rule>>,
+    pub invariants: Vec<Declared<dyn Rule>>,
+    /// The invariants that read `graph`.
+    pub graph_invariants: Vec<Declared<dyn Rule>>,
+}
+
+impl Extensions {
+    /// Every declaration that runs in a decision.
+    pub fn deciding(&self) -> impl Iterator<Item = &DeclarationInfo> {
+        let features = self.features.iter().chain(&self.option_features).map(|(_, feature)| feature);
+        let formulas =
+            features.chain(&self.offers).chain(&self.confidence).chain(&self.outputs).map(|it| &it.info);
+        let rules = self.rules.iter().chain(&self.reviews).map(|it| &it.info);
+        formulas.chain(rules).chain(self.scorers.iter().map(|it| &it.info))
+    }
+}
+
+/// An extension under its name, with what the pipeline needs to schedule it.
+pub(crate) struct Declared<T: ?Sized> {
+    pub info: DeclarationInfo,
+    pub code: Box<T>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct DeclarationInfo {
+    pub keyword: &'static str,
+    pub name: String,
+    pub description: String,
+    /// Of its name.
+    pub span: Span,
+    /// All of it.
+    pub source: Span,
+    pub is_per_option: bool,
+    pub reads: Reads,
+    pub vetoes: Vetoes,
+}
+
+impl DeclarationInfo {
+    /// "rule `name`", for messages.
+    pub fn title(&self) -> String {
+        if self.name == self.keyword {
+            self.name.clone()
+        } else {
+            format!("{} `{}`", self.keyword, self.name)
+        }
+    }
+
+    /// Names this declaration in one of its faults.
+    pub fn annotate(&self, fault: Diagnostic) -> Diagnostic {
+        let placed = if fault.span().is_none() { fault.at(&self.span) } else { fault };
+        placed.within(format_args!("{} failed", self.title()))
+    }
+}
+
+/// What a declaration reads, itself or through functions, constants and features.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reads {
+    /// Such as `["state", "user", "tier"]`, as far as the keys are known at load.
+    pub paths: BTreeSet<Vec<String>>,
+}
+
+impl Reads {
+    /// Whether anything at, above or below `path` is read.
+    pub fn touch(&self, path: &[&str]) -> bool {
+        self.paths.iter().any(|read| read.iter().zip(path).all(|(read, step)| read == step))
+    }
+
+    pub fn of<'a>(declarations: impl Iterator<Item = &'a DeclarationInfo>) -> Self {
+        Self { paths: declarations.flat_map(|info| info.reads.paths.iter().cloned()).collect() }
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.paths.extend(other.paths.iter().cloned());
+    }
+}
+
+/// The options that a rule could veto.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Vetoes {
+    /// The option that it runs for.
+    pub own: bool,
+    pub named: BTreeSet<String>,
+    /// Ids that are known only when it runs.
+    pub computed: bool,
+}
+
+impl Vetoes {
+    pub fn any(&self) -> bool {
+        self.own || self.computed || !self.named.is_empty()
+    }
+}
+
+/// Everything that an extension can see and change while one decision is made.
+pub(crate) struct Frame<'a> {
+    pub heaps: Heaps<'a>,
+    /// The values in [`slot`], then the state's fields, the features and a script's variables.
+    pub slots: &'a mut [Value],
+    pub eval: &'a mut EvalState,
+    /// The option that a per-option declaration is running for.
+    pub option: usize,
+    /// Why compiled code stopped early. It waits here so that results stay small enough for registers.
+    pub interruption: Option<Interruption>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(heaps: Heaps<'a>, slots: &'a mut [Value], eval: &'a mut EvalState) -> Self {
+        Self { heaps, slots, eval, option: 0, interruption: None }
+    }
+
+    /// Fills a slot, and its register.
+    #[inline(always)]
+    pub fn set(&mut self, slot: usize, value: Value) {
+        self.slots[slot] = value;
+        if let Some(register) = Registers::of_slot(slot) {
+            self.eval.registers[register] = Registers::encode(value);
+        }
+    }
+
+    #[inline]
+    pub fn read(&self, input: Input) -> Value {
+        let found = match input {
+            Input::Constant(value) => Some(value),
+            Input::Slot(slot) => self.slots.get(slot).copied(),
+            Input::History(view) => {
+                let entries = self.heaps.lent.get(1 + view).map(|heap| heap.root);
+                entries.filter(|entries| !entries.is_absent()).or(Some(Value::Array(Slice::default())))
+            }
+            Input::Option => self.eval.options.get(self.option).map(|option| option.record),
+            Input::OptionFeature(row) => {
+                self.eval.features.get(row * self.eval.options.len() + self.option).copied()
+            }
+        };
+        found.unwrap_or_default()
+    }
+}
+
+/// Where a value that an extension reads is found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Input {
+    Constant(Value),
+    Slot(usize),
+    Option,
+    OptionFeature(usize),
+    /// A view of history, by its position.
+    History(usize),
+}
+
+pub(crate) enum Interruption {
+    Fault(Diagnostic),
+    Break(Value),
+    Continue,
+    Return(Value),
+}
+
+/// The fields of an entry of history, sorted as a record's keys are.
+pub(crate) const HISTORY_FIELDS: [&str; 7] =
+    ["choice", "confidence", "option", "outcome", "reward", "state", "time"];
+
+/// The slots that every policy has.
+pub(crate) mod slot {
+    pub const STATE: usize = 0;
+    pub const NOW: usize = 1;
+    pub const BEST: usize = 2;
+    pub const MARGIN: usize = 3;
+    pub const FORCED: usize = 4;
+    pub const CHOICE: usize = 5;
+    pub const CHOSEN: usize = 6;
+    pub const CONFIDENCE: usize = 7;
+    pub const OUTCOME: usize = 8;
+    pub const ROLLED_BACK: usize = 9;
+    pub const OBSERVATION: usize = 10;
+    pub const GRAPH: usize = 11;
+    /// The first field of a state with a fixed layout.
+    pub const FIELDS: usize = 12;
+}

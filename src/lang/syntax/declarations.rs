@@ -1,0 +1,161 @@
+//! The top level of a rule file.
+
+use std::sync::Arc;
+
+use rhai::Token;
+
+use super::parser::{Parsed, Parser, mistake};
+use super::{Declaration, Expr, Function, Kind, Module, Name, Stage};
+use crate::diagnostic::{Diagnostic, Source, suggest};
+
+const MOST_MISTAKES: usize = 100;
+
+/// Adds the files' declarations to `module`. After a mistake it goes on with the next declaration.
+pub(in crate::lang) fn parse(sources: &[Arc<Source>], module: &mut Module, found: &mut Vec<Diagnostic>) {
+    let own_functions: Vec<&str> = sources.iter().flat_map(|source| function_names(&source.text)).collect();
+    let mut mistakes = 0;
+    for source in sources {
+        let mut parser = Parser::new(source, 0, &own_functions);
+        while parser.token != Token::EOF && mistakes < MOST_MISTAKES {
+            let start = parser.range.start;
+            let parsed = parser.item(module);
+            found.append(&mut parser.warnings);
+            if let Err(mistake) = parsed {
+                found.push(mistake);
+                mistakes += 1;
+                let Some(next) = next_declaration(&source.text, start) else { break };
+                parser = Parser::new(source, next, &own_functions);
+            }
+        }
+    }
+}
+
+/// Each word that follows `fn`. A call can come before its function, so these are found before parsing.
+fn function_names(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty());
+    words.clone().zip(words.skip(1)).filter(|(first, _)| *first == "fn").map(|(_, name)| name)
+}
+
+/// The next line after `offset` that starts as a declaration does, and is indented no further.
+fn next_declaration(text: &str, offset: usize) -> Option<usize> {
+    let indent = text[..offset].len() - text[..offset].trim_end_matches([' ', '\t']).len();
+    let mut line_starts = text[offset..].match_indices('\n').map(|(at, _)| offset + at + 1);
+    line_starts.find(|start| {
+        let line = text[*start..].trim_start_matches([' ', '\t']);
+        let word = line.split([' ', '\n']).next().unwrap_or_default();
+        text.len() - start - line.len() <= indent && (word == "fn" || Stage::named(word).is_some())
+    })
+}
+
+/// The `///` lines just above `offset`.
+fn description(text: &str, offset: usize) -> String {
+    let above = text[..offset].trim_end_matches([' ', '\t']).lines().rev();
+    let mut lines: Vec<&str> =
+        above.map_while(|line| line.trim().strip_prefix("///")).map(str::trim).collect();
+    lines.reverse();
+    lines.join(" ")
+}
+
+impl Parser<'_> {
+    fn item(&mut self, module: &mut Module) -> Parsed<()> {
+        if self.eat(&Token::SemiColon) {
+            return Ok(());
+        }
+        self.eat(&Token::Private);
+        if self.eat(&Token::Fn) {
+            return self.nested(|parser| parser.function(module));
+        }
+        let Some(stage) = self.word().and_then(Stage::named) else { return Err(self.not_a_declaration()) };
+        let keyword = self.name("a declaration")?;
+        let start = keyword.span.range().start;
+        let (description, source) = (description(&self.source.text, start), keyword.span.clone());
+        let name = if stage == Stage::Confidence { keyword } else { self.declared_name(stage)? };
+        // It is kept even if the rest doesn't parse, so that its uses aren't reported as well.
+        let body = Expr::new(Kind::Invalid, &name.span);
+        let mut declaration =
+            Declaration { stage, name, description, source, priority: 0, condition: None, body };
+        let parsed = self.rest_of(&mut declaration);
+        declaration.source = self.since(start);
+        module.declarations.push(declaration);
+        parsed
+    }
+
+    fn declared_name(&mut self, stage: Stage) -> Parsed<Name> {
+        let wanted = format!("the {}'s name", stage.keyword());
+        match self.word() {
+            Some("when") => Err(self.unexpected(&wanted)),
+            _ => self.name(&wanted),
+        }
+    }
+
+    fn rest_of(&mut self, declaration: &mut Declaration) -> Parsed<()> {
+        let stage = declaration.stage;
+        if matches!(stage, Stage::Const | Stage::Feature | Stage::Output | Stage::Measure) {
+            self.expect(&Token::Equals)?;
+            declaration.body = self.expression()?;
+            let ends_itself = self.token == Token::EOF || self.follows_brace() && self.is_on_new_line();
+            return if ends_itself { Ok(()) } else { self.expect(&Token::SemiColon) };
+        }
+        if stage.acts() && self.eat_word("priority") {
+            declaration.priority = self.priority()?;
+        }
+        if (stage.acts() || stage == Stage::Offer) && self.eat_word("when") {
+            declaration.condition = Some(self.expression()?);
+        }
+        if self.token != Token::LeftBrace {
+            let optional = match stage {
+                _ if stage.acts() => " [priority N] [when CONDITION]",
+                Stage::Offer => " [when CONDITION]",
+                _ => "",
+            };
+            let name = if stage == Stage::Confidence { "" } else { " NAME" };
+            // The condition may be only the start of what was meant.
+            declaration.condition = None;
+            let mistake = self.unexpected("`{`");
+            let form = format!("the form is `{}{name}{optional} {{ … }}`", stage.keyword());
+            return Err(if mistake.hint().is_some() { mistake } else { mistake.with_hint(form) });
+        }
+        declaration.body = self.block()?;
+        Ok(())
+    }
+
+    fn priority(&mut self) -> Parsed<i64> {
+        let sign = if self.eat(&Token::Minus) || self.eat(&Token::UnaryMinus) { -1 } else { 1 };
+        let Token::IntegerConstant(priority) = self.token else {
+            return Err(self.unexpected("a whole number"));
+        };
+        self.advance();
+        Ok(priority.saturating_mul(sign))
+    }
+
+    fn function(&mut self, module: &mut Module) -> Parsed<()> {
+        let name = self.identifier("the function's name")?;
+        if self.token == Token::Period {
+            return Err(mistake("a function can't be limited to one type", &name.span)
+                .with_hint("leave out the type, and test `type_of(this)` if need be"));
+        }
+        let parameters = if self.eat(&Token::Unit) {
+            Vec::new()
+        } else {
+            self.expect(&Token::LeftParen)?;
+            self.list(&Token::RightParen, Self::parameter)?
+        };
+        let parsed = self.block();
+        let body = parsed.clone().unwrap_or_else(|_| Expr::new(Kind::Invalid, &name.span));
+        module.functions.push(Function { name, parameters, body });
+        parsed.map(drop)
+    }
+
+    fn not_a_declaration(&self) -> Diagnostic {
+        let keywords = Stage::ALL.map(Stage::keyword).into_iter().chain(["fn"]);
+        let hint = match self.word() {
+            Some("import" | "export") => {
+                return mistake("rule files can't import or export", &self.here())
+                    .with_hint("list the file under `rules`: all of a policy's files share their functions");
+            }
+            Some("let") => Some("at the top level, use `const` or `feature`".to_owned()),
+            word => suggest(word.unwrap_or_default(), keywords),
+        };
+        self.unexpected("a declaration").with_optional_hint(hint)
+    }
+}

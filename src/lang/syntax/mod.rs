@@ -1,0 +1,318 @@
+//! Rule files as trees.
+//!
+//! Rhai's lexer makes the tokens. The parser is our own, because Rhai's trees don't say where an
+//! expression ends and its parser stops at the first mistake. It resolves variables, and rewrites
+//! `while`, `switch`, `+=` and the like into the few forms below, so both tiers see the same program.
+
+mod declarations;
+mod expressions;
+mod lexer;
+mod parser;
+mod statements;
+mod sugar;
+
+use std::sync::Arc;
+
+pub(super) use self::declarations::parse;
+
+use super::primitive::{Binary, Unary};
+use super::runtime::Native;
+use crate::diagnostic::{Source, Span};
+
+/// All of a policy's rule files.
+#[derive(Debug, Default)]
+pub(super) struct Module {
+    pub declarations: Vec<Declaration>,
+    pub functions: Vec<Function>,
+    /// Each with the source that was written around it, unless it is a function.
+    pub natives: Vec<(Arc<Native>, Option<Arc<Source>>)>,
+}
+
+impl Module {
+    pub fn function(&self, name: &str, arity: usize) -> Option<usize> {
+        self.functions
+            .iter()
+            .position(|function| function.name.text == name && function.parameters.len() == arity)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Stage {
+    Const,
+    Require,
+    Feature,
+    Offer,
+    Scorer,
+    Rule,
+    Confidence,
+    Review,
+    Output,
+    Reward,
+    Measure,
+    Alert,
+    Action,
+    Invariant,
+}
+
+impl Stage {
+    pub const ALL: [Self; 14] = [
+        Self::Const,
+        Self::Require,
+        Self::Feature,
+        Self::Offer,
+        Self::Scorer,
+        Self::Rule,
+        Self::Confidence,
+        Self::Review,
+        Self::Output,
+        Self::Reward,
+        Self::Measure,
+        Self::Alert,
+        Self::Action,
+        Self::Invariant,
+    ];
+
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Const => "const",
+            Self::Require => "require",
+            Self::Feature => "feature",
+            Self::Offer => "offer",
+            Self::Scorer => "scorer",
+            Self::Rule => "rule",
+            Self::Confidence => "confidence",
+            Self::Review => "review",
+            Self::Output => "output",
+            Self::Reward => "reward",
+            Self::Measure => "measure",
+            Self::Alert => "alert",
+            Self::Action => "action",
+            Self::Invariant => "invariant",
+        }
+    }
+
+    pub fn named(keyword: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|stage| stage.keyword() == keyword)
+    }
+
+    /// Its body runs for its effects, in order of priority.
+    pub fn acts(self) -> bool {
+        matches!(self, Self::Rule | Self::Review | Self::Alert | Self::Action)
+    }
+
+    /// Its body is a condition.
+    pub fn asserts(self) -> bool {
+        matches!(self, Self::Require | Self::Invariant)
+    }
+
+    /// It runs when the decision is final, even one that chose nothing or fell back.
+    pub fn follows_decision(self) -> bool {
+        matches!(self, Self::Output | Self::Invariant)
+    }
+
+    pub fn follows_outcome(self) -> bool {
+        matches!(self, Self::Reward | Self::Measure | Self::Alert)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Declaration {
+    pub stage: Stage,
+    pub name: Name,
+    pub description: String,
+    pub source: Span,
+    pub priority: i64,
+    pub condition: Option<Expr>,
+    pub body: Expr,
+}
+
+#[derive(Debug)]
+pub(super) struct Function {
+    pub name: Name,
+    pub parameters: Vec<Variable>,
+    pub body: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+/// A variable, numbered within its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Variable(pub usize);
+
+impl Variable {
+    /// `this`, as the target of an assignment.
+    pub const THIS: Self = Self(0);
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Expr {
+    pub kind: Kind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Kind {
+    Literal(Literal),
+    Template(Vec<Expr>),
+    Array(Vec<Expr>),
+    /// An array of the sorted keys, then the values.
+    Map(Vec<Expr>),
+    Variable(Variable),
+    /// `state`, `params`, a constant, or a mistake.
+    Name(String),
+    This,
+    /// `base.key` and `base[key]`. `optional` after a `?.` or `?[`.
+    Access {
+        base: Box<Expr>,
+        key: Box<Expr>,
+        optional: bool,
+    },
+    Unary(Unary, Box<Expr>),
+    Binary(Binary, Box<Expr>, Box<Expr>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Coalesce(Box<Expr>, Box<Expr>),
+    Range {
+        from: Box<Expr>,
+        to: Box<Expr>,
+        inclusive: bool,
+    },
+    /// A method's receiver is the first argument.
+    Call {
+        name: Name,
+        arguments: Vec<Expr>,
+        style: Style,
+    },
+    Closure {
+        parameters: Vec<Variable>,
+        body: Box<Expr>,
+    },
+    If {
+        arms: Vec<(Expr, Expr)>,
+        otherwise: Option<Box<Expr>>,
+    },
+    Block(Vec<Expr>),
+    Let(Variable, Box<Expr>),
+    /// `variable[key]… = value`.
+    Assign {
+        variable: Variable,
+        keys: Vec<Expr>,
+        value: Box<Expr>,
+    },
+    Loop(Box<Expr>),
+    For {
+        item: Variable,
+        index: Option<Variable>,
+        source: Box<Expr>,
+        body: Box<Expr>,
+    },
+    Break(Box<Expr>),
+    Continue,
+    Return(Box<Expr>),
+    Throw(Box<Expr>),
+    Try {
+        body: Box<Expr>,
+        caught: Option<Variable>,
+        handler: Box<Expr>,
+    },
+    /// Stands for text that didn't parse.
+    Invalid,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Literal {
+    Unit,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(Arc<str>),
+    /// Text of one character, except to Rhai's own functions.
+    Char(char),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Style {
+    Function,
+    Method,
+    /// A method whose result is assigned to its receiver.
+    InPlace,
+}
+
+/// The name as a text literal.
+impl From<Name> for Expr {
+    fn from(name: Name) -> Self {
+        Self { kind: Kind::Literal(Literal::Text(name.text.into())), span: name.span }
+    }
+}
+
+impl Expr {
+    pub fn new(kind: Kind, span: &Span) -> Self {
+        Self { kind, span: span.clone() }
+    }
+
+    pub fn unit(span: &Span) -> Self {
+        Self::new(Kind::Literal(Literal::Unit), span)
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Kind::Literal(Literal::Text(text)) = &self.kind { Some(text) } else { None }
+    }
+
+    /// Splits `root.a[b]` into `root` and the keys.
+    pub fn place(&self) -> (&Self, Vec<&Self>) {
+        let (mut root, mut keys) = (self, Vec::new());
+        while let Kind::Access { base, key, .. } = &root.kind {
+            keys.push(&**key);
+            root = base;
+        }
+        keys.reverse();
+        (root, keys)
+    }
+
+    pub fn children(&self) -> Vec<&Self> {
+        match &self.kind {
+            Kind::Literal(_)
+            | Kind::Variable(_)
+            | Kind::Name(_)
+            | Kind::This
+            | Kind::Continue
+            | Kind::Invalid => vec![],
+            Kind::Template(all)
+            | Kind::Array(all)
+            | Kind::Map(all)
+            | Kind::And(all)
+            | Kind::Or(all)
+            | Kind::Block(all)
+            | Kind::Call { arguments: all, .. } => all.iter().collect(),
+            Kind::Unary(_, only)
+            | Kind::Closure { body: only, .. }
+            | Kind::Let(_, only)
+            | Kind::Loop(only)
+            | Kind::Break(only)
+            | Kind::Return(only)
+            | Kind::Throw(only) => vec![only],
+            Kind::Access { base: first, key: second, .. }
+            | Kind::Binary(_, first, second)
+            | Kind::Coalesce(first, second)
+            | Kind::Range { from: first, to: second, .. }
+            | Kind::For { source: first, body: second, .. }
+            | Kind::Try { body: first, handler: second, .. } => vec![first, second],
+            Kind::If { arms, otherwise } => arms
+                .iter()
+                .flat_map(|(condition, body)| [condition, body])
+                .chain(otherwise.as_deref())
+                .collect(),
+            Kind::Assign { keys, value, .. } => keys.iter().chain([&**value]).collect(),
+        }
+    }
+
+    /// Visits this expression and all within it, outermost first.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        self.children().into_iter().for_each(|child| child.walk(visit));
+    }
+}

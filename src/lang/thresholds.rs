@@ -1,0 +1,99 @@
+//! The constants that a declaration compares its inputs with: where its behaviour is likeliest to change.
+
+use std::collections::BTreeSet;
+
+use super::ir::{Node, Op};
+use super::primitive::{Binary, Primitive};
+use super::runtime::{Input, Reads, slot};
+use crate::data::document::Path;
+use crate::data::schema::Type;
+use crate::data::value::{Value, View};
+
+/// A folded comparison: a constant, and the side that it is compared with.
+pub(super) type Comparison = (Value, BTreeSet<Subject>);
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Subject {
+    Slot(usize),
+    Written(Path),
+}
+
+pub(crate) struct Thresholds {
+    /// Its name, if the declaration is a feature.
+    pub feature: Option<String>,
+    pub reads: Reads,
+    /// Each with a path such as `["state", "age"]`.
+    pub values: Vec<(Path, Value)>,
+}
+
+pub(super) fn collect(folded: &Node, found: &mut Vec<Comparison>) {
+    folded.walk(&mut |node| {
+        let compares = match node.op {
+            Op::Apply(Primitive::Binary(operator), _) => {
+                operator.is_ordering() || operator.is_equality() || operator == Binary::In
+            }
+            Op::Apply(Primitive::Call(_), _) => node.ty == Type::Bool,
+            Op::Apply(Primitive::Within { .. }, _) => true,
+            _ => false,
+        };
+        for constant in node.args.iter().filter(|_| compares).filter_map(Node::as_constant) {
+            let mut subjects = BTreeSet::new();
+            node.args.iter().for_each(|side| gather_subjects(side, &mut subjects));
+            found.push((constant, subjects));
+        }
+    });
+}
+
+fn gather_subjects(node: &Node, subjects: &mut BTreeSet<Subject>) {
+    let text = node.span.text();
+    let is_path = || text.chars().all(|it| it.is_alphanumeric() || "_.?".contains(it));
+    match node.op {
+        Op::Read(Input::Slot(slot)) => drop(subjects.insert(Subject::Slot(slot))),
+        Op::Field(_) | Op::Apply(Primitive::Access { .. }, _)
+            if (text.starts_with("state") || text.starts_with("observation")) && is_path() =>
+        {
+            subjects.insert(Subject::Written(text.replace('?', "").split('.').map(str::to_owned).collect()));
+        }
+        _ => node.args.iter().for_each(|inner| gather_subjects(inner, subjects)),
+    }
+}
+
+impl Thresholds {
+    /// A constant that is compared with no field itself, as with a feature, could be meant for any that is read.
+    pub(super) fn new(
+        comparisons: Vec<Comparison>,
+        feature: Option<String>,
+        reads: &Reads,
+        (state, view): (&Type, View<'_>),
+    ) -> Self {
+        let field = |subject: Subject| match (subject, state) {
+            (Subject::Written(path), _) => Some(path),
+            (Subject::Slot(slot), Type::Object(state)) if state.fixed => {
+                Some(vec!["state".to_owned(), state.names().nth(slot.checked_sub(slot::FIELDS)?)?.to_owned()])
+            }
+            _ => None,
+        };
+        let mut values = Vec::new();
+        for (constant, subjects) in comparisons {
+            let mut paths: Vec<Path> = subjects.into_iter().filter_map(field).collect();
+            if paths.is_empty() {
+                paths.extend(
+                    reads.paths.iter().filter(|path| path[0] == "state" || path[0] == "observation").cloned(),
+                );
+            }
+            let constants = if let Value::Array(_) = constant {
+                view.items(constant)
+            } else {
+                std::slice::from_ref(&constant)
+            };
+            values.extend(
+                paths
+                    .iter()
+                    .flat_map(|path| constants.iter().take(MOST_LISTED).map(|value| (path.clone(), *value))),
+            );
+        }
+        Self { feature, reads: reads.clone(), values }
+    }
+}
+
+const MOST_LISTED: usize = 32;

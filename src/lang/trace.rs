@@ -1,0 +1,133 @@
+//! A condition in words: `recent_mrr (0.15) < 0.2`.
+//!
+//! Conditions have no effects, so each part can be run again on its own for its value.
+
+use super::primitive::Unary;
+use super::runtime::Frame;
+use super::syntax::{Expr, Kind};
+use crate::data::value::{Kinds, Value};
+use crate::diagnostic::{abridge, rounded};
+
+type Evaluate<'a> = dyn Fn(&Expr, &mut Frame<'_>) -> Option<Value> + 'a;
+
+pub(super) struct ConditionTracer<'a, 'f> {
+    pub frame: &'a mut Frame<'f>,
+    /// `None` for a part that faults.
+    pub evaluate: &'a Evaluate<'a>,
+    /// Show a param's name beside its value, where params are what the condition is about.
+    pub names_params: bool,
+    /// The features that are themselves conditions, by name. They are spelled out where they are a whole clause.
+    pub flags: &'a dyn Fn(&str) -> Option<&'a Expr>,
+}
+
+/// Flags that are made of flags are spelled out this far.
+const DEEPEST_FLAG: usize = 2;
+
+impl ConditionTracer<'_, '_> {
+    /// The clauses that settle the condition, with their values.
+    pub fn trace(&mut self, condition: &Expr, depth: usize) -> String {
+        match &condition.kind {
+            Kind::Block(only) if only.len() == 1 => self.trace(&only[0], depth),
+            Kind::And(clauses) => self.junction(clauses, true, depth),
+            Kind::Or(clauses) => self.junction(clauses, false, depth),
+            Kind::Unary(Unary::Not, inner) if inner.span != condition.span => {
+                format!("!({})", self.trace(inner, depth))
+            }
+            Kind::Access { base, key, .. }
+                if depth < DEEPEST_FLAG
+                    && matches!(&base.kind, Kind::Name(group) if group == "features")
+                    && let Some((name, definition)) =
+                        key.text().and_then(|name| Some((name, (self.flags)(name)?))) =>
+            {
+                let truth = self.value(condition) == Some(Value::Bool(true));
+                format!("{name} ({truth}: {})", self.trace(definition, depth + 1))
+            }
+            _ => {
+                let exact = self.differ_only_in_detail(condition);
+                self.with_values(condition, exact)
+            }
+        }
+    }
+
+    fn value(&mut self, expr: &Expr) -> Option<Value> {
+        (self.evaluate)(expr, self.frame)
+    }
+
+    fn junction(&mut self, clauses: &[Expr], goes_on: bool, depth: usize) -> String {
+        if let Some(deciding) = clauses.iter().find(|clause| self.value(clause) != Some(Value::Bool(goes_on)))
+        {
+            return self.trace(deciding, depth);
+        }
+        let traces: Vec<String> = clauses.iter().map(|clause| self.trace(clause, depth)).collect();
+        traces.join(if goes_on { " && " } else { " || " })
+    }
+
+    /// Whether rounding would make the two sides of a comparison look the same.
+    fn differ_only_in_detail(&mut self, comparison: &Expr) -> bool {
+        let Kind::Binary(_, left, right) = &comparison.kind else { return false };
+        let [left, right] = [left, right].map(|side| self.value(side).and_then(Value::number));
+        left != right && left.map(rounded) == right.map(rounded)
+    }
+
+    fn with_values(&mut self, expr: &Expr, exact: bool) -> String {
+        let text = expr.span.text();
+        let root = if let Kind::Name(root) = &expr.place().0.kind { Some(root.as_str()) } else { None };
+        match &expr.kind {
+            Kind::Literal(_) => return abridge(text),
+            Kind::Binary(..) | Kind::Unary(..) | Kind::Coalesce(..) | Kind::Range { .. } | Kind::Array(_) => {
+                return self.spliced(expr, exact);
+            }
+            Kind::And(_) | Kind::Or(_) => return self.spliced(expr, exact),
+            // All that can be told of a plugin's condition is what it was given.
+            Kind::Call { name, .. } if name.text == super::natives::CONDITION => {
+                return self.spliced(expr, exact);
+            }
+            _ => {}
+        }
+        let name = one_line(&text.replace("features.", "").replace("state.", ""));
+        let Some(value) = self.value(expr) else { return name };
+        let shown = self.shown(value, exact);
+        let is_setting = root == Some("params") && expr.place().1.iter().all(|key| key.text().is_some());
+        // A threshold speaks for itself; a bare `false` or `()` wouldn't.
+        if is_setting && !self.names_params && !value.kind().overlaps(Kinds::BOOL | Kinds::UNIT) {
+            return shown;
+        }
+        format!("{} ({})", abridge(&name), if value.is_absent() { "none" } else { &shown })
+    }
+
+    /// The source of `expr`, with each operand replaced by its account.
+    fn spliced(&mut self, expr: &Expr, exact: bool) -> String {
+        let (source, range) = (&expr.span.source().text, expr.span.range());
+        let (mut text, mut done) = (String::new(), range.start);
+        // `a !in b` is one operator written as two nodes of the same extent.
+        for child in expr.children() {
+            let inner = child.span.range();
+            if done <= inner.start && inner.end <= range.end && !inner.is_empty() {
+                text += &squeezed(&source[done..inner.start]);
+                text += &self.with_values(child, exact);
+                done = inner.end;
+            }
+        }
+        text + squeezed(&source[done..range.end]).as_str()
+    }
+
+    fn shown(&self, value: Value, exact: bool) -> String {
+        let heaps = &self.frame.heaps;
+        match value {
+            Value::Float(number) if !exact => format!("{:?}", rounded(number)),
+            _ if heaps.survey(value, &mut |_| Ok(())).is_err() => "…".to_owned(),
+            _ => abridge(&format!("{:#}", heaps.view().show(value))),
+        }
+    }
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// What stands between operands, on one line and without comments.
+fn squeezed(between: &str) -> String {
+    let code: Vec<&str> = between.lines().map(|line| line.split("//").next().unwrap_or_default()).collect();
+    let padded = one_line(&format!("<{}>", code.join(" ")));
+    padded[1..padded.len() - 1].to_owned()
+}

@@ -1,0 +1,6 @@
+//! The keys of the policy file.
+
+pub(super) mod explore;
+pub(super) mod file;
+pub(super) mod journal;
+pub(super) mod tunable;

@@ -1,0 +1,273 @@
+//! What would flip a decision: the nearest change of one field that alters the choice.
+//!
+//! Each way from a number's value, it tries the rules' own thresholds and steps that grow, and then halves
+//! the last gap. So it can miss a narrow window that no constant marks, but what it offers is checked.
+
+use std::fmt;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use crate::data::schema::{Allowed, Leaf};
+use crate::data::value::{Limit, Value, View};
+use crate::diagnostic::table::brief;
+use crate::diagnostic::{abridge, rounded};
+use crate::policy::{Decision, Policy, State};
+
+/// The search stops when its decisions have used this many operations. Each counts for a few, however simple.
+const MOST_OPERATIONS: usize = 4 * Limit::OPERATIONS;
+const OPERATIONS_PER_DECISION: usize = 1000;
+const MOST_THRESHOLDS: usize = 24;
+const MOST_WORDS: usize = 64;
+/// Each step is 4 times the last, from a 16th of the value.
+const STEPS: i32 = 14;
+/// Integers past this can't all be told apart as floats.
+const LARGEST: f64 = 9e15;
+
+/// A change to one field of a state, which gives another choice.
+#[derive(Clone, Debug, JsonSchema, Serialize)]
+#[non_exhaustive]
+pub struct Flip {
+    /// A JSON pointer into the state.
+    pub field: String,
+    /// What it would have to be.
+    pub value: Json,
+    /// What would then be chosen.
+    pub choice: Option<String>,
+    /// Such as `count ≤ 412`.
+    #[serde(skip)]
+    change: String,
+    /// From 0 to 1.
+    #[serde(skip)]
+    distance: f64,
+}
+
+impl fmt::Display for Flip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} gives {}", self.change, self.choice.as_deref().unwrap_or("nothing"))
+    }
+}
+
+struct Search<'a> {
+    policy: &'a Policy,
+    original: &'a State,
+    is_wanted: &'a dyn Fn(Option<&str>) -> bool,
+    state: State,
+    decision: Decision,
+    operations: usize,
+}
+
+impl Policy {
+    /// The changes of one scalar field that would alter the choice for a state, the nearest first.
+    ///
+    /// Fields inside arrays and graphs aren't tried. It takes a few hundred decisions.
+    pub fn flips(&self, state: &State) -> Vec<Flip> {
+        let mut decision = Decision::default();
+        let Ok(()) = self.decide_into(state, &mut decision) else { return Vec::new() };
+        self.flips_to(state, &|choice| choice != decision.choice())
+    }
+
+    pub(in crate::policy) fn flips_to(
+        &self,
+        state: &State,
+        is_wanted: &dyn Fn(Option<&str>) -> bool,
+    ) -> Vec<Flip> {
+        let mut search = Search {
+            policy: self,
+            original: state,
+            is_wanted,
+            state: state.clone(),
+            decision: Decision::default(),
+            operations: 0,
+        };
+        let mut flips: Vec<Flip> = self.0.state.leaves().iter().flat_map(|leaf| search.field(leaf)).collect();
+        flips.sort_by(|left, right| left.distance.total_cmp(&right.distance));
+        flips
+    }
+}
+
+impl Search<'_> {
+    fn view(&self) -> View<'_> {
+        View { lent: &self.state.heaps, ..self.policy.0.constants.view() }
+    }
+
+    fn field(&mut self, leaf: &Leaf) -> Vec<Flip> {
+        let path: Vec<&str> = ["state"].into_iter().chain(leaf.path.iter().map(String::as_str)).collect();
+        if !self.policy.reads(crate::policy::Phase::Decision).touch(&path) {
+            return Vec::new();
+        }
+        let current = leaf
+            .path
+            .iter()
+            .try_fold(self.original.root, |map, key| self.view().field(map, key))
+            .unwrap_or_default();
+        let all = self.policy.0.program.thresholds.iter().flat_map(|declared| &declared.values);
+        let thresholds = all.filter(|(field, _)| *field == path).map(|(_, value)| *value);
+        let (mut flips, mut others) = (Vec::new(), Vec::new());
+        match (&leaf.allowed, current.number()) {
+            (Allowed::Only(values), _) => others.extend(values),
+            (Allowed::Text, _) => {
+                others.extend(thresholds.filter(|value| self.view().text_run(*value).is_some()))
+            }
+            (&Allowed::Numbers { least, most, are_whole }, start) => {
+                let line = Line { least: least.max(-LARGEST), most: most.min(LARGEST), are_whole };
+                let thresholds: Vec<f64> =
+                    thresholds.filter_map(Value::number).filter(|it| it.is_finite()).collect();
+                // A field that is absent has no value to start from, so it starts as near 0 as it may be.
+                let from = start.unwrap_or(line.hold(0.0));
+                if start.is_none() && self.tries(leaf, line.value(from)) {
+                    others.push(line.value(from));
+                } else {
+                    flips.extend(
+                        [-1.0, 1.0]
+                            .into_iter()
+                            .filter_map(|way| self.along(leaf, &line, (from, way), &thresholds)),
+                    );
+                }
+            }
+        }
+        others.extend(leaf.is_nullable.then_some(Value::Unit));
+        let mut seen = vec![self.view().show(current).to_string()];
+        for value in others.into_iter().take(MOST_WORDS) {
+            let shown = self.view().show(value).to_string();
+            if !seen.contains(&shown) && self.tries(leaf, value) {
+                flips.extend(
+                    self.confirmed(leaf, value, |json| (format!("= {}", abridge(&json.to_string())), 1.0)),
+                );
+            }
+            seen.push(shown);
+        }
+        flips
+    }
+
+    fn along(
+        &mut self,
+        leaf: &Leaf,
+        line: &Line,
+        (from, way): (f64, f64),
+        thresholds: &[f64],
+    ) -> Option<Flip> {
+        let mut marks: Vec<f64> = thresholds.iter().copied().filter(|it| way * (it - from) >= 0.0).collect();
+        marks.sort_by(|left, right| (way * left).total_cmp(&(way * right)));
+        marks.dedup();
+        let size = if from == 0.0 { 1.0 } else { from.abs() };
+        let steps = (0..STEPS).map(|step| from + way * size * 4_f64.powi(step - 2));
+        let around = marks
+            .iter()
+            .take(MOST_THRESHOLDS)
+            .flat_map(|mark| [line.next(*mark, -way), *mark, line.next(*mark, way)]);
+        let end = Some(if way < 0.0 { line.least } else { line.most }).filter(|end| end.abs() < LARGEST);
+        let mut probes: Vec<f64> = around
+            .chain(steps)
+            .chain(end)
+            .map(|it| line.hold(it))
+            .filter(|it| way * (it - from) > 0.0)
+            .collect();
+        probes.sort_by(|left, right| (way * left).total_cmp(&(way * right)));
+        probes.dedup();
+
+        let first = probes.iter().position(|probe| self.tries(leaf, line.value(*probe)))?;
+        let (mut same, mut other) =
+            (first.checked_sub(1).map_or(from, |before| probes[before]), probes[first]);
+        // Floats are halved until they agree to the six digits that are shown.
+        while let Some(middle) = Some(line.hold(rounded_between(same, other, line.are_whole)))
+            .filter(|it| *it != same && *it != other)
+        {
+            *(if self.tries(leaf, line.value(middle)) { &mut other } else { &mut same }) = middle;
+        }
+        let is_just_past = !line.are_whole && line.next(same, way) == other && rounded(other) != other;
+        let sign = [["≤", "<"], ["≥", ">"]][usize::from(way > 0.0)][usize::from(is_just_past)];
+        let shown = if is_just_past { same } else { other };
+        let shown = if rounded(shown) == shown { brief(shown) } else { shown.to_string() };
+        let scale =
+            if line.most - line.least < LARGEST { line.most - line.least } else { from.abs() + other.abs() };
+        self.confirmed(leaf, line.value(other), |_| {
+            (format!("{sign} {shown}"), ((other - from).abs() / scale).min(1.0))
+        })
+    }
+
+    /// Whether the choice is a wanted one with this value. A fault is no choice.
+    fn tries(&mut self, leaf: &Leaf, value: Value) -> bool {
+        let Some(root) = (self.operations < MOST_OPERATIONS)
+            .then(|| self.with(self.original.root, &leaf.path, value))
+            .flatten()
+        else {
+            return false;
+        };
+        self.state.settle(self.policy, root);
+        let is_decided = self.policy.decide_into(&self.state, &mut self.decision).is_ok()
+            && self.decision.error().is_none();
+        self.operations += OPERATIONS_PER_DECISION + self.decision.arena.operations();
+        is_decided && (self.is_wanted)(self.decision.choice())
+    }
+
+    /// A copy of a map with another value at a path. `None` if a map on the way is absent.
+    fn with(&mut self, map: Value, path: &[String], value: Value) -> Option<Value> {
+        let Some((key, rest)) = path.split_first() else { return Some(value) };
+        let view = self.view();
+        let (position, keys, mut items) = (
+            view.entries(map).position(|(known, _)| known == key)?,
+            view.keys(map),
+            view.items(map).to_vec(),
+        );
+        items[position] = self.with(items[position], rest, value)?;
+        Some(Value::Map(Arc::make_mut(&mut self.state.heaps[0]).add_map(keys, &items)))
+    }
+
+    /// Decides again from the changed state's JSON, against the whole schema.
+    fn confirmed(
+        &mut self,
+        leaf: &Leaf,
+        value: Value,
+        describe: impl FnOnce(&Json) -> (String, f64),
+    ) -> Option<Flip> {
+        let root = self.with(self.original.root, &leaf.path, value)?;
+        let (json, mut fresh) = (self.policy.0.state.json_of(self.view(), root), self.original.clone());
+        fresh.heaps = [State::blank(0.0).heaps.as_slice(), &self.original.heaps[1..]].concat();
+        self.policy.read_valid(&json, &mut fresh).ok()?;
+        self.policy
+            .decide_into(&fresh, &mut self.decision)
+            .ok()
+            .filter(|()| (self.is_wanted)(self.decision.choice()))?;
+        let value = crate::data::document::descend(&json, &leaf.path)?.clone();
+        let ((change, distance), choice) = (describe(&value), self.decision.choice().map(str::to_owned));
+        let field =
+            leaf.path.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect();
+        let name = if leaf.path.is_empty() { "the state".to_owned() } else { leaf.path.join(".") };
+        Some(Flip { field, value, choice, change: format!("{name} {change}"), distance })
+    }
+}
+
+/// The numbers that a field may hold.
+struct Line {
+    least: f64,
+    most: f64,
+    are_whole: bool,
+}
+
+impl Line {
+    fn hold(&self, number: f64) -> f64 {
+        (if self.are_whole { number.round() } else { number }).max(self.least).min(self.most)
+    }
+
+    fn next(&self, number: f64, way: f64) -> f64 {
+        match (self.are_whole, way > 0.0) {
+            (true, _) => number + way,
+            (false, true) => number.next_up(),
+            (false, false) => number.next_down(),
+        }
+    }
+
+    fn value(&self, number: f64) -> Value {
+        if self.are_whole { Value::Int(number as i64) } else { Value::Float(number) }
+    }
+}
+
+/// Halfway, or one of the two once there is nothing worth telling between them.
+fn rounded_between(same: f64, other: f64, is_whole: bool) -> f64 {
+    let middle = if is_whole { same.midpoint(other).floor() } else { rounded(same.midpoint(other)) };
+    let is_between = same.min(other) < middle && middle < same.max(other);
+    if is_between && (same - other).abs() > 1e-12 { middle } else { other }
+}

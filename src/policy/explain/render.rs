@@ -1,0 +1,336 @@
+//! An explanation as a person reads it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anstyle::{AnsiColor, Style};
+
+use super::explanation::Explanation;
+use crate::diagnostic::table::{Cell, brief, printable, table};
+use crate::diagnostic::{abridge, abridge_to};
+use crate::lang::runtime::{Change, Reason, Step};
+use crate::policy::Flip;
+use crate::policy::config::file::{Combine, Select};
+use crate::policy::pipeline::evaluation::ConditionTrace;
+
+const BOLD: Style = Style::new().bold();
+const FAINT: Style = Style::new().dimmed();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const BAD: Style = AnsiColor::Red.on_default();
+
+/// Options beyond these are counted, not shown.
+const MOST_OPTIONS: usize = 24;
+const FEW_OPTIONS: usize = 4;
+const MOST_LINES_PER_RULE: usize = 4;
+const MOST_FLIPS: usize = 5;
+const PAGE_WIDTH: usize = 100;
+
+fn flip_rows(flips: &[Flip]) -> Vec<Vec<Cell>> {
+    let none = flips.is_empty().then(|| Cell::new("no change of one field that was tried", FAINT));
+    flips
+        .iter()
+        .take(MOST_FLIPS)
+        .map(|flip| Cell::plain(flip.to_string()))
+        .chain(none)
+        .map(|cell| vec![cell])
+        .collect()
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}
+
+impl Explanation {
+    pub(crate) fn render(&self, styled: bool) -> String {
+        let decision = &self.decision;
+        let choice =
+            decision.verdict.choice.map_or(Cell::new("nothing", BAD), |it| Cell::new(self.label(it), GOOD));
+        let confidence =
+            decision.confidence().map(|it| format!(", with confidence {}", brief(it))).unwrap_or_default();
+        let mut text =
+            format!("Chose {}{confidence}\n{}\n", choice.paint(styled), printable(&self.summary()));
+        if decision.error().is_none() {
+            text += &self.scores(styled);
+        }
+        let why_not = format!("Why not {}", self.why_not.as_ref().map_or("", |it| &it.option));
+        let sections = [
+            ("What moved its score", self.contributions()),
+            ("Options", self.legend()),
+            ("Reasons", self.reasons()),
+            ("Fired", self.conditions(true)),
+            ("Did not fire", self.conditions(false)),
+            ("Outputs", self.outputs()),
+            ("What would flip it", self.flips.as_deref().map(flip_rows).unwrap_or_default()),
+            (&why_not, self.obstacle_rows()),
+        ];
+        for (title, rows) in sections.iter().filter(|(_, rows)| !rows.is_empty()) {
+            text +=
+                &format!("\n{}\n{}", Cell::new(title, BOLD).paint(styled), table(rows, usize::MAX, styled));
+        }
+        text
+    }
+
+    fn shown(&self) -> &[usize] {
+        let order = &self.decision.verdict.order;
+        &order[..order.len().min(MOST_OPTIONS)]
+    }
+
+    /// An option's id, with a number if others share it.
+    fn label(&self, option: usize) -> String {
+        let id = self.decision.id(option);
+        let namesakes = || self.decision.verdict.order.iter().filter(|other| self.decision.id(**other) == id);
+        match namesakes().position(|other| *other == option).filter(|_| namesakes().nth(1).is_some()) {
+            Some(position) => format!("{} #{}", abridge(id), position + 1),
+            None => abridge(id),
+        }
+    }
+
+    pub(in crate::policy) fn summary(&self) -> String {
+        let (verdict, options) = (&self.decision.verdict, &self.decision.eval.options);
+        if let Some(fault) = &verdict.fault {
+            return format!("It is the `on_error` option, because of {}", fault.one_line());
+        }
+        let Some(leader) = verdict.leader else {
+            return if options.is_empty() { "Nothing was offered." } else { "Every option was vetoed." }
+                .to_owned();
+        };
+        let runner_up = verdict.order.iter().find(|it| **it != leader && options[**it].vetoed_by.is_none());
+        let lead = match (
+            self.policy.select,
+            runner_up.map(|it| (self.label(*it), options[leader].score - options[*it].score)),
+        ) {
+            (_, None) => "was the only eligible option".to_owned(),
+            (Select::First, _) => "was the first eligible option".to_owned(),
+            (_, Some((next, 0.0))) => format!("was in a tie with {next}, and won by being listed first"),
+            (_, Some((next, margin))) => format!("scored highest, {} ahead of {next}", brief(margin)),
+        };
+        let probability = brief(self.decision.probability());
+        let mut summary = match verdict.forced_by.map(|rule| self.policy.actor(rule).title()) {
+            None if verdict.choice != Some(leader) => {
+                format!(
+                    "Exploration drew it, with probability {probability}, though {} {lead}.",
+                    self.label(leader)
+                )
+            }
+            None if !verdict.probabilities.is_empty() => {
+                format!("It {lead}. Exploration kept it, with probability {probability}.")
+            }
+            None => format!("It {lead}."),
+            Some(rule) if verdict.choice == Some(leader) => format!("The {rule} forced it. It also {lead}."),
+            Some(rule) => format!("The {rule} forced it, though {} {lead}.", self.label(leader)),
+        };
+        for step in self
+            .steps
+            .iter()
+            .filter(|step| matches!(step.change, Change::Forced(_)))
+            .take(MOST_LINES_PER_RULE)
+        {
+            if let Some(veto) = options[step.option].vetoed_by {
+                let (rule, veto) = (self.decision.name(step.actor), self.decision.name(veto));
+                summary += &format!(
+                    " The force of {} by `{rule}` was ignored: `{veto}` vetoed it.",
+                    self.label(step.option)
+                );
+            }
+        }
+        summary
+    }
+
+    fn step(&self, step: &Step) -> String {
+        let signed = |amount: f64| format!("{}{}", if amount > 0.0 { "+" } else { "" }, brief(amount));
+        match step.change {
+            Change::Scored { value, weight } if self.policy.combine == Combine::Product => {
+                format!("×{}", brief(value.powf(weight)))
+            }
+            Change::Scored { value, weight } => signed(value * weight),
+            Change::Added(amount) => signed(amount),
+            Change::Scaled(factor) => format!("×{}", brief(factor)),
+            Change::Vetoed => "veto".to_owned(),
+            Change::Forced(_) if self.is_obeyed(step) => "force".to_owned(),
+            Change::Forced(_) => "ignored force".to_owned(),
+        }
+    }
+
+    /// What each scorer and rule gave each option, in as many tables as the page needs.
+    fn scores(&self, styled: bool) -> String {
+        let mut by_actor: BTreeMap<usize, BTreeMap<usize, Vec<&Step>>> = BTreeMap::new();
+        self.steps.iter().for_each(|step| {
+            by_actor.entry(step.actor).or_default().entry(step.option).or_default().push(step)
+        });
+        // Among many options, a row that changes no score only hides those that do.
+        if self.shown().len() > FEW_OPTIONS {
+            by_actor.retain(|_, by_option| by_option.values().flatten().any(|step| !self.is_neutral(step)));
+        }
+        let names = by_actor.keys().map(|actor| {
+            match self.policy.weights.get(*actor).filter(|weight| **weight != 1.0) {
+                Some(weight) => {
+                    Cell::plain(format!("{} (weight {})", self.decision.name(*actor), brief(*weight)))
+                }
+                None => Cell::plain(self.decision.name(*actor)),
+            }
+        });
+        let names: Vec<Cell> =
+            [Cell::default()].into_iter().chain(names).chain([Cell::new("score", BOLD)]).collect();
+        let column = |option: usize| -> Vec<Cell> {
+            let candidate = &self.decision.eval.options[option];
+            let style = match candidate.vetoed_by {
+                Some(_) => BAD,
+                None if self.decision.verdict.choice == Some(option) => GOOD,
+                None => BOLD,
+            };
+            let given = by_actor.values().map(|by_option| {
+                let steps = by_option.get(&option).into_iter().flatten();
+                let text = abridge(&steps.map(|step| self.step(step)).collect::<Vec<_>>().join(", "));
+                Cell::new(&text, if matches!(text.as_str(), "0" | "×1") { FAINT } else { Style::new() })
+            });
+            let score = Cell::new(brief(candidate.score), style);
+            [Cell::new(self.label(option), style)].into_iter().chain(given).chain([score]).collect()
+        };
+
+        let width = |column: &[Cell]| 2 + column.iter().map(Cell::width).max().unwrap_or(0);
+        let mut pages: Vec<Vec<Vec<Cell>>> = Vec::new();
+        for column in self.shown().iter().map(|option| column(*option)) {
+            match pages.last_mut() {
+                Some(page)
+                    if page.iter().chain([&column]).map(|it| width(it)).sum::<usize>() <= PAGE_WIDTH =>
+                {
+                    page.push(column)
+                }
+                _ => pages.push(vec![names.clone(), column]),
+            }
+        }
+        let rows = |page: &[Vec<Cell>]| {
+            (0..names.len()).map(|row| page.iter().map(|it| it[row].clone()).collect()).collect()
+        };
+        let mut text: String = pages
+            .iter()
+            .map(|page| -> Vec<_> { rows(page) })
+            .map(|it| format!("\n{}", table(&it, 1, styled)))
+            .collect();
+        if let more @ 1.. = self.decision.verdict.order.len() - self.shown().len() {
+            text += &format!("  … and {more} more, which `--json` has\n");
+        }
+        text
+    }
+
+    fn is_neutral(&self, step: &Step) -> bool {
+        matches!(step.change, Change::Scored { value, .. } if value == self.policy.combine.start())
+    }
+
+    /// Among many options, the described scorers that moved the choice's score.
+    fn contributions(&self) -> Vec<Vec<Cell>> {
+        let counts =
+            |step: &&Step| Some(step.option) == self.decision.verdict.choice && !self.is_neutral(step);
+        let row = |step: &Step| {
+            let info = Some(self.policy.actor(step.actor))
+                .filter(|it| it.keyword == "scorer" && !it.description.is_empty())?;
+            Some(vec![Cell::plain(&info.name), Cell::plain(self.step(step)), Cell::plain(&info.description)])
+        };
+        self.steps
+            .iter()
+            .filter(|_| self.shown().len() > FEW_OPTIONS)
+            .filter(counts)
+            .filter_map(row)
+            .collect()
+    }
+
+    /// What tells offered options apart.
+    fn legend(&self) -> Vec<Vec<Cell>> {
+        let offered = self.shown().iter().filter(|option| **option >= self.policy.option_data.len());
+        let row = |option: &usize| {
+            let data =
+                serde_json::to_string(&self.decision.data(*option)).ok().filter(|data| data != "{}")?;
+            Some(vec![Cell::plain(self.label(*option)), Cell::plain(abridge_to(&data, PAGE_WIDTH))])
+        };
+        offered.filter_map(row).collect()
+    }
+
+    fn reasons(&self) -> Vec<Vec<Cell>> {
+        let row = |reason: &Reason| {
+            let info = reason.option.map(|option| format!("{}: ", self.label(option))).unwrap_or_default();
+            vec![
+                Cell::plain(self.decision.name(reason.actor)),
+                Cell::plain(format!("{info}{}", self.decision.text(reason))),
+            ]
+        };
+        let is_shown = |reason: &&Reason| reason.option.is_none_or(|it| self.shown().contains(&it));
+        self.decision.eval.reasons.iter().filter(is_shown).map(row).collect()
+    }
+
+    /// The rules that fired with their conditions, or those that didn't with the clauses that failed.
+    fn conditions(&self, fired: bool) -> Vec<Vec<Cell>> {
+        let mut rows = Vec::new();
+        for traces in self.traces.chunk_by(|left, right| left.actor == right.actor) {
+            if traces.iter().any(|trace| trace.held) != fired {
+                continue;
+            }
+            let info = self.policy.actor(traces[0].actor);
+            let mut lines: Vec<Cell> = self.clauses(traces, fired).into_iter().map(Cell::plain).collect();
+            lines
+                .extend((fired && !info.description.is_empty()).then(|| Cell::new(&info.description, FAINT)));
+            let names = [Cell::plain(&info.name)].into_iter().chain(std::iter::repeat_with(Cell::default));
+            rows.extend(names.zip(lines).map(|(name, line)| vec![name, line]));
+        }
+        let extensions = &self.policy.program.extensions;
+        let reviews_ran = self
+            .traces
+            .last()
+            .is_some_and(|it| it.actor >= extensions.scorers.len() + extensions.rules.len());
+        if !fired && !reviews_ran && self.decision.error().is_none() {
+            let why = if self.decision.choice().is_some() {
+                "skipped: a rule forced the choice"
+            } else {
+                "skipped: nothing was eligible"
+            };
+            rows.extend(
+                extensions
+                    .reviews
+                    .iter()
+                    .map(|review| vec![Cell::plain(&review.info.name), Cell::new(why, FAINT)]),
+            );
+        }
+        rows
+    }
+
+    /// One rule's accounts. The options for which it reads the same share a line.
+    fn clauses(&self, traces: &[ConditionTrace], held: bool) -> Vec<String> {
+        let mut groups: Vec<(&str, Vec<usize>)> = Vec::new();
+        for trace in traces.iter().filter(|trace| trace.held == held) {
+            let clause = trace.clause.as_deref().unwrap_or("always");
+            match groups.iter().take(MOST_LINES_PER_RULE).position(|(known, _)| *known == clause) {
+                Some(group) => groups[group].1.extend(trace.option),
+                None => groups.push((clause, trace.option.into_iter().collect())),
+            }
+        }
+        let left_out: usize = groups.iter().skip(MOST_LINES_PER_RULE).map(|(_, options)| options.len()).sum();
+        let line = |(clause, options): &(&str, Vec<usize>)| {
+            let labels: Vec<String> =
+                options.iter().take(MOST_OPTIONS).map(|option| self.label(*option)).collect();
+            let is_for_all = options.is_empty() || options.len() == traces.len() && options.len() > 1;
+            if is_for_all {
+                (*clause).to_owned()
+            } else {
+                format!("{}: {clause}", abridge(&labels.join(", ")))
+            }
+        };
+        let more = (left_out > 0).then(|| format!("… and {left_out} more"));
+        groups.iter().take(MOST_LINES_PER_RULE).map(line).chain(more).collect()
+    }
+
+    fn obstacle_rows(&self) -> Vec<Vec<Cell>> {
+        let Some(why_not) = &self.why_not else { return Vec::new() };
+        let flips = why_not.flips.iter().take(MOST_FLIPS).map(ToString::to_string);
+        why_not.obstacles.iter().cloned().chain(flips).map(|line| vec![Cell::plain(line)]).collect()
+    }
+
+    fn outputs(&self) -> Vec<Vec<Cell>> {
+        let json =
+            |value| self.decision.view().and_then(|view| serde_json::to_string(&view.show(value)).ok());
+        self.decision
+            .outputs()
+            .map(|(name, value)| vec![Cell::plain(name), Cell::plain(json(value).unwrap_or_default())])
+            .collect()
+    }
+}

@@ -1,0 +1,369 @@
+//! From a definition to a policy that can decide.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{BuildHasher, Hasher};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::definition::{Definition, Overrides};
+use super::params::Params;
+use crate::data::document::{Layers, Part};
+use crate::data::schema::{Lenient, Nullable, Schema, Type};
+use crate::data::value::{Arena, Constants, Heaps, Value};
+use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
+use crate::lang as script;
+use crate::lang::runtime::{EvalState, Frame, HISTORY_FIELDS, Reads};
+use crate::lang::{Environment, Program};
+use crate::policy::config::explore::Explore;
+use crate::policy::config::file::{Combine, Options, Settings, Weight};
+use crate::policy::config::journal::JournalConfig;
+use crate::policy::config::tunable;
+use crate::policy::history::Layout;
+use crate::policy::pipeline::actions as observer;
+use crate::policy::pipeline::schedule::Schedule;
+use crate::policy::{Loaded, Policy};
+
+/// Keeps the errors of independent steps, so that one run reports them all.
+#[derive(Default)]
+struct Mistakes(Vec<Diagnostic>);
+
+impl Mistakes {
+    fn keep<T>(&mut self, step: Result<T, impl Into<Error>>) -> Option<T> {
+        step.map_err(|error| self.0.extend(error.into())).ok()
+    }
+}
+
+impl Definition {
+    pub fn build(&mut self, overrides: &Overrides) -> Result<Policy, Error> {
+        let error = match self.assemble(overrides, Vec::new()) {
+            Err(error)
+                if self.format() == 1 && error.diagnostics().iter().any(|it| it.code() == "optional") =>
+            {
+                error
+            }
+            built => return built,
+        };
+        // A policy of format 1 may use a `nullable` field unguarded, and then keeps refusing null for it.
+        let warning = |unguarded: &Diagnostic| {
+            let warning = Diagnostic::error_from(2, "optional", unguarded.message())
+                .with_note(
+                    "until every use is guarded, the schemas' `nullable` is ignored, and null is refused",
+                )
+                .with_optional_hint(unguarded.hint().map(str::to_owned));
+            unguarded.span().into_iter().fold(warning, Diagnostic::at)
+        };
+        let warnings = error.diagnostics().iter().map(warning).collect();
+        self.nullable = Nullable::Ignored;
+        let built = self.assemble(overrides, warnings);
+        self.nullable = Nullable::AllowsNull;
+        built.map_err(|_| error)
+    }
+
+    fn assemble(&mut self, overrides: &Overrides, warnings: Vec<Diagnostic>) -> Result<Policy, Error> {
+        let profile = self.profile(overrides.profile.as_deref())?;
+        let base = self.base_params()?;
+        let (layers, params) = self.layers(&base, profile.as_deref(), &overrides.overlays)?;
+        let settings = Settings::deserialize(&layers.json)
+            .map_err(|error| self.root.error("schema", error.to_string()))?;
+        let rule_entries: Vec<_> =
+            layers.nodes().iter().flat_map(|layer| layer.child("rules").items()).collect();
+
+        let (mut constants, mut mistakes) = (Constants::default(), Mistakes::default());
+        // The state's symbols come first, so that a prepared state suits this policy under any params.
+        let state = mistakes.keep(self.record_schema("state", &mut constants));
+        let outcome = mistakes.keep(self.record_schema("outcome", &mut constants)).flatten();
+        let observation = mistakes.keep(self.record_schema("observation", &mut constants));
+        constants.graph_settings =
+            mistakes.keep(observer::graph_settings(&layers)).map(|it| Arc::new(it) as _);
+        let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
+        let options = mistakes.keep(Listed::new(settings.options, &layers, &mut constants));
+        let sources = mistakes.keep(self.sources(&rule_entries, &["rhai"]));
+        let natives = mistakes.keep(self.natives(overrides));
+        let (Some(Some(state)), Some(observation), Some(params), Some(options), Some(sources), Some(natives)) =
+            (state, observation, params, options, sources, natives)
+        else {
+            return Err(mistakes.0.into());
+        };
+
+        let journal_config = JournalConfig::deserialize(self.root.json())
+            .map_err(|error| self.root.error("schema", error.to_string()))?;
+        let past_state = state.lenient(&journal_config.journal.masks()).map_err(|position| {
+            let place = self.root.descendant(&["journal", "mask"]).child(position);
+            place
+                .error("unknown-field", "the state has no field here")
+                .with_hint("a mask names a field; `*` stands for every item of an array")
+        })?;
+        let past_outcome =
+            outcome.as_ref().and_then(|schema| schema.lenient(&[]).ok()).unwrap_or(Lenient::ANY);
+        let (mut views, entry_keys) = (journal_config.views(), constants.keys(HISTORY_FIELDS));
+        let explore = mistakes.keep(Explore::read(&layers, &journal_config.journal, &state.ty)).flatten();
+        views.extend(explore.as_ref().and_then(Explore::view));
+        let tunables =
+            mistakes.keep(tunable::tunables(&self.root.child("tune"), params.json(), &params.schema.ty));
+        let graph_keys = constants.keys(observer::GRAPH_FIELDS);
+        let env = Environment {
+            observation: observation.as_ref().map(|schema| schema.ty.clone()),
+            views: views.iter().map(|view| (view.name.clone(), view.bound)).collect(),
+            past_state: past_state.ty(),
+            outcome: past_outcome.ty(),
+            natives: &natives,
+            format: self.format(),
+            has_baseline: journal_config.rollback.is_some(),
+            state: &state.ty,
+            params: params.value,
+            params_type: params.schema.ty.clone(),
+            listed: &options.values,
+            option_data: options.ty,
+            has_fallback: settings.on_error.is_some(),
+            interpret: overrides.interpret,
+        };
+        let (state_fields, mut constants) = (env.state_fields(), Arc::new(constants));
+        let on_error = mistakes.keep(fallback(settings.on_error, &options.values, &layers));
+        let Some(mut program) = mistakes.keep(script::load(&sources, &env, &mut constants)) else {
+            return Err(mistakes.0.into());
+        };
+        for found in
+            warnings.into_iter().chain(self.whole_api(&state)).map(|it| it.under_format(self.format()))
+        {
+            if found.is_error() { &mut mistakes.0 } else { &mut program.remarks }.push(found);
+        }
+        let weights =
+            weights(settings.weights.unwrap_or_default(), &layers, &params, &constants, &mut program);
+        let weights = mistakes.keep(weights).unwrap_or_default();
+        mistakes.keep(requirements(&program, &constants));
+        let extensions = &program.extensions;
+        mistakes.0.extend(journal_config.check(&self.root, extensions, program.option_table.open));
+        Error::unless_empty(mistakes.0)?;
+        let rewards = extensions.rewards.iter().chain(&extensions.measures).map(|it| &it.info);
+        let mut reads = [
+            Reads::of(extensions.deciding()),
+            Reads::of(rewards),
+            Reads::of(extensions.alerts.iter().map(|it| &it.info)),
+        ];
+        if explore.as_ref().is_some_and(Explore::learns) {
+            reads[0]
+                .paths
+                .insert(["history", crate::policy::config::journal::EXPLORE_VIEW].map(str::to_owned).into());
+        }
+        for view in &mut views {
+            view.default = view
+                .field
+                .as_ref()
+                .and_then(|field| state.default_at(field, constants.view()))
+                .map(|it| it.to_string());
+            view.is_read = reads.each_ref().map(|reads| reads.touch(&["history", &view.name]));
+        }
+        let layout = Layout {
+            keys: entry_keys,
+            state: past_state,
+            outcome: past_outcome,
+            option_table: Arc::clone(&program.option_table),
+            has_offers: !extensions.offers.is_empty(),
+            constants: Arc::clone(&constants),
+        };
+
+        let mut fingerprint = foldhash::quality::FixedState::default().build_hasher();
+        fingerprint.write(state.json().to_string().as_bytes());
+        Ok(Policy(Arc::new(Loaded {
+            definition: Definition {
+                files: self.files.snapshot(),
+                nullable: Nullable::AllowsNull,
+                ..self.clone()
+            },
+            disk: self.files.clone(),
+            outcome,
+            observation,
+            graph_keys,
+            journal_config,
+            views,
+            layout,
+            reads,
+            overrides: overrides.clone(),
+            name: self.name().to_owned(),
+            profile,
+            constants,
+            state,
+            state_fields,
+            state_fingerprint: fingerprint.finish(),
+            params,
+            option_data: options.data,
+            rules: Schedule::new(&extensions.rules, extensions.scorers.len()),
+            reviews: Schedule::new(&extensions.reviews, extensions.scorers.len() + extensions.rules.len()),
+            program,
+            weights,
+            combine: settings.combine.unwrap_or(Combine::Sum),
+            select: settings.select.unwrap_or_default(),
+            on_error: on_error.flatten(),
+            explore,
+            tunables: tunables.unwrap_or_default(),
+        })))
+    }
+
+    /// Builds the profile that is asked for, or else every one. Gives the policies and the remarks on them.
+    pub fn check(&mut self, overrides: &Overrides) -> Result<(Vec<Policy>, Vec<Diagnostic>), Error> {
+        let variants =
+            if overrides.profile.is_some() { vec![overrides.profile.clone()] } else { self.variants() };
+        let (mut policies, mut mistakes) = (Vec::new(), Vec::<Diagnostic>::new());
+        for profile in variants {
+            let built = self.build(&Overrides { profile: profile.clone(), ..overrides.clone() });
+            match built.and_then(|policy| policy.baseline().map(|_| policy)) {
+                Ok(policy) => policies.push(policy),
+                Err(error) => mistakes.extend(error.into_iter().map(|mistake| match &profile {
+                    Some(name) => mistake.with_note(format!("in the profile `{name}`")),
+                    None => mistake,
+                })),
+            }
+        }
+        Error::unless_empty(mistakes)?;
+        // A param that only one profile's rules read is still in use.
+        let mut reads = Reads::default();
+        policies.iter().for_each(|policy| reads.extend(&policy.0.program.reads));
+        let remarks =
+            |policy: &Policy| [policy.0.program.remarks.clone(), policy.0.params.remarks(&reads)].concat();
+        let remarks = in_order(policies.iter().flat_map(remarks).collect());
+        Ok((policies, remarks))
+    }
+
+    /// Reports a state schema that is an OpenAPI document, since JSON Schema ignores all of its keys.
+    fn whole_api(&self, state: &Schema) -> Option<Diagnostic> {
+        let is_api = ["openapi", "swagger"].iter().any(|key| state.json().get(key).is_some());
+        (is_api && state.ty == Type::Dynamic).then(|| {
+            Diagnostic::error_from(2, "schema", "this is a whole OpenAPI document, so it accepts any state")
+                .at(&self.root.child("state").span(Part::Value))
+                .with_hint("name one of its schemas, as in `api.yaml#/components/schemas/NAME`")
+        })
+    }
+
+    fn record_schema(&mut self, key: &str, constants: &mut Constants) -> Result<Option<Schema>, Error> {
+        self.schema(key)?.map(|(json, origin)| Schema::new(json, &origin, constants)).transpose()
+    }
+}
+
+/// The options in the policy file.
+struct Listed {
+    values: Vec<(String, Value)>,
+    /// As written, for decisions to repeat.
+    data: Vec<Json>,
+    ty: Type,
+}
+
+impl Listed {
+    fn new(options: Option<Options>, layers: &Layers, constants: &mut Constants) -> Result<Self, Error> {
+        let written = layers.at(&["options"]);
+        let (ids, data): (Vec<String>, Vec<Json>) = match options {
+            None => Default::default(),
+            Some(Options::Ids(ids)) => ids.into_iter().map(|id| (id, json!({}))).unzip(),
+            Some(Options::WithData(all)) => {
+                all.into_iter().map(|(id, data)| (id, if data.is_null() { json!({}) } else { data })).unzip()
+            }
+        };
+        let mut seen = HashSet::new();
+        for (position, (id, data)) in ids.iter().zip(&data).enumerate() {
+            if !seen.insert(id) {
+                return Err(written
+                    .child(position)
+                    .error("duplicate", format!("the option `{id}` is listed twice"))
+                    .into());
+            }
+            if data.get("id").is_some() {
+                let place = layers.at(&["options", id, "id"]).span(Part::Key);
+                return Err(Diagnostic::error("duplicate", "an option's key is its `id`")
+                    .at(&place)
+                    .with_hint("rename this field")
+                    .into());
+            }
+        }
+        let schema = Schema::inferred(&data.iter().collect::<Vec<_>>(), &written, constants)?;
+        let value = |(id, data): (String, &Json)| match schema.constant(data, constants) {
+            Ok(value) => Ok((id, value)),
+            Err(violations) => Err(violations
+                .iter()
+                .map(|it| it.in_node("the option", &written.child(&id)))
+                .collect::<Vec<_>>()),
+        };
+        let values = ids.into_iter().zip(&data).map(value).collect::<Result<_, _>>()?;
+        Ok(Self { values, data, ty: schema.ty })
+    }
+}
+
+fn fallback(
+    on_error: Option<String>,
+    listed: &[(String, Value)],
+    layers: &Layers,
+) -> Result<Option<usize>, Diagnostic> {
+    let Some(id) = on_error else { return Ok(None) };
+    listed.iter().position(|(known, _)| *known == id).map(Some).ok_or_else(|| {
+        let hint = suggest(&id, listed.iter().map(|(id, _)| id.as_str()));
+        layers
+            .at(&["on_error"])
+            .error("unknown-option", format!("`{id}` isn't a listed option"))
+            .with_optional_hint(hint)
+    })
+}
+
+/// Each scorer's weight. A param that gives one counts as read.
+fn weights(
+    written: BTreeMap<String, Weight>,
+    layers: &Layers,
+    params: &Params,
+    constants: &Constants,
+    program: &mut Program,
+) -> Result<Vec<f64>, Error> {
+    let scorers: Vec<&str> =
+        program.extensions.scorers.iter().map(|scorer| scorer.info.name.as_str()).collect();
+    let (mut weights, mut mistakes) = (vec![1.0; scorers.len()], Vec::new());
+    for (name, weight) in written {
+        let place = layers.at(&["weights", &name]);
+        let Some(position) = scorers.iter().position(|scorer| *scorer == name) else {
+            let mistake = Diagnostic::error("unknown-scorer", format!("there is no scorer `{name}`"));
+            mistakes.push(
+                mistake
+                    .at(&place.span(Part::Key))
+                    .with_optional_hint(suggest(&name, scorers.iter().copied())),
+            );
+            continue;
+        };
+        match weight {
+            Weight::Number(number) => weights[position] = number,
+            Weight::Param(path) => match params.number(&path, constants) {
+                Ok((number, steps)) => {
+                    weights[position] = number;
+                    program.reads.paths.insert([vec!["params".to_owned()], steps].concat());
+                }
+                Err((message, hint)) => {
+                    mistakes.push(place.error("unknown-param", message).with_optional_hint(hint))
+                }
+            },
+        }
+    }
+    Error::unless_empty(mistakes).map(|()| weights)
+}
+
+fn requirements(program: &Program, constants: &Arc<Constants>) -> Result<(), Error> {
+    let (mut arena, mut slots, mut eval) =
+        (Arena::default(), vec![Value::Unit; program.slots], EvalState::default());
+    let unmet = program.extensions.requires.iter().filter_map(|requirement| {
+        let info = &requirement.info;
+        arena.reset();
+        let mut frame = Frame::new(Heaps { constants, lent: &[], arena: &mut arena }, &mut slots, &mut eval);
+        match requirement.code.apply(&mut frame) {
+            Ok(true) => None,
+            Ok(false) => Some(
+                Diagnostic::error(
+                    "require",
+                    format!("the params don't meet the requirement `{}`", info.name),
+                )
+                .at(&info.span)
+                .with_note(format!(
+                    "this is false: {}",
+                    requirement.code.trace(&mut frame).unwrap_or_default()
+                ))
+                .with_optional_hint(Some(info.description.clone()).filter(|text| !text.is_empty())),
+            ),
+            Err(fault) => Some(info.annotate(fault)),
+        }
+    });
+    Error::unless_empty(unmet.collect())
+}

@@ -1,0 +1,42 @@
+//! What the program that loads a policy supplies: its world, and a way to load plugins.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::data::world::World;
+use crate::diagnostic::Diagnostic;
+use crate::plugin::Library;
+
+/// Loads plugins from library files.
+pub(crate) trait Libraries: Send + Sync {
+    /// No code in the file may run unless the file has the hash `pinned`, where one is given.
+    fn open(&self, path: &Path, pinned: Option<&str>) -> Result<Arc<Library>, Diagnostic>;
+
+    /// The library with this hash, if the process has already loaded it.
+    fn find(&self, hash: &str) -> Option<Arc<Library>>;
+}
+
+#[derive(Clone)]
+pub(crate) struct Host {
+    pub world: Arc<dyn World>,
+    /// `None` where no native code may be loaded.
+    pub libraries: Option<Arc<dyn Libraries>>,
+}
+
+impl Host {
+    pub fn open_library(&self, path: &Path, pinned: Option<&str>) -> Result<Arc<Library>, Diagnostic> {
+        let Some(libraries) = &self.libraries else {
+            let message =
+                format!("can't load the plugin `{}`: this policy has no file system", path.display());
+            return Err(Diagnostic::error("plugin", message).with_hint("register it with `Loader::plugin`"));
+        };
+        libraries.open(path, pinned)
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Host")
+    }
+}

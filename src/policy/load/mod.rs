@@ -1,0 +1,11 @@
+//! From a policy's files to a [`Policy`](super::Policy) that can decide.
+
+mod build;
+pub(super) mod bundle;
+pub(super) mod definition;
+pub(super) mod host;
+pub(super) mod host_scorer;
+pub(super) mod loader;
+pub(super) mod params;
+mod plugins;
+mod rebuild;

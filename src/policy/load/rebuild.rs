@@ -1,0 +1,75 @@
+//! Making another policy from the sources of one that is loaded.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::definition::{Definition, Overlay, Overrides};
+use crate::data::document::Document;
+use crate::diagnostic::{Diagnostic, Error};
+use crate::policy::{Policy, to_json};
+
+impl Policy {
+    /// The same policy with `params` laid over its own. No file is read.
+    pub fn with_params(&self, params: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
+        self.rebuilt(Some(Overlay::Params(Document::from_json("params", to_json(params)?).into())))
+    }
+
+    fn rebuilt(&self, overlay: Option<Overlay>) -> Result<Self, Error> {
+        let mut overrides = self.0.overrides.clone();
+        overrides.overlays.extend(overlay);
+        let mut policy = self.0.definition.clone().build(&overrides)?;
+        if let Some(loaded) = Arc::get_mut(&mut policy.0) {
+            loaded.disk = self.0.disk.clone();
+        }
+        Ok(policy)
+    }
+
+    pub(crate) fn without_exploration(&self) -> Result<Self, Error> {
+        self.rebuilt(Some(Overlay::Settings(
+            Document::from_json("tuning", serde_json::json!({"explore": null})).into(),
+        )))
+    }
+
+    /// The same policy, in which one of its actors never runs.
+    pub(crate) fn without(&self, actor: usize) -> Result<Self, Error> {
+        let mut policy = self.rebuilt(None)?;
+        if let Some(loaded) = Arc::get_mut(&mut policy.0) {
+            loaded.weights.get_mut(actor).into_iter().for_each(|weight| *weight = 0.0);
+            loaded.rules.leave_out(actor);
+            loaded.reviews.leave_out(actor);
+        }
+        Ok(policy)
+    }
+
+    /// History that is laid out for one policy points into its constants, which other params can move.
+    pub(crate) fn reads_history_as(&self, other: &Self) -> bool {
+        let places = |policy: &Self| {
+            let layout = policy.layout();
+            let options: Vec<_> =
+                layout.option_table.listed.iter().map(|option| (option.id, option.record)).collect();
+            (layout.keys, layout.option_table.keys, options)
+        };
+        !self.reads(crate::policy::Phase::Decision).touch(&["history"]) || places(self) == places(other)
+    }
+
+    /// The definition that it was loaded from, which can read more of the files around it.
+    pub(crate) fn definition(&self) -> (Definition, &Overrides) {
+        (Definition { files: self.0.disk.clone(), ..self.0.definition.clone() }, &self.0.overrides)
+    }
+
+    /// Refuses to follow an earlier version if a file has been emptied, as one is when writing it begins.
+    /// An empty file of rules loads, and would drop their vetoes.
+    pub(crate) fn check_follows(&self, earlier: &Self) -> Result<(), Diagnostic> {
+        let had_text =
+            |path: &PathBuf| earlier.0.disk.kept().any(|(old, it)| old == path && !it.text.is_empty());
+        match self.0.disk.used().find(|(path, source)| source.text.is_empty() && had_text(path)) {
+            None => Ok(()),
+            Some((_, source)) => {
+                Err(Diagnostic::error("file", format!("`{}` has become empty", source.name))
+                    .with_hint("if it isn't being written, leave a comment in it"))
+            }
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! An observation's way through a policy's actions into a graph.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::evaluation::{ConditionTrace, Evaluation};
+use super::rewards::AlertResult;
+use crate::data::document::{self, Layers, Node, Part, Path};
+use crate::data::schema::report;
+use crate::data::value::{Value, View};
+use crate::diagnostic::table::printable;
+use crate::diagnostic::{Diagnostic, Error};
+use crate::graph::{self, Graph};
+use crate::lang::runtime::{Declared, Rule, slot};
+use crate::policy::{BrokenInvariant, Decision, Event, Policy, State};
+
+/// The fields of `graph`, in the order of their names.
+pub(in crate::policy) const GRAPH_FIELDS: [&str; 3] = ["new_period", "observations", "time"];
+
+/// The `graph` key. Of the two ways to give the pace of decay, the one in the topmost layer counts.
+pub(in crate::policy) fn graph_settings(layers: &Layers) -> Result<graph::Settings, Diagnostic> {
+    let written = Option::<graph::Settings>::deserialize(&layers.json["graph"]);
+    let mut settings = written
+        .map_err(|error| layers.at(&["graph"]).error("schema", error.to_string()))?
+        .unwrap_or_default();
+    for layer in layers.nodes().iter().rev().map(|layer| layer.child("graph")) {
+        match ["mean_life_days", "half_life_days"].map(|key| layer.json()[key].is_number()) {
+            [true, true] => {
+                let mistake =
+                    Diagnostic::error("schema", "give `mean_life_days` or `half_life_days`, not both");
+                return Err(mistake.at(&layer.child("half_life_days").span(Part::Key)));
+            }
+            [true, false] => settings.half_life_days = None,
+            [false, true] => {}
+            [false, false] => continue,
+        }
+        break;
+    }
+    Ok(settings)
+}
+
+/// What an observation did to a graph. `Display` tells it to a person; it serializes as `graph apply --json`.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct GraphUpdate {
+    /// The observation's time, in Unix seconds.
+    pub time: Option<f64>,
+    /// How many edges had decayed away by then.
+    pub expired: usize,
+    pub(crate) actions: Vec<FiredAction>,
+    /// The alerts that were raised or cleared.
+    pub alerts: Vec<Event>,
+}
+
+/// An action whose condition held.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct FiredAction {
+    pub action: String,
+    /// Its `because`, or else its description.
+    pub why: String,
+    /// With its values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    condition: Option<String>,
+    pub changes: Vec<graph::Event>,
+    #[serde(skip)]
+    actor: usize,
+}
+
+impl fmt::Display for GraphUpdate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut line = |indent: usize, text: String| {
+            writeln!(f, "{:indent$}{}", "", printable(text.trim_end_matches([':', ' '])))
+        };
+        if self.expired > 0 {
+            line(2, format!("{} decayed away", crate::diagnostic::count(self.expired, "edge")))?;
+        }
+        for fired_action in self.actions.iter().filter(|fired_action| !fired_action.changes.is_empty()) {
+            line(2, format!("{}: {}", fired_action.action, fired_action.why))?;
+            fired_action.condition.iter().try_for_each(|condition| line(4, format!("when {condition}")))?;
+            fired_action.changes.iter().try_for_each(|change| line(4, change.to_string()))?;
+        }
+        self.alerts.iter().try_for_each(|alert| {
+            let said: Vec<&str> =
+                [&alert.reason, &alert.advice].into_iter().filter_map(Option::as_deref).collect();
+            line(2, format!("alert {} {}: {}", alert.name, alert.event, said.join("; ")))
+        })
+    }
+}
+
+/// Applies observations to graphs. Reused, it allocates only for what it reports.
+pub(crate) struct Observer {
+    pub policy: Policy,
+    /// Work out each fired condition's values too, which takes far longer than the rest.
+    pub gives_conditions: bool,
+    /// Refuse a time that is far from the graph's. Test cases have no graph to lose, so they may skip years.
+    pub checks_gaps: bool,
+    time: Path,
+    state: State,
+    decision: Decision,
+}
+
+impl Policy {
+    pub(crate) fn graph_settings(&self) -> &graph::Settings {
+        graph::Settings::of(&self.0.constants)
+    }
+
+    /// The actions, and the alerts about the graph.
+    pub(crate) fn observing(&self) -> impl Iterator<Item = &crate::lang::runtime::DeclarationInfo> {
+        let extensions = &self.0.program.extensions;
+        extensions.actions.iter().chain(&extensions.graph_alerts).map(|it| &it.info)
+    }
+
+    pub(crate) fn observation_type(&self) -> Result<&crate::data::schema::Type, Diagnostic> {
+        self.observation().map(|schema| &schema.ty)
+    }
+
+    pub(crate) fn observation(&self) -> Result<&crate::data::schema::Schema, Diagnostic> {
+        self.0.observation.as_ref().ok_or_else(|| {
+            Diagnostic::error("schema", format!("the policy `{}` takes no observations", self.name()))
+                .with_hint("give their schema under `observation`, and `action`s in its rules")
+        })
+    }
+}
+
+impl Observer {
+    pub fn new(policy: &Policy) -> Self {
+        let (time, state) = (document::pointer_path(&policy.graph_settings().time), State::blank(0.0));
+        Self {
+            policy: policy.clone(),
+            gives_conditions: false,
+            checks_gaps: false,
+            time,
+            state,
+            decision: Decision::default(),
+        }
+    }
+
+    /// `text` is the observation's JSON, if that is at hand. `node` is asked for only to say what is wrong.
+    ///
+    /// After an error the graph is as it was.
+    pub fn apply(
+        &mut self,
+        graph: &mut Arc<Graph>,
+        text: Option<&str>,
+        node: impl Fn() -> Result<Node, Diagnostic>,
+    ) -> Result<GraphUpdate, Error> {
+        let (schema, heap) = (self.policy.observation()?, Arc::make_mut(&mut self.state.heaps[0]));
+        heap.clear();
+        let observation = match text.and_then(|text| schema.read_text(text, heap)) {
+            Some(observation) => observation,
+            None => {
+                let node = node()?;
+                schema
+                    .read(node.json(), heap)
+                    .map_err(|violations| report(violations, "the observation", &node))?
+            }
+        };
+        let view = View { lent: &self.state.heaps, ..self.policy.0.constants.view() };
+        let time = self.time.iter().try_fold(observation, |map, key| view.field(map, key));
+        let checked = |time| {
+            let time = view.time(time)?;
+            if self.checks_gaps { graph.check_time(time).map(|()| time) } else { Ok(time) }
+        };
+        let time = match time.map(checked).transpose() {
+            Ok(time) => time.or(graph.ledger.time),
+            Err(cause) => return Err(node()?.descendant(&self.time).error("schema", cause).into()),
+        };
+        Ok(graph.atomically(|graph| self.act(graph, observation, time))?)
+    }
+
+    fn act(
+        &mut self,
+        graph: &mut Arc<Graph>,
+        observation: Value,
+        time: Option<f64>,
+    ) -> Result<GraphUpdate, Diagnostic> {
+        let (policy, owned) = (self.policy.clone(), Arc::make_mut(graph));
+        let is_new_period = time.is_some_and(|time| owned.close_period(time));
+        let expired = time.map_or(0, |time| owned.advance(time));
+        self.state.time = time.unwrap_or_default();
+        let actions = &policy.0.program.extensions.actions;
+        let mut fired = self.run(actions, graph, (observation, is_new_period))?;
+
+        let owned = Arc::make_mut(graph);
+        for (actor, change) in self.decision.eval.changes.drain(..) {
+            let Some(fired_action) = fired.iter_mut().find(|fired_action| fired_action.actor == actor) else {
+                continue;
+            };
+            let applied = owned.apply(change, time, &mut fired_action.changes);
+            applied.map_err(|cause| actions[actor].info.annotate(Diagnostic::error("graph", cause)))?;
+        }
+        owned.ledger.observations += 1;
+        let alerts = if is_new_period { self.alerts(graph)? } else { Vec::new() };
+        Ok(GraphUpdate { time, expired, actions: fired, alerts })
+    }
+
+    /// Runs the alerts that read `graph`, and gives those that it raises or clears.
+    pub fn alerts(&mut self, graph: &mut Arc<Graph>) -> Result<Vec<Event>, Diagnostic> {
+        let policy = self.policy.clone();
+        let alerts = &policy.0.program.extensions.graph_alerts;
+        self.state.time = graph.ledger.time.unwrap_or_default();
+        self.run(alerts, graph, (Value::Unit, false))?;
+        let raised = &mut Arc::make_mut(graph).ledger.raised;
+        let event = |signal: AlertResult| {
+            let is_news =
+                if signal.holds { raised.insert(signal.name.clone()) } else { raised.remove(&signal.name) };
+            is_news.then(|| Event::new(if signal.holds { "raised" } else { "cleared" }, &signal, None))
+        };
+        Ok(AlertResult::all(alerts, &self.decision).into_iter().filter_map(event).collect())
+    }
+
+    /// The invariants that a graph breaks.
+    pub fn broken_invariants(&mut self, graph: &Arc<Graph>) -> Vec<BrokenInvariant> {
+        self.state.time = graph.ledger.time.unwrap_or_default();
+        self.lending(graph, (Value::Unit, false), None, |run| {
+            run.broken_invariants(&run.policy.program.extensions.graph_invariants)
+        })
+    }
+
+    fn lending<T>(
+        &mut self,
+        graph: &Arc<Graph>,
+        (observation, is_new_period): (Value, bool),
+        traces: Option<&mut Vec<ConditionTrace>>,
+        work: impl FnOnce(&mut Evaluation<'_>) -> T,
+    ) -> T {
+        let (heap, ledger) = (Arc::make_mut(&mut self.state.heaps[0]), &graph.ledger);
+        let fields = [
+            Value::Bool(is_new_period),
+            Value::Int(ledger.observations as i64),
+            ledger.time.map_or(Value::Unit, Value::Float),
+        ];
+        let map = Value::Map(heap.add_map(self.policy.0.graph_keys, &fields));
+        heap.attach(map, graph.clone());
+        let mut run = Evaluation::new(&self.policy.0, &self.state, &mut self.decision, traces);
+        run.begin();
+        run.frame.set(slot::OBSERVATION, observation);
+        run.frame.set(slot::GRAPH, map);
+        let result = work(&mut run);
+        Arc::make_mut(&mut self.state.heaps[0]).detach();
+        result
+    }
+
+    /// Lends the graph to some rules, and gives those that fired.
+    fn run(
+        &mut self,
+        rules: &[Declared<dyn Rule>],
+        graph: &Arc<Graph>,
+        occasion: (Value, bool),
+    ) -> Result<Vec<FiredAction>, Diagnostic> {
+        let mut traces = Vec::new();
+        self.lending(graph, occasion, self.gives_conditions.then_some(&mut traces), |run| {
+            rules.iter().enumerate().try_for_each(|(actor, rule)| run.apply(actor, rule, 0..1))
+        })?;
+
+        let fired_action = |&actor: &usize| {
+            let (info, reasons) = (&rules[actor].info, self.decision.eval.reasons.iter());
+            let reasons: Vec<String> =
+                reasons.filter(|it| it.actor == actor).map(|it| self.decision.text(it).to_string()).collect();
+            FiredAction {
+                action: info.name.clone(),
+                why: if reasons.is_empty() { info.description.clone() } else { reasons.join("; ") },
+                condition: traces.iter().find(|trace| trace.actor == actor).and_then(|it| it.clause.clone()),
+                changes: Vec::new(),
+                actor,
+            }
+        };
+        Ok(self.decision.verdict.fired.iter().map(fired_action).collect())
+    }
+}

@@ -1,0 +1,279 @@
+//! A decision, and its JSON form.
+
+use std::fmt;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value as Json};
+
+use crate::data::value::{Arena, Value, View};
+use crate::diagnostic::Diagnostic;
+use crate::lang::runtime::{EvalState, Reason};
+use crate::policy::Loaded;
+use crate::policy::config::file::Combine;
+
+/// What a policy chose, and why. It serializes as `outweigh decide` prints it.
+///
+/// It also holds the memory that deciding needs, so [`Policy::decide_into`](crate::policy::Policy::decide_into)
+/// can use one again and again.
+#[derive(Default)]
+pub struct Decision {
+    policy: Option<Arc<Loaded>>,
+    pub(in crate::policy) arena: Arena,
+    pub(in crate::policy) slots: Vec<Value>,
+    pub(in crate::policy) eval: EvalState,
+    pub(in crate::policy) verdict: Verdict,
+}
+
+/// Options are named by their position on the board, and rules by their number as actors.
+#[derive(Default)]
+pub(in crate::policy) struct Verdict {
+    pub order: Vec<usize>,
+    /// What the scores alone would choose.
+    pub leader: Option<usize>,
+    pub choice: Option<usize>,
+    pub forced_by: Option<usize>,
+    pub confidence: Option<f64>,
+    /// By option. Empty unless the choice was drawn.
+    pub probabilities: Vec<f64>,
+    pub fired: Vec<usize>,
+    pub outputs: Vec<Value>,
+    /// The fault that `on_error` stood in for.
+    pub fault: Option<Diagnostic>,
+}
+
+impl Verdict {
+    #[inline(always)]
+    pub fn reset(&mut self) {
+        (self.leader, self.choice, self.forced_by, self.confidence, self.fault) = Default::default();
+        self.order.clear();
+        self.probabilities.clear();
+        self.fired.clear();
+        self.outputs.clear();
+    }
+}
+
+/// An option's place in a [`Decision`].
+#[derive(Clone, Copy, Debug, JsonSchema, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Ranked<'a> {
+    /// The option's id.
+    pub id: &'a str,
+    /// Its score after every scorer and rule; where `on_error` chose it, the score that they start from.
+    pub score: f64,
+    /// The first rule that vetoed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vetoed_by: Option<&'a str>,
+}
+
+impl Decision {
+    /// The chosen option's id. `None` if no option was eligible.
+    pub fn choice(&self) -> Option<&str> {
+        self.verdict.choice.map(|choice| self.id(choice))
+    }
+
+    /// The chosen option's data.
+    pub fn option(&self) -> Option<Json> {
+        serde_json::to_value(self.data(self.verdict.choice?)).ok()
+    }
+
+    /// From 0 to 1. `None` unless the policy's `confidence` or a `force` gives one.
+    pub fn confidence(&self) -> Option<f64> {
+        self.verdict.confidence
+    }
+
+    /// How likely this choice was: 1 unless the policy explores. Options that share its id count together.
+    pub fn probability(&self) -> f64 {
+        self.chances().filter(|(id, _)| *id == self.choice()).map(|(_, chance)| chance).sum::<f64>().min(1.0)
+    }
+
+    /// Each choice that could have been made, and how likely it was.
+    pub(crate) fn chances(&self) -> impl Iterator<Item = (Option<&str>, f64)> {
+        let probabilities = &self.verdict.probabilities;
+        let drawn = probabilities.iter().enumerate().filter(|(_, chance)| **chance > 0.0);
+        let certain = probabilities.is_empty().then(|| (self.choice(), 1.0));
+        drawn.map(|(option, chance)| (Some(self.id(option)), *chance)).chain(certain)
+    }
+
+    /// The order to fall back in: the choice, the other eligible options by score, then vetoed ones.
+    pub fn ranking(&self) -> impl Iterator<Item = Ranked<'_>> {
+        self.verdict.order.iter().map(|&position| {
+            let option = &self.eval.options[position];
+            Ranked {
+                id: self.id(position),
+                score: option.score,
+                vetoed_by: option.vetoed_by.map(|rule| self.name(rule)),
+            }
+        })
+    }
+
+    /// The rules and reviews whose conditions held, in the order in which they ran.
+    pub fn fired(&self) -> impl Iterator<Item = &str> {
+        self.verdict.fired.iter().map(|rule| self.name(*rule))
+    }
+
+    /// Each `because`: the rule's name, and the text.
+    pub fn reasons(&self) -> impl Iterator<Item = (&str, String)> {
+        self.eval.reasons.iter().map(|reason| (self.name(reason.actor), self.text(reason).to_string()))
+    }
+
+    /// The value of the `output` with this name.
+    pub fn output(&self, name: &str) -> Option<Json> {
+        let (_, value) = self.outputs().find(|(output, _)| *output == name)?;
+        serde_json::to_value(self.view()?.show(value)).ok()
+    }
+
+    /// The fault, if `on_error` made the choice.
+    pub fn error(&self) -> Option<&Diagnostic> {
+        self.verdict.fault.as_ref()
+    }
+
+    /// The policy that made it.
+    pub(crate) fn policy(&self) -> Option<crate::policy::Policy> {
+        self.policy.clone().map(crate::policy::Policy)
+    }
+
+    #[inline]
+    pub(in crate::policy) fn bind(&mut self, policy: &Arc<Loaded>) {
+        if !self.policy.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, policy)) {
+            self.policy = Some(Arc::clone(policy));
+            self.slots.resize(policy.program.slots, Value::Unit);
+            self.eval.option_table = Arc::clone(&policy.program.option_table);
+            self.eval.multiplies = policy.combine == Combine::Product;
+        }
+    }
+
+    pub(in crate::policy) fn view(&self) -> Option<View<'_>> {
+        Some(View { constants: &self.policy.as_ref()?.constants, arena: self.arena.heap(), lent: &[] })
+    }
+
+    pub(in crate::policy) fn id(&self, option: usize) -> &str {
+        self.view().map_or("", |view| view.text(self.eval.options[option].id))
+    }
+
+    pub(in crate::policy) fn name(&self, actor: usize) -> &str {
+        self.policy.as_ref().map_or("", |policy| &policy.actor(actor).name)
+    }
+
+    pub(in crate::policy) fn outputs(&self) -> impl Iterator<Item = (&str, Value)> + Clone {
+        let declared = self.policy.iter().flat_map(|policy| &policy.program.extensions.outputs);
+        declared.map(|output| output.info.name.as_str()).zip(self.verdict.outputs.iter().copied())
+    }
+
+    pub(in crate::policy) fn data(&self, option: usize) -> Data<'_> {
+        Data { decision: self, option }
+    }
+
+    pub(in crate::policy) fn text<'a>(&'a self, reason: &Reason) -> impl fmt::Display + use<'a> {
+        let parts = &self.eval.reason_parts[reason.parts.clone()];
+        fmt::from_fn(move |f| {
+            self.view()
+                .iter()
+                .try_for_each(|view| parts.iter().try_for_each(|it| write!(f, "{}", view.show(*it))))
+        })
+    }
+
+    pub(crate) fn json(&self) -> DecisionJson<'_> {
+        let reason = |reason: &Reason| ReasonJson {
+            rule: self.name(reason.actor),
+            text: self.text(reason).to_string(),
+            option: reason.option.map(|option| self.id(option)),
+        };
+        DecisionJson {
+            choice: self.choice(),
+            option: self.verdict.choice.map(|choice| self.data(choice)),
+            confidence: self.confidence(),
+            probability: self.probability(),
+            ranking: self.ranking().collect(),
+            fired: self.fired().collect(),
+            reasons: self.eval.reasons.iter().map(reason).collect(),
+            outputs: Outputs(self),
+            error: self.error().map(|fault| FaultJson { code: fault.code(), message: fault.one_line() }),
+        }
+    }
+}
+
+impl Serialize for Decision {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json().serialize(serializer)
+    }
+}
+
+impl fmt::Debug for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+/// What a policy chose, and why.
+#[derive(JsonSchema, Serialize)]
+#[schemars(title = "Outweigh decision")]
+pub(crate) struct DecisionJson<'a> {
+    /// The chosen option's id. Null if no option was eligible.
+    choice: Option<&'a str>,
+    /// The chosen option's data.
+    #[schemars(with = "Option<Map<String, Json>>")]
+    option: Option<Data<'a>>,
+    #[schemars(range(min = 0, max = 1))]
+    confidence: Option<f64>,
+    /// How likely this choice was: 1 unless the policy explores.
+    #[schemars(range(min = 0, max = 1))]
+    probability: f64,
+    /// The order to fall back in: the choice, the other eligible options by score, then vetoed ones.
+    ranking: Vec<Ranked<'a>>,
+    /// The rules and reviews whose conditions held, in the order in which they ran.
+    fired: Vec<&'a str>,
+    reasons: Vec<ReasonJson<'a>>,
+    #[schemars(with = "Map<String, Json>")]
+    outputs: Outputs<'a>,
+    /// The fault, if `on_error` made the choice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<FaultJson<'a>>,
+}
+
+#[derive(JsonSchema, Serialize)]
+#[schemars(rename = "Reason")]
+struct ReasonJson<'a> {
+    rule: &'a str,
+    text: String,
+    /// The option that a per-option rule was running for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    option: Option<&'a str>,
+}
+
+#[derive(JsonSchema, Serialize)]
+#[schemars(rename = "Fault")]
+struct FaultJson<'a> {
+    code: &'a str,
+    message: String,
+}
+
+/// An option's fields but its id, as they were listed or offered.
+pub(in crate::policy) struct Data<'a> {
+    decision: &'a Decision,
+    option: usize,
+}
+
+impl Serialize for Data<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { decision, option } = *self;
+        match (decision.policy.as_ref().and_then(|policy| policy.option_data.get(option)), decision.view()) {
+            (None, Some(view)) => {
+                let fields = view.entries(decision.eval.options[option].data).filter(|(key, _)| *key != "id");
+                serializer.collect_map(fields.map(|(key, value)| (key, view.show(value))))
+            }
+            (listed, _) => listed.serialize(serializer),
+        }
+    }
+}
+
+struct Outputs<'a>(&'a Decision);
+
+impl Serialize for Outputs<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let view = self.0.view();
+        serializer
+            .collect_map(self.0.outputs().map(|(name, value)| (name, view.map(|view| view.show(value)))))
+    }
+}

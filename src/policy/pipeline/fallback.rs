@@ -1,0 +1,73 @@
+//! `on_error`: after a fault, a named option is chosen, but only if it is certain that nothing vetoes it.
+
+use super::evaluation::Evaluation;
+use crate::data::value::Value;
+use crate::diagnostic::Diagnostic;
+use crate::lang::runtime::{DeclarationInfo, Reads, slot};
+
+impl Evaluation<'_> {
+    #[cold]
+    pub fn fall_back(&mut self, fault: Diagnostic) -> Result<(), Diagnostic> {
+        let Some(option) = self.policy.on_error else { return Err(fault) };
+        let id = self.policy.constants.view().text(self.policy.program.option_table.listed[option].id);
+        self.begin();
+        let refusal = match (self.run_vetoes(option, id), self.frame.eval.options[option].vetoed_by) {
+            (Err(_), _) => Some("a rule that could veto it couldn't run".to_owned()),
+            (_, Some(rule)) => Some(format!("{} vetoes it", self.policy.actor(rule).title())),
+            _ => None,
+        };
+        if let Some(refusal) = refusal {
+            return Err(fault.with_note(format!("`on_error` can't choose `{id}`: {refusal}")));
+        }
+
+        // What those rules did on the way was no part of a decision.
+        self.begin();
+        (self.verdict.choice, self.verdict.fault) = (Some(option), Some(fault));
+        self.verdict.order.push(option);
+        self.publish_choice();
+        self.frame.set(slot::BEST, self.frame.slots[slot::CHOICE]);
+        self.frame.set(slot::MARGIN, Value::Float(f64::INFINITY));
+        self.frame.set(slot::FORCED, Value::Bool(true));
+        for output in &self.policy.program.extensions.outputs {
+            let value = self.features_for(&output.info.reads, 0..0).and_then(|()| self.output(output));
+            self.verdict.outputs.push(value.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Runs every rule that could veto the option, with only what those rules need.
+    fn run_vetoes(&mut self, option: usize, id: &str) -> Result<(), Diagnostic> {
+        let extensions = &self.policy.program.extensions;
+        let names_it = |rule: &DeclarationInfo| rule.vetoes.computed || rule.vetoes.named.contains(id);
+        // A per-option rule that names its target can veto this option while it runs for another.
+        if extensions.rules.iter().any(|rule| rule.info.is_per_option && names_it(&rule.info)) {
+            for offer in &extensions.offers {
+                self.features_for(&offer.info.reads, 0..0)?;
+                self.offer(offer)?;
+            }
+        }
+        for (actor, rule) in (extensions.scorers.len()..).zip(&extensions.rules) {
+            let options = match (names_it(&rule.info), rule.info.is_per_option) {
+                (true, true) => 0..self.frame.eval.options.len(),
+                (true, false) => 0..1,
+                (false, _) if rule.info.vetoes.own => option..option + 1,
+                (false, _) => continue,
+            };
+            self.features_for(&rule.info.reads, options.clone())?;
+            self.apply(actor, rule, options)?;
+        }
+        Ok(())
+    }
+
+    pub fn features_for(&mut self, reads: &Reads, options: std::ops::Range<usize>) -> Result<(), Diagnostic> {
+        let extensions = &self.policy.program.extensions;
+        let is_read = |feature: &DeclarationInfo| reads.touch(&["features", &feature.name]);
+        for (slot, feature) in extensions.features.iter().filter(|(_, it)| is_read(&it.info)) {
+            self.feature(*slot, feature)?;
+        }
+        for (row, feature) in extensions.option_features.iter().filter(|(_, it)| is_read(&it.info)) {
+            options.clone().try_for_each(|option| self.option_feature(*row, feature, option))?;
+        }
+        Ok(())
+    }
+}

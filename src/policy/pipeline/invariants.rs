@@ -1,0 +1,90 @@
+//! Holding a decision to a policy's invariants, and what a search for states that break them needs.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use super::evaluation::Evaluation;
+use crate::data::document::Path;
+use crate::data::schema::Schema;
+use crate::diagnostic::Diagnostic;
+use crate::lang::runtime::{DeclarationInfo, Declared, Rule};
+use crate::policy::{Decision, Policy, State};
+
+/// An invariant that didn't hold.
+#[derive(Clone, Debug)]
+pub(crate) struct BrokenInvariant {
+    pub name: String,
+    /// The clause that is false, with its values, or the fault that it met.
+    pub cause: Diagnostic,
+}
+
+impl Evaluation<'_> {
+    pub fn broken_invariants(&mut self, invariants: &[Declared<dyn Rule>]) -> Vec<BrokenInvariant> {
+        let breach = |Declared { info, code }: &Declared<dyn Rule>| {
+            // After `on_error`, only the features that outputs read have been worked out.
+            let ready =
+                if self.verdict.fault.is_some() { self.features_for(&info.reads, 0..0) } else { Ok(()) };
+            let cause = match ready.and_then(|()| code.apply(&mut self.frame)) {
+                Ok(true) => return None,
+                Ok(false) => Diagnostic::error("invariant", format!("the {} doesn't hold", info.title()))
+                    .at(&info.span)
+                    .with_note(format!("this is false: {}", code.trace(&mut self.frame).unwrap_or_default())),
+                Err(fault) => info.annotate(fault),
+            };
+            Some(BrokenInvariant { name: info.name.clone(), cause })
+        };
+        invariants.iter().filter_map(breach).collect()
+    }
+}
+
+impl Policy {
+    /// Decides, and gives the invariants that the decision breaks.
+    pub(crate) fn broken_invariants(
+        &self,
+        state: &State,
+        decision: &mut Decision,
+    ) -> Result<Vec<BrokenInvariant>, Diagnostic> {
+        super::evaluation::decide(&self.0, state, decision, None)?;
+        let mut run = Evaluation::new(&self.0, state, decision, None);
+        run.publish_choice();
+        Ok(run.broken_invariants(&self.0.program.extensions.invariants))
+    }
+
+    /// Those about decisions, then those about the graph.
+    pub(crate) fn invariants(&self) -> [Vec<&DeclarationInfo>; 2] {
+        let extensions = &self.0.program.extensions;
+        [&extensions.invariants, &extensions.graph_invariants]
+            .map(|all| all.iter().map(|it| &it.info).collect())
+    }
+
+    pub(crate) fn state_schema(&self) -> &Schema {
+        &self.0.state
+    }
+
+    /// For each declaration that compares any, the values that it and its features compare each field with.
+    pub(crate) fn thresholds(&self) -> Vec<BTreeMap<Path, Vec<Json>>> {
+        let (all, view) = (&self.0.program.thresholds, self.0.constants.view());
+        let features: Vec<_> = all
+            .iter()
+            .filter_map(|it| Some((it.feature.as_deref()?, it)))
+            .filter(|(_, it)| !it.values.is_empty())
+            .collect();
+        let aims = all.iter().map(|declared| {
+            let read = features
+                .iter()
+                .filter(|(name, _)| declared.reads.touch(&["features", name]))
+                .map(|(_, feature)| *feature);
+            let mut aims = BTreeMap::<Path, Vec<Json>>::new();
+            for (path, value) in read.chain([declared]).flat_map(|it| &it.values) {
+                let (known, json) = (
+                    aims.entry(path.clone()).or_default(),
+                    serde_json::to_value(view.show(*value)).unwrap_or_default(),
+                );
+                known.extend((!json.is_null() && !known.contains(&json)).then_some(json));
+            }
+            aims
+        });
+        aims.filter(|aims| !aims.is_empty()).collect()
+    }
+}

@@ -1,0 +1,13 @@
+//! Running a policy's declarations: for a decision, for an outcome and for an observation.
+
+pub(super) mod actions;
+pub(super) mod decision;
+pub(super) mod evaluation;
+mod explore;
+mod fallback;
+pub(super) mod invariants;
+mod random;
+mod ranking;
+pub(super) mod rewards;
+pub(super) mod schedule;
+pub(super) mod state;

@@ -1,0 +1,30 @@
+//! Seeded numbers for exploration. A stored decision is made again from its seed, so these must never
+//! change, which no library promises of its own.
+
+use std::f64::consts::TAU;
+
+/// SplitMix64.
+pub(crate) struct Random(u64);
+
+impl Random {
+    /// Each stream of a seed is unrelated to the others.
+    pub fn new(seed: u64, stream: u64) -> Self {
+        Self(Self(Self(seed).next() ^ stream).next())
+    }
+
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+        mixed ^ (mixed >> 31)
+    }
+
+    /// From 0, and under 1.
+    pub fn uniform(&mut self) -> f64 {
+        (self.next() >> 11) as f64 / crate::data::value::EXACT_INTEGERS
+    }
+
+    pub fn normal(&mut self) -> f64 {
+        (-2.0 * (1.0 - self.uniform()).ln()).sqrt() * (TAU * self.uniform()).cos()
+    }
+}

@@ -1,0 +1,217 @@
+//! After an outcome: reward terms, measures and alerts.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+
+use super::decision::Decision;
+use super::evaluation::Evaluation;
+use crate::data::document::Node;
+use crate::data::schema::report;
+use crate::data::value::{EvalError, Heap, Kinds, Value};
+use crate::diagnostic::{Diagnostic, Error};
+use crate::lang::runtime::{Declared, Effect, Formula, Rule, slot};
+use crate::policy::history::Entry;
+use crate::policy::{Phase, Policy, State};
+
+/// What an outcome was worth.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Assessment {
+    /// The sum of the terms; null for a policy that has none.
+    pub reward: Option<f64>,
+    pub terms: Map<String, Json>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub measures: Map<String, Json>,
+}
+
+/// What one alert made of an outcome.
+#[derive(Debug, Default)]
+pub(crate) struct AlertResult {
+    pub name: String,
+    pub is_by_session: bool,
+    pub holds: bool,
+    /// Each effect, with its text.
+    pub effects: Vec<(Effect, String)>,
+}
+
+impl AlertResult {
+    /// Of alerts that have just run.
+    pub(in crate::policy) fn all(alerts: &[Declared<dyn Rule>], decision: &Decision) -> Vec<Self> {
+        let signal = |(actor, alert): (usize, &Declared<_>)| Self {
+            name: alert.info.name.clone(),
+            is_by_session: alert.info.reads.touch(&["history", "session"]),
+            holds: decision.verdict.fired.contains(&actor),
+            effects: (decision.eval.reasons.iter().filter(|reason| reason.actor == actor))
+                .map(|reason| (reason.effect, decision.text(reason).to_string()))
+                .collect(),
+        };
+        alerts.iter().enumerate().map(signal).collect()
+    }
+}
+
+/// Something that an alert did.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Serialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Event {
+    /// The alert's name.
+    pub name: String,
+    /// `raised`, `cleared`, `rollback` or `resume`.
+    pub event: String,
+    /// The session, for an alert that reads `history.session`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// From `severity`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub severity: Option<String>,
+    /// From `because`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// From `advise`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
+}
+
+impl Event {
+    pub(crate) fn announce(&self, policy: &str) {
+        let Self { name, event, session, severity, reason, advice } = self;
+        tracing::warn!(policy, alert = name, event, session, severity, reason, advice, "alert");
+    }
+
+    pub(crate) fn new(event: &str, signal: &AlertResult, session: Option<&str>) -> Self {
+        let said = |wanted: Effect| {
+            let texts =
+                signal.effects.iter().filter(|(effect, _)| *effect == wanted).map(|(_, text)| text.as_str());
+            Some(texts.collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
+        };
+        let [severity, reason, advice] = [Effect::Severity, Effect::Because, Effect::Advise].map(said);
+        Self {
+            name: signal.name.clone(),
+            event: event.to_owned(),
+            session: session.map(str::to_owned),
+            severity,
+            reason,
+            advice,
+        }
+    }
+}
+
+impl Policy {
+    pub(crate) fn check_outcome(&self, outcome: &Node) -> Result<(), Error> {
+        let Some(schema) = &self.0.outcome else { return Ok(()) };
+        let read = schema.read(outcome.json(), &mut Heap::default());
+        read.map(drop).map_err(|violations| report(violations, "the outcome", outcome))
+    }
+
+    pub(crate) fn has_rewards(&self) -> bool {
+        let extensions = &self.0.program.extensions;
+        !(extensions.rewards.is_empty() && extensions.measures.is_empty())
+    }
+
+    pub(crate) fn assess(
+        &self,
+        entry: &Entry,
+        past: Vec<Arc<Heap>>,
+        rolled_back: bool,
+    ) -> Result<Assessment, Diagnostic> {
+        let extensions = &self.0.program.extensions;
+        let work = |run: &mut Evaluation<'_>| {
+            let mut figures =
+                |all: &[Declared<dyn Formula>], kinds| -> Result<Map<String, Json>, Diagnostic> {
+                    all.iter()
+                        .map(|formula| Ok((formula.info.name.clone(), run.figure(formula, kinds)?)))
+                        .collect()
+                };
+            Ok((
+                figures(&extensions.rewards, Kinds::NUMBER)?,
+                figures(&extensions.measures, Kinds::NUMBER | Kinds::BOOL | Kinds::UNIT)?,
+            ))
+        };
+        let ((terms, measures), _) = self.after(entry, past, rolled_back, work)?;
+        let reward = terms.values().filter_map(Json::as_f64).reduce(|sum, term| sum + term);
+        if reward.is_some_and(|reward| !reward.is_finite()) {
+            return Err(EvalError::other("the reward's terms add up to more than a float can hold").into());
+        }
+        Ok(Assessment { reward, terms, measures })
+    }
+
+    pub(crate) fn run_alerts(
+        &self,
+        entry: &Entry,
+        past: Vec<Arc<Heap>>,
+        rolled_back: bool,
+    ) -> Result<Vec<AlertResult>, Diagnostic> {
+        let alerts = &self.0.program.extensions.alerts;
+        if alerts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (_, decision) = self.after(entry, past, rolled_back, |run| {
+            alerts.iter().enumerate().try_for_each(|(actor, alert)| {
+                run.features_for(&alert.info.reads, 0..0)?;
+                run.apply(actor, alert, 0..1)
+            })
+        })?;
+        Ok(AlertResult::all(alerts, &decision))
+    }
+
+    /// Runs `work` where `state`, `decision` and `outcome` are those of the entry.
+    fn after<T>(
+        &self,
+        entry: &Entry,
+        past: Vec<Arc<Heap>>,
+        rolled_back: bool,
+        work: impl FnOnce(&mut Evaluation<'_>) -> Result<T, Diagnostic>,
+    ) -> Result<(T, Decision), Diagnostic> {
+        let (policy, layout) = (&self.0, &self.0.layout);
+        let unfit = |what: &str| Diagnostic::error("schema", format!("{what} this policy"));
+        let (mut state, mut rest) = (State::blank(entry.time), None);
+        let reads_state =
+            self.reads(Phase::Reward).touch(&["state"]) || self.reads(Phase::Alert).touch(&["state"]);
+        state.fill(self, |heap| {
+            let outcome = layout
+                .outcome
+                .read(entry.outcome.as_deref(), heap)
+                .ok_or_else(|| unfit("the outcome doesn't fit"))?;
+            let option = layout.option(entry, true, heap).filter(|(id, _)| *id != Value::Unit);
+            let id = entry.used.as_ref().or(entry.choice.as_ref()).map_or("null", String::as_str);
+            rest = Some((outcome, option.ok_or_else(|| unfit(&format!("`{id}` is no option of")))?));
+            let state =
+                layout.state.read(entry.state.as_deref(), heap).or((!reads_state).then_some(Value::Unit));
+            state.ok_or_else(|| unfit("the decision's state is missing, or doesn't fit"))
+        })?;
+        state.set_history(past);
+        let (outcome, (choice, option)) = rest.unwrap_or_default();
+        let mut decision = Decision::default();
+        let mut run = Evaluation::new(policy, &state, &mut decision, None);
+        run.begin();
+        let confidence = entry.confidence.map_or(Value::Unit, Value::Float);
+        let (outcome, rolled_back) =
+            ((slot::OUTCOME, outcome), (slot::ROLLED_BACK, Value::Bool(rolled_back)));
+        for (slot, value) in [
+            (slot::CHOICE, choice),
+            (slot::CHOSEN, option),
+            (slot::CONFIDENCE, confidence),
+            outcome,
+            rolled_back,
+        ] {
+            run.frame.set(slot, value);
+        }
+        let result = work(&mut run)?;
+        Ok((result, decision))
+    }
+}
+
+impl Evaluation<'_> {
+    fn figure(&mut self, formula: &Declared<dyn Formula>, kinds: Kinds) -> Result<Json, Diagnostic> {
+        self.features_for(&formula.info.reads, 0..0)?;
+        let value = self.output(formula)?;
+        EvalError::unless(0, kinds, value).map_err(|error| formula.info.annotate(error.into()))?;
+        Ok(match value {
+            Value::Bool(truth) => truth.into(),
+            // Adding 0 turns -0.0, which a penalty of nothing is, into 0.0.
+            _ => value.number().map(|number| number + 0.0).into(),
+        })
+    }
+}

@@ -1,0 +1,203 @@
+//! States that have been validated and laid out for a policy.
+
+use std::sync::Arc;
+
+use serde::{Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use crate::data::document::{Document, Node, Path};
+use crate::data::schema::{Violation, report};
+use crate::data::value::{Heap, Space, Value, View};
+use crate::diagnostic::{Diagnostic, Error, Source};
+use crate::graph::{Graph, GraphError};
+use crate::lang::runtime::Registers;
+use crate::policy::{Policy, to_json};
+
+/// A valid state, ready for [`Policy::decide_into`], and the time of the decision.
+///
+/// It suits the policy that prepared it, and any other with the same state schema.
+#[derive(Clone, Debug)]
+pub struct State {
+    /// The state's own, then one for each view of history.
+    pub(in crate::policy) heaps: Vec<Arc<Heap>>,
+    pub(in crate::policy) root: Value,
+    /// The fields that have slots, and the same as their registers hold them.
+    pub(in crate::policy) fields: Vec<Value>,
+    pub(in crate::policy) registers: Vec<f64>,
+    pub(in crate::policy) time: f64,
+    pub(in crate::policy) draw: Draw,
+    /// Of the schema that it was read with.
+    pub(in crate::policy) fingerprint: Option<u64>,
+}
+
+/// Names the random numbers that one decision explores by.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Draw {
+    pub seed: u64,
+    /// Decisions that share a seed get different numbers by using different streams.
+    pub stream: u64,
+}
+
+impl Draw {
+    /// The stream of a single decision, of the first in a batch, and of the first in a journal.
+    pub const FIRST_STREAM: u64 = 1;
+}
+
+impl State {
+    /// Sets `now`, in Unix seconds. Until then it is the time at which the state was prepared.
+    #[must_use]
+    pub fn at(mut self, time: f64) -> Self {
+        self.time = time;
+        self
+    }
+
+    /// Sets the seed that exploration draws from. Until then it is a random one, picked when the state was prepared.
+    #[must_use]
+    pub fn seeded(mut self, seed: u64) -> Self {
+        self.draw = Draw { seed, stream: Draw::FIRST_STREAM };
+        self
+    }
+
+    pub(crate) fn set_draw(&mut self, draw: Draw) {
+        self.draw = draw;
+    }
+
+    /// A state to read into, which no policy accepts until then.
+    pub(crate) fn blank(time: f64) -> Self {
+        let (heaps, fields, registers) = (vec![Arc::new(Heap::new(Space::STATE))], Vec::new(), Vec::new());
+        Self { heaps, root: Value::Unit, fields, registers, time, draw: Draw::default(), fingerprint: None }
+    }
+
+    pub(crate) fn set_time(&mut self, time: f64) {
+        self.time = time;
+    }
+
+    /// Gives rules these views of history, in place of any earlier ones.
+    pub(crate) fn set_history(&mut self, views: Vec<Arc<Heap>>) {
+        self.heaps.truncate(1);
+        self.heaps.extend(views);
+    }
+
+    pub(in crate::policy) fn fill<E>(
+        &mut self,
+        policy: &Policy,
+        read: impl FnOnce(&mut Heap) -> Result<Value, E>,
+    ) -> Result<(), E> {
+        self.fingerprint = None;
+        let heap = Arc::make_mut(&mut self.heaps[0]);
+        heap.clear();
+        let root = read(heap)?;
+        self.settle(policy, root);
+        Ok(())
+    }
+
+    /// Makes a valid value in the first heap the state.
+    pub(in crate::policy) fn settle(&mut self, policy: &Policy, root: Value) {
+        self.root = root;
+        let view = View { lent: &self.heaps, ..policy.0.constants.view() };
+        self.fields.clear();
+        self.fields.extend(view.items(self.root).iter().take(policy.0.state_fields));
+        self.registers.clear();
+        self.registers.extend(self.fields.iter().map(|field| Registers::encode(*field)));
+        self.fingerprint = Some(policy.0.state_fingerprint);
+    }
+}
+
+impl Policy {
+    /// Validates a state. It is read as its JSON form, in which NaN and the infinities are null.
+    pub fn prepare(&self, state: &(impl Serialize + ?Sized)) -> Result<State, Error> {
+        let (json, mut state) = (to_json(state)?, self.present_state());
+        let unplaced = |violations: Vec<Violation>| {
+            violations.iter().map(|it| it.diagnostic("the state")).collect::<Vec<_>>()
+        };
+        self.read_valid(&json, &mut state).map_err(unplaced)?;
+        Ok(state)
+    }
+
+    /// The draw of a test case with this seed. Under format 1 it is one that no request gets, because
+    /// released test cases expect the choices that it gives.
+    pub(crate) fn draw_for_test(&self, seed: u64) -> Draw {
+        Draw { seed, stream: if self.format() == 1 { 0 } else { Draw::FIRST_STREAM } }
+    }
+
+    /// A blank state at the present time, with a random seed if this policy needs one.
+    fn present_state(&self) -> State {
+        State::blank(self.world().now()).seeded(if self.explores() { self.random_seed() } else { 0 })
+    }
+
+    pub(in crate::policy) fn read_valid(
+        &self,
+        json: &serde_json::Value,
+        state: &mut State,
+    ) -> Result<(), Vec<Violation>> {
+        state.fill(self, |heap| self.0.state.read(json, heap))?;
+        self.index_graphs(state)
+    }
+
+    /// Checks each graph in a state that has been read, and keeps an index of it in the state's heap.
+    fn index_graphs(&self, state: &mut State) -> Result<(), Vec<Violation>> {
+        let (view, mut indexes) = (View { lent: &state.heaps, ..self.0.constants.view() }, Vec::new());
+        let checked = self.0.state.each_graph(view, state.root, &mut |map| {
+            let graph =
+                Graph::from_value(view, map).map_err(|GraphError { path, message }| (path, message))?;
+            indexes.push((map, Arc::new(graph)));
+            Ok(())
+        });
+        indexes.into_iter().for_each(|(map, graph)| Arc::make_mut(&mut state.heaps[0]).attach(map, graph));
+        checked.map_err(|violation| vec![violation]).inspect_err(|_| state.fingerprint = None)
+    }
+
+    /// Validates a state that is JSON text already, which is faster than parsing it first.
+    pub fn prepare_json(&self, json: &str) -> Result<State, Error> {
+        let mut state = self.present_state();
+        self.read_json(json, &mut state).map(|()| state)
+    }
+
+    pub(crate) fn read_json(&self, json: &str, state: &mut State) -> Result<(), Error> {
+        if self.read_text(json, state) {
+            return Ok(());
+        }
+        self.read_node(&Document::parse_json(&Source::new("state", json))?.into(), state)
+    }
+
+    /// Reads a stored state from which fields that the policy doesn't read were masked.
+    pub(crate) fn read_masked(
+        &self,
+        json: Option<&RawValue>,
+        masked: &[Path],
+        state: &mut State,
+    ) -> Result<(), Diagnostic> {
+        let known: Vec<Path> = masked
+            .iter()
+            .filter(|&path| self.0.state.lenient(std::slice::from_ref(path)).is_ok())
+            .cloned()
+            .collect();
+        let read = |heap: &mut Heap| self.0.state.lenient(&known).ok()?.read(json, heap);
+        state.fill(self, |heap| {
+            read(heap).ok_or_else(|| Diagnostic::error("schema", "the state doesn't fit this policy"))
+        })
+    }
+
+    /// The fast way, which says only whether the state is valid. [`Self::read_node`] says why not.
+    pub(crate) fn read_text(&self, json: &str, state: &mut State) -> bool {
+        state.fill(self, |heap| self.0.state.read_text(json, heap).ok_or(())).is_ok()
+            && self.index_graphs(state).is_ok()
+    }
+
+    pub(crate) fn read_direct<'de>(&self, data: impl Deserializer<'de>, state: &mut State) -> bool {
+        state.fill(self, |heap| self.0.state.read_direct(data, heap).ok_or(())).is_ok()
+            && self.index_graphs(state).is_ok()
+    }
+
+    pub(crate) fn read_node(&self, node: &Node, state: &mut State) -> Result<(), Error> {
+        self.read_valid(node.json(), state).map_err(|violations| report(violations, "the state", node))
+    }
+
+    pub(crate) fn outcome_type(&self) -> Option<&crate::data::schema::Type> {
+        self.0.outcome.as_ref().map(|schema| &schema.ty)
+    }
+
+    pub(crate) fn state_type(&self) -> &crate::data::schema::Type {
+        &self.0.state.ty
+    }
+}
