@@ -90,9 +90,15 @@ impl Engine {
         self.reload(deployment_for(policy, &self.database, true)?)
     }
 
-    /// Opens the store now.
+    /// Opens the store now. If that fails and the policy says only to warn, later requests try again.
     pub fn connect(&self) -> Result<(), Error> {
-        self.open_journal(&mut locked(&self.journal), &self.deployment()).map(drop)
+        let opened = self.open_journal(&mut locked(&self.journal), &self.deployment()).map(drop);
+        opened.or_else(|failure| if self.needs_store() { Err(failure) } else { Ok(()) })
+    }
+
+    /// Whether a decision fails when the store does.
+    pub fn needs_store(&self) -> bool {
+        self.deployment().policies.primary.journal_config().journal.on_failure == OnFailure::Fail
     }
 
     /// Closes the connection to the store until it is next needed, as must be done before a fork.
@@ -147,7 +153,7 @@ impl Engine {
         mut work: impl FnMut(&mut Batch<'_>) -> T,
     ) -> Result<Completed<T>, Error> {
         self.run(deployment, Transaction::NotStarted, &mut work).or_else(|failure| {
-            if deployment.policies.primary.journal_config().journal.on_failure == OnFailure::Fail {
+            if self.needs_store() {
                 return Err(failure);
             }
             let message = format!("{}; these decisions aren't stored", failure.one_line());

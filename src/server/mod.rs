@@ -62,7 +62,9 @@ pub(crate) fn serve(settings: Settings) -> Result<(), Error> {
         watches.push(Watch::new(Arc::clone(&service), load, files));
         services.push(service);
     }
-    database.check()?;
+    if services.iter().any(|service| service.engine.needs_store()) {
+        database.check()?;
+    }
     for service in &services {
         // If the database is down, the engine logs that, and the server starts without being ready.
         let _ = service.perform([(&tracing::Span::none(), &Operation::Probe)].into_iter());

@@ -11,8 +11,9 @@ fn lines(all: impl IntoIterator<Item = Value>) -> String {
 }
 
 #[test]
+#[cfg_attr(not(has_cases), ignore = "needs OUTWEIGH_CASES")]
 fn rewards_match_the_independent_cases_in_both_versions_and_tiers() {
-    let Some(path) = outside("OUTWEIGH_CASES", "math-level-reward.jsonl") else { return };
+    let path = outside("OUTWEIGH_CASES", "math-level-reward.jsonl");
     let (project, cases) = (Project::empty(), records(&path));
     project.run("init . --template math-level", "").succeeded();
     for call in ["policy.yaml", "policy.yaml --interpret", "math-level-v1.yaml"] {

@@ -30,8 +30,9 @@ impl Cluster {
 }
 
 #[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
 fn variables_fill_in_what_the_url_leaves_out() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     let (project, url, port) = (Project::new("", ""), cluster.database(), cluster.port.to_string());
     cluster.sql(&url, "CREATE ROLE \"ana@x\" LOGIN SUPERUSER; CREATE SCHEMA mine");
     let database = url.rsplit('/').next().unwrap();
@@ -59,8 +60,9 @@ fn variables_fill_in_what_the_url_leaves_out() {
 }
 
 #[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
 fn a_password_comes_from_the_url_or_the_variable_or_the_password_file() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     let (project, url) = (Project::new("", ""), cluster.database());
     cluster.sql(&url, "ALTER ROLE test PASSWORD 'a:b/c@d'");
     cluster.restart_with("host all all 127.0.0.1/32 scram-sha-256");
@@ -107,8 +109,9 @@ fn a_setting_that_cannot_be_followed_is_refused_by_name() {
 }
 
 #[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
 fn each_sslmode_connects_where_libpq_does() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     let (project, url) = (Project::new("", ""), cluster.database());
     ["root", "other"].into_iter().for_each(|name| project.authority(name));
     project.certificate("right", "IP:127.0.0.1");
@@ -134,8 +137,7 @@ fn each_sslmode_connects_where_libpq_does() {
             project.connect(&[("PGSSLROOTCERT", root)], &format!("{url}?sslmode={mode}")).code == Some(0)
         };
         let libpqs = |mode: &&str| {
-            let mut psql =
-                std::process::Command::new(crate::real_data::outside("OUTWEIGH_POSTGRES", "psql").unwrap());
+            let mut psql = std::process::Command::new(crate::real_data::outside("OUTWEIGH_POSTGRES", "psql"));
             psql.env_clear()
                 .env("HOME", project.path(""))
                 .env("PGSSLROOTCERT", root)
@@ -153,8 +155,9 @@ fn each_sslmode_connects_where_libpq_does() {
 }
 
 #[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
 fn roots_and_client_certificates_are_found_where_libpq_looks() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     let (project, url) = (Project::new("", ""), cluster.database());
     ["root", "other"].into_iter().for_each(|name| project.authority(name));
     project.certificate("test", "IP:127.0.0.1");
@@ -179,8 +182,9 @@ fn roots_and_client_certificates_are_found_where_libpq_looks() {
 }
 
 #[test]
+#[cfg_attr(not(all(has_pgbouncer, has_postgres)), ignore = "needs OUTWEIGH_PGBOUNCER and OUTWEIGH_POSTGRES")]
 fn a_pooled_session_is_left_with_no_setting_lock_or_statement() {
-    let Some(cluster) = Cluster::pooled(1) else { return };
+    let cluster = Cluster::pooled(1);
     let (project, url) = (Project::new("", ""), cluster.database());
     let session = "SELECT pg_backend_pid(), (SELECT count(*) FROM pg_prepared_statements),
         (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'),
@@ -197,9 +201,9 @@ fn a_pooled_session_is_left_with_no_setting_lock_or_statement() {
 }
 
 #[test]
+#[cfg_attr(not(all(has_pgbouncer, has_postgres)), ignore = "needs OUTWEIGH_PGBOUNCER and OUTWEIGH_POSTGRES")]
 fn a_write_has_its_settings_on_any_connection_and_prepared_statements_on_a_direct_one() {
     for (cluster, seen) in [(Cluster::new(), "10s|t"), (Cluster::pooled(1), "10s|f")] {
-        let Some(cluster) = cluster else { continue };
         let (project, url) = (Project::new("", ""), cluster.database());
         project.connect(&[], &url).succeeded();
         cluster.sql(

@@ -38,8 +38,9 @@ pub fn prepared(records: &[Value]) -> Memories {
 }
 
 #[test]
+#[cfg_attr(not(has_python), ignore = "needs OUTWEIGH_PYTHON")]
 fn ranked_matches_a_numpy_version_of_its_formulas() {
-    let Some(python) = outside("OUTWEIGH_PYTHON", "python") else { return };
+    let python = outside("OUTWEIGH_PYTHON", "python");
     let (project, mut random) = (Project::empty(), Rng::with_seed(1));
     let queries: Value = (0..10).map(|_| json!({"query": "", "embedding": embedding(&mut random)})).collect();
     project

@@ -42,10 +42,9 @@ fn flips_are_the_nearest_changes_within_the_schema() {
 }
 
 #[test]
+#[cfg_attr(not(has_cases), ignore = "needs OUTWEIGH_CASES")]
 fn every_flip_for_the_independent_cases_really_flips() {
-    let Some(cases) = outside("OUTWEIGH_CASES", "math-level.jsonl").map(|path| records(&path)) else {
-        return;
-    };
+    let cases = records(&outside("OUTWEIGH_CASES", "math-level.jsonl"));
     for version in ["math-level", "math-level-v1"] {
         let mut offered = 0;
         for profile in ["research", "production", "cheap"] {

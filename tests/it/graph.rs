@@ -43,8 +43,9 @@ crate::postgres::also_on_postgres! {
 }
 
 #[test]
+#[cfg_attr(not(has_data), ignore = "needs OUTWEIGH_DATA")]
 fn real_events_give_the_specified_figures_in_one_run_or_three() {
-    let Some(events) = outside("OUTWEIGH_DATA", "events/icews14.jsonl") else { return };
+    let events = outside("OUTWEIGH_DATA", "events/icews14.jsonl");
     let (project, events) = (shipped(), std::fs::read_to_string(events).unwrap());
     project.graph("apply", "--quiet", &events).succeeded();
     for part in events.lines().collect::<Vec<_>>().chunks(9100) {
@@ -232,8 +233,9 @@ fn a_bad_import_names_its_place_and_imports_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(has_python), ignore = "needs OUTWEIGH_PYTHON")]
 fn networkx_reads_the_graphml_whatever_the_labels_hold_and_agrees_on_the_figures() {
-    let Some(python) = outside("OUTWEIGH_PYTHON", "python") else { return };
+    let python = outside("OUTWEIGH_PYTHON", "python");
     let (project, mut random) = (shipped(), fastrand::Rng::with_seed(1));
     let labels = [
         "<b>&amp;</b>",
@@ -360,8 +362,9 @@ fn a_graph_in_the_state_is_checked_and_decays_to_its_latest_time() {
 }
 
 #[test]
+#[cfg_attr(not(has_python), ignore = "needs OUTWEIGH_PYTHON")]
 fn the_spectral_gap_agrees_with_numpys_dense_solver() {
-    let Some(python) = outside("OUTWEIGH_PYTHON", "python") else { return };
+    let python = outside("OUTWEIGH_PYTHON", "python");
     type Shape = fn(&mut fastrand::Rng, usize, usize) -> (usize, usize);
     let shapes: [(&str, Shape); 7] = [
         ("acyclic", |random, size, _| (random.usize(..size / 2), random.usize(size / 2..size))),

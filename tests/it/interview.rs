@@ -26,10 +26,9 @@ fn the_three_aims_hold_in_simulated_interviews_where_legacy_breaks_each() {
 }
 
 #[test]
+#[cfg_attr(not(has_data), ignore = "needs OUTWEIGH_DATA")]
 fn a_real_interview_never_returns_to_the_spent_pair() {
-    let Some(log) = outside("OUTWEIGH_DATA", "interview/oat-milk.jsonl").map(|path| records(&path)) else {
-        return;
-    };
+    let log = records(&outside("OUTWEIGH_DATA", "interview/oat-milk.jsonl"));
     let (policy, pair) = (Policy::load(repository("config/interview.yaml")).unwrap(), json!(["n2", "n3"]));
     let mut spent = 0;
     for state in log.iter().map(|record| &record["state"]) {

@@ -125,8 +125,9 @@ fn estimates_follow_their_definitions_and_a_thin_log_is_warned_of() {
 }
 
 #[test]
+#[cfg_attr(not(has_data), ignore = "needs OUTWEIGH_DATA")]
 fn a_uniform_policy_has_its_known_value_on_the_open_bandit_log() {
-    let Some(log) = outside("OUTWEIGH_DATA", "bandit/bts.jsonl") else { return };
+    let log = outside("OUTWEIGH_DATA", "bandit/bts.jsonl");
     let items: Vec<String> = (0..34).map(|number| format!("item{number}")).collect();
     let project =
         Project::new(&format!("state: {{type: object}}\noptions: {items:?}\nexplore: {{epsilon: 1}}"), "");

@@ -119,3 +119,55 @@ fn each_decision_is_a_span() {
     assert_has(&heard, "decide {policy: \"test\"");
     assert_has(&heard, "choice: \"b\"");
 }
+
+/// A world with two files, a clock that stands still and a seed that never changes.
+struct Fixed;
+
+impl outweigh::World for Fixed {
+    fn read(&self, path: &std::path::Path) -> std::io::Result<String> {
+        let text = match path.to_str() {
+            Some("here/policy.yaml") => {
+                "{format: 2, name: t, state: {}, options: [a, b, c], rules: [rules], explore: {epsilon: 1}}"
+            }
+            Some("here/rules/time.rhai") => "output time = now;",
+            _ => return Err(std::io::ErrorKind::NotFound.into()),
+        };
+        Ok(text.to_owned())
+    }
+
+    fn list(&self, path: &std::path::Path) -> std::io::Result<Option<Vec<std::ffi::OsString>>> {
+        Ok(path.ends_with("rules").then(|| vec!["time.rhai".into()]))
+    }
+
+    fn now(&self) -> f64 {
+        1234.5
+    }
+
+    fn random_seed(&self) -> u64 {
+        7 << 20
+    }
+}
+
+#[test]
+fn a_policy_gets_its_files_its_clock_and_its_randomness_from_its_world() {
+    let policy = outweigh::Loader::with_world("here/policy.yaml", Fixed).load().unwrap();
+    let decisions: Vec<_> = (0..20).map(|_| json!(policy.decide(&json!({})).unwrap())).collect();
+    assert!(decisions.iter().all(|it| *it == decisions[0] && it["outputs"]["time"] == 1234.5));
+    let mut journal = outweigh::Journal::in_memory(&policy).unwrap();
+    assert_eq!(json!(journal.decide(&json!({}), &Default::default()).unwrap().decision), decisions[0]);
+}
+
+#[test]
+fn a_policy_loads_from_sources_in_memory_with_its_folders_schemas_and_positions() {
+    let load = |rules: &str, more: &str| {
+        let policy = format!("format: 2\nname: t\nstate: ../s.json\noptions: [a, b]\nrules: [rules]\n{more}");
+        let schema = r#"{"properties": {"n": {"type": "integer"}}, "required": ["n"]}"#;
+        let sources = [("p/policy.yaml", &*policy), ("s.json", schema), ("p/rules/deep/1.rhai", rules)];
+        outweigh::Loader::from_sources("p", sources).load()
+    };
+    let policy = load("\u{feff}rule big when state.n > 1 {\r\n veto(\"a\"); }", "").unwrap();
+    assert_eq!(policy.decide(&json!({"n": 2})).unwrap().choice(), Some("b"));
+    let error = load("\noutput x = state.m;", "").unwrap_err();
+    assert_eq!(error.diagnostics()[0].location(), Some(("p/rules/deep/1.rhai", 2, 18)));
+    crate::support::assert_has(load("", "plugins: [mine]").unwrap_err(), "has no file system");
+}

@@ -151,8 +151,9 @@ fn killing_a_busy_server_loses_no_decision_that_it_gave() {
 }
 
 #[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
 fn replicas_share_a_session_and_a_rollback_and_outlast_their_database() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     let (project, url) = (project("rollback: {to: base.yaml}"), cluster.database());
     project.write("rules.rhai", format!("{RULES} alert bad when outcome.n < 0 {{ rollback(); }}"));
     project.write("base.yaml", "{format: 1, name: base, state: {}, options: [c]}");
@@ -191,4 +192,65 @@ fn replicas_share_a_session_and_a_rollback_and_outlast_their_database() {
     assert_eq!(replicas.each_ref().map(choice), ["c", "c"]);
     assert_has(replicas[0].get("/metrics").text, "outweigh_rolled_back{policy=\"test\"} 1");
     assert_eq!(replicas[1].get("/readyz").status, 200);
+}
+
+#[test]
+fn each_candidate_gets_its_own_sample_of_sessions_and_a_trial_from_release_0_1_keeps_its_own() {
+    let requests: Vec<Value> = (0..600).map(|at| json!({"state": {}, "session": at.to_string()})).collect();
+    let sample = |project: &Project| -> HashSet<usize> {
+        let server = project.serve("--store s.db --candidate next.yaml --share 20");
+        let answer = server.post("batch", json!({"requests": requests}));
+        (0..600).filter(|at| answer["decisions"][at]["arm"] == "candidate").collect()
+    };
+    let project = with_candidate("rule first { force(\"c\"); }");
+    let first = sample(&project);
+    assert_eq!(sample(&project), first);
+    let second = sample(project.write("next.rhai", "rule second { force(\"b\"); }"));
+    assert!(first.len() > 90 && (10..45).contains(&first.intersection(&second).count()));
+
+    // Release 0.1 stored no fact about a trial, and hashed only the policy's name and the session.
+    let store = rusqlite::Connection::open(project.path("s.db")).unwrap();
+    assert_eq!(store.execute("DELETE FROM facts WHERE name LIKE 'trial %'", []), Ok(2));
+    let released = |session: &usize| {
+        let digest = <sha2::Sha256 as sha2::Digest>::digest(format!("test{session}"));
+        u64::from_be_bytes(digest[..8].try_into().unwrap()) % 10_000 < 2000
+    };
+    for _restart in 0..2 {
+        assert_eq!(sample(&project), (0..600).filter(released).collect());
+    }
+}
+
+#[test]
+fn a_broken_edit_is_loaded_once_and_again_when_a_file_that_it_lacked_appears() {
+    let project = project("tests: [cases.yaml]");
+    let server = project.write("cases.yaml", "- {name: old, state: {}, expect: {choice: a}}").serve("");
+    let refusals = || server.log.lock().unwrap().matches("the last good policy serves").count();
+    project.write("policy.yaml", project.read("policy.yaml").replace("rules.rhai", "later/new.rhai"));
+    eventually(|| refusals() == 1);
+    // Several polls pass in this time, and each would log its attempt.
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    assert_eq!(refusals(), 1);
+    project.write("later/new.rhai", "rule always { force(\"c\"); }");
+    eventually(|| choice(&server) == "c");
+    project.write("cases.yaml", "- {name: new, state: {}, expect: {choice: c}}");
+    eventually(|| server.get("/v1/policies/test").json["examples"][0]["name"] == "new");
+}
+
+#[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
+fn a_server_starts_while_its_database_is_down_and_becomes_ready_when_it_is_up() {
+    let cluster = Cluster::new();
+    let url = cluster.database();
+    project("").run(&format!("serve policy.yaml --port 0 --store {url}x"), "").failed_with("does not exist");
+    cluster.stop();
+    let projects = [project(""), project("journal: {on_failure: warn}")];
+    let servers = projects.each_ref().map(|project| project.serve(&format!("--store {url}")));
+    let decide = |server: &Served| server.post_with("decide", &[], json!({"state": {}}));
+    assert_eq!(servers.each_ref().map(|server| server.get("/healthz").status), [200, 200]);
+    assert_eq!(servers.each_ref().map(|server| server.get("/readyz").status), [503, 503]);
+    assert_eq!(servers.each_ref().map(|server| decide(server).status), [503, 200]);
+    cluster.start();
+    for server in &servers {
+        eventually(|| server.get("/readyz").status == 200 && decide(server).json["id"].is_string());
+    }
 }

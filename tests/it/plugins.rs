@@ -106,8 +106,9 @@ fn eight_threads_share_one_plugin() {
 }
 
 #[test]
+#[cfg_attr(not(has_valgrind), ignore = "needs OUTWEIGH_VALGRIND")]
 fn valgrind_finds_no_leak_or_bad_access() {
-    let Some(valgrind) = outside("OUTWEIGH_VALGRIND", "valgrind") else { return };
+    let valgrind = outside("OUTWEIGH_VALGRIND", "valgrind");
     let project = example("plugins/example", "plugins/include");
     let flags = [
         "--error-exitcode=9",

@@ -31,8 +31,8 @@ fn free_port() -> u16 {
 }
 
 impl Cluster {
-    pub fn new() -> Option<Self> {
-        let programs = outside("OUTWEIGH_POSTGRES", "initdb")?.parent().unwrap().to_owned();
+    pub fn new() -> Self {
+        let programs = outside("OUTWEIGH_POSTGRES", "initdb").parent().unwrap().to_owned();
         let cluster =
             Self { programs, folder: tempfile::tempdir().unwrap(), port: free_port(), pooler: None };
         cluster.run(
@@ -40,14 +40,14 @@ impl Cluster {
             &["--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C"],
         );
         cluster.start();
-        Some(cluster)
+        cluster
     }
 
     /// Starts a server behind pgbouncer in transaction mode. Each database has this many sessions, which
     /// take transactions in turn.
-    pub fn pooled(sessions: usize) -> Option<Self> {
+    pub fn pooled(sessions: usize) -> Self {
         let (program, mut cluster, port) =
-            (outside("OUTWEIGH_PGBOUNCER", "pgbouncer")?, Self::new()?, free_port());
+            (outside("OUTWEIGH_PGBOUNCER", "pgbouncer"), Self::new(), free_port());
         let settings = format!(
             "[databases]\n* = host=127.0.0.1 port={} user=test\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
              listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n\
@@ -58,7 +58,7 @@ impl Cluster {
         let child = cluster.command(program, &["pgbouncer.ini"]).stderr(Stdio::null()).spawn().unwrap();
         cluster.pooler = Some((child, port));
         eventually(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
-        Some(cluster)
+        cluster
     }
 
     pub fn folder(&self) -> &Path {
@@ -137,8 +137,7 @@ pub fn database() -> Option<String> {
     CURRENT.with_borrow(|cluster| cluster.as_ref().map(|cluster| cluster.database()))
 }
 
-pub fn run_on(cluster: Option<Cluster>, test: fn()) {
-    let Some(cluster) = cluster else { return };
+pub fn run_on(cluster: Cluster, test: fn()) {
     CURRENT.set(Some(Rc::new(cluster)));
     let result = std::panic::catch_unwind(test);
     CURRENT.take();
@@ -150,6 +149,7 @@ macro_rules! also_on_postgres {
     ($($test:ident,)*) => {
         mod on_postgres {
             $(#[test]
+            #[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
             fn $test() {
                 $crate::postgres::run_on($crate::postgres::Cluster::new(), super::$test);
             })*
@@ -157,6 +157,7 @@ macro_rules! also_on_postgres {
 
         mod through_pgbouncer {
             $(#[test]
+            #[cfg_attr(not(all(has_postgres, has_pgbouncer)), ignore = "needs OUTWEIGH_POSTGRES and OUTWEIGH_PGBOUNCER")]
             fn $test() {
                 $crate::postgres::run_on($crate::postgres::Cluster::pooled(3), super::$test);
             })*
@@ -166,8 +167,9 @@ macro_rules! also_on_postgres {
 pub(crate) use also_on_postgres;
 
 #[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
 fn a_database_that_cannot_be_used_is_refused_without_showing_the_password() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     let (project, url) = (crate::support::Project::new("", ""), cluster.database());
     let refused = |command: &str, url: &str, cause: &str| {
         assert!(

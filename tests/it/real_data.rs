@@ -1,7 +1,6 @@
-//! Checks on data that isn't part of the project. Each says that it is skipped unless its folder is named:
+//! Checks on data that isn't part of the project. Each is ignored unless its folder is named:
 //! `OUTWEIGH_DATA` for real logs, and `OUTWEIGH_CASES` for an independent implementation's answers.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use outweigh::Loader;
@@ -9,13 +8,9 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, as_json, assert_near, repository};
 
-pub fn outside(variable: &str, file: &str) -> Option<PathBuf> {
-    let path = std::env::var_os(variable).map(|folder| PathBuf::from(folder).join(file));
-    if path.is_none() {
-        // Not through `eprintln!`, which the test runner hides.
-        std::io::stderr().write_all(format!("skipped: {file} needs {variable}\n").as_bytes()).unwrap();
-    }
-    path
+/// A file in the folder that a variable names. A test that calls this must be marked as ignored without it.
+pub fn outside(variable: &str, file: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} isn't set"))).join(file)
 }
 
 pub fn records(path: &PathBuf) -> Vec<Value> {
@@ -26,18 +21,16 @@ pub fn records(path: &PathBuf) -> Vec<Value> {
 }
 
 #[test]
+#[cfg_attr(not(all(has_cases, has_data)), ignore = "needs OUTWEIGH_CASES and OUTWEIGH_DATA")]
 fn both_versions_match_the_independent_cases_in_both_tiers() {
-    let Some(cases) = outside("OUTWEIGH_CASES", "math-level.jsonl").map(|path| records(&path)) else {
-        return;
-    };
+    let cases = records(&outside("OUTWEIGH_CASES", "math-level.jsonl"));
     let settings = outside("OUTWEIGH_DATA", "controller/settings-v2.yaml");
     let mut compared = 0;
     for (version, key) in [("math-level", "expect"), ("math-level-v1", "expect_v1")] {
         for profile in ["research", "production", "cheap"] {
             let loader = || Loader::new(repository(&format!("config/{version}.yaml"))).profile(profile);
-            let loaders = [loader(), loader().interpret(true)]
-                .into_iter()
-                .chain(settings.iter().map(|it| loader().params_file(it)));
+            let loaders =
+                [loader(), loader().interpret(true)].into_iter().chain([loader().params_file(&settings)]);
             for policy in loaders.map(|loader| loader.load().unwrap()) {
                 for case in cases.iter().filter(|case| case["profile"] == profile) {
                     let (decision, expected) = (as_json(policy.decide(&case["state"])), &case[key]);
@@ -63,14 +56,10 @@ fn both_versions_match_the_independent_cases_in_both_tiers() {
 }
 
 #[test]
+#[cfg_attr(not(all(has_cases, has_data)), ignore = "needs OUTWEIGH_CASES and OUTWEIGH_DATA")]
 fn the_controllers_first_settings_file_takes_effect_in_each_of_its_profiles() {
-    let (Some(settings), Some(cases)) = (
-        outside("OUTWEIGH_DATA", "controller/settings-v1.yaml"),
-        outside("OUTWEIGH_CASES", "math-level.jsonl"),
-    ) else {
-        return;
-    };
-    let cases = records(&cases);
+    let settings = outside("OUTWEIGH_DATA", "controller/settings-v1.yaml");
+    let cases = records(&outside("OUTWEIGH_CASES", "math-level.jsonl"));
     // The file's thresholds, where they differ from the shipped ones, under the shipped names.
     let equivalents = [
         ("math-level", json!({"level_selection": {"memory_thresholds": {"l2_min": 50, "l3_min": 500}}})),
@@ -100,8 +89,9 @@ fn the_controllers_first_settings_file_takes_effect_in_each_of_its_profiles() {
 }
 
 #[test]
+#[cfg_attr(not(has_data), ignore = "needs OUTWEIGH_DATA")]
 fn version_1_repeats_a_real_controllers_log() {
-    let Some(log) = outside("OUTWEIGH_DATA", "controller/decisions.jsonl") else { return };
+    let log = outside("OUTWEIGH_DATA", "controller/decisions.jsonl");
     let decide = |version: &str, profile: &str| {
         let mut command =
             Project::empty().command(&format!("decide --pointer /features --profile {profile}"));

@@ -53,8 +53,9 @@ fn the_first_releases_policy_store_and_caller_still_work() {
 }
 
 #[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
 fn so_does_its_database() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     let (project, url) = (copy(), cluster.database());
     cluster.sql(&url, &project.read("store.sql"));
     opens_whole(&project, &url);

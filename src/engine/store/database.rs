@@ -91,6 +91,7 @@ impl Database {
         self.open(false)
     }
 
+    #[cfg_attr(not(feature = "store"), expect(unused_variables, reason = "a store in memory always exists"))]
     fn open(&self, may_create: bool) -> Stored<Box<dyn Store>> {
         match &self.location {
             #[cfg(not(feature = "store"))]

@@ -157,7 +157,7 @@ async fn drive(settings: &Settings, opened: &mpsc::Sender<Linked<Client>>, dropp
 
 /// Tries each server in each of its TLS modes. The error lists the distinct causes.
 async fn connect(settings: &Settings) -> Linked<(Client, impl Future + use<>)> {
-    let (tls, mut causes) = (settings.tls.connector()?, Vec::new());
+    let (tls, mut causes, mut is_down) = (settings.tls.connector()?, Vec::new(), false);
     for server in settings.servers() {
         for mode in server.modes {
             let mut config = server.config.clone();
@@ -165,19 +165,46 @@ async fn connect(settings: &Settings) -> Linked<(Client, impl Future + use<>)> {
                 Ok(Ok(connected)) => return Ok(connected),
                 Ok(Err(error)) => {
                     causes.push(describe(&error));
+                    is_down |= means_down(&error);
                     if error.code() == Some(&SqlState::INVALID_PASSWORD) {
                         break;
                     }
                 }
                 Err(_) => {
                     causes.push(silence(settings.timeout).to_string());
+                    is_down = true;
                     break;
                 }
             }
         }
     }
     causes.dedup();
-    Err(causes.join("; then ").into())
+    Err(Box::new(ConnectError { is_down, causes: causes.join("; then ") }))
+}
+
+#[derive(Debug)]
+pub(super) struct ConnectError {
+    /// A server couldn't be reached or wasn't ready, so a later attempt may succeed.
+    pub is_down: bool,
+    causes: String,
+}
+
+impl std::fmt::Display for ConnectError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.causes)
+    }
+}
+
+impl Error for ConnectError {}
+
+fn means_down(error: &tokio_postgres::Error) -> bool {
+    // These classes are a failed connection, a lack of resources, and starting up or shutting down.
+    let is_passing = |code: &SqlState| ["08", "53", "57"].iter().any(|class| code.code().starts_with(class));
+    // TLS reports a certificate that it refuses as invalid data.
+    let io_error = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
+    error.is_closed()
+        || error.code().is_some_and(is_passing)
+        || io_error.is_some_and(|error| error.kind() != std::io::ErrorKind::InvalidData)
 }
 
 /// Returns the server's own message if there is one, or else the chain of causes.

@@ -7,13 +7,10 @@ mod settings;
 mod tls;
 mod url;
 
-use std::error::Error;
-
 use sha2::{Digest, Sha256};
-use tokio_postgres::error::DbError;
 use tokio_postgres::types::FromSqlOwned;
 
-use self::link::{Link, Linked, Parameter, Write, describe};
+use self::link::{ConnectError, Link, Linked, Parameter, Write, describe};
 use self::settings::Settings;
 use super::interface::{NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new};
 use crate::diagnostic::hex;
@@ -71,17 +68,9 @@ pub(super) fn check(url: &str) -> Stored {
     settings.tls.connector().map_err(|cause| failure(&settings.name, cause))?;
     match Link::open(&settings) {
         Ok(link) => Postgres::over(settings, Some(link), true).map(drop),
-        Err(error) if is_refusal(&*error) => Err(failure(&settings.name, describe(&*error))),
-        Err(_) => Ok(()),
+        Err(error) if error.downcast_ref().is_some_and(|it: &ConnectError| it.is_down) => Ok(()),
+        Err(error) => Err(failure(&settings.name, describe(&*error))),
     }
-}
-
-/// Whether the server answered and refused the user or the database, which waiting wouldn't mend.
-fn is_refusal(error: &(dyn Error + 'static)) -> bool {
-    let mut causes = std::iter::successors(Some(error), |error| (*error).source());
-    let code = causes.find_map(|cause| cause.downcast_ref::<DbError>()).map_or("", |it| it.code().code());
-    // These are the classes of invalid authorization and of an invalid database name.
-    code.starts_with("28") || code.starts_with("3D")
 }
 
 impl Postgres {
