@@ -4,11 +4,11 @@ mod plugin;
 
 pub use plugin::*;
 
-/// Makes a `cdylib` into the plugin that a function gives: `export!(plugin);`.
+/// Exports the plugin that a function returns as the entry point of a `cdylib`: `export!(plugin);`.
 #[macro_export]
 macro_rules! export {
     ($plugin:expr) => {
-        // The host finds the plugin by this name, and nothing else in the library has it.
+        // The host looks up this symbol, so nothing else in the library may use the name.
         #[unsafe(no_mangle)]
         extern "C" fn outweigh_plugin() -> *const $crate::abi::Plugin {
             static EXPORTED: std::sync::OnceLock<Option<$crate::Exported>> = std::sync::OnceLock::new();

@@ -1,4 +1,4 @@
-//! Makes checked declarations runnable, on one tier or the other, as the pipeline's extensions.
+//! Turns checked declarations into the pipeline's extensions, by compiling or interpreting each one.
 
 use std::any::Any;
 use std::collections::HashSet;
@@ -21,21 +21,22 @@ use crate::data::schema::Type;
 use crate::data::value::{Arena, Constants, EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::Diagnostic;
 
-/// With up to this many listed options, per-option code is compiled for each, with its fields folded in.
+/// Up to this many listed options, per-option code is compiled once for each, with its fields as constants.
 const MOST_SPECIALISED: usize = 16;
 
+/// The parts of a loaded program that code generation needs.
 #[derive(Clone)]
 pub(super) struct Backend {
     pub module: Arc<Module>,
     pub inputs: Arc<Inputs>,
     pub option_table: Arc<OptionTable>,
-    /// The compiled features that are true or false: each one's index, and its body before folding.
+    /// The compiled boolean features, each as its declaration index and its body before folding.
     pub flags: Arc<Vec<(usize, Node)>>,
     pub layout: Layout,
     pub interprets_all: bool,
 }
 
-/// Where a build puts what it makes along the way.
+/// The outputs that code generation adds to: constants, diagnostics, and the comparisons it finds.
 pub(super) struct Build<'a> {
     pub constants: &'a mut Arc<Constants>,
     pub mistakes: &'a mut Vec<Diagnostic>,
@@ -51,6 +52,7 @@ impl Build<'_> {
 }
 
 impl Backend {
+    /// Creates a back end that can only evaluate `const` declarations, for use during type checking.
     pub fn for_constants(module: &Arc<Module>, inputs: &Inputs, interprets_all: bool) -> Self {
         let (module, inputs) = (Arc::clone(module), Arc::new(inputs.clone()));
         Self {
@@ -63,7 +65,7 @@ impl Backend {
         }
     }
 
-    /// Runs a `const` now, and makes its value a constant.
+    /// Evaluates a `const` declaration, and copies its value into `constants`.
     pub fn evaluate(&self, checked: &Checked, constants: &mut Arc<Constants>) -> Result<Value, Diagnostic> {
         let mut mistakes = Vec::new();
         let formula =
@@ -133,7 +135,7 @@ impl Backend {
         })
     }
 
-    /// From the outlines of a rule's variants, of which the general one is last.
+    /// Merges the outlines of a rule's variants into one. The general variant's outline must be last.
     fn whole_outline(&self, checked: &Checked, mut outlines: Vec<Vec<Row>>) -> Vec<Row> {
         let general = outlines.pop().unwrap_or_else(|| vec![Row::default()]);
         if !checked.is_per_option() {
@@ -156,7 +158,7 @@ impl Backend {
         general.first().map(|first| Row { tests: shared(first), plain: None }).into_iter().collect()
     }
 
-    /// What `make` gives for any option, and for each listed one where that is worth it.
+    /// Calls `make` for each listed option if specialising is worthwhile, then with `None` for the general case.
     fn variants<T>(&self, checked: &Checked, mut make: impl FnMut(Option<Value>) -> T) -> Variants<T> {
         let listed = self.option_table.listed.as_slice();
         let specialises =
@@ -200,7 +202,7 @@ impl Backend {
         self.interprets_all || checked.foreign.is_some()
     }
 
-    /// Code for a condition or a body. If it must give certain kinds, another is a fault.
+    /// Builds the code for a condition or a body. The code fails if its result is not one of the kinds in `gives`.
     fn code<T: Repr>(
         &self,
         checked: &Checked,
@@ -209,7 +211,7 @@ impl Backend {
         option: Option<Value>,
         build: &mut Build<'_>,
     ) -> Code<T> {
-        // Folding also readies patterns and zones, which the interpreter needs as much.
+        // Folding also compiles regular expressions and loads time zones, so interpreted code needs it too.
         let folded = build.fold(node, option);
         let untested = if self.interprets(checked) {
             self.interpreted(expr)
@@ -239,12 +241,13 @@ impl Backend {
     }
 }
 
+/// A body, and the condition under which it runs.
 struct Guarded<T> {
     condition: Code<bool>,
     body: Code<T>,
 }
 
-/// Gives 1 if the condition held, and 0 if not.
+/// The tape returns 1 if the condition held, and 0 if not.
 impl From<Guarded<()>> for Tape {
     fn from(Guarded { condition, body }: Guarded<()>) -> Self {
         Self::calling(Code::new(
@@ -253,6 +256,7 @@ impl From<Guarded<()>> for Tape {
     }
 }
 
+/// Code for any option, and optionally a specialised copy for each listed option.
 struct Variants<T> {
     general: T,
     by_option: Vec<T>,
@@ -300,7 +304,7 @@ impl Formula for Variants<Tape> {
     }
 }
 
-/// A formula that is true or false.
+/// A boolean formula, whose tape returns 0 or 1.
 struct Flag(Variants<Tape>);
 
 impl Formula for Flag {
@@ -313,7 +317,7 @@ impl Formula for Flag {
     }
 }
 
-/// Puts the features that are nothing but steps on one tape.
+/// Joins into one tape the features that call no closures and read only other such features.
 pub(super) fn join_features(extensions: &mut Extensions) {
     let (mut joined, mut names) = (Tape::default(), HashSet::new());
     for (position, (slot, feature)) in extensions.features.iter().enumerate() {
@@ -334,7 +338,7 @@ pub(super) fn join_features(extensions: &mut Extensions) {
 struct ScriptRule {
     variants: Variants<Tape>,
     outline: Vec<Row>,
-    /// The condition before folding, in which each part that the user wrote can still be found.
+    /// The condition before folding, which still has a node for each subexpression in the source.
     condition: Option<Node>,
     backend: Backend,
     index: usize,
@@ -342,6 +346,7 @@ struct ScriptRule {
 }
 
 impl ScriptRule {
+    /// Evaluates one subexpression for a trace. Returns `None` if it fails.
     fn value_of(&self, part: &Expr, frame: &mut Frame<'_>) -> Option<Value> {
         let flags = &self.backend.flags;
         let code = if self.is_foreign {
@@ -372,7 +377,7 @@ impl Rule for ScriptRule {
         let names_params = declaration.stage == Stage::Require;
         let condition =
             if declaration.stage.asserts() { &declaration.body } else { declaration.condition.as_ref()? };
-        // The account works in a copy of the arena, so that the decision pays nothing for it.
+        // Tracing uses a copy of the arena, so it doesn't count against the decision's limits.
         let mut arena = frame.heaps.arena.clone();
         let heaps = Heaps { constants: frame.heaps.constants, lent: frame.heaps.lent, arena: &mut arena };
         let mut copy = Frame { option: frame.option, ..Frame::new(heaps, frame.slots, frame.eval) };

@@ -5,7 +5,7 @@ use crate::data::value::{EvalError, Heaps, Kinds, Value};
 
 const CONTAINERS: Kinds = Kinds::ARRAY.or(Kinds::MAP).or(Kinds::TEXT);
 
-/// A position from the start, or from the end if negative.
+/// Resolves an index, which counts from the end if negative. Returns `None` if it is out of range.
 pub(super) fn position(index: i64, len: usize) -> Option<usize> {
     let from_start = if index < 0 { index.checked_add(len as i64)? } else { index };
     usize::try_from(from_start).ok().filter(|position| *position < len)
@@ -22,7 +22,7 @@ pub(super) fn len(heaps: &Heaps<'_>, value: Value) -> Result<usize, EvalError> {
     })
 }
 
-/// `base[key]` and `base.key`. Through a missing value, it is missing too.
+/// Evaluates `base[key]` or `base.key`. If `base` is missing, so is the result, or it is `()` if `optional`.
 #[inline]
 pub(super) fn access(heaps: &mut Heaps<'_>, base: Value, key: Value, optional: bool) -> Outcome {
     match (base, key) {
@@ -73,7 +73,8 @@ pub(super) fn slice(heaps: &Heaps<'_>, text: Value, from: Value, to: Value, incl
     Ok(substring(heaps, text, &whole[byte(start)..byte(end)]))
 }
 
-/// `container` with `value` at the end of `keys`. If `owned`, nothing else refers to it, and it may change.
+/// Returns `container` with `value` stored at the path `keys`. If `owned`, nothing else refers to the
+/// container, so it may be changed in place.
 pub(super) fn store(
     heaps: &mut Heaps<'_>,
     container: Value,
@@ -120,7 +121,8 @@ pub(super) fn store(
     Ok(if let Value::Map(_) = container { heaps.map(keys, items)? } else { heaps.array(items)? })
 }
 
-/// Each operand comes with its position, since `in` and `contains` take them in opposite orders.
+/// Each operand is paired with its position for error messages, since `in` and `contains` take them in
+/// opposite orders.
 pub(super) fn contains(
     heaps: &Heaps<'_>,
     container: (usize, Value),
@@ -146,7 +148,8 @@ pub(super) fn index_of(heaps: &Heaps<'_>, array: Value, item: Value) -> Result<O
     Ok(None)
 }
 
-/// An array and another or one more item, or two maps, of which the second's values win.
+/// Implements `+` for collections: appends an array or one item to an array, or merges two maps, preferring
+/// the values of `right`.
 pub(super) fn add(heaps: &mut Heaps<'_>, left: Value, right: Value) -> Outcome {
     EvalError::unless(1, Kinds::ANY, right)?;
     let count = heaps.walk(right)?.len();
@@ -173,7 +176,7 @@ pub(super) fn characters(heaps: &mut Heaps<'_>, text: Value) -> Outcome {
     pieces(heaps, text, |text, piece| text.split_inclusive(|_| true).for_each(piece))
 }
 
-/// The array of the parts of `text` that `cut` hands to its callback. They share the text's bytes.
+/// Returns an array of the substrings that `cut` passes to its callback. They share the bytes of `text`.
 pub(super) fn pieces(
     heaps: &mut Heaps<'_>,
     text: Value,
@@ -185,7 +188,7 @@ pub(super) fn pieces(
     })
 }
 
-/// As [`pieces`], for a cut that needs other values too.
+/// Like [`pieces`], but `cut` can read other values and can fail.
 pub(super) fn pieces_with(
     heaps: &mut Heaps<'_>,
     text: Value,
@@ -200,7 +203,7 @@ pub(super) fn pieces_with(
     Ok(heaps.array(parts)?)
 }
 
-/// The value for `part`, which is a slice of the text that `whole` holds.
+/// Converts `part`, which must be a subslice of the text in `whole`, to a value without copying it.
 pub(super) fn substring(heaps: &Heaps<'_>, whole: Value, part: &str) -> Value {
     let view = heaps.view();
     let start = part.as_ptr().addr().wrapping_sub(view.text(whole).as_ptr().addr());

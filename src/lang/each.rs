@@ -1,4 +1,4 @@
-//! The array methods that take a closure. A tier runs the closure; what to make of its results is here.
+//! The array methods that take a closure. A back end calls the closure, and this module combines the results.
 
 use std::cmp::Ordering;
 use std::ops::ControlFlow;
@@ -33,7 +33,7 @@ impl Each {
         ("reduce", Self::Reduce),
     ];
 
-    /// What the closure must give.
+    /// The kinds of value that the closure may return.
     pub fn needs(self) -> Kinds {
         match self {
             Self::Map | Self::Reduce => Kinds::ANY,
@@ -59,12 +59,12 @@ impl Each {
     }
 }
 
-/// One pass over an array, part of the way through.
+/// The state of one such method while it iterates over an array.
 pub(super) struct Pass {
     each: Each,
     array: Value,
     gathered: Vec<Value>,
-    /// The answer so far; for `reduce`, the accumulator.
+    /// The result so far. For `reduce`, this is the accumulator.
     answer: Value,
 }
 
@@ -80,13 +80,13 @@ impl Pass {
         Ok(Self { each, array, gathered: heaps.list(), answer })
     }
 
-    /// What the closure is called with, of which it may take only the first few.
+    /// Returns the closure's arguments for one item. The closure may ignore the last, which is the index.
     #[inline]
     pub fn arguments(&self, position: usize, item: Value) -> impl Iterator<Item = Value> + use<> {
         [self.answer, item, Value::count(position)].into_iter().skip(2 - self.each.arity())
     }
 
-    /// Takes the closure's result for one item, and says whether the answer is now known.
+    /// Records the closure's result for one item. Returns `Break` if the remaining items can't change the result.
     #[inline]
     pub fn take(
         &mut self,
@@ -128,7 +128,7 @@ impl Pass {
     }
 }
 
-/// The array in the order of `keys`, which has one for each item. Equal keys keep their order.
+/// Sorts `array` by `keys`, which has one key for each item. The sort is stable.
 pub(super) fn sort_by_keys(heaps: &mut Heaps<'_>, array: Value, keys: Value) -> Outcome {
     let (mut order, keys) = (heaps.list(), heaps.sort_keys(keys)?);
     let (view, keys) = (heaps.view(), heaps.walk(keys)?);
@@ -139,7 +139,7 @@ pub(super) fn sort_by_keys(heaps: &mut Heaps<'_>, array: Value, keys: Value) -> 
     heaps.charge(keys.len() * keys.len().max(1).ilog2() as usize)?;
     let position = |entry: &Value| if let Value::Int(position) = entry { *position as usize } else { 0 };
     order.extend((0..keys.len()).map(Value::count));
-    // The position breaks ties, so the sort that doesn't allocate is stable too.
+    // Breaking ties by position makes the unstable sort, which doesn't allocate, stable.
     order.sort_unstable_by(|left, right| {
         let (first, second) = (keys[position(left)], keys[position(right)]);
         let by_key = first.compare_numbers(second).unwrap_or_else(|| view.text(first).cmp(view.text(second)));

@@ -1,4 +1,4 @@
-//! Computes at load what doesn't depend on the state: params, and the fields of a known option.
+//! Constant folding: evaluates at load the expressions that depend only on params or on a known option.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,19 +10,19 @@ use crate::data::schema::Type;
 use crate::data::value::{Arena, Constants, Heaps, Value};
 use crate::diagnostic::Diagnostic;
 
-/// A larger result is left to be computed when it is needed, so that a script can't bloat its policy.
+/// Larger results are not folded, so that a script can't make its loaded policy huge.
 const LARGEST_RESULT: usize = 1 << 14;
 
 pub(super) struct Folder<'a> {
     constants: &'a mut Arc<Constants>,
     arena: Arena,
-    /// The record of the option that the code is being made for.
+    /// The record of the option that the code is specialised for, if any.
     option: Option<Value>,
     /// How often each local is assigned to.
     writes: HashMap<usize, usize>,
-    /// Locals that are only another name for an input.
+    /// The locals that are assigned once, directly from an input.
     aliases: HashMap<usize, Input>,
-    /// Constant arguments that their function can't use, such as a bad pattern.
+    /// Errors in constant arguments, such as an invalid regular expression.
     mistakes: &'a mut Vec<Diagnostic>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Folder<'a> {
         if folded.args.len() == 1 { folded.args.remove(0) } else { folded }
     }
 
-    /// The input that a node comes down to, if its value needs no computing.
+    /// Returns the constant or other input that `node` reduces to, if there is one.
     fn known(&mut self, node: &Node) -> Option<Input> {
         let value = match (&node.op, node.args.as_slice()) {
             (Op::Read(Input::Option), _) => self.option?,
@@ -86,7 +86,8 @@ impl<'a> Folder<'a> {
         Some(Input::Constant(value))
     }
 
-    /// `None` for a fault, which is left to happen if the code is ever reached.
+    /// Returns `None` if the result is too large or the operation fails. An error is then raised at run time,
+    /// if the code is reached.
     fn apply(&mut self, primitive: Primitive, operands: &[Value]) -> Option<Value> {
         self.arena.empty();
         let mut heaps = Heaps { constants: self.constants, lent: &[], arena: &mut self.arena };

@@ -1,4 +1,4 @@
-//! Finds counts of history that are compared with more than their view can hold.
+//! Reports comparisons of a history count with a limit that the bounded view can never reach.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,10 +14,10 @@ use super::{Environment, Inputs};
 use crate::data::value::{Constants, Value};
 use crate::diagnostic::Diagnostic;
 
-/// The data of this many listed options is tried, as in `count >= option.cap`.
+/// How many listed options are substituted into a per-option comparison, such as `count >= option.cap`.
 const MOST_OPTIONS: usize = 16;
 
-/// `checked` must have each feature before its readers.
+/// In `checked`, each feature must come before the declarations that read it.
 pub(super) fn check(
     checked: &[Checked],
     (module, inputs): (&Module, &Inputs),
@@ -27,7 +27,7 @@ pub(super) fn check(
     let mut search = Search { env, features: Vec::new(), locals: HashMap::new(), found: Vec::new() };
     for declaration in checked.iter().filter(|it| it.is_sound && it.reads.touch(&["history"])) {
         let written = &module.declarations[declaration.index];
-        // An invariant may well state that history stays within its bound.
+        // An invariant may deliberately assert that history stays within its bound.
         if written.stage == Stage::Invariant {
             continue;
         }
@@ -49,7 +49,7 @@ pub(super) fn check(
 
 struct Search<'a> {
     env: &'a Environment<'a>,
-    /// The features and locals that a view's bound limits, each with the position of that view.
+    /// The features whose value is limited by a view's bound, each with the index of that view.
     features: Vec<(Input, usize)>,
     locals: HashMap<usize, usize>,
     found: Vec<Diagnostic>,
@@ -72,7 +72,7 @@ impl Search<'_> {
         self.limiting_view(root)
     }
 
-    /// The view whose bound limits this array's length, or this count.
+    /// Returns the index of the view whose bound limits `node`, which is an array or a count.
     fn limiting_view(&self, node: &Node) -> Option<usize> {
         match (&node.op, node.args.as_slice()) {
             (Op::Read(Input::History(view)), _) => Some(*view),
@@ -98,7 +98,7 @@ impl Search<'_> {
         }
     }
 
-    /// `must_exceed` says that the comparison changes its result only once the count is over the limit.
+    /// `must_exceed` means that the comparison's result changes only when the count is greater than the limit.
     fn compare(&mut self, comparison: &Node, count: &Node, limit: &Node, must_exceed: bool) {
         let (Some(view), Some(limit)) = (self.limiting_view(count), constant(limit)) else { return };
         let (name, bound) = &self.env.views[view];

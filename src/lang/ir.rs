@@ -1,4 +1,4 @@
-//! The typed intermediate form: what the checker makes of a declaration, with its functions inlined.
+//! The typed intermediate representation (IR): a declaration after checking, with its functions inlined.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,24 +19,24 @@ pub(super) struct Node {
     pub span: Span,
 }
 
-/// Each comment gives the node's `args`. Locals are numbered within their declaration.
+/// The operation of a [`Node`]. Locals are numbered within their declaration.
 #[derive(Clone, Debug)]
 pub(super) enum Op {
     Read(Input),
     Local(usize),
-    /// The value.
+    /// Assigns to a local. Args: the value.
     Set(usize),
-    /// The keys, then the value.
+    /// Assigns to a part of a local. Args: the keys, then the value.
     Store(usize, Arc<Site>),
-    /// A record with a fixed layout, of which this takes the field at a position.
+    /// Reads the field at this position. Args: a record with a fixed layout.
     Field(usize),
-    /// The operands.
+    /// Args: the operands.
     Apply(Primitive, Arc<Site>),
-    /// The arguments.
+    /// Args: the effect's arguments.
     Effect(Effect, Arc<Site>),
-    /// The inputs.
+    /// Calls native code. Args: its inputs.
     Native(Callback, Arc<Site>),
-    /// The array, the initial value, the closure's body.
+    /// An array method that takes a closure. Args: the array, the initial value, the closure's body.
     Each {
         each: Each,
         parameters: Vec<usize>,
@@ -44,32 +44,32 @@ pub(super) enum Op {
     },
     And,
     Or,
-    /// The value, the fallback.
+    /// `??`. Args: the value, the fallback.
     Coalesce,
-    /// A condition and a result for each arm, then the result otherwise.
+    /// Args: a condition and a result for each arm, then the `else` result.
     If,
     Block,
-    /// The body.
+    /// Args: the body.
     Loop,
-    /// The array, the body.
+    /// A loop over an array. Args: the array, the body.
     For {
         item: usize,
         index: usize,
     },
-    /// The two ends of the range, the body.
+    /// A loop over a range. Args: the two ends, the body.
     Count {
         item: usize,
         index: usize,
         inclusive: bool,
     },
-    /// The value.
+    /// Args: the loop's value.
     Break,
     Continue,
-    /// The value.
+    /// Args: the returned value.
     Return,
-    /// The body of a function or closure, where a `return` lands.
+    /// The target of a `return`. Args: the body of a function or closure.
     Body,
-    /// Rhai that only the interpreter runs, or a mistake. The args are the parts that were checked.
+    /// Code that only the interpreter can run, or that has an error. Args: the parts that were checked.
     Foreign,
 }
 
@@ -86,7 +86,7 @@ impl Node {
         Self::constant(Value::Unit, Type::Unit, span)
     }
 
-    /// What stands for a mistake that has been reported.
+    /// A placeholder for an expression whose error has been reported.
     pub fn invalid(span: &Span) -> Self {
         Self::new(Op::Foreign, Vec::new(), Type::Never, span)
     }
@@ -95,13 +95,14 @@ impl Node {
         if let Op::Read(Input::Constant(value)) = self.op { Some(value) } else { None }
     }
 
-    /// Visits this node and all within it, outermost first.
+    /// Visits this node and its descendants in pre-order.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         self.args.iter().for_each(|arg| arg.walk(visit));
     }
 
-    /// How often each local is assigned to within this node; over 1 if a loop or a store does it.
+    /// Counts the assignments to each local within this node. A loop variable, a closure parameter or an
+    /// assignment to a part counts as two.
     pub fn writes(&self) -> HashMap<usize, usize> {
         let mut writes = HashMap::new();
         self.walk(&mut |node| {
@@ -121,7 +122,7 @@ impl Node {
         1 + self.args.iter().map(Self::size).sum::<usize>()
     }
 
-    /// The nodes whose value can become this one's.
+    /// Returns the nodes that can supply this node's value, such as the branches of an `if`.
     pub fn results(&self) -> Vec<&Self> {
         match (&self.op, self.args.split_last()) {
             (Op::Block, Some((last, _))) if self.ty != Type::Never => last.results(),
@@ -135,7 +136,7 @@ impl Node {
         }
     }
 
-    /// The values of the `return`s that leave this node.
+    /// Returns the operands of the `return`s that exit this node.
     pub fn returned(&self) -> Vec<&Self> {
         match self.op {
             Op::Body => Vec::new(),

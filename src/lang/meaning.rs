@@ -1,4 +1,4 @@
-//! Which operation a piece of syntax stands for. It needs no types, so both tiers ask here.
+//! Resolves syntax to operations. This needs no types, so the checker and the interpreter share it.
 
 use super::builtins;
 use super::builtins::Builtin;
@@ -8,14 +8,15 @@ use super::primitive::{Binary, Primitive, Site};
 use super::runtime::Effect;
 use super::syntax::{Expr, Kind, Module, Name, Style};
 
+/// The target of a call.
 pub(super) enum Callee {
-    /// One of the policy's own. It wins over a built-in, so that a new built-in breaks no policy.
+    /// A function of the policy. It shadows a built-in, so that adding a built-in breaks no policy.
     Function(usize),
     Native(Callback),
     Each(Each),
     Builtin(&'static Builtin),
     Effect(Effect),
-    /// One of Rhai's own, a method that uses `this`, or a mistake.
+    /// A function of Rhai's library, a policy's function called as a method, or an unknown name.
     Foreign,
 }
 
@@ -43,7 +44,7 @@ pub(super) fn callee(module: &Module, name: &Name, arguments: &[Expr], style: St
     }
 }
 
-/// The primitive that an expression applies, if it is no more than that, and its operands.
+/// Returns the primitive and its operands, if the expression just applies a primitive.
 pub(super) fn primitive<'a>(module: &Module, expr: &'a Expr) -> Option<(Primitive, Vec<&'a Expr>)> {
     let primitive = match &expr.kind {
         Kind::Binary(Binary::In, value, range) if let Kind::Range { from, to, inclusive } = &range.kind => {
@@ -68,7 +69,8 @@ pub(super) fn primitive<'a>(module: &Module, expr: &'a Expr) -> Option<(Primitiv
     Some((primitive, expr.children()))
 }
 
-/// An effect's operands. A reason's are the parts of its text, which is put together only on demand.
+/// Returns an effect's operands. A template passed as a reason is split into its parts, so that its text is
+/// built only on demand.
 pub(super) fn effect_operands(effect: Effect, arguments: &[Expr]) -> Vec<&Expr> {
     match arguments {
         [only @ Expr { kind: Kind::Template(_), .. }] if effect.is_remark() => only.children(),
@@ -80,7 +82,7 @@ pub(super) fn site(expr: &Expr, operands: &[&Expr]) -> Site {
     Site::new(&expr.span, operands.iter().map(|operand| &operand.span))
 }
 
-/// The function that a value such as `double` or `Fn("double")` points to.
+/// Returns the function name in an expression such as `double` or `Fn("double")`.
 pub(super) fn function_pointer(expr: &Expr) -> Option<&str> {
     match &expr.kind {
         Kind::Name(name) => Some(name),

@@ -1,4 +1,4 @@
-//! Rule files: parsed, checked, folded, and compiled or interpreted.
+//! The rule language: rule files are parsed, checked, folded, and then compiled or interpreted.
 //!
 //! ```text
 //! source -> syntax -> check -> ir -> fold -> compile      a tape and closures
@@ -44,10 +44,11 @@ pub(crate) struct Environment<'a> {
     /// The id and the data of each listed option.
     pub listed: &'a [(String, Value)],
     pub option_data: Type,
-    /// Outputs may run for an `on_error` choice, which has no confidence.
+    /// Whether the policy has an `on_error` choice. Outputs may then run without a confidence.
     pub has_fallback: bool,
-    /// The name and the bound of each view under `history`, and the type of the states in them.
+    /// The name and the bound of each view under `history`.
     pub views: Vec<(String, usize)>,
+    /// The type of the states in history.
     pub past_state: Type,
     pub outcome: Type,
     pub observation: Option<Type>,
@@ -59,7 +60,7 @@ pub(crate) struct Environment<'a> {
 }
 
 impl Environment<'_> {
-    /// How many of the state's fields have slots of their own.
+    /// The number of state fields that have their own slots, which is 0 unless the state has a fixed layout.
     pub fn state_fields(&self) -> usize {
         if let Type::Object(state) = self.state
             && state.fixed
@@ -71,21 +72,23 @@ impl Environment<'_> {
     }
 }
 
+/// A policy's rule files, ready to run.
 pub(crate) struct Program {
     pub extensions: Extensions,
     pub option_table: Arc<OptionTable>,
     pub slots: usize,
-    /// What any declaration reads.
+    /// Every path that any declaration reads.
     pub reads: Reads,
-    /// One for each declaration that runs in a decision, judges one or acts on a graph.
+    /// One entry for each declaration, except rewards, measures and alerts.
     pub thresholds: Vec<Thresholds>,
     /// Warnings, and a note for each declaration that had to be interpreted.
     pub remarks: Vec<Diagnostic>,
 }
 
-/// What each name that scripts start from stands for, such as `state` or `features.long`.
+/// Maps each global name, such as `state` or `features.long`, to where its value is found.
 type Inputs = HashMap<String, Input>;
 
+/// Parses, checks and compiles a policy's rule files. The error lists every problem that was found.
 pub(crate) fn load(
     sources: &[Arc<Source>],
     env: &Environment<'_>,
@@ -145,7 +148,7 @@ pub(crate) fn load(
     })
 }
 
-/// Every pass here recurses over a tree of bounded depth, but the bound is too deep for a small stack.
+/// Runs `work` with a large stack. The passes recurse over trees whose depth limit is too high for a small one.
 fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     const NEEDED: usize = if cfg!(debug_assertions) { 64 << 20 } else { 6 << 20 };
     stacker::maybe_grow(NEEDED, 4 * NEEDED, work)
@@ -185,6 +188,7 @@ fn option_table(
     Ok(option_table)
 }
 
+/// Builds a declaration's code, and adds it to the list for its stage.
 fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensions: &mut Extensions) {
     let declaration = &backend.module.declarations[checked.index];
     let info = DeclarationInfo {

@@ -1,4 +1,4 @@
-//! Writes a declaration around each native extension: `scorer brevity { native(option.question) }`.
+//! Wraps each native extension in a generated declaration: `scorer brevity { native(option.question) }`.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ pub(super) struct Callback {
 }
 
 impl Module {
-    /// The callback that a name stands for: a plugin's function, or the extension that its source was written for.
+    /// Resolves a name to a plugin's function or, inside a generated declaration, to the extension that it wraps.
     pub fn callback(&self, name: &Name) -> Option<Callback> {
         let is_meant = |(native, source): &&(Arc<Native>, Option<Arc<Source>>)| match source {
             Some(source) => {
@@ -26,7 +26,7 @@ impl Module {
             }
             None => native.name == name.text,
         };
-        // A function that happens to have one of our two names must not capture them.
+        // A plugin function called `native` or `native_condition` must not shadow a generated call.
         let (native, source) =
             self.natives.iter().filter(is_meant).max_by_key(|(_, source)| source.is_some())?;
         Some(Callback {
@@ -50,6 +50,7 @@ impl Module {
         }
     }
 
+    /// Returns whether a function of this name was already defined.
     fn adopt_function(&mut self, native: &Arc<Native>, mistakes: &mut Vec<Diagnostic>) -> bool {
         let own =
             self.function(&native.name, native.inputs.len()).map(|index| self.functions.remove(index).name);
@@ -61,6 +62,7 @@ impl Module {
         first.is_some()
     }
 
+    /// Returns whether a declaration of this name already existed.
     fn adopt_declaration(&mut self, native: &Arc<Native>, mistakes: &mut Vec<Diagnostic>) -> bool {
         let arguments: Vec<String> =
             native.inputs.iter().map(|(path, wanted)| expression(path, *wanted)).collect();
@@ -79,7 +81,7 @@ impl Module {
         let Some(declaration) = self.declarations.get_mut(count) else { return true };
         (declaration.priority, declaration.description) = (native.priority, native.description.clone());
         declaration.name.span = native.entry.clone();
-        // It takes the other's place, and so its turn among equal priorities.
+        // `swap_remove` moves the new declaration to the old one's position, which orders equal priorities.
         let replaced = earlier.map(|position| self.declarations.swap_remove(position));
         mistakes.extend(replaced.and_then(|first| clash(native, &first.name.span)));
         earlier.is_some()
@@ -94,7 +96,7 @@ fn clash(native: &Native, first: &crate::diagnostic::Span) -> Option<Diagnostic>
     native.replaces.is_none().then_some(mistake)
 }
 
-/// `state.turns[].question` as Rhai: `state.turns.map(|it| it.question)`.
+/// Converts an input path to Rhai: `state.turns[].question` becomes `state.turns.map(|it| it.question)`.
 fn expression(path: &str, wanted: ExpectedType) -> String {
     let chain = |path: &str, guarded_from: usize| -> String {
         let link = |(position, key): (usize, &str)| {

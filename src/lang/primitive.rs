@@ -1,5 +1,5 @@
-//! What each operator does to values. The folder, the compiler and the interpreter all come here,
-//! so an operation means one thing, and fails with one message, wherever it runs.
+//! The pure operations of the IR. The constant folder, the compiler and the interpreter share this
+//! implementation, so results and error messages are the same in all three.
 
 use std::cmp::Ordering;
 use std::fmt::Write;
@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Span, abridge};
 
 pub(super) type Outcome = Result<Value, EvalError>;
 
-/// An operation that computes all its operands first, and changes nothing.
+/// An operation that evaluates all its operands first and has no side effects.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Primitive {
     Unary(Unary),
@@ -32,9 +32,9 @@ pub(super) enum Primitive {
     Map,
     Template,
     Call(&'static Builtin),
-    /// Its operand, which must be one of these kinds.
+    /// Returns its operand, or fails if the operand is not one of these kinds.
     Expect(Kinds),
-    /// What a `for` goes through: an array's items, or the characters of text.
+    /// Converts the source of a `for` loop to an array. Text becomes its characters.
     Items,
     Throw,
 }
@@ -45,10 +45,10 @@ impl Primitive {
         self.apply_as_given(heaps, operands).or_else(|error| self.apply_to_numbers(heaps, operands, error))
     }
 
-    /// Tries a failed operation again, with the numbers that any text from a number-or-text field spells.
+    /// Retries a failed operation after converting numeric text from number-or-text fields to numbers.
     #[cold]
     fn apply_to_numbers(self, heaps: &mut Heaps<'_>, operands: &[Value], error: EvalError) -> Outcome {
-        // Compiled code reads an item without coming here, and both tiers must agree.
+        // Compiled code indexes without this retry, and the interpreter must behave the same.
         if matches!(self, Self::Access { .. }) || matches!(error, EvalError::Limit(_)) {
             return Err(error);
         }
@@ -119,6 +119,7 @@ impl Primitive {
     }
 }
 
+/// Fails on the first operand that is not one of the kinds in `needs`.
 fn all(needs: Kinds, operands: &[Value]) -> Result<(), EvalError> {
     operands
         .iter()
@@ -126,7 +127,7 @@ fn all(needs: Kinds, operands: &[Value]) -> Result<(), EvalError> {
         .try_for_each(|(position, operand)| EvalError::unless(position, needs, *operand))
 }
 
-/// The values as text, with `separator` between them.
+/// Joins the values as text, with `separator` between them.
 pub(super) fn concatenate(heaps: &mut Heaps<'_>, parts: &[Value], separator: Value) -> Outcome {
     heaps.compose(|heaps, text| {
         for (position, part) in parts.iter().enumerate() {
@@ -140,7 +141,7 @@ pub(super) fn concatenate(heaps: &mut Heaps<'_>, parts: &[Value], separator: Val
     })
 }
 
-/// Where an operation and its operands are written, to say where it failed.
+/// The source positions of an operation and its operands, for error messages.
 #[derive(Clone, Debug)]
 pub(super) struct Site {
     pub span: Span,
@@ -249,7 +250,7 @@ impl Binary {
         matches!(self, Self::Less | Self::LessOrEqual | Self::Greater | Self::GreaterOrEqual)
     }
 
-    /// Whether a comparison holds of operands in this order. NaN has no order.
+    /// Returns whether this comparison is true, given the operands' ordering, which is `None` for NaN.
     #[inline]
     pub fn holds(self, order: Option<Ordering>) -> bool {
         match self {
@@ -335,7 +336,7 @@ impl Binary {
     }
 }
 
-/// Anything may be compared with `()`. Other unlike kinds are a fault, never a silent `false`.
+/// Any value may be compared with `()`. Comparing other incompatible kinds is an error rather than `false`.
 fn equal(heaps: &Heaps<'_>, left: Value, right: Value) -> Result<bool, EvalError> {
     if left == Value::Unit || right == Value::Unit {
         return Ok(left.is_absent() && right.is_absent());

@@ -1,4 +1,5 @@
-//! The constants that a declaration compares its inputs with: where its behaviour is likeliest to change.
+//! Collects the constants that a declaration compares its inputs with. Its behaviour is most likely to change
+//! at these values.
 
 use std::collections::BTreeSet;
 
@@ -9,9 +10,10 @@ use crate::data::document::Path;
 use crate::data::schema::Type;
 use crate::data::value::{Value, View};
 
-/// A folded comparison: a constant, and the side that it is compared with.
+/// A constant, and the inputs that it is compared with.
 pub(super) type Comparison = (Value, BTreeSet<Subject>);
 
+/// An input of a comparison: a slot, or a field path as it appears in the source.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Subject {
     Slot(usize),
@@ -19,10 +21,10 @@ pub(super) enum Subject {
 }
 
 pub(crate) struct Thresholds {
-    /// Its name, if the declaration is a feature.
+    /// The declaration's name, if it is a feature.
     pub feature: Option<String>,
     pub reads: Reads,
-    /// Each with a path such as `["state", "age"]`.
+    /// Each constant, with the path that it is compared with, such as `["state", "age"]`.
     pub values: Vec<(Path, Value)>,
 }
 
@@ -59,7 +61,8 @@ fn gather_subjects(node: &Node, subjects: &mut BTreeSet<Subject>) {
 }
 
 impl Thresholds {
-    /// A constant that is compared with no field itself, as with a feature, could be meant for any that is read.
+    /// A constant that is not compared directly with a field (with a feature, say) is attributed to every
+    /// state or observation field that the declaration reads.
     pub(super) fn new(
         comparisons: Vec<Comparison>,
         feature: Option<String>,
@@ -96,4 +99,5 @@ impl Thresholds {
     }
 }
 
+/// How many items of a constant array are used as thresholds.
 const MOST_LISTED: usize = 32;

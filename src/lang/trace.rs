@@ -1,6 +1,6 @@
-//! A condition in words: `recent_mrr (0.15) < 0.2`.
+//! Renders a condition with its values: `recent_mrr (0.15) < 0.2`.
 //!
-//! Conditions have no effects, so each part can be run again on its own for its value.
+//! Conditions have no side effects, so each subexpression can be evaluated again to get its value.
 
 use super::primitive::Unary;
 use super::runtime::Frame;
@@ -12,19 +12,19 @@ type Evaluate<'a> = dyn Fn(&Expr, &mut Frame<'_>) -> Option<Value> + 'a;
 
 pub(super) struct ConditionTracer<'a, 'f> {
     pub frame: &'a mut Frame<'f>,
-    /// `None` for a part that faults.
+    /// Evaluates a subexpression, or returns `None` if it fails.
     pub evaluate: &'a Evaluate<'a>,
-    /// Show a param's name beside its value, where params are what the condition is about.
+    /// Whether to show each param's name beside its value, as a `require` does.
     pub names_params: bool,
-    /// The features that are themselves conditions, by name. They are spelled out where they are a whole clause.
+    /// Looks up the definition of a boolean feature, which is expanded where it is a whole clause.
     pub flags: &'a dyn Fn(&str) -> Option<&'a Expr>,
 }
 
-/// Flags that are made of flags are spelled out this far.
+/// How deep a trace expands boolean features that use other boolean features.
 const DEEPEST_FLAG: usize = 2;
 
 impl ConditionTracer<'_, '_> {
-    /// The clauses that settle the condition, with their values.
+    /// Renders the clauses that determine the condition's result, with their values.
     pub fn trace(&mut self, condition: &Expr, depth: usize) -> String {
         match &condition.kind {
             Kind::Block(only) if only.len() == 1 => self.trace(&only[0], depth),
@@ -78,7 +78,7 @@ impl ConditionTracer<'_, '_> {
                 return self.spliced(expr, exact);
             }
             Kind::And(_) | Kind::Or(_) => return self.spliced(expr, exact),
-            // All that can be told of a plugin's condition is what it was given.
+            // A plugin's condition is opaque, so only its arguments can be shown.
             Kind::Call { name, .. } if name.text == super::natives::CONDITION => {
                 return self.spliced(expr, exact);
             }
@@ -88,18 +88,18 @@ impl ConditionTracer<'_, '_> {
         let Some(value) = self.value(expr) else { return name };
         let shown = self.shown(value, exact);
         let is_setting = root == Some("params") && expr.place().1.iter().all(|key| key.text().is_some());
-        // A threshold speaks for itself; a bare `false` or `()` wouldn't.
+        // A param's value is clear without its name, unless it is a boolean or `()`.
         if is_setting && !self.names_params && !value.kind().overlaps(Kinds::BOOL | Kinds::UNIT) {
             return shown;
         }
         format!("{} ({})", abridge(&name), if value.is_absent() { "none" } else { &shown })
     }
 
-    /// The source of `expr`, with each operand replaced by its account.
+    /// Returns the source of `expr`, with each operand replaced by its trace.
     fn spliced(&mut self, expr: &Expr, exact: bool) -> String {
         let (source, range) = (&expr.span.source().text, expr.span.range());
         let (mut text, mut done) = (String::new(), range.start);
-        // `a !in b` is one operator written as two nodes of the same extent.
+        // `a !in b` is parsed as two nodes with the same span.
         for child in expr.children() {
             let inner = child.span.range();
             if done <= inner.start && inner.end <= range.end && !inner.is_empty() {
@@ -125,7 +125,7 @@ fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// What stands between operands, on one line and without comments.
+/// Puts the source between two operands on one line, and removes its comments.
 fn squeezed(between: &str) -> String {
     let code: Vec<&str> = between.lines().map(|line| line.split("//").next().unwrap_or_default()).collect();
     let padded = one_line(&format!("<{}>", code.join(" ")));

@@ -1,4 +1,4 @@
-//! The functions that a plugin calls. None can panic, and none changes what the plugin may be reading.
+//! The host functions that a plugin calls. None can panic, and none modifies data that the plugin may be reading.
 //!
 //! A handle is an input's position in its low half, and an item's position, from 1, in its high half.
 
@@ -11,10 +11,10 @@ use crate::graph::{Change, Name};
 use crate::lang::runtime::{Effect, ExpectedType};
 use crate::sdk::abi::{self, Handle, Text};
 
-/// Marks the handle of a setting.
+/// The bit that is set in the handle of a setting.
 const SETTING: Handle = 1 << 31;
 
-/// What an `ow_call` points to. The commonest calls need no more of it than they can keep on the stack.
+/// The state behind an `ow_call` pointer. The most common calls don't need `extras`, and so don't allocate.
 pub(super) struct Calling<'a> {
     view: View<'a>,
     inputs: &'a [Value],
@@ -25,20 +25,22 @@ pub(super) struct Calling<'a> {
 #[derive(Default)]
 pub(super) struct Extras {
     pub asked: Vec<Asked>,
-    /// The first thing that went wrong.
+    /// The first error of this call.
     pub error: Option<EvalError>,
     pub opening: Option<Opening>,
 }
 
+/// The state that exists only during a definition's `open` callback.
 pub(super) struct Opening {
     pub settings: Value,
     pub settings_json: String,
     pub is_function: bool,
     pub inputs: Vec<(String, ExpectedType)>,
-    /// The settings that have been named.
+    /// The settings that the plugin has requested, each with its path.
     pub read: Vec<(String, Value)>,
 }
 
+/// A result or an effect that the plugin has queued. It is applied after the callback returns.
 pub(super) enum Asked {
     Give(Value),
     GiveText(Arc<str>),
@@ -82,7 +84,7 @@ impl<'a> Calling<'a> {
         }
     }
 
-    /// The value that a handle stands for, if it is one of these kinds.
+    /// Returns the value behind a handle. If it is not one of these kinds, records an error and returns a default.
     #[inline]
     fn read(&mut self, handle: Handle, needs: Kinds) -> Value {
         match usize::try_from(handle).ok().and_then(|position| self.inputs.get(position)) {
@@ -130,7 +132,7 @@ impl<'a> Calling<'a> {
         code: u32,
         add: impl FnOnce(&mut Opening, String, ExpectedType) -> Result<Handle, String>,
     ) -> Handle {
-        // SAFETY: the header has a plugin pass a string.
+        // SAFETY: `outweigh.h` requires the plugin to pass a NUL-terminated string.
         let name = unsafe { string(name) }.ok_or_else(|| "a name is NULL".to_owned());
         let opening =
             self.extras().opening.as_mut().ok_or_else(|| "values are named only in `open`".to_owned());
@@ -158,7 +160,7 @@ impl<'a> Calling<'a> {
                 self.fail(EvalError::other("it passes text that is NULL, or too long"))
             };
         }
-        // SAFETY: the header has a plugin pass as many bytes as it says.
+        // SAFETY: `outweigh.h` requires `data` to point to `length` bytes.
         let bytes = unsafe { std::slice::from_raw_parts(text.data, text.length) };
         std::str::from_utf8(bytes)
             .map_or_else(|_| self.fail(EvalError::other("it passes text that isn't UTF-8")), Arc::from)
@@ -175,11 +177,13 @@ impl<'a> Calling<'a> {
     }
 }
 
-/// Defines each function over the `Calling` that its first argument points to, and the table of them.
+/// Defines the `extern "C"` functions and the `HOST` table. Each body receives the `CallContext` behind its
+/// first argument.
 macro_rules! host {
     ($(fn $name:ident($call:ident $(, $parameter:ident: $ty:ty)*) $(-> $result:ty)? $body:block)*) => {
         $(unsafe extern "C" fn $name(call: abi::Call $(, $parameter: $ty)*) $(-> $result)? {
-            // SAFETY: the header has a plugin pass the call that it was given, on that thread, before it returns.
+            // SAFETY: `outweigh.h` requires the plugin to pass the call pointer that it received, on the same
+            // thread, before its callback returns.
             let $call = unsafe { &mut *call.cast::<Calling<'_>>() };
             $body
         })*

@@ -1,4 +1,4 @@
-//! One definition, opened for one policy: calling it, and carrying out what it asked for.
+//! An instance of a plugin's definition for one policy: calls it, and applies its results and effects.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -13,16 +13,16 @@ use crate::sdk::abi;
 pub(super) struct Instance {
     library: Arc<Library>,
     position: usize,
-    /// What its `open` gave.
+    /// The pointer that the definition's `open` returned.
     this: *mut c_void,
 }
 
-// SAFETY: the header has a plugin promise that `self` may be used from many threads at once.
+// SAFETY: `outweigh.h` requires the plugin's `self` to be usable from many threads at once.
 unsafe impl Send for Instance {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Instance {}
 
-/// Gives what the definition reads, and the means to call it.
+/// Calls the definition's `open`. Returns the inputs that it declared, and the instance.
 pub(super) fn open(
     library: &Arc<Library>,
     position: usize,
@@ -46,7 +46,7 @@ pub(super) fn open(
 impl Drop for Instance {
     fn drop(&mut self) {
         if let Some(close) = self.definition().raw.close.filter(|_| !self.this.is_null()) {
-            // SAFETY: this is what its `open` gave, and no call can follow.
+            // SAFETY: `this` came from the definition's `open`, and is not used again.
             unsafe { close(self.this) }
         }
     }
@@ -56,7 +56,7 @@ impl NativeCode for Instance {
     fn call(&self, is_condition: bool, frame: &mut Frame<'_>, inputs: &[Value]) -> Result<Value, EvalError> {
         let (definition, mut call) = (self.definition(), Calling::new(frame.heaps.view(), inputs));
         let mut holds = None;
-        // SAFETY: each callback gets what its `open` gave, and a call that outlives it.
+        // SAFETY: each callback gets the pointer that `open` returned, and a call that outlives the callback.
         match (definition.raw.when, definition.raw.run) {
             (Some(when), _) if is_condition => {
                 holds = Some(Value::Bool(unsafe { when(self.this, &HOST, call.raw()) }))
@@ -82,7 +82,8 @@ impl Instance {
         &self.library.definitions[self.position]
     }
 
-    /// Nothing is done while the plugin runs, since it may hold text that would move.
+    /// Applies what the plugin queued. This waits until the callback has returned, because the plugin may
+    /// hold pointers to text that an allocation would move.
     #[inline(never)]
     fn carry_out(
         &self,

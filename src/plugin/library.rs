@@ -1,4 +1,4 @@
-//! What a plugin says of itself, read once and checked.
+//! Reads and validates a plugin's descriptor.
 
 use std::ffi::{CStr, c_char};
 use std::fmt;
@@ -13,11 +13,12 @@ const MOST_DEFINITIONS: usize = 10_000;
 pub(crate) struct Library {
     pub name: String,
     pub version: String,
-    /// The SHA-256 of its file. `None` for one that the program registered.
+    /// The SHA-256 of the library file. `None` for a plugin that the embedding program registered.
     pub hash: Option<String>,
     pub settings_schema: Option<String>,
     pub definitions: Vec<Definition>,
-    /// What a registered plugin's definitions point into. A file's stays loaded forever.
+    /// Owns the data that a registered plugin's definitions point to. A library file needs no owner, since it
+    /// is never unloaded.
     _owner: Option<Box<sdk::Exported>>,
 }
 
@@ -29,7 +30,7 @@ pub(crate) struct Definition {
     pub(super) raw: abi::Definition,
 }
 
-// SAFETY: the header has a plugin promise that its definitions never change, and may be used from any thread.
+// SAFETY: `outweigh.h` requires definitions to be immutable and usable from any thread.
 unsafe impl Send for Definition {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Definition {}
@@ -40,6 +41,7 @@ impl fmt::Debug for Library {
     }
 }
 
+/// Decodes a type code of the C interface.
 pub(super) fn wanted(code: u32) -> Result<ExpectedType, String> {
     let kinds = match code & !(abi::LIST | abi::OPTIONAL) {
         abi::NUMBER => Kinds::NUMBER,
@@ -53,23 +55,24 @@ pub(super) fn wanted(code: u32) -> Result<ExpectedType, String> {
 
 /// # Safety
 ///
-/// The pointer is null, or to a string that ends with a NUL.
+/// The pointer must be null or point to a NUL-terminated string.
 pub(super) unsafe fn string(pointer: *const c_char) -> Option<String> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that a non-null pointer is to a NUL-terminated string.
     (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned())
 }
 
 impl Library {
     pub fn registered(plugin: sdk::Plugin) -> Result<Arc<Self>, String> {
         let owner = Box::new(plugin.export());
-        // SAFETY: the SDK made the descriptor, and the library keeps all that it points to.
+        // SAFETY: the SDK built the descriptor, and `_owner` keeps everything that it points to alive.
         let library = unsafe { Self::read(owner.descriptor(), None) }?;
         Ok(Arc::new(Self { _owner: Some(owner), ..library }))
     }
 
     /// # Safety
     ///
-    /// The pointer is null, or keeps the header's promises for as long as the library is used.
+    /// The pointer must be null, or point to a descriptor that meets the requirements of `outweigh.h` for as
+    /// long as the library is used.
     pub unsafe fn read(descriptor: *const abi::Plugin, hash: Option<String>) -> Result<Self, String> {
         if descriptor.is_null() {
             return Err("its `outweigh_plugin` gave nothing".to_owned());
@@ -95,9 +98,9 @@ impl Library {
         // SAFETY: the list ends with a null pointer, and nothing past that is read.
         let listed = (0..MOST_DEFINITIONS)
             .map_while(|at| (!plugin.definitions.is_null()).then(|| unsafe { *plugin.definitions.add(at) }));
-        // SAFETY: the caller's promise covers each definition.
+        // SAFETY: the caller's guarantee covers each definition.
         let definitions = listed.take_while(|raw| !raw.is_null()).map(|raw| unsafe { Definition::read(raw) });
-        // SAFETY: and each string.
+        // SAFETY: the caller's guarantee covers each string.
         let [name, version, settings_schema] =
             [plugin.name, plugin.version, plugin.settings_schema].map(|it| unsafe { string(it) });
         let (name, definitions) = (name.ok_or("it has no name")?, definitions.collect::<Result<_, _>>()?);
@@ -115,15 +118,15 @@ impl Library {
 impl Definition {
     /// # Safety
     ///
-    /// The pointer is to a definition that keeps the header's promises.
+    /// The pointer must point to a definition that meets the requirements of `outweigh.h`.
     unsafe fn read(pointer: *const abi::Definition) -> Result<Self, String> {
-        // SAFETY: it starts with its size, and the rest is read only if it is all there. When the struct
-        // grows, this must take the first version's size too, and fill the rest with zeros.
+        // SAFETY: a definition starts with its size, and the rest is read only if that size covers it. If the
+        // struct grows, this must also accept the first version's size, and zero the new fields.
         let raw = unsafe {
             (pointer.cast::<usize>().read() >= size_of::<abi::Definition>()).then(|| pointer.read())
         };
         let raw = raw.ok_or("a definition's `size` is too small: set it to `sizeof(ow_definition)`")?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller's guarantee covers both strings.
         let [name, description] =
             [raw.name, raw.description].map(|it| unsafe { string(it) }.unwrap_or_default());
         if !name.starts_with(|it: char| it.is_ascii_alphabetic())
@@ -145,7 +148,7 @@ impl Definition {
         Ok(Self { keyword, name, description, gives, raw })
     }
 
-    /// It has effects, and no value.
+    /// Whether the definition is a rule or an action, which has effects and returns no value.
     pub fn acts(&self) -> bool {
         self.gives.is_none()
     }

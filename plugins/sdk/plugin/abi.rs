@@ -1,4 +1,4 @@
-//! `outweigh.h`, which says what each of these means.
+//! The Rust declarations of `outweigh.h`. The header documents each item.
 
 #![allow(missing_docs, reason = "the header has them")]
 

@@ -1,4 +1,4 @@
-//! A [`Plugin`] as the C interface has it. No panic gets past here: one that did would abort the host.
+//! Adapts a [`Plugin`] to the C interface. Every callback catches panics, which would otherwise abort the host.
 
 use std::any::Any;
 use std::ffi::{CString, c_void};
@@ -8,7 +8,7 @@ use std::ptr;
 use super::abi::{self, Host};
 use super::{Call, Formula, Kind, Make, Plugin, Result, Rule, Setup};
 
-/// A definition, and what its `context` points to.
+/// A definition, and the closure that its `context` points to.
 pub(super) type Bridged = (abi::Definition, Box<dyn Any + Send + Sync>);
 
 pub(super) fn c_string(text: &str) -> CString {
@@ -28,8 +28,8 @@ fn guarded<T>(call: &Call, work: impl FnOnce() -> Result<T>) -> Option<T> {
     }
 }
 
-// SAFETY, for each callback below: the host passes `open` the definition's own context, which is an `M`,
-// and passes the others only what `open` gave, which is a `T`, until it has passed that to `close`.
+// SAFETY, for each callback below: the host passes `open` the definition's own context, which is an `M`. It
+// passes the others only the `T` that `open` returned, and never after `close`.
 
 unsafe extern "C" fn open<T, M: Make<T>>(
     context: *const c_void,
@@ -42,7 +42,7 @@ unsafe extern "C" fn open<T, M: Make<T>>(
 }
 
 unsafe extern "C" fn close<T>(this: *mut c_void) {
-    // SAFETY: see above. There is no one left to tell of a panic.
+    // SAFETY: see above. A panic is ignored, because `close` has no way to report it.
     let _ = catch_unwind(AssertUnwindSafe(|| drop(unsafe { Box::from_raw(this.cast::<T>()) })));
 }
 
@@ -109,19 +109,19 @@ pub(super) fn rule<T: Rule>(role: u32, make: impl Make<T>) -> Bridged {
     })
 }
 
-/// A plugin's descriptor, with all that it points to.
+/// A plugin's descriptor, and the data that it points to.
 pub struct Exported {
     descriptor: abi::Plugin,
     _held: (Plugin, Vec<CString>, Vec<*const abi::Definition>),
 }
 
-// SAFETY: its pointers are into what it holds, which never changes and is itself `Send` and `Sync`.
+// SAFETY: the pointers refer to data in `_held`, which never changes and is itself `Send` and `Sync`.
 unsafe impl Send for Exported {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Exported {}
 
 impl Exported {
-    /// Valid while this is neither moved nor dropped.
+    /// Returns a pointer to the descriptor, which is valid until `self` is moved or dropped.
     pub fn descriptor(&self) -> *const abi::Plugin {
         &self.descriptor
     }

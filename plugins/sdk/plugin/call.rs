@@ -1,4 +1,4 @@
-//! What an extension can ask of the host.
+//! The host functions that an extension can call.
 
 use std::ffi::c_char;
 use std::marker::PhantomData;
@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::abi::{self, Handle, Host, Text};
 use super::bridge::c_string;
 
-/// One call of an extension. Misusing it fails the call, once that has returned.
+/// The context of one call to an extension. Misusing it makes the call fail after the extension returns.
 pub struct Call {
     pub(super) host: &'static Host,
     pub(super) raw: abi::Call,
@@ -21,10 +21,10 @@ macro_rules! ask {
     };
 }
 
-/// The making of an extension, when a policy is loaded.
+/// The context in which an extension is created, when a policy is loaded.
 pub struct Setup(pub(super) Call);
 
-/// A value that is named at load, and read in each call.
+/// A handle to an input. It is declared at load, and read in each call with [`Call::get`].
 pub struct Field<T>(Handle, PhantomData<fn() -> T>);
 
 impl<T> Clone for Field<T> {
@@ -36,23 +36,23 @@ impl<T> Clone for Field<T> {
 impl<T> Copy for Field<T> {}
 
 impl Setup {
-    /// As a rule would name it: `state.user.tier`, `option.price`, `features.long`, `outcome.correct`.
-    /// `state.turns[].question` is that field of each item.
+    /// Declares an input by its path in the rule language: `state.user.tier`, `option.price`,
+    /// `features.long`, `outcome.correct`. `state.turns[].question` is a list of that field of each item.
     pub fn field<T: Kind>(&self, path: &str) -> Field<T> {
         Field(self.name::<T>(self.0.host.field, path), PhantomData)
     }
 
-    /// A function's next parameter.
+    /// Declares a function's next parameter.
     pub fn parameter<T: Kind>(&self, name: &str) -> Field<T> {
         Field(self.name::<T>(self.0.host.parameter, name), PhantomData)
     }
 
-    /// One of the settings, such as `limits.words`, with its schema's defaults.
+    /// Reads one setting, such as `limits.words`, with the schema's defaults applied.
     pub fn setting<T: Kind>(&self, path: &str) -> T::Read<'_> {
         T::read(&self.0, self.name::<T>(self.0.host.setting, path))
     }
 
-    /// All the settings as the policy gives them, as JSON.
+    /// Returns all the settings as JSON, as they are written in the policy.
     pub fn settings_json(&self) -> &str {
         self.0.borrow(ask!(self.0, settings_json))
     }
@@ -71,9 +71,9 @@ fn option(id: Option<&str>) -> Text {
     id.map_or(Text::NONE, Text::from)
 }
 
-/// In each effect on an option, `None` is the option that a per-option rule is running for.
+/// For the effects on an option, an id of `None` means the option that a per-option rule is running for.
 impl Call {
-    /// A field's value in this call.
+    /// Returns a field's value in this call.
     #[inline]
     pub fn get<T: Kind>(&self, field: Field<T>) -> T::Read<'_> {
         T::read(self, field.0)
@@ -139,9 +139,10 @@ impl Call {
     }
 }
 
-/// A type that can be read or given: `f64`, `i64`, `bool`, `String`, a `Vec` of one, or an `Option` of any of those.
+/// A type that can be read or returned: `f64`, `i64`, `bool`, `String`, a `Vec` of one, or an `Option` of any
+/// of those.
 pub trait Kind: Sealed + 'static {
-    /// What reading one gives: text is borrowed.
+    /// The type that reading returns. Text is borrowed.
     type Read<'a>;
     #[doc(hidden)]
     const TYPE: u32;
@@ -151,7 +152,7 @@ pub trait Kind: Sealed + 'static {
     fn give(self, call: &Call);
 }
 
-/// No other crate can name it, so none can add a kind that the host doesn't know.
+/// Prevents other crates from implementing [`Kind`] for types that the host doesn't support.
 pub trait Sealed {}
 
 impl Sealed for f64 {}

@@ -1,7 +1,7 @@
 //! Scorers, rules, reward terms, actions and functions that are written in Rust.
 //!
-//! Each is made once for a policy, by a closure that names what it reads, and is then called from
-//! any thread. An error or a panic fails that one decision.
+//! Each is created once per policy, by a closure that declares its inputs, and is then called from any
+//! thread. An error or a panic fails only that decision.
 
 #![allow(unsafe_code, reason = "this is the plugin's side of the C interface")]
 
@@ -16,12 +16,12 @@ use std::any::Any;
 pub use self::bridge::Exported;
 pub use self::call::{Call, Field, Kind, Setup};
 
-/// Any error, which is shown by its message. `Err("too long".into())` makes one.
+/// A result with any error, whose message is shown to the user. `Err("too long".into())` makes one.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Gives a value: a scorer's or a reward term's number, or a function's result. Closures are these.
+/// Computes the value of a scorer, a reward term or a function. Closures implement this trait.
 pub trait Formula<T>: Send + Sync + 'static {
-    /// Works the value out.
+    /// Computes the value.
     fn evaluate(&self, call: &Call) -> Result<T>;
 }
 
@@ -31,21 +31,21 @@ impl<T, F: Fn(&Call) -> Result<T> + Send + Sync + 'static> Formula<T> for F {
     }
 }
 
-/// Has effects when its condition holds: a rule on the options, an action on the graph.
+/// Applies effects when its condition holds. A rule changes the options, and an action changes the graph.
 pub trait Rule: Send + Sync + 'static {
-    /// Higher ones run first.
+    /// Rules with a higher priority run first.
     const PRIORITY: i32 = 0;
-    /// It must be true for a rule to veto, so that the policy can be checked for it.
+    /// Whether the rule may veto. The policy's checks rely on this, so a veto fails if it is false.
     const VETOES: bool = false;
 
-    /// The condition. It has no effects, and `explain` may ask again.
+    /// Evaluates the condition. It must have no effects, and `explain` may call it again.
     fn when(&self, call: &Call) -> Result<bool>;
 
-    /// The effects.
+    /// Applies the effects.
     fn run(&self, call: &Call) -> Result;
 }
 
-/// Some extensions under one name. A library exports one, and an embedder hands one to its loader.
+/// A named set of extensions. A library exports one, or an embedding program passes one to its loader.
 #[must_use]
 pub struct Plugin {
     name: String,
@@ -57,13 +57,13 @@ pub struct Plugin {
 struct Definition {
     name: String,
     description: String,
-    /// Its pointers are filled in when the plugin is exported.
+    /// The C definition. Its pointers are filled in when the plugin is exported.
     raw: abi::Definition,
     make: Box<dyn Any + Send + Sync>,
 }
 
 impl Plugin {
-    /// A plugin that defines nothing yet.
+    /// Creates a plugin with no definitions.
     pub fn new(name: &str, version: &str) -> Self {
         Self {
             name: name.to_owned(),
@@ -73,7 +73,7 @@ impl Plugin {
         }
     }
 
-    /// The JSON Schema of its settings, as JSON. Without one it takes none.
+    /// Sets the JSON Schema of the plugin's settings, as JSON text. A plugin without one accepts no settings.
     pub fn settings(self, schema: &str) -> Self {
         Self { settings_schema: Some(schema.to_owned()), ..self }
     }

@@ -1,4 +1,4 @@
-//! Functions of arrays. Those that take a closure are in `script::each`.
+//! Functions of arrays. Those that take a closure are in `lang::ops::each`.
 
 use std::ops::Range;
 
@@ -277,7 +277,7 @@ fn slice(array: Value, range: impl FnOnce(usize) -> Range<usize>) -> Value {
     if let Value::Array(run) = array { Value::Array(run.slice(range(run.len()))) } else { array }
 }
 
-/// `count` positions from `start`, which counts back from `len` if negative.
+/// Returns the range of `count` positions from `start`, which counts back from `len` if negative.
 pub(super) fn stretch(start: Value, count: Value, len: usize) -> Range<usize> {
     let back = usize::try_from(integer(start).unsigned_abs()).unwrap_or(len);
     let start = if integer(start) < 0 { len.saturating_sub(back) } else { amount(start) };

@@ -1,4 +1,4 @@
-//! Functions of graphs: a field of the state, or the `graph` that actions change.
+//! Functions of graphs. A graph is a field of the state, or the global `graph` that actions change.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ const GRAPH: (&str, Kinds) = ("graph", Kinds::MAP);
 /// A node's id, or the node itself.
 const NODE: (&str, Kinds) = ("node", Kinds::TEXT.or(Kinds::MAP));
 const HOPS: (&str, Kinds) = ("hops", Kinds::INT);
-/// A pass over this many nodes and edges counts as one operation.
+/// Visiting this many nodes or edges is charged as one operation.
 const PARTS_PER_OPERATION: usize = 4;
 
 pub(super) const ALL: &[Builtin] = &[
@@ -265,7 +265,7 @@ pub(super) const ALL: &[Builtin] = &[
 const COUNTS: [&str; 5] = ["nodes", "edges", "components", "largest_component", "orphans"];
 const MEANS: [&str; 5] = ["total_weight", "mean_degree", "density", "degree_entropy", "mean_centrality"];
 
-/// The type of one of a graph's `nodes` or `edges`: as its schema has it, or else as the engine does.
+/// Returns the item type of a graph's `nodes` or `edges`: the one in its schema, or else the engine's default.
 pub(in crate::lang) fn part(graph: &Type, list: &str) -> Type {
     let Type::Object(graph) = graph.present() else { return Type::Dynamic };
     let (text, float) = (|name| (name, Type::Text), |name| (name, Type::Float));
@@ -298,14 +298,14 @@ fn nodes(arguments: &[Type]) -> Type {
     Type::array(part(&arguments[0], "nodes"))
 }
 
-/// A graph that is about to be gone through, which costs operations.
+/// Returns the graph, and charges the operations for one traversal of it.
 fn surveyed(heaps: &Heaps<'_>, map: Value) -> Result<Arc<Graph>, EvalError> {
     let graph = Graph::behind(heaps, map)?;
     heaps.charge((graph.node_count() + graph.edge_count()) / PARTS_PER_OPERATION)?;
     Ok(graph)
 }
 
-/// The graph and the node that the first two arguments name.
+/// Returns the graph and the node that the first two arguments name.
 fn subject(heaps: &Heaps<'_>, arguments: &[Value]) -> Result<(Arc<Graph>, NodeIndex), EvalError> {
     let graph = Graph::behind(heaps, arguments[0])?;
     let id = heaps.scan(heaps.view().field(arguments[1], "id").unwrap_or(arguments[1]))?;
@@ -359,7 +359,7 @@ fn node_list(
     Ok(heaps.array(list)?)
 }
 
-/// As the map has it; a graph that lives outside its map has no `nodes` there.
+/// Returns a node from the map's `nodes`. The stored graph's map has no `nodes`, so its nodes are built here.
 fn node(heaps: &mut Heaps<'_>, map: Value, graph: &Graph, index: NodeIndex) -> Outcome {
     heaps.charge(1)?;
     match (heaps.view().field(map, "nodes"), graph.node(index)) {

@@ -1,4 +1,4 @@
-//! The functions that rules can call. Each is defined once, for the checker, both tiers and the manual.
+//! The functions that rules can call. Each is defined once, for the checker, both back ends and the manual.
 
 mod arrays;
 mod graphs;
@@ -37,7 +37,7 @@ pub(super) fn find(name: &str, arity: usize) -> Option<&'static Builtin> {
     all().find(|builtin| builtin.name == name && builtin.parameters.len() == arity)
 }
 
-/// Readies a constant argument at load, or says what is wrong with it.
+/// Validates a constant argument at load, and caches its compiled form.
 type Prepare = fn(&mut Constants, &str) -> Result<(), EvalError>;
 
 #[derive(Debug)]
@@ -47,22 +47,22 @@ pub(super) struct Builtin {
     /// What the items of the first argument must be, if it is an array.
     pub items: Kinds,
     pub returns: fn(&[Type]) -> Type,
-    /// Called only with arguments of the right kinds.
+    /// The implementation. `call` checks the arguments' kinds first.
     run: fn(&mut Heaps<'_>, &[Value]) -> Outcome,
-    /// Called as a method of a variable, it changes the variable.
+    /// Whether calling it as a method of a variable assigns the result to that variable.
     pub in_place: bool,
-    /// The same function for two floats, which compiled code calls unboxed.
+    /// An equivalent function of two floats, which compiled code calls directly.
     pub on_floats: Option<fn(f64, f64) -> f64>,
-    /// For the second argument.
+    /// Runs at load on the second argument, if that is constant text.
     pub prepare: Option<Prepare>,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual from it"))]
     summary: &'static str,
-    /// An expression that is true.
+    /// An example for the manual, which must evaluate to `true`.
     #[cfg_attr(not(test), expect(dead_code, reason = "a test runs it, and writes it into the manual"))]
     example: &'static str,
 }
 
-/// What a definition leaves out.
+/// The default values of the fields that a definition omits.
 const PLAIN: Builtin = Builtin {
     name: "",
     parameters: &[],
@@ -97,7 +97,7 @@ impl Builtin {
         (self.run)(heaps, arguments)
     }
 
-    /// "`name(a, b)`".
+    /// Returns the signature for messages, such as "`name(a, b)`".
     pub fn signature(&self) -> String {
         let parameters: Vec<&str> = self.parameters.iter().map(|(name, _)| *name).collect();
         format!("`{}({})`", self.name, parameters.join(", "))
@@ -112,12 +112,12 @@ fn integer(value: Value) -> i64 {
     if let Value::Int(number) = value { number } else { 0 }
 }
 
-/// A count, of which a negative one means none.
+/// Converts an integer to a count, treating a negative one as 0.
 fn amount(value: Value) -> usize {
     usize::try_from(integer(value)).unwrap_or(0)
 }
 
-/// The type of arithmetic on these: a float if any is, an integer if all are.
+/// The result type of arithmetic: a float if any operand is a float, and an integer if all are integers.
 pub(super) fn arithmetic_type(operands: &[Type]) -> Type {
     if operands.iter().any(|ty| *ty.present() == Type::Float) {
         Type::Float

@@ -8,7 +8,7 @@ use crate::lang::primitive::Outcome;
 const X: (&str, Kinds) = ("x", Kinds::NUMBER);
 const Y: (&str, Kinds) = ("y", Kinds::NUMBER);
 
-/// A function from one number to a float or a truth.
+/// Defines a built-in that takes one number and returns a float or a boolean.
 macro_rules! of_float {
     ($name:literal, $result:ident, $function:expr, $summary:literal, $example:literal) => {
         Builtin {

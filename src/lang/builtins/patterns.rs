@@ -13,7 +13,7 @@ use crate::lang::collections::pieces_with;
 
 const PATTERN: (&str, Kinds) = ("pattern", Kinds::TEXT);
 const LARGEST_PATTERN_BYTES: usize = 2 << 20;
-/// What it costs to compile a pattern that wasn't known at load.
+/// The operations charged for compiling a pattern that wasn't known at load.
 const OPERATIONS_TO_COMPILE: usize = 50_000;
 
 pub(super) const ALL: &[Builtin] = &[
@@ -56,7 +56,7 @@ pub(super) const ALL: &[Builtin] = &[
 
 fn compile(pattern: &str) -> Result<Regex, EvalError> {
     RegexBuilder::new(pattern).size_limit(LARGEST_PATTERN_BYTES).build().map_err(|error| {
-        // The crate draws the pattern above a last line that gives the cause.
+        // The `regex` crate's message shows the pattern first, and gives the cause on its last line.
         let drawing = error.to_string();
         let cause = drawing.lines().last().unwrap_or_default().trim_start_matches("error: ");
         EvalError::other(format!("this isn't a regular expression: {cause}"))

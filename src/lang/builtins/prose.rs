@@ -1,4 +1,4 @@
-//! Functions of what people write: sentences, phrases, and the words that carry meaning.
+//! Functions of natural language: sentences, phrase matching, word stems and set similarity.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ const OPERATIONS_PER_WORD: usize = 4;
 /// The first branch matches nothing, so that an empty list of phrases matches nothing too.
 const PHRASES_START: &str = r"(?i)\b{start-half}(?:[^\s\S]";
 
-/// A text in its usual width, with a space wherever the script changes, as in `API 错误` for `ＡＰＩ错误`.
+/// Text with its character widths normalised and a space wherever the script changes: `ＡＰＩ错误` becomes `API 错误`.
 ///
 /// A regular expression's word boundary can't see a change of script, so `phrases` are matched against this.
 pub(super) struct Separated {

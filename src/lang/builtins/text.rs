@@ -197,7 +197,7 @@ const TYPE_NAMES: [(Kinds, &str); 7] = [
     (Kinds::UNIT, "()"),
 ];
 
-/// ASCII changes case where it lies, which spares an allocation.
+/// Changes the case of text. ASCII is converted in place, which saves an allocation.
 fn recase(heaps: &mut Heaps<'_>, text: Value, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Outcome {
     heaps.compose(|heaps, result| {
         let text = heaps.scan(text)?;

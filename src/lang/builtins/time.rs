@@ -1,4 +1,4 @@
-//! The calendar in a named zone. The zones are built in, so every machine gives the same answer.
+//! Calendar functions in a named time zone. The zones are built in, so every machine gives the same answer.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;

@@ -15,7 +15,7 @@ use crate::lang::runtime::{Input, slot};
 use crate::lang::syntax::{Expr, Kind, Variable};
 
 impl Body<'_, '_> {
-    /// A name or variable, with any fields and indexes after it.
+    /// Checks a name or variable with any fields and indexes after it, and records the path as read.
     pub fn chain(&mut self, expr: &Expr) -> Node {
         let (root, keys) = expr.place();
         self.record_read(root, &keys);
@@ -46,7 +46,7 @@ impl Body<'_, '_> {
         self.narrowed(node)
     }
 
-    /// `text[from..to]`.
+    /// Checks `text[from..to]`.
     fn slice(&mut self, site: Site, operands: Vec<Node>, inclusive: bool) -> Node {
         let (base, span) = (&operands[0], site.span.clone());
         if !base.ty.present().kinds().overlaps(Kinds::TEXT) {
@@ -93,7 +93,7 @@ impl Body<'_, '_> {
         Node::new(Op::Apply(Primitive::Access { optional }, site), vec![base, key], ty, span)
     }
 
-    /// The type of `base[key]` where the base is present. `None` after a mistake.
+    /// Returns the type of `base[key]`, assuming that `base` is present, or `None` if there is an error.
     fn type_under(&mut self, base: &Node, key: &Node, name: Option<&str>) -> Option<Type> {
         match (base.ty.present(), name) {
             (Type::Never, _) => {
@@ -135,7 +135,7 @@ impl Body<'_, '_> {
     fn field(&mut self, base: &Node, object: &Object, key: &Node, name: Option<&str>) -> Option<Type> {
         let Type::Enum(words) = &key.ty else { return Some(object.any_value().looked_up()) };
         let known = |word: &Arc<str>| object.fields.get(word).cloned();
-        // An empty map is one that a script is about to fill.
+        // An empty map literal is usually filled later, so a computed key into one is allowed.
         let is_closed = object.rest.is_none() && (name.is_some() || !object.fields.is_empty());
         if let Some(word) =
             words.words.first().filter(|_| is_closed && words.words.iter().all(|it| known(it).is_none()))

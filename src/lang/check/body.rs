@@ -15,30 +15,32 @@ use crate::lang::primitive::{Primitive, Site};
 use crate::lang::runtime::{Reads, Vetoes};
 use crate::lang::syntax::{Expr, Kind, Literal, Stage, Variable};
 
-/// Both count through the functions that are inlined.
+/// These limits on size and depth apply after functions are inlined.
 const MOST_NODES: usize = 100_000;
 const DEEPEST: usize = 600;
+/// After this many passes, every local becomes `Dynamic`, which ends the iteration.
 const MOST_PASSES: usize = 12;
 
+/// The checker's state for one declaration. The sibling modules add its methods.
 pub(super) struct Body<'c, 'a> {
     pub checker: &'c mut Checker<'a>,
-    /// `None` in a function that nothing calls, where everything is allowed.
+    /// `None` when checking a function that is never called. No stage's restrictions apply there.
     pub stage: Option<Stage>,
-    /// Each local's type over its whole life. It outlasts a pass.
+    /// The join of all the types assigned to each local. This is kept between passes.
     pub locals: Vec<Type>,
     pub pass: Pass,
 }
 
-/// One walk over the declaration. If it widens a local's type, as `x += 0.5` does to an integer,
-/// what was checked before that is out of date, and another follows.
+/// The state of one pass over the declaration. If a pass widens a local's type, as `x += 0.5` does to an
+/// integer, the code checked earlier is out of date, and another pass follows.
 #[derive(Default)]
 pub(super) struct Pass {
     pub found: Vec<Diagnostic>,
     pub reads: Reads,
     pub vetoes: Vetoes,
-    /// Effects that leave out the id, which only a per-option rule may.
+    /// The effect calls that omit the option id, which is allowed only in a per-option rule.
     pub without_id: Vec<Span>,
-    /// It rolls back or resumes.
+    /// Whether the declaration calls `rollback` or `resume`.
     pub switches: bool,
     pub foreign: Option<(String, Span)>,
     pub facts: Facts,
@@ -46,7 +48,7 @@ pub(super) struct Pass {
     pub variables: HashMap<Variable, usize>,
     /// The functions being inlined, each with the locals of its parameters.
     pub calls: Vec<(usize, Vec<usize>)>,
-    /// For each enclosing loop, the type of its `break`s so far.
+    /// For each enclosing loop, the joined type of its `break` values so far.
     pub breaks: Vec<Type>,
     /// The expressions and the locals that are known to hold a function or a range.
     pub opaque_expressions: Vec<(Span, Opaque)>,
@@ -115,13 +117,13 @@ impl<'c, 'a> Body<'c, 'a> {
         self.pass.found.push(diagnostic);
     }
 
-    /// Reports a mistake, and gives the node that stands for it.
+    /// Reports an error, and returns a placeholder node.
     pub fn fail(&mut self, code: &'static str, message: String, span: &Span, hint: Option<String>) -> Node {
         self.report(Diagnostic::error(code, message).at(span).with_optional_hint(hint));
         Node::invalid(span)
     }
 
-    /// Leaves the declaration to the interpreter, because of `what`.
+    /// Marks the declaration as interpreted. `what` names the construct that the compiler doesn't support.
     pub fn foreign(&mut self, what: impl Into<String>, parts: Vec<Node>, span: &Span) -> Node {
         self.pass.foreign.get_or_insert_with(|| (what.into(), span.clone()));
         Node::new(Op::Foreign, parts, Type::Dynamic, span)
@@ -224,7 +226,7 @@ impl<'c, 'a> Body<'c, 'a> {
         Node::constant(value, ty, span)
     }
 
-    /// Reports a node that can't be one of `needs`, or that may be `()`. True if it can be one.
+    /// Reports an error if `node` can't be one of `needs`, or may be `()`. Returns whether it can be one of `needs`.
     pub fn need(&mut self, node: &Node, needs: Kinds) -> bool {
         let fits = node.ty.present().kinds().overlaps(needs);
         if fits && !matches!(node.ty, Type::Unit | Type::Optional(_)) {
@@ -262,7 +264,7 @@ impl<'c, 'a> Body<'c, 'a> {
         fits && node.ty != Type::Unit
     }
 
-    /// Checks `expr`, and where its type doesn't settle that it is `ty`, has that tested when it runs.
+    /// Checks `expr`, and adds a run-time check unless its static type is exactly `ty`.
     pub fn exactly(&mut self, expr: &Expr, ty: Type) -> Node {
         let node = self.expr(expr);
         if node.ty == ty {
@@ -286,6 +288,7 @@ impl<'c, 'a> Body<'c, 'a> {
     }
 }
 
+/// Returns a hint on how to convert `found` to one of `needs`.
 fn conversion(found: &Type, needs: Kinds) -> &'static str {
     match found.present() {
         Type::Float | Type::Number if needs.overlaps(Kinds::INT) => "`to_int` makes an integer of a float",

@@ -1,4 +1,4 @@
-//! Calls of the policy's own functions, of methods that take closures, and of what only Rhai has.
+//! Calls of the policy's functions, of methods that take closures, and of Rhai's library.
 
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ impl Body<'_, '_> {
         let function = &self.checker.module.functions[index];
         self.checker.called.insert(index);
         if let Some((_, outer)) = self.pass.calls.iter().find(|(called, _)| *called == index).cloned() {
-            // The arguments may have other types this time round, so the outer call is checked for any.
+            // A recursive call may pass other types, so the outer call's parameters become `Dynamic`.
             outer.into_iter().for_each(|parameter| self.widen(parameter, &Type::Dynamic));
             return self.foreign(format!("recursion, in `{}`", function.name.text), arguments, span);
         }
@@ -62,14 +62,14 @@ impl Body<'_, '_> {
         Node::new(Op::Block, nodes, ty, span)
     }
 
-    /// Checks a function for arguments of any type, where no call says what they are.
+    /// Checks a function with `Dynamic` parameters, for when no call supplies their types.
     pub fn inline_dynamically(&mut self, index: usize) -> Node {
         let function = &self.checker.module.functions[index];
         let unknown = Node::new(Op::Foreign, Vec::new(), Type::Dynamic, &function.name.span);
         self.inline(index, vec![unknown; function.parameters.len()], &function.name.span)
     }
 
-    /// A function's name as a value.
+    /// Checks a function's name used as a value. Returns `None` if there is no such function.
     pub fn function_pointer(&mut self, name: &str, span: &Span) -> Option<Node> {
         let functions = self.checker.module.functions.iter().enumerate();
         let named: Vec<usize> =
@@ -80,7 +80,7 @@ impl Body<'_, '_> {
         Some(self.opaque(Opaque::Function, node))
     }
 
-    /// The locals of a closure's parameters, and its body. Parameters beyond `types` are dynamic.
+    /// Checks a closure, and returns its parameters' locals and its body. Parameters beyond `types` are `Dynamic`.
     pub fn closure(&mut self, parameters: &[Variable], types: &[Type], body: &Expr) -> (Vec<usize>, Node) {
         let types = types.iter().cloned().chain(std::iter::repeat(Type::Dynamic));
         let locals = parameters

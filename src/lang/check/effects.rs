@@ -11,6 +11,7 @@ use crate::lang::meaning::{effect_operands, site};
 use crate::lang::runtime::Effect;
 use crate::lang::syntax::{Expr, Name, Stage};
 
+/// The valid ways to call an effect, for hints.
 fn forms(effect: Effect) -> Option<&'static str> {
     Some(match effect {
         Effect::Add => "`add(id, amount)`, or per option `add(amount)`",
@@ -110,7 +111,7 @@ impl Body<'_, '_> {
             self.pass.vetoes.named.extend(given.words.iter().map(|word| word.to_string()));
         }
         let Some(Type::Enum(known)) = self.checker.options().map(|options| options.id()) else { return };
-        // A stated set may hold more than ids, and be tested before it gets here.
+        // A declared enum may include values that aren't ids, which the rule may have ruled out earlier.
         let is_mistake = !given.declared || given.words.is_disjoint(&known.words);
         if let Some(word) = given.words.difference(&known.words).next().filter(|_| is_mistake) {
             let hint = suggest(word, known.words.iter().map(|word| &**word));
@@ -118,6 +119,7 @@ impl Body<'_, '_> {
         }
     }
 
+    /// Reports effects that omit the option id in a declaration that doesn't run per option.
     pub fn ids_are_given_where_needed(&mut self) {
         if self.pass.reads.touch(&["option"]) || !self.stage.is_some_and(Stage::acts) {
             return;

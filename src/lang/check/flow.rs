@@ -24,7 +24,7 @@ impl Body<'_, '_> {
         Node::new(Op::Block, nodes, ty, span)
     }
 
-    /// Warns of a value that is computed and dropped, which is a mistake whenever nothing else happens.
+    /// Warns if a statement computes a value that is never used.
     pub fn discard(&mut self, statement: &Node) {
         for result in statement.results() {
             let is_computed = matches!(result.op, Op::Apply(Primitive::Binary(_) | Primitive::Call(_), _));
@@ -37,7 +37,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// A body in which `return` gives the value.
+    /// Checks a body that `return` can exit, and joins the returned types into its type.
     pub fn returning(&mut self, expr: &Expr) -> Node {
         let body = self.expr(expr);
         let returned = body.returned();
@@ -48,7 +48,7 @@ impl Body<'_, '_> {
         Node::new(Op::Body, vec![body], ty, &expr.span)
     }
 
-    /// `&&` if the next clause runs after `true`, else `||`.
+    /// Checks a chain of `&&` if `goes_on` is true, and otherwise a chain of `||`.
     pub fn junction(&mut self, clauses: &[Expr], goes_on: bool, span: &Span) -> Node {
         let nodes = self.perhaps(|this| {
             let check = |clause| {
@@ -70,7 +70,7 @@ impl Body<'_, '_> {
 
     pub fn branches(&mut self, arms: &[(Expr, Expr)], otherwise: Option<&Expr>, span: &Span) -> Node {
         let mut nodes = Vec::new();
-        // What is known at the end of each branch that reaches its end.
+        // The facts that hold at the end of each branch that doesn't diverge.
         let mut endings = Vec::new();
         for (condition, body) in arms {
             let condition = self.exactly(condition, Type::Bool);
@@ -98,7 +98,7 @@ impl Body<'_, '_> {
         Node::new(Op::If, nodes, ty, span)
     }
 
-    /// Whether the conditions compare one value with everything that it can be.
+    /// Whether the conditions are exhaustive: they compare one subject with each of its possible values.
     fn cover_every_case<'n>(&self, conditions: impl Iterator<Item = &'n Node>) -> bool {
         let alternatives = |condition: &'n Node| match condition.op {
             Op::Or => condition.args.as_slice(),
@@ -134,7 +134,7 @@ impl Body<'_, '_> {
         Node::new(op, vec![value], Type::Never, span)
     }
 
-    /// The checked body of a loop, and the loop's type given the type it has without a `break`.
+    /// Checks a loop's body, and returns it with the loop's type. `unbroken` is that type if there is no `break`.
     fn loop_body(&mut self, body: &Expr, unbroken: Type) -> (Node, Type) {
         self.pass.breaks.push(unbroken);
         let body = self.repeated(body, |this| this.expr(body));

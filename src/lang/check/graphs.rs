@@ -1,4 +1,4 @@
-//! What is checked of graphs: the arguments of their built-ins, and of the effects that change them.
+//! Checks the arguments of the built-ins that read graphs, and of the effects that change them.
 
 use super::body::Body;
 use crate::data::schema::Type;
@@ -9,13 +9,13 @@ use crate::lang::ir::Node;
 use crate::lang::runtime::Edit;
 use crate::lang::syntax::{Expr, Name, Stage};
 
-/// The type of `graph`, whose nodes and edges only built-ins reach.
+/// The type of the global `graph`. Its nodes and edges are accessible only through built-ins.
 pub(super) fn living_graph() -> Type {
     Type::record([("new_period", Type::Bool), ("observations", Type::Int), ("time", Type::Float.optional())])
 }
 
 impl Body<'_, '_> {
-    /// False after a mistake.
+    /// Checks a built-in's graph and node type arguments. Returns false if the first argument is not a graph.
     pub fn graph_arguments(&mut self, builtin: &Builtin, arguments: &[Node]) -> bool {
         let ([("graph", _), others @ ..], [graph, given @ ..]) = (builtin.parameters, arguments) else {
             return true;
@@ -41,7 +41,8 @@ impl Body<'_, '_> {
         true
     }
 
-    /// An action needs observations, and an alert follows either those or outcomes.
+    /// Actions, and alerts and invariants that read `graph`, run after an observation. This checks that the
+    /// policy takes observations, and that such an alert or invariant doesn't also use a decision.
     pub fn has_one_occasion(&mut self, name: &Span) {
         let reads = |root: &str| self.pass.reads.touch(&[root]);
         let is_about_graph = self.stage == Some(Stage::Action)

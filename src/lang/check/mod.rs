@@ -1,4 +1,4 @@
-//! The type checker. It finds every mistake in one pass, and turns what it checks into typed nodes.
+//! The type checker. It reports all errors in one run, and lowers syntax trees to the typed IR.
 //!
 //! A feature or constant is checked when it is first read, which finds cycles and gives the order
 //! to compute them in. A function is checked at each call, with the types of that call.
@@ -30,19 +30,22 @@ use crate::data::schema::Type;
 use crate::data::value::Constants;
 use crate::diagnostic::{Diagnostic, Span};
 
-/// Each feature knows all that it reads through others, which grows with the square of a chain.
+/// The limit on a chain of features that read each other. Each stores its transitive reads, so memory grows
+/// with the square of the length.
 const LONGEST_CHAIN: usize = 400;
 
-/// A declaration that has been through the checker.
+/// A declaration after type checking.
 pub(super) struct Checked {
+    /// The position in `Module::declarations`.
     pub index: usize,
     pub condition: Option<Node>,
     pub body: Node,
     pub locals: usize,
     pub reads: Reads,
     pub vetoes: Vetoes,
-    /// The first thing in it that only the interpreter can run.
+    /// The first construct that only the interpreter can run, if any.
     pub foreign: Option<(String, Span)>,
+    /// Whether the declaration has no errors, so that code can be generated for it.
     pub is_sound: bool,
 }
 
@@ -52,7 +55,7 @@ impl Checked {
     }
 }
 
-/// What a feature or a constant is, once checked.
+/// A checked feature or constant: where its value is found, its type, and what it reads.
 #[derive(Clone)]
 struct Binding {
     input: Input,
@@ -62,12 +65,12 @@ struct Binding {
 
 pub(super) struct Checker<'a> {
     module: &'a Arc<Module>,
-    /// The length of the longest chain of features that ends in each.
+    /// For each feature, the length of the longest chain of features that ends in it.
     depths: HashMap<String, usize>,
     env: &'a Environment<'a>,
     constants: &'a mut Arc<Constants>,
     pub diagnostics: Vec<Diagnostic>,
-    /// In the order in which they were finished, which puts what is read before its readers.
+    /// In order of completion, so each feature or constant comes before the declarations that read it.
     pub checked: Vec<Checked>,
     pub inputs: Inputs,
     pub layout: Layout,
@@ -172,7 +175,7 @@ impl<'a> Checker<'a> {
         self.checked.push(checked);
     }
 
-    /// The feature or constant at `index`, as read at `reader`.
+    /// Returns the feature or constant at `index`, checking it on first use. A cycle is reported at `reader`.
     fn binding(&mut self, index: usize, reader: &Span) -> Option<Binding> {
         if let Some(binding) = self.bindings.get(&index) {
             return Some(binding.clone());
@@ -194,7 +197,7 @@ impl<'a> Checker<'a> {
         Some(binding)
     }
 
-    /// Gives the declaration that was just checked a place: a feature a slot or a row, a constant its value.
+    /// Binds the declaration that was just checked: a feature gets a slot or a row, and a constant is evaluated.
     fn bind(&mut self) -> Option<Binding> {
         let checked = self.checked.last()?;
         let (mut ty, reads) = (checked.body.ty.clone(), checked.reads.clone());
@@ -211,7 +214,8 @@ impl<'a> Checker<'a> {
             self.next_feature += 1;
             Input::Slot(self.next_feature - 1)
         };
-        // A feature that picks among words has stated them, so comparing it with another is a typo.
+        // A feature that chooses among string literals acts as a declared enum, so comparing it with any
+        // other string is reported.
         if let (Type::Enum(words), false) = (&mut ty, matches!(input, Input::Constant(_)))
             && words.words.len() > 1
         {
@@ -234,7 +238,7 @@ impl<'a> Checker<'a> {
         Some(Binding { input, ty, reads })
     }
 
-    /// Whether a decision can end with nothing chosen. Meaningful once the rules are checked.
+    /// Whether a decision can end without a choice. This is valid only after the rules have been checked.
     fn may_choose_nothing(&self) -> bool {
         self.env.listed.is_empty() || self.checked.iter().any(|checked| checked.vetoes.any())
     }

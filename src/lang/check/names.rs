@@ -1,4 +1,4 @@
-//! The names that scripts start from: `state`, `params`, `features` and the rest, and who may read which.
+//! The global names, such as `state`, `params` and `features`, and which stages may read each.
 
 use super::Binding;
 use super::body::Body;
@@ -24,7 +24,7 @@ pub(super) const ROOTS: [&str; 12] = [
     "graph",
 ];
 
-/// These aren't values: only their members are.
+/// Whether `root` is a namespace, whose members are values although it is not one itself.
 pub(super) fn is_group(root: &str) -> bool {
     matches!(root, "features" | "ranking" | "decision" | "history")
 }
@@ -54,7 +54,7 @@ pub(super) fn fixed_inputs(env: &Environment<'_>) -> Inputs {
     inputs.into_iter().map(|(name, input)| (name.to_owned(), input)).chain(views).collect()
 }
 
-/// Why a stage can't read a root, if it can't.
+/// Returns the reason why `stage` can't read the global `root`, or `None` if it can.
 fn hidden(root: &str, stage: Stage) -> Option<&'static str> {
     match (root, stage) {
         ("params", _) => None,
@@ -86,7 +86,7 @@ fn hidden(root: &str, stage: Stage) -> Option<&'static str> {
 }
 
 impl Body<'_, '_> {
-    /// A name that no variable has, with the member after it if it is a group's.
+    /// Checks a name that is not a variable. `member` is the key after it, if the name is a namespace.
     pub fn name(&mut self, name: &str, member: Option<&Expr>, span: &Span) -> Node {
         if !ROOTS.contains(&name) {
             return self.constant(name, span);
@@ -164,7 +164,7 @@ impl Body<'_, '_> {
         })
     }
 
-    /// The types of an earlier decision's id and option. What offers gave then isn't known now.
+    /// The types of a past decision's id and option. They are unknown if the policy has offers.
     fn past_option(&mut self) -> Option<(Type, Type)> {
         if !self.checker.declared(Stage::Offer).is_empty() {
             return Some((Type::Text, Type::Dynamic));
@@ -172,7 +172,7 @@ impl Body<'_, '_> {
         self.checker.options().map(|options| (options.id(), options.ty()))
     }
 
-    /// Whether a choice always comes with a confidence here.
+    /// Whether `decision.confidence` is present in this stage whenever there is a choice.
     pub fn confidence_is_certain(&self) -> bool {
         let after_fallback = self.stage.is_some_and(Stage::follows_decision) && self.checker.env.has_fallback;
         self.checker.by_name.contains_key(&(Stage::Confidence, "confidence"))
@@ -224,7 +224,7 @@ impl Body<'_, '_> {
         self.fail("unknown-name", format!("nothing is called `{name}`"), span, hint)
     }
 
-    /// What an unknown name was probably meant to be.
+    /// Returns a "did you mean" hint for an unknown name.
     fn meant(&self, name: &str, span: &Span) -> Option<String> {
         let has = |ty: &Type| matches!(ty, Type::Object(object) if object.fields.contains_key(name));
         let env = self.checker.env;
@@ -255,7 +255,7 @@ impl Body<'_, '_> {
         words.windows(2).filter(|pair| matches!(pair[0], "let" | "for")).map(|pair| pair[1]).collect()
     }
 
-    /// Notes that the chain `root.keys…` is read, as far as its keys are written out.
+    /// Records that the path `root.keys…` is read, up to its first key that is not a string literal.
     pub fn record_read(&mut self, root: &Expr, keys: &[&Expr]) {
         if let Kind::Name(name) = &root.kind
             && ROOTS.contains(&name.as_str())

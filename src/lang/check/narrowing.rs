@@ -1,4 +1,4 @@
-//! What a guard such as `state.budget != ()` shows about the code behind it.
+//! Type narrowing: after a guard such as `state.budget != ()`, the value is known to be present.
 
 use super::body::Body;
 use crate::data::schema::Type;
@@ -8,7 +8,7 @@ use crate::lang::primitive::{Binary, Primitive, Unary};
 use crate::lang::runtime::{Input, slot};
 use crate::lang::syntax::{Expr, Kind};
 
-/// A way to reach a value without computing anything, so that reaching it again gives the same.
+/// A variable or an input, with any fields and indexes after it. Reading it twice gives the same value.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Path {
     Input(Input),
@@ -43,6 +43,7 @@ impl Body<'_, '_> {
         }
     }
 
+    /// Removes the optional part of the node's type, if its value is known to be present.
     pub fn narrowed(&self, mut node: Node) -> Node {
         if node.ty.may_be_absent() && self.path(&node).is_some_and(|path| self.pass.facts.contains(&path)) {
             node.ty = node.ty.present().clone();
@@ -50,6 +51,7 @@ impl Body<'_, '_> {
         node
     }
 
+    /// Adds the facts that follow from `condition` having the value `truth`.
     pub fn assume(&mut self, condition: &Node, truth: bool) {
         let shown = self.shown_by(condition, truth);
         self.pass.facts.extend(shown);
@@ -87,7 +89,8 @@ impl Body<'_, '_> {
         }
     }
 
-    /// A present value's path, the paths that lead through it, and those that are present whenever it is.
+    /// Returns the facts that follow from a value being present: its path, that path's prefixes, and the
+    /// inputs that are always present with it.
     fn with_what_follows(&self, present: &Node) -> Facts {
         let mut facts = Facts::new();
         let mut next = self.path(present);
@@ -110,7 +113,7 @@ impl Body<'_, '_> {
         self.pass.facts.extend(is_present.then_some(Path::Local(local)));
     }
 
-    /// Checks code that may run any number of times. What it assigns to is unknown inside it and after it.
+    /// Checks code that may run any number of times. Facts about the variables that it assigns are dropped first.
     pub fn repeated<T>(&mut self, code: &Expr, check: impl FnOnce(&mut Self) -> T) -> T {
         code.walk(&mut |expr| {
             if let Kind::Assign { variable, .. } = &expr.kind
@@ -122,7 +125,8 @@ impl Body<'_, '_> {
         self.perhaps(check)
     }
 
-    /// Checks code that may not run: it can undo facts, but what it shows doesn't outlast it.
+    /// Checks code that may not run. Facts that it removes stay removed, and facts that it adds are dropped
+    /// afterwards.
     pub fn perhaps<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.pass.facts.clone();
         let checked = check(self);

@@ -1,4 +1,4 @@
-//! The type of `option`: what the listed options have, and what the offers give.
+//! Infers the type of `option` from the listed options and the results of the offers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ pub(in crate::lang) struct Options {
     pub record: Object,
     /// The ids that offers are known to give.
     pub offered: Vec<Arc<str>>,
-    /// An offer computes its ids.
+    /// Whether any offer computes its ids at run time.
     pub open: bool,
 }
 
@@ -45,7 +45,7 @@ impl Options {
 }
 
 impl Checker<'_> {
-    /// `None` while an offer is being checked: it can't depend on the options that it is making.
+    /// Returns `None` while an offer is being checked, since an offer can't depend on the options.
     pub(super) fn options(&mut self) -> Option<Arc<Options>> {
         let is_offer = |index: &usize| self.module.declarations[*index].stage == Stage::Offer;
         if self.options.is_some() || self.in_progress.iter().any(is_offer) {
@@ -72,7 +72,7 @@ impl Checker<'_> {
         self.options.clone()
     }
 
-    /// The kinds of map that the offer which was just checked can give.
+    /// Returns the map types that the most recently checked offer can return.
     fn offered_records(&mut self) -> Vec<Object> {
         let mut records = Vec::new();
         for result in self.checked.last().into_iter().flat_map(|offer| offer.body.results()) {
@@ -88,7 +88,7 @@ impl Checker<'_> {
                 ),
             }
         }
-        // An offer with a mistake may have been meant to give anything.
+        // An offer with an error is assumed to return any map, which avoids follow-on errors.
         if self.checked.last().is_some_and(|offer| !offer.is_sound) {
             records.push(Object { rest: Some(Type::Dynamic), ..Object::default() });
         }
@@ -96,7 +96,7 @@ impl Checker<'_> {
     }
 }
 
-/// The fields of all the records, optional where some lack them.
+/// Merges record types. A field that some records lack becomes optional.
 fn union(records: &[Object]) -> Object {
     let mut fields = BTreeMap::new();
     for name in records.iter().flat_map(|record| record.fields.keys()) {

@@ -12,10 +12,10 @@ use crate::lang::meaning::site;
 use crate::lang::primitive::{Binary, Primitive, Unary};
 use crate::lang::syntax::{Expr, Kind, Style};
 
-/// Built-ins whose namesakes in Rhai take more types.
+/// The built-ins that accept fewer types than Rhai's functions of the same name.
 const WIDER_IN_RHAI: [&str; 6] = ["append", "get", "max", "min", "split", "to_int"];
 
-/// A missing value faults on its way into an array or a map, so it is never found in one.
+/// The type of a value once it is in an array or a map. Storing a missing value is an error, so it can't be missing.
 pub(super) fn stored(ty: &Type) -> Type {
     if let Type::Lookup(present) = ty { Type::clone(present) } else { ty.clone() }
 }
@@ -46,7 +46,7 @@ impl Body<'_, '_> {
         Node::new(Op::Apply(primitive, Arc::new(site(expr, operands))), nodes, ty, &expr.span)
     }
 
-    /// `result`, if all the operands can be one of `needs`.
+    /// Checks each operand against `needs`. Returns `result` if all can match, and otherwise `Never`.
     pub fn given<'n>(
         &mut self,
         operands: impl IntoIterator<Item = &'n Node>,
@@ -173,7 +173,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// `item in container`.
+    /// Checks `item in container`.
     fn membership(&mut self, container: &Node, item: &Node, span: &Span) -> Type {
         self.need(container, Kinds::ARRAY | Kinds::MAP | Kinds::TEXT);
         match (container.ty.present(), &container.op) {

@@ -1,4 +1,5 @@
-//! Code that type-checks, but would fault or mislead. Each is a warning under format 1, and an error from format 2.
+//! Lints for code that type-checks but would fail or mislead. Each is a warning in format 1, and an error
+//! from format 2.
 
 use super::body::Body;
 use crate::data::schema::Type;
@@ -9,7 +10,7 @@ use crate::lang::ir::{Node, Op};
 use crate::lang::primitive::{Binary, Primitive};
 use crate::lang::syntax::{Expr, Kind, Literal, Name};
 
-/// Besides the methods of [`Each`], these of Rhai's take a function.
+/// Rhai's methods that take a function, other than those of [`Each`].
 const TAKE_FUNCTIONS: [&str; 7] = ["dedup", "drain", "find_map", "for_each", "reduce_rev", "retain", "sort"];
 
 /// A value that exists only inside Rhai's interpreter, and that no operator or built-in takes.
@@ -24,7 +25,7 @@ impl Body<'_, '_> {
         self.report(Diagnostic::error_from(2, code, message).at(span).with_hint(hint));
     }
 
-    /// Notes that the node gives a function or a range.
+    /// Records that the node evaluates to a function or a range.
     pub fn opaque(&mut self, kind: Opaque, node: Node) -> Node {
         self.pass.opaque_expressions.push((node.span.clone(), kind));
         node
@@ -38,7 +39,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// Reports a function or a range where only data can go.
+    /// Reports a function or a range that is used where a data value is required.
     pub fn must_be_data(&mut self, node: &Node) {
         let (what, hint) = match self.opaque_kind(node) {
             Some(Opaque::Function) => {
@@ -95,7 +96,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// Reports `array.map("double")`, which Rhai takes for a call of the function with that name.
+    /// Reports `array.map("double")`, which Rhai treats as a call of the function with that name.
     pub fn function_named_by_text(&mut self, method: &Name, arguments: &[Expr]) {
         let mut methods = Each::NAMES.iter().map(|(name, _)| *name).chain(TAKE_FUNCTIONS);
         if let Some((argument, name)) = arguments.get(1).and_then(|it| Some((it, it.text()?)))
@@ -117,7 +118,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// Reports fields of plain text that are put in order, since they often hold amounts, versions or times.
+    /// Reports `<` and the like on plain text fields, which often hold amounts, versions or times.
     fn text_order(&mut self, left: &Node, right: &Node, span: &Span) {
         let view = self.checker.constants.view();
         let spells_number =

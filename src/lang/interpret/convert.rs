@@ -1,5 +1,5 @@
-//! Between our values and Rhai's. Text, arrays and maps cross as handles, and are copied only for
-//! Rhai's own functions.
+//! Converts between our values and Rhai's. Text, arrays and maps are passed as opaque handles, and are copied
+//! only for Rhai's library functions.
 
 use rhai::Dynamic;
 
@@ -15,7 +15,7 @@ pub(super) fn handle(value: Value) -> Dynamic {
     }
 }
 
-/// The value as Rhai would have made it.
+/// Deep-copies a value into Rhai's own types.
 pub(super) fn native(heaps: &Heaps<'_>, value: Value) -> Result<Dynamic, EvalError> {
     fn copy(heaps: &Heaps<'_>, value: Value) -> Dynamic {
         let view = heaps.view();

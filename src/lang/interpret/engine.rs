@@ -1,4 +1,4 @@
-//! The one Rhai engine: its sandbox, its limits, and the functions through which it reaches the frame.
+//! The shared Rhai engine: its sandbox, its limits, and the host functions through which it accesses the frame.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -19,10 +19,11 @@ use crate::lang::runtime::{EvalState, Frame};
 
 /// One of Rhai's steps takes about as long as this many compiled ones.
 const OPERATIONS_PER_STEP: usize = 2;
-/// Rhai recurses as it runs. It is stopped when this little stack is left, and given more if it starts so.
+/// Rhai recurses as it runs. A script is stopped when less than this much stack is left.
 const STACK_RESERVE: usize = 192 << 10;
+/// A script that would start with less than this much stack runs on a new, larger one.
 const STACK_TO_START: usize = 1 << 20;
-/// In Rhai's packages, but not for rules: they wait, print, leave, or show the printed program.
+/// Rhai functions that rules may not call, since they could sleep, print, exit or reveal the generated source.
 const WITHHELD: [&str; 6] = ["sleep", "exit", "print", "debug", "get_fn_metadata_list", "take"];
 
 type Answer<T = Dynamic> = Result<T, Box<EvalAltResult>>;
@@ -47,7 +48,7 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         .set_max_map_size(Limit::CELLS)
         .set_max_string_size(Limit::TEXT_BYTES)
         .on_progress(|_| step().err().map(Dynamic::from))
-        // Some of Rhai's methods call a function that is named by text.
+        // Some of Rhai's methods call a function by name, so `sleep` is also replaced with a no-op.
         .register_fn("sleep", |_: i64| ())
         .register_fn("sleep", |_: f64| ())
         .register_fn("host_ask", ask)
@@ -84,7 +85,7 @@ pub(super) fn compile(source: &str) -> Result<AST, ParseError> {
     ENGINE.compile(source)
 }
 
-/// A frame's parts while Rhai runs. Its functions can't borrow, so they find these through the thread.
+/// The contents of a frame while Rhai runs. Registered functions can't borrow, so they read this from a thread-local.
 pub(super) struct Session {
     constants: Arc<Constants>,
     lent: Vec<Arc<Heap>>,
@@ -93,7 +94,7 @@ pub(super) struct Session {
     eval: EvalState,
     option: usize,
     requests: Requests,
-    /// The last call of one of Rhai's own functions, which is to blame for an error of Rhai's own.
+    /// The site of the latest call to Rhai's library. Errors that Rhai raises are reported there.
     foreign: Option<Site>,
     closures: usize,
 }
@@ -102,7 +103,7 @@ thread_local! {
     static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) };
 }
 
-/// A fault on its way out through Rhai, with what a `catch` would see.
+/// An error that is propagating through Rhai, with the value that a `catch` would receive.
 #[derive(Clone)]
 struct Raised {
     fault: Diagnostic,
@@ -146,7 +147,7 @@ fn fault(error: &EvalAltResult, foreign: Option<Site>) -> Diagnostic {
         EvalAltResult::ErrorStackOverflow(_) => return EvalError::from(Limit::Calls).into(),
         EvalAltResult::ErrorDataTooLarge(..) => Limit::Cells.into(),
         other => {
-            // Rhai's position is in the printed program, which the user never sees.
+            // Rhai's position refers to the generated source, which the user never sees.
             let message = other.to_string();
             EvalError::other(format!(
                 "Rhai says: {}",
@@ -167,7 +168,7 @@ fn step() -> Result<(), Limit> {
     })
 }
 
-/// One closure can hold another, and Rhai recurses to drop such a chain.
+/// Limits the number of closures. One can capture another, and Rhai drops such a chain recursively.
 fn count_closure() -> Answer<()> {
     let made = SESSION.with_borrow_mut(|session| {
         session.as_mut().map_or(0, |session| {
@@ -179,7 +180,7 @@ fn count_closure() -> Answer<()> {
     if made > Limit::CLOSURES { Err(refusal()) } else { Ok(()) }
 }
 
-/// Serves the request with this number. `serve` must not call back into Rhai.
+/// Calls `serve` with the frame and the request that has this number. `serve` must not call back into Rhai.
 fn with_frame<T>(
     number: i64,
     serve: impl FnOnce(&mut Frame<'_>, &Request) -> Result<T, EvalError>,
@@ -197,7 +198,7 @@ fn with_frame<T>(
         serve(&mut frame, request).map_err(|error| {
             let fault = site.fault(&error);
             let raised = Dynamic::from(Raised { thrown: fault.message().into(), fault });
-            // No `catch` may swallow a limit.
+            // Exceeding a limit terminates the script, so that `catch` can't ignore it.
             Box::new(match error {
                 EvalError::Limit(_) => EvalAltResult::ErrorTerminated(raised, Position::NONE),
                 _ => EvalAltResult::ErrorRuntime(raised, Position::NONE),
@@ -210,7 +211,8 @@ fn values(frame: &mut Frame<'_>, operands: &[Dynamic]) -> Result<Vec<Value>, Eva
     operands.iter().map(|operand| value(&mut frame.heaps, operand)).collect()
 }
 
-/// For `x in range` and `text[range]` with the range in a variable: what applies, to what, and the range's ends.
+/// Handles `x in range` and `text[range]` where the range is a Rhai value. Returns the primitive, its subject
+/// and the range's ends.
 fn with_range<'a>(request: &Request, operands: &'a [Dynamic]) -> Option<(Primitive, &'a Dynamic, [i64; 2])> {
     let (Request::Apply(primitive), [first, second]) = (request, operands) else { return None };
     let ends = |range: &Dynamic| {
@@ -286,7 +288,8 @@ fn each(context: NativeCallContext<'_>, number: i64, operands: Array, closure: F
     with_frame(number, |frame, _| pass.finish(&mut frame.heaps)).map(handle)
 }
 
-/// What isn't one of our values, such as a range, is left for Rhai to deal with.
+/// Applies `change` if `dynamic` converts to one of our values. Anything else, such as a range, is returned
+/// unchanged.
 fn unless_foreign(
     number: i64,
     dynamic: Dynamic,

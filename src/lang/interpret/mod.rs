@@ -1,4 +1,5 @@
-//! The interpreted tier: Rhai's own engine, for what the compiler doesn't cover, and as its oracle.
+//! The interpreter: runs on Rhai's engine the code that the compiler doesn't support, and is the reference
+//! that the compiler is tested against.
 //!
 //! A declaration is printed as plain Rhai in which every operator is a call back into
 //! [`Primitive`]. Rhai supplies variables, control flow, closures and its library, and sees no types.
@@ -19,18 +20,18 @@ use super::syntax::{Expr, Module};
 use crate::data::value::Value;
 use crate::diagnostic::Diagnostic;
 
-/// What printed code asks of the host, by number.
+/// An operation that the generated source asks the host to perform. The source refers to it by index.
 #[derive(Clone)]
 enum Request {
     Read(Input),
     Apply(Primitive),
     Effect(Effect),
     Native(super::natives::Callback),
-    /// With the operands: keys, the value, the container.
+    /// Assigns to a part of a container. The operands are the keys, the value and the container.
     Store,
-    /// With the number of the closure's parameters.
+    /// An array method that takes a closure, with the number of the closure's parameters.
     Each(Each, usize),
-    /// Marks where one of Rhai's own functions is called.
+    /// Marks a call to Rhai's library.
     Foreign,
 }
 

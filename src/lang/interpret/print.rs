@@ -47,7 +47,7 @@ struct Printer<'a> {
     module: &'a Module,
     inputs: &'a Inputs,
     requests: Vec<(Request, Site)>,
-    /// The functions that are called or pointed to.
+    /// The indexes of the functions that are called or used as values, which must be printed too.
     wanted: BTreeSet<usize>,
 }
 
@@ -76,14 +76,15 @@ impl Printer<'_> {
             Kind::Access { base, key, .. } if let Kind::Name(group) = &base.kind => {
                 self.inputs.get(&format!("{group}.{}", key.text()?)).copied()
             }
-            // Rhai has no way to spell some of these, such as the lowest integer.
+            // Numbers are passed as constants, because some, such as `i64::MIN`, have no Rhai literal.
             Kind::Literal(Literal::Int(number)) => Some(Input::Constant(Value::Int(*number))),
             Kind::Literal(Literal::Float(number)) => Some(Input::Constant(Value::Float(*number))),
             _ => None,
         }
     }
 
-    /// Always one operand: whatever isn't a call or a literal is in parentheses.
+    /// Prints `expr` so that it can be used as an operand: anything but a call, a variable or a literal is
+    /// parenthesised.
     fn expr(&mut self, expr: &Expr) -> String {
         if let Some(input) = self.input(expr) {
             return self.ask(Request::Read(input), site(expr, &[]), "");
@@ -166,7 +167,7 @@ impl Printer<'_> {
                     .map(|it| format!("let {} = host_caught(caught); ", variable(it)))
                     .unwrap_or_default();
                 let (body, handler) = (self.expr(body), self.expr(handler));
-                // Rhai's `try` gives no value from its handler, which would surprise in a scorer.
+                // Rhai's `try` discards its handler's value, so the result is kept in a variable.
                 format!(
                     "let tried = (); try {{ tried = {body}; }} catch (caught) {{ {caught}tried = {handler}; }} tried"
                 )
@@ -188,7 +189,8 @@ impl Printer<'_> {
         match (meaning::callee(self.module, name, arguments, style), arguments) {
             (Callee::Function(function), _) => {
                 self.wanted.insert(function);
-                // A bare variable as the first argument would be read after the others.
+                // Each argument is wrapped in a block, because Rhai reads a bare variable in first position
+                // after the others.
                 let copies: Vec<String> =
                     arguments.iter().map(|it| format!("({{ {} }})", self.expr(it))).collect();
                 format!("{}({})", own_name(&name.text), copies.join(", "))
@@ -218,7 +220,8 @@ impl Printer<'_> {
         }
     }
 
-    /// Rhai's functions get values in Rhai's own form, and a variable takes back what they did to it.
+    /// Prints a call that Rhai resolves. Arguments are converted to Rhai's types, and changes to the receiver
+    /// are written back.
     fn foreign_call(&mut self, call: &Expr, name: &Name, arguments: &[Expr], style: Style) -> String {
         let number = self.number(Request::Foreign, site(call, &[]));
         let method =

@@ -1,4 +1,4 @@
-//! The effects of an action: changes to a graph, which wait until every action has run.
+//! The effects of actions: changes to a graph, which are queued until every action has run.
 
 use std::sync::Arc;
 
@@ -21,10 +21,10 @@ pub(crate) enum Edit {
     SweepOrphans,
 }
 
-/// Names, each with what it may be.
+/// A list of names, each with the kinds of value that it accepts.
 type Named = &'static [(&'static str, Kinds)];
 
-/// A label, or the node itself.
+/// A node is given by its label or as a map.
 const NODE: Kinds = Kinds::TEXT.or(Kinds::MAP);
 
 impl Edit {
@@ -60,7 +60,7 @@ impl Edit {
 }
 
 impl Frame<'_> {
-    /// The checker has seen to the number of arguments.
+    /// Validates the arguments and queues the change. The type checker has verified their number.
     pub(super) fn edit(&mut self, edit: Edit, arguments: &[Value]) -> Result<(), EvalError> {
         let mut needs = edit.parameters().iter().map(|(_, kinds)| *kinds);
         for (position, argument) in arguments.iter().enumerate() {

@@ -6,25 +6,26 @@ use std::sync::Arc;
 use super::{Edit, Frame, OptionTable, Registers, ScoredOption};
 use crate::data::value::{EvalError, Kinds, Value};
 
+/// The mutable state of one decision: the options' scores, and the effects applied so far.
 #[derive(Debug, Default)]
 pub(crate) struct EvalState {
     pub option_table: Arc<OptionTable>,
-    /// Scores multiply, so nothing may turn one's sign.
+    /// Whether scores are combined by multiplication. Negative factors are then errors.
     pub multiplies: bool,
     pub options: Vec<ScoredOption>,
     pub registers: Registers,
-    /// Per-option features: all the options' values of the first, then of the second.
+    /// The values of the per-option features, with one row for each feature and one column for each option.
     pub features: Vec<Value>,
     pub forces: Vec<Force>,
     pub reasons: Vec<Reason>,
-    /// The pieces of every reason. They become text only if someone asks.
+    /// The parts of every reason, which are joined into text only on demand.
     pub reason_parts: Vec<Value>,
-    /// What actions want changed in the graph, each with its actor.
+    /// The graph changes that actions have queued, each with the index of its action.
     pub changes: Vec<(usize, crate::graph::Change)>,
-    /// The scorer or rule that is running.
+    /// The index of the declaration that is running.
     pub actor: usize,
     pub actor_is_per_option: bool,
-    /// Present when the decision is being explained.
+    /// The log of changes to options. It is `Some` only when the decision is being explained.
     pub steps: Option<Vec<Step>>,
 }
 
@@ -62,12 +63,13 @@ impl Effect {
         ("sweep_orphans", Self::Edit(Edit::SweepOrphans)),
     ];
 
-    /// It changes no option: it is only noted, with its text.
+    /// Whether the effect is only recorded as a [`Reason`], and changes neither an option nor the graph.
     pub fn is_remark(self) -> bool {
         !matches!(self, Self::Add | Self::Scale | Self::Veto | Self::Force | Self::Edit(_))
     }
 }
 
+/// The option or options that an effect applies to.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Target {
     Position(usize),
@@ -90,7 +92,7 @@ pub(crate) struct Reason {
     pub parts: Range<usize>,
 }
 
-/// One thing that happened to one option.
+/// One change to one option, recorded for an explanation.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Step {
     pub actor: usize,
@@ -172,7 +174,8 @@ fn unusable(change: Change, score: f64) -> EvalError {
 }
 
 impl Frame<'_> {
-    /// Applies an effect as a script calls it: an id comes first, unless the frame's option is meant.
+    /// Applies an effect with a script's arguments. The first is an option id, which may be omitted for the
+    /// frame's current option.
     pub fn effect(&mut self, effect: Effect, arguments: &[Value]) -> Result<(), EvalError> {
         let has_id = match (effect, arguments) {
             _ if effect.is_remark() => return self.remark(effect, arguments),

@@ -1,4 +1,5 @@
-//! The extension points of the pipeline. Scripts and plugins fill them, and the pipeline knows nothing else of either.
+//! The interface between the pipeline and its extensions. Scripts and plugins implement these traits, and the
+//! pipeline uses them through nothing else.
 
 mod edits;
 mod eval_state;
@@ -22,27 +23,27 @@ use crate::diagnostic::{Diagnostic, Span};
 pub(crate) trait Formula: Any + Send + Sync {
     fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic>;
 
-    /// Puts the value in a slot. A formula that knows its type can do so without boxing it.
+    /// Stores the value in a slot. An implementation that knows its type can override this with a faster version.
     fn fill(&self, frame: &mut Frame<'_>, slot: usize) -> Result<(), Diagnostic> {
         self.evaluate(frame).map(|value| frame.set(slot, value))
     }
 }
 
-/// Gives each option a number.
+/// Computes a score for each option.
 pub(crate) trait Scorer: Send + Sync {
-    /// After a fault, the frame's option is the one that it was for.
+    /// Scores every option. After an error, `frame.option` is the option that failed.
     fn score_all(&self, frame: &mut Frame<'_>, weight: f64) -> Result<(), Diagnostic>;
 }
 
-/// Part of what a rule does, and tests that must all pass for it to.
+/// One entry of a rule's outline: an effect, and the tests that must all pass for it to apply.
 #[derive(Clone, Default)]
 pub(crate) struct Row {
     pub tests: Vec<Test>,
-    /// Without one the rule must be called, and this is its only row.
+    /// If this is `None`, the rule must be called when the tests pass, and it has no other rows.
     pub plain: Option<Plain>,
 }
 
-/// An effect that is all known at load.
+/// An effect whose target and amount are known at load.
 #[derive(Clone)]
 pub(crate) struct Plain {
     pub option: usize,
@@ -52,15 +53,15 @@ pub(crate) struct Plain {
     pub span: Span,
 }
 
-/// Acts on the board when its condition holds.
+/// Applies effects when its condition holds.
 pub(crate) trait Rule: Send + Sync {
-    /// Whether the condition held.
+    /// Runs the rule, and returns whether its condition held.
     fn apply(&self, frame: &mut Frame<'_>) -> Result<bool, Diagnostic>;
 
-    /// The same as rows, which saves calling most rules at all. One that can never fire has none.
+    /// Describes the rule as rows, so that the scheduler can skip most calls. A rule that can never fire has no rows.
     fn outline(&self) -> &[Row];
 
-    /// The condition with its values if it holds, or else the clause that fails. It changes nothing.
+    /// Renders the condition with its values, or only the failing clause if it is false. This has no side effects.
     fn trace(&self, frame: &mut Frame<'_>) -> Option<String>;
 }
 
@@ -68,14 +69,14 @@ pub(crate) trait Rule: Send + Sync {
 #[derive(Default)]
 pub(crate) struct Extensions {
     pub requires: Vec<Declared<dyn Rule>>,
-    /// Each with the slot that it fills.
+    /// The features that are computed once per decision, each with its slot.
     pub features: Vec<(usize, Declared<dyn Formula>)>,
-    /// Fills, in one go, the features that can't fault and read no others that can.
+    /// Computes in one call the features that can't fail and that read only other such features.
     pub plain_features: Option<Box<dyn Formula>>,
-    /// The positions of the rest.
+    /// The positions in `features` of those that `plain_features` doesn't compute.
     pub other_features: Vec<usize>,
     pub offers: Vec<Declared<dyn Formula>>,
-    /// Each with the row that it fills.
+    /// The per-option features, each with its row in `EvalState::features`.
     pub option_features: Vec<(usize, Declared<dyn Formula>)>,
     pub scorers: Vec<Declared<dyn Scorer>>,
     pub rules: Vec<Declared<dyn Rule>>,
@@ -86,7 +87,7 @@ pub(crate) struct Extensions {
     pub measures: Vec<Declared<dyn Formula>>,
     pub alerts: Vec<Declared<dyn Rule>>,
     pub actions: Vec<Declared<dyn Rule>>,
-    /// The alerts that read `graph`, which follow observations and not outcomes.
+    /// The alerts that read `graph`. They run after observations instead of after outcomes.
     pub graph_alerts: Vec<Declared<dyn Rule>>,
     pub invariants: Vec<Declared<dyn Rule>>,
     /// The invariants that read `graph`.
@@ -104,7 +105,7 @@ impl Extensions {
     }
 }
 
-/// An extension under its name, with what the pipeline needs to schedule it.
+/// An extension's code, with the description of its declaration.
 pub(crate) struct Declared<T: ?Sized> {
     pub info: DeclarationInfo,
     pub code: Box<T>,
@@ -115,9 +116,9 @@ pub(crate) struct DeclarationInfo {
     pub keyword: &'static str,
     pub name: String,
     pub description: String,
-    /// Of its name.
+    /// The span of the declaration's name.
     pub span: Span,
-    /// All of it.
+    /// The span of the whole declaration.
     pub source: Span,
     pub is_per_option: bool,
     pub reads: Reads,
@@ -125,7 +126,7 @@ pub(crate) struct DeclarationInfo {
 }
 
 impl DeclarationInfo {
-    /// "rule `name`", for messages.
+    /// Returns a label for messages, such as "rule `name`".
     pub fn title(&self) -> String {
         if self.name == self.keyword {
             self.name.clone()
@@ -134,17 +135,17 @@ impl DeclarationInfo {
         }
     }
 
-    /// Names this declaration in one of its faults.
+    /// Adds this declaration's title to an error, and its position if the error has none.
     pub fn annotate(&self, fault: Diagnostic) -> Diagnostic {
         let placed = if fault.span().is_none() { fault.at(&self.span) } else { fault };
         placed.within(format_args!("{} failed", self.title()))
     }
 }
 
-/// What a declaration reads, itself or through functions, constants and features.
+/// The paths that a declaration reads, directly or through functions, constants and features.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reads {
-    /// Such as `["state", "user", "tier"]`, as far as the keys are known at load.
+    /// Paths such as `["state", "user", "tier"]`. Each ends at the last key that is known at load.
     pub paths: BTreeSet<Vec<String>>,
 }
 
@@ -166,10 +167,10 @@ impl Reads {
 /// The options that a rule could veto.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Vetoes {
-    /// The option that it runs for.
+    /// Whether the rule can veto the option that it is running for.
     pub own: bool,
     pub named: BTreeSet<String>,
-    /// Ids that are known only when it runs.
+    /// Whether the rule can veto an id that is computed at run time.
     pub computed: bool,
 }
 
@@ -187,7 +188,7 @@ pub(crate) struct Frame<'a> {
     pub eval: &'a mut EvalState,
     /// The option that a per-option declaration is running for.
     pub option: usize,
-    /// Why compiled code stopped early. It waits here so that results stay small enough for registers.
+    /// Why compiled code stopped early. Storing it here keeps return values small enough for CPU registers.
     pub interruption: Option<Interruption>,
 }
 
@@ -196,7 +197,7 @@ impl<'a> Frame<'a> {
         Self { heaps, slots, eval, option: 0, interruption: None }
     }
 
-    /// Fills a slot, and its register.
+    /// Sets a slot, and its register if it has one.
     #[inline(always)]
     pub fn set(&mut self, slot: usize, value: Value) {
         self.slots[slot] = value;

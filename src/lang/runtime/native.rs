@@ -1,6 +1,6 @@
-//! An extension in native code, as the rule loader sees it: what it is, what it reads, and a way to call it.
+//! The loader's description of a native extension: its kind, its inputs, and how to call it.
 //!
-//! The loader writes a declaration around each, so it is checked, ordered and explained as any other is.
+//! The loader wraps each in a generated declaration, so it is checked, ordered and explained like a script.
 
 use std::fmt;
 
@@ -17,19 +17,20 @@ pub(crate) struct Native {
     pub priority: i64,
     pub has_condition: bool,
     pub vetoes: bool,
-    /// The paths that it reads, or a function's parameters.
+    /// The paths that the extension reads or, for a function, its parameters.
     pub inputs: Vec<(String, ExpectedType)>,
     pub gives: Option<ExpectedType>,
-    /// The plugin's name, and where the policy names it.
+    /// The plugin's name.
     pub plugin: String,
+    /// Where the policy file lists the plugin.
     pub entry: Span,
-    /// Where the policy says that it takes the place of a Rhai declaration, if it does.
+    /// Where the policy file lists this extension under `replaces`, if it does.
     pub replaces: Option<Span>,
     pub code: Box<dyn NativeCode>,
 }
 
 pub(crate) trait NativeCode: Send + Sync {
-    /// With a value for each input. A condition gives a truth, and has no effects.
+    /// Calls the extension with one value for each input. A condition returns a boolean and has no effects.
     fn call(&self, is_condition: bool, frame: &mut Frame<'_>, inputs: &[Value]) -> Result<Value, EvalError>;
 }
 
@@ -39,17 +40,17 @@ impl fmt::Debug for Native {
     }
 }
 
-/// The type of a value that crosses to or from native code.
+/// The type of a value that is passed to or returned from native code.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ExpectedType {
-    /// Of the value, or of a list's items.
+    /// The kinds of the value or, for a list, of its items.
     pub kinds: Kinds,
     pub is_list: bool,
     pub is_optional: bool,
 }
 
 impl ExpectedType {
-    /// What the value itself may be.
+    /// The kinds of the value as a whole: an array for a list, and also `()` if it is optional.
     pub fn outer(self) -> Kinds {
         (if self.is_list { Kinds::ARRAY } else { self.kinds })
             | if self.is_optional { Kinds::UNIT } else { Kinds::NONE }

@@ -13,7 +13,7 @@ pub(crate) struct ScoredOption {
     /// An offered option's own fields, for the decision's output.
     pub data: Value,
     pub score: f64,
-    /// The first rule that vetoed it.
+    /// The index of the first rule that vetoed this option.
     pub vetoed_by: Option<usize>,
 }
 
@@ -23,17 +23,17 @@ pub(crate) struct OptionTable {
     pub positions: HashMap<Symbol, usize>,
     /// The ids that offers are known to give.
     pub offered: HashSet<Symbol>,
-    /// An offer computes its ids, so any id may be meant.
+    /// Whether any offer computes its ids at run time, in which case every id is valid.
     pub open: bool,
     /// The keys of every option's record.
     pub keys: Value,
-    /// An offer computes its keys, so a record keeps those that it has beyond `keys`.
+    /// Whether any offer computes its keys at run time. A record then also keeps keys that aren't in `keys`.
     pub keeps_other_keys: bool,
     pub id_key: Value,
 }
 
 impl OptionTable {
-    /// The option that a map describes. Without an `id` of its own it takes `name`.
+    /// Builds an option from a map. Its id is the map's `id`, or `name` if the map has none.
     pub fn candidate(
         &self,
         heaps: &mut Heaps<'_>,

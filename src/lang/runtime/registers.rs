@@ -1,10 +1,10 @@
-//! A copy of the first slots as plain floats, so that the commonest tests and sums need no tags.
+//! A copy of the first slots as plain floats, so that common tests and arithmetic need no type checks.
 
 use std::ops::{Index, IndexMut};
 
 use crate::data::value::Value;
 
-/// A register's number can't be out of range, so reading one needs no check.
+/// There are 256 registers, so indexing with a `u8` needs no bounds check.
 #[derive(Debug)]
 pub(crate) struct Registers([f64; 256]);
 
@@ -12,16 +12,16 @@ impl Registers {
     /// Slots below this have the register of the same number. The other registers are for temporaries.
     pub const SHADOWED: usize = 192;
 
-    /// It is written, and never read but by the next step.
+    /// Holds a result that only the next step reads.
     pub const SCRATCH: u8 = 255;
-    /// It is never written.
+    /// This register is never written, so it always holds 0.
     pub const ZERO: u8 = 254;
 
     pub fn of_slot(slot: usize) -> Option<u8> {
         (slot < Self::SHADOWED).then_some(slot as u8)
     }
 
-    /// A number as itself, a truth as 0 or 1, a symbol as its number, and anything else as NaN.
+    /// Encodes a number as itself, a boolean as 0 or 1, a symbol as its index, and anything else as NaN.
     #[inline(always)]
     pub fn encode(value: Value) -> f64 {
         match value {
@@ -33,7 +33,7 @@ impl Registers {
         }
     }
 
-    /// Fills the registers of the slots from `first` on, as far as they have any.
+    /// Copies `encoded` into the registers from `first` on, ignoring slots that have no register.
     #[inline]
     pub fn load(&mut self, first: usize, encoded: &[f64]) {
         let count = encoded.len().min(Self::SHADOWED - first);
@@ -63,7 +63,7 @@ impl IndexMut<u8> for Registers {
     }
 }
 
-/// Whether a register lies within bounds, or outside them. Every comparison with a constant is one.
+/// Tests whether a register is inside or outside a closed range. Comparisons with constants compile to this.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Test {
     pub least: f64,
@@ -91,7 +91,7 @@ impl Test {
     #[inline(always)]
     pub fn contains(&self, registers: &Registers) -> bool {
         let number = registers[self.register];
-        // Without a branch: the processor can't guess how a state compares.
+        // `&` avoids a branch, which the processor would often mispredict.
         (self.least <= number) & (number <= self.most)
     }
 }

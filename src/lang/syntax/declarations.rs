@@ -10,7 +10,7 @@ use crate::diagnostic::{Diagnostic, Source, suggest};
 
 const MOST_MISTAKES: usize = 100;
 
-/// Adds the files' declarations to `module`. After a mistake it goes on with the next declaration.
+/// Adds the files' declarations to `module`. After a syntax error, parsing resumes at the next declaration.
 pub(in crate::lang) fn parse(sources: &[Arc<Source>], module: &mut Module, found: &mut Vec<Diagnostic>) {
     let own_functions: Vec<&str> = sources.iter().flat_map(|source| function_names(&source.text)).collect();
     let mut mistakes = 0;
@@ -30,13 +30,13 @@ pub(in crate::lang) fn parse(sources: &[Arc<Source>], module: &mut Module, found
     }
 }
 
-/// Each word that follows `fn`. A call can come before its function, so these are found before parsing.
+/// Returns each word that follows `fn`. A call can precede its function, so the names are collected before parsing.
 fn function_names(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty());
     words.clone().zip(words.skip(1)).filter(|(first, _)| *first == "fn").map(|(_, name)| name)
 }
 
-/// The next line after `offset` that starts as a declaration does, and is indented no further.
+/// Finds the next line after `offset` that starts with a declaration keyword and is indented no further.
 fn next_declaration(text: &str, offset: usize) -> Option<usize> {
     let indent = text[..offset].len() - text[..offset].trim_end_matches([' ', '\t']).len();
     let mut line_starts = text[offset..].match_indices('\n').map(|(at, _)| offset + at + 1);
@@ -70,7 +70,7 @@ impl Parser<'_> {
         let start = keyword.span.range().start;
         let (description, source) = (description(&self.source.text, start), keyword.span.clone());
         let name = if stage == Stage::Confidence { keyword } else { self.declared_name(stage)? };
-        // It is kept even if the rest doesn't parse, so that its uses aren't reported as well.
+        // The declaration is kept even if the rest doesn't parse, so that its uses aren't reported as unknown names.
         let body = Expr::new(Kind::Invalid, &name.span);
         let mut declaration =
             Declaration { stage, name, description, source, priority: 0, condition: None, body };
@@ -109,7 +109,7 @@ impl Parser<'_> {
                 _ => "",
             };
             let name = if stage == Stage::Confidence { "" } else { " NAME" };
-            // The condition may be only the start of what was meant.
+            // The condition may be incomplete, so it is not checked.
             declaration.condition = None;
             let mistake = self.unexpected("`{`");
             let form = format!("the form is `{}{name}{optional} {{ … }}`", stage.keyword());

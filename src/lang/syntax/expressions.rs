@@ -34,7 +34,7 @@ impl Parser<'_> {
         self.above(0)
     }
 
-    /// An expression whose operators all bind more tightly than `operator`.
+    /// Parses an expression whose operators all bind more tightly than `operator`.
     pub fn operand_of(&mut self, operator: &Token) -> Parsed {
         self.above(precedence(operator) - u8::from(operator.is_bind_right()))
     }
@@ -105,7 +105,7 @@ impl Parser<'_> {
         Ok(self.finish(start, Kind::Unary(operator, Box::new(operand))))
     }
 
-    /// A primary with its fields, indexes and methods.
+    /// Parses a primary expression and any fields, indexes and method calls after it.
     fn chain(&mut self) -> Parsed {
         let start = self.range.start;
         let mut base = self.primary()?;
@@ -201,7 +201,7 @@ impl Parser<'_> {
     fn named(&mut self) -> Parsed {
         let start = self.range.start;
         let name = self.name("a name")?;
-        // Rhai's functions reach constants as `global::NAME`. Here the bare name does too.
+        // Rhai's functions refer to constants as `global::NAME`. Here that means the same as `NAME`.
         if name.text == "global" && self.eat(&Token::DoubleColon) {
             let constant = self.name("a constant's name")?;
             return Ok(self.finish(start, Kind::Name(constant.text)));

@@ -1,4 +1,4 @@
-//! Rhai's tokens, with the bytes that each came from.
+//! Wraps Rhai's lexer to give each token's byte range.
 
 use std::ops::Range;
 
@@ -39,7 +39,7 @@ impl<'a> Lexer<'a> {
         self.state.next_token_cannot_be_unary = true;
     }
 
-    /// After the `}` of a `${…}`, what follows is text again.
+    /// Switches back to lexing template text, after the `}` of a `${…}`.
     pub fn resume_template(&mut self) {
         self.state.is_within_text_terminated_by = Some("`".into());
     }

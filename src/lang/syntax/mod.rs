@@ -1,8 +1,8 @@
-//! Rule files as trees.
+//! The syntax tree of rule files, and its parser.
 //!
-//! Rhai's lexer makes the tokens. The parser is our own, because Rhai's trees don't say where an
-//! expression ends and its parser stops at the first mistake. It resolves variables, and rewrites
-//! `while`, `switch`, `+=` and the like into the few forms below, so both tiers see the same program.
+//! The tokens come from Rhai's lexer. The parser is our own, because Rhai's trees don't say where an
+//! expression ends and its parser stops at the first error. It resolves variables, and desugars `while`,
+//! `switch`, `+=` and the like, so the compiler and the interpreter see the same program.
 
 mod declarations;
 mod expressions;
@@ -24,7 +24,7 @@ use crate::diagnostic::{Source, Span};
 pub(super) struct Module {
     pub declarations: Vec<Declaration>,
     pub functions: Vec<Function>,
-    /// Each with the source that was written around it, unless it is a function.
+    /// The native extensions, each with its generated declaration's source. A function has none.
     pub natives: Vec<(Arc<Native>, Option<Arc<Source>>)>,
 }
 
@@ -36,6 +36,7 @@ impl Module {
     }
 }
 
+/// The kind of a declaration, which determines when it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Stage {
     Const,
@@ -95,17 +96,17 @@ impl Stage {
         Self::ALL.into_iter().find(|stage| stage.keyword() == keyword)
     }
 
-    /// Its body runs for its effects, in order of priority.
+    /// Whether the body runs for its effects, in order of priority.
     pub fn acts(self) -> bool {
         matches!(self, Self::Rule | Self::Review | Self::Alert | Self::Action)
     }
 
-    /// Its body is a condition.
+    /// Whether the body is a condition that must hold.
     pub fn asserts(self) -> bool {
         matches!(self, Self::Require | Self::Invariant)
     }
 
-    /// It runs when the decision is final, even one that chose nothing or fell back.
+    /// Whether the stage runs after the decision is final, even if it chose nothing or fell back.
     pub fn follows_decision(self) -> bool {
         matches!(self, Self::Output | Self::Invariant)
     }
@@ -162,10 +163,10 @@ pub(super) enum Kind {
     /// An array of the sorted keys, then the values.
     Map(Vec<Expr>),
     Variable(Variable),
-    /// `state`, `params`, a constant, or a mistake.
+    /// A name that is not a variable: a global such as `state`, a constant, a function, or an unknown name.
     Name(String),
     This,
-    /// `base.key` and `base[key]`. `optional` after a `?.` or `?[`.
+    /// `base.key` or `base[key]`. `optional` is true from a `?.` or `?[` to the end of the chain.
     Access {
         base: Box<Expr>,
         key: Box<Expr>,
@@ -219,7 +220,7 @@ pub(super) enum Kind {
         caught: Option<Variable>,
         handler: Box<Expr>,
     },
-    /// Stands for text that didn't parse.
+    /// A placeholder for source that didn't parse.
     Invalid,
 }
 
@@ -230,7 +231,7 @@ pub(super) enum Literal {
     Int(i64),
     Float(f64),
     Text(Arc<str>),
-    /// Text of one character, except to Rhai's own functions.
+    /// A character. It is treated as text, except when passed to Rhai's library.
     Char(char),
 }
 
@@ -242,7 +243,7 @@ pub(super) enum Style {
     InPlace,
 }
 
-/// The name as a text literal.
+/// Converts the name to a text literal.
 impl From<Name> for Expr {
     fn from(name: Name) -> Self {
         Self { kind: Kind::Literal(Literal::Text(name.text.into())), span: name.span }
@@ -310,7 +311,7 @@ impl Expr {
         }
     }
 
-    /// Visits this expression and all within it, outermost first.
+    /// Visits this expression and its descendants in pre-order.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         self.children().into_iter().for_each(|child| child.walk(visit));

@@ -19,14 +19,14 @@ pub(super) struct Parser<'a> {
     pub lexer: Lexer<'a>,
     pub token: Token,
     pub range: Range<usize>,
-    /// Where the last token that was taken ends.
+    /// The end offset of the last consumed token.
     pub end: usize,
     pub scope: Vec<Binding>,
     pub in_loop: bool,
     pub depth: usize,
-    /// What parses, but doesn't mean what it seems to.
+    /// Diagnostics for code that parses but is misleading.
     pub warnings: Vec<Diagnostic>,
-    /// The names of the policy's own functions, which hide built-ins.
+    /// The names of the policy's functions, which shadow built-ins.
     pub own_functions: &'a [&'a str],
     variables: usize,
 }
@@ -75,7 +75,8 @@ impl<'a> Parser<'a> {
         if self.eat(token) { Ok(()) } else { Err(self.unexpected(&format!("`{token}`"))) }
     }
 
-    /// The next token's text, if it is a word. Keywords count: `state.default` is a field like any other.
+    /// Returns the next token's text, if it is an identifier or a keyword. Keywords are valid field names, as
+    /// in `state.default`.
     pub fn word(&self) -> Option<&'a str> {
         let text = &self.source.text[self.range.clone()];
         let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
@@ -111,7 +112,7 @@ impl<'a> Parser<'a> {
         self.source.span(self.range.clone())
     }
 
-    /// From `start` to the last token taken.
+    /// Returns the span from `start` to the end of the last consumed token.
     pub fn since(&self, start: usize) -> Span {
         self.source.span(start..self.end)
     }
@@ -147,7 +148,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Items up to `close`, with commas between them and perhaps after the last.
+    /// Parses comma-separated items up to `close`. A trailing comma is allowed.
     pub fn list<T>(&mut self, close: &Token, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut items = Vec::new();
         while !self.eat(close) {
@@ -159,7 +160,7 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    /// Counts one more level of the tree, until the enclosing [`Self::nested`] ends.
+    /// Increments the nesting depth, which the enclosing [`Self::nested`] restores.
     pub fn deepen(&mut self) -> Parsed<()> {
         self.depth += 1;
         if self.depth > DEEPEST {
@@ -170,7 +171,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Parses one level down. Variables declared there end with it.
+    /// Runs `parse` one level deeper, in a new variable scope.
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         let (depth, variables, in_loop) = (self.depth, self.scope.len(), self.in_loop);
         self.deepen()?;

@@ -17,7 +17,7 @@ impl Parser<'_> {
         Ok(self.finish(start, Kind::Block(statements)))
     }
 
-    /// From a `{` up to its `}`, which is left as the next token.
+    /// Parses from a `{` up to its `}`, which is left as the next token.
     pub fn statements(&mut self) -> Parsed<Vec<Expr>> {
         let opening = self.here();
         self.expect(&Token::LeftBrace)?;
@@ -123,7 +123,7 @@ impl Parser<'_> {
         }
     }
 
-    /// The forms that end in a block. All of them are expressions too.
+    /// Parses a block, `if`, `switch`, `try` or loop. Each of these is also an expression.
     pub fn block_form(&mut self) -> Parsed {
         if self.token == Token::LeftBrace {
             return self.block();

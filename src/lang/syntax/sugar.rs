@@ -1,4 +1,4 @@
-//! Forms of Rhai that are written out in terms of simpler ones.
+//! Desugaring: rewrites some of Rhai's constructs as simpler ones.
 
 use super::parser::{Parsed, Parser};
 use super::{Expr, Kind, Name, Style, Variable};
@@ -21,7 +21,7 @@ pub(super) fn while_loop(condition: Expr, body: Expr) -> Kind {
     )))
 }
 
-/// A chain of `if`s, so that a case compares as `==` does: `1.0` matches `1`.
+/// Rewrites `switch` as a chain of `if`s, so that a case compares as `==` does: `1.0` matches `1`.
 pub(super) fn switch(subject: Expr, spare: Variable, cases: Vec<Case>, otherwise: Option<Box<Expr>>) -> Kind {
     let mut statements = Vec::new();
     let subject = once(subject, spare, &mut statements);
@@ -44,9 +44,10 @@ pub(super) fn switch(subject: Expr, spare: Variable, cases: Vec<Case>, otherwise
     Kind::Block(statements)
 }
 
-/// An expression that can be repeated in place of `value`, which is computed once, in `statements`.
+/// Binds `value` to `spare` in `statements`, and returns an expression that can be repeated without
+/// evaluating it again.
 ///
-/// A plain path is repeated as it is, so that what a comparison shows about it is remembered.
+/// A plain path is returned unchanged, so that the checker can still narrow its type.
 fn once(value: Expr, spare: Variable, statements: &mut Vec<Expr>) -> Expr {
     let (root, keys) = value.place();
     if matches!(root.kind, Kind::Name(_) | Kind::Variable(_) | Kind::Literal(_))
@@ -60,7 +61,7 @@ fn once(value: Expr, spare: Variable, statements: &mut Vec<Expr>) -> Expr {
 }
 
 impl Parser<'_> {
-    /// The variable that `place` is, or is part of, if it may be changed.
+    /// Returns the variable at the root of `place`, if it is mutable.
     fn mutable_root(&self, place: &Expr) -> Option<Variable> {
         let Kind::Variable(variable) = place.place().0.kind else { return None };
         self.scope.iter().any(|bound| bound.variable == variable && !bound.is_constant).then_some(variable)
@@ -79,7 +80,7 @@ impl Parser<'_> {
         ))
     }
 
-    /// `place = change(place)`, with each key computed once.
+    /// Builds `place = change(place)`, evaluating each key only once.
     pub fn update(
         &mut self,
         place: Expr,
@@ -101,7 +102,7 @@ impl Parser<'_> {
         Expr { kind: Kind::Access { base, key, optional }, span: place.span }
     }
 
-    /// A call. As in Rhai, methods such as `push` and `sort` change the variable that they are called on.
+    /// Builds a call. As in Rhai, methods such as `push` and `sort` change the variable that they are called on.
     pub fn call(&mut self, name: Name, mut arguments: Vec<Expr>, style: Style, span: &Span) -> Parsed {
         let is_push = name.text == "push";
         let changes_receiver = (style == Style::Method || is_push)
@@ -146,7 +147,7 @@ impl Parser<'_> {
         }
     }
 
-    /// `text?[from..to]`: `()` if the text is.
+    /// Builds `text?[from..to]`, which is `()` if the text is `()`.
     pub fn optional_slice(&mut self, text: Expr, range: Expr, span: &Span) -> Expr {
         let mut statements = Vec::new();
         let text = once(text, self.fresh_variable(), &mut statements);
@@ -154,7 +155,7 @@ impl Parser<'_> {
         if_present(statements, text, Expr::new(slice, span))
     }
 
-    /// `receiver?.name(…)`: `()` if the receiver is.
+    /// Builds `receiver?.name(…)`, which is `()` if the receiver is `()`.
     pub fn optional_call(
         &mut self,
         name: Name,
@@ -169,7 +170,7 @@ impl Parser<'_> {
     }
 }
 
-/// `{ statements; if subject != () { result } }`.
+/// Builds `{ statements; if subject != () { result } }`.
 fn if_present(mut statements: Vec<Expr>, subject: Expr, result: Expr) -> Expr {
     let span = result.span.clone();
     let is_present = Kind::Binary(Binary::NotEqual, subject.into(), Expr::unit(&span).into());
