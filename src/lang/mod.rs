@@ -1,37 +1,36 @@
 //! The rule language: rule files are parsed, checked, folded, and then compiled or interpreted.
 //!
-//! ```text
-//! source -> syntax -> check -> ir -> fold -> compile      a tape and closures
-//!                  `-----------------------> interpret    Rhai's engine
-//! ```
+//! | Module | Job |
+//! |---|---|
+//! | `syntax` | Parses source into syntax trees. |
+//! | `check` | Checks types, and lowers the trees to the IR. It calls `backend` to evaluate each `const`. |
+//! | `ir` | Defines the typed IR, and folds its constants. |
+//! | `backend` | Makes each declaration runnable, with `compile` or `interpret`. |
+//! | `compile` | Compiles the IR to a tape of steps and to closures. |
+//! | `interpret` | Runs a syntax tree on Rhai's engine. |
+//! | `ops`, `builtins` | Implement the operators and the functions, for all the stages. |
+//! | `runtime` | Defines the interface through which the pipeline runs the result. |
 
 mod backend;
 mod builtins;
 mod check;
-mod collections;
 mod compile;
-mod each;
-mod fold;
-mod history_bounds;
 mod interpret;
 mod ir;
-mod meaning;
-mod natives;
-mod primitive;
+mod ops;
 pub(crate) mod runtime;
 mod syntax;
-mod thresholds;
-mod trace;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::backend::{Backend, Build};
-use self::check::{Checked, Checker, Options};
+use self::check::{Checker, Options, history_bounds};
+use self::ir::Checked;
+use self::ir::thresholds::Thresholds;
 use self::runtime::{DeclarationInfo, Declared, Extensions, Input, Native, OptionTable, Reads, ScoredOption};
 use self::syntax::{Module, Stage};
-use self::thresholds::Thresholds;
 use crate::data::schema::Type;
 use crate::data::value::{Arena, Constants, Heaps, Value};
 use crate::diagnostic::{Diagnostic, Error, Source};

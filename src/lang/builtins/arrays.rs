@@ -5,9 +5,8 @@ use std::ops::Range;
 use super::{Builtin, PLAIN, amount, float, integer, numbers};
 use crate::data::schema::Type;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
-use crate::lang::collections;
-use crate::lang::each::sort_by_keys;
-use crate::lang::primitive::{Binary, Outcome, concatenate};
+use crate::lang::ops::each::sort_by_keys;
+use crate::lang::ops::{Binary, Outcome, collections, concatenate};
 
 const ARRAY: (&str, Kinds) = ("array", Kinds::ARRAY);
 const SIZED: (&str, Kinds) = ("collection", Kinds::ARRAY.or(Kinds::MAP).or(Kinds::TEXT));

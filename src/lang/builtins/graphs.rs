@@ -10,7 +10,7 @@ use crate::data::schema::Type;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::abridge;
 use crate::graph::{EdgeIndex, Graph, NodeIndex, Way};
-use crate::lang::primitive::Outcome;
+use crate::lang::ops::Outcome;
 
 const GRAPH: (&str, Kinds) = ("graph", Kinds::MAP);
 /// A node's id, or the node itself.

@@ -3,9 +3,9 @@
 mod arrays;
 mod graphs;
 mod maps;
+mod natural_language;
 mod numbers;
 mod patterns;
-mod prose;
 #[cfg(test)]
 mod reference;
 mod series;
@@ -13,7 +13,7 @@ mod text;
 mod time;
 
 pub(super) use self::graphs::part as graph_part;
-use super::primitive::Outcome;
+use super::ops::Outcome;
 use crate::data::schema::Type;
 use crate::data::value::{Constants, EvalError, Heaps, Kinds, Value};
 
@@ -24,7 +24,7 @@ const GROUPS: [(&str, &[Builtin]); 9] = [
     ("Maps", maps::ALL),
     ("Text", text::ALL),
     ("Regular expressions", patterns::ALL),
-    ("Prose", prose::ALL),
+    ("Prose", natural_language::ALL),
     ("Time", time::ALL),
     ("Graphs", graphs::ALL),
 ];

@@ -3,7 +3,7 @@
 use super::{Builtin, PLAIN, arithmetic_type, float, integer};
 use crate::data::schema::Type;
 use crate::data::value::{EvalError, Kinds, Value, whole};
-use crate::lang::primitive::Outcome;
+use crate::lang::ops::Outcome;
 
 const X: (&str, Kinds) = ("x", Kinds::NUMBER);
 const Y: (&str, Kinds) = ("y", Kinds::NUMBER);

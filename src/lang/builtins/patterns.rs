@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use regex::{Regex, RegexBuilder};
 
-use super::prose::Separated;
+use super::natural_language::Separated;
 use super::text::{TEXT, texts};
 use super::{Builtin, PLAIN};
 use crate::data::schema::Type;
 use crate::data::value::{Constants, EvalError, Heaps, Kinds, Value};
-use crate::lang::collections::pieces_with;
+use crate::lang::ops::collections::pieces_with;
 
 const PATTERN: (&str, Kinds) = ("pattern", Kinds::TEXT);
 const LARGEST_PATTERN_BYTES: usize = 2 << 20;

@@ -4,7 +4,7 @@ use super::arrays::mean;
 use super::{Builtin, PLAIN};
 use crate::data::schema::Type;
 use crate::data::value::{Heaps, Kinds, Value};
-use crate::lang::primitive::Outcome;
+use crate::lang::ops::Outcome;
 
 const SERIES: (&str, Kinds) = ("series", Kinds::ARRAY);
 

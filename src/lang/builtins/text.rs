@@ -6,8 +6,8 @@ use crate::data::schema::Type;
 use crate::data::text::words;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::abridge;
-use crate::lang::collections::{characters, pieces, pieces_with, substring};
-use crate::lang::primitive::{Outcome, concatenate};
+use crate::lang::ops::collections::{characters, pieces, pieces_with, substring};
+use crate::lang::ops::{Outcome, concatenate};
 
 pub(super) const TEXT: (&str, Kinds) = ("text", Kinds::TEXT);
 const PART: (&str, Kinds) = ("part", Kinds::TEXT);

@@ -8,9 +8,8 @@ use crate::data::schema::{Object, Type};
 use crate::data::value::Kinds;
 use crate::diagnostic::{Span, suggest};
 use crate::lang::interpret::has_function;
-use crate::lang::ir::{Node, Op};
-use crate::lang::meaning::site;
-use crate::lang::primitive::{Primitive, Site};
+use crate::lang::ir::resolve::site;
+use crate::lang::ir::{Node, Op, Primitive, Site};
 use crate::lang::runtime::{Input, slot};
 use crate::lang::syntax::{Expr, Kind, Variable};
 

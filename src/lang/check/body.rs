@@ -3,15 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::narrowing::Facts;
-use super::pitfalls::Opaque;
-use super::{Checked, Checker};
+use super::Checker;
+use super::facts::Facts;
 use crate::data::schema::Type;
 use crate::data::value::{Kinds, Value};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::lang::ir::{Node, Op};
-use crate::lang::meaning;
-use crate::lang::primitive::{Primitive, Site};
+use crate::lang::ir::{Checked, Node, Op, Primitive, Site, resolve};
 use crate::lang::runtime::{Reads, Vetoes};
 use crate::lang::syntax::{Expr, Kind, Literal, Stage, Variable};
 
@@ -57,6 +54,13 @@ pub(super) struct Pass {
     widened: bool,
     nodes: usize,
     depth: usize,
+}
+
+/// A value that exists only inside Rhai's interpreter, and that no operator or built-in takes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Opaque {
+    Function,
+    Range,
 }
 
 impl<'c, 'a> Body<'c, 'a> {
@@ -175,7 +179,7 @@ impl<'c, 'a> Body<'c, 'a> {
         match &expr.kind {
             Kind::Literal(literal) => self.literal(literal, span),
             Kind::Variable(_) | Kind::Name(_) | Kind::Access { .. } => self.chain(expr),
-            _ if let Some((primitive, operands)) = meaning::primitive(self.checker.module, expr) => {
+            _ if let Some((primitive, operands)) = resolve::primitive(self.checker.module, expr) => {
                 self.primitive(primitive, expr, &operands)
             }
             Kind::Call { name, arguments, style } => self.call(expr, name, arguments, *style),

@@ -2,22 +2,21 @@
 
 use std::sync::Arc;
 
-use super::body::Body;
+use super::body::{Body, Opaque};
 use super::operators::stored;
-use super::pitfalls::Opaque;
 use crate::data::schema::Type;
 use crate::data::value::Kinds;
 use crate::diagnostic::{Span, closest, count};
-use crate::lang::each::Each;
+use crate::lang::ir::resolve::{self, Callee};
 use crate::lang::ir::{Node, Op};
-use crate::lang::meaning::{self, Callee};
+use crate::lang::ops::each::Each;
 use crate::lang::runtime::Effect;
 use crate::lang::syntax::{Expr, Kind, Name, Style, Variable};
 use crate::lang::{builtins, interpret};
 
 impl Body<'_, '_> {
     pub fn call(&mut self, expr: &Expr, name: &Name, arguments: &[Expr], style: Style) -> Node {
-        match (meaning::callee(self.checker.module, name, arguments, style), arguments) {
+        match (resolve::callee(self.checker.module, name, arguments, style), arguments) {
             (Callee::Function(function), _) => {
                 let arguments = self.exprs(arguments);
                 self.inline(function, arguments, &expr.span)
@@ -110,13 +109,13 @@ impl Body<'_, '_> {
             result = result.join(&initial.ty);
         }
         let ty = if array.ty == Type::Never { Type::Never } else { each.returns(item, result).bounded() };
-        let site = Arc::new(meaning::site(call, &[array_expr, body_expr]));
+        let site = Arc::new(resolve::site(call, &[array_expr, body_expr]));
         Node::new(Op::Each { each, parameters, site }, vec![array, initial, body], ty, &call.span)
     }
 
     fn foreign_call(&mut self, call: &Expr, name: &Name, arguments: &[Expr], style: Style) -> Node {
         if let Some(pointer) =
-            meaning::function_pointer(call).and_then(|it| self.function_pointer(it, &call.span))
+            resolve::function_pointer(call).and_then(|it| self.function_pointer(it, &call.span))
         {
             return pointer;
         }

@@ -6,8 +6,8 @@ use super::body::Body;
 use crate::data::schema::Type;
 use crate::data::value::Kinds;
 use crate::diagnostic::suggest;
+use crate::lang::ir::resolve::{effect_operands, site};
 use crate::lang::ir::{Node, Op};
-use crate::lang::meaning::{effect_operands, site};
 use crate::lang::runtime::Effect;
 use crate::lang::syntax::{Expr, Name, Stage};
 

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::body::Body;
-use super::narrowing::common;
+use super::facts::common;
 use crate::data::schema::Type;
 use crate::data::value::{Kinds, Value};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::lang::ir::{Node, Op};
-use crate::lang::meaning::site;
-use crate::lang::primitive::{Binary, Primitive};
+use crate::lang::ir::resolve::site;
+use crate::lang::ir::{Node, Op, Primitive};
+use crate::lang::ops::Binary;
 use crate::lang::syntax::{Expr, Kind, Variable};
 
 impl Body<'_, '_> {

@@ -7,8 +7,10 @@ mod access;
 mod body;
 mod calls;
 mod effects;
+mod facts;
 mod flow;
 mod graphs;
+pub(super) mod history_bounds;
 mod names;
 mod narrowing;
 mod natives;
@@ -21,11 +23,12 @@ use std::sync::Arc;
 
 use self::body::Body;
 pub(super) use self::offers::Options;
+use super::backend::Backend;
 use super::compile::Layout;
-use super::ir::Node;
-use super::runtime::{Input, Reads, Vetoes, slot};
+use super::ir::Checked;
+use super::runtime::{Input, Reads, slot};
 use super::syntax::{Module, Stage};
-use super::{Backend, Environment, Inputs};
+use super::{Environment, Inputs};
 use crate::data::schema::Type;
 use crate::data::value::Constants;
 use crate::diagnostic::{Diagnostic, Span};
@@ -33,27 +36,6 @@ use crate::diagnostic::{Diagnostic, Span};
 /// The limit on a chain of features that read each other. Each stores its transitive reads, so memory grows
 /// with the square of the length.
 const LONGEST_CHAIN: usize = 400;
-
-/// A declaration after type checking.
-pub(super) struct Checked {
-    /// The position in `Module::declarations`.
-    pub index: usize,
-    pub condition: Option<Node>,
-    pub body: Node,
-    pub locals: usize,
-    pub reads: Reads,
-    pub vetoes: Vetoes,
-    /// The first construct that only the interpreter can run, if any.
-    pub foreign: Option<(String, Span)>,
-    /// Whether the declaration has no errors, so that code can be generated for it.
-    pub is_sound: bool,
-}
-
-impl Checked {
-    pub fn is_per_option(&self) -> bool {
-        self.reads.touch(&["option"])
-    }
-}
 
 /// A checked feature or constant: where its value is found, its type, and what it reads.
 #[derive(Clone)]

@@ -1,32 +1,13 @@
 //! Type narrowing: after a guard such as `state.budget != ()`, the value is known to be present.
 
 use super::body::Body;
+use super::facts::{Facts, Path, common};
 use crate::data::schema::Type;
 use crate::data::value::Value;
-use crate::lang::ir::{Node, Op};
-use crate::lang::primitive::{Binary, Primitive, Unary};
+use crate::lang::ir::{Node, Op, Primitive};
+use crate::lang::ops::{Binary, Unary};
 use crate::lang::runtime::{Input, slot};
 use crate::lang::syntax::{Expr, Kind};
-
-/// A variable or an input, with any fields and indexes after it. Reading it twice gives the same value.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Path {
-    Input(Input),
-    Local(usize),
-    Under(Box<Path>, Box<Path>),
-}
-
-/// The paths that are known to lead to a value other than `()`.
-pub(super) type Facts = Vec<Path>;
-
-impl Path {
-    fn mentions(&self, local: usize) -> bool {
-        match self {
-            Self::Under(base, key) => base.mentions(local) || key.mentions(local),
-            _ => *self == Self::Local(local),
-        }
-    }
-}
 
 impl Body<'_, '_> {
     pub fn path(&self, node: &Node) -> Option<Path> {
@@ -133,9 +114,4 @@ impl Body<'_, '_> {
         self.pass.facts = common(before, std::mem::take(&mut self.pass.facts));
         checked
     }
-}
-
-pub(super) fn common(mut left: Facts, right: Facts) -> Facts {
-    left.retain(|fact| right.contains(fact));
-    left
 }

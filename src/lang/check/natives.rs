@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::body::Body;
 use crate::data::schema::Type;
 use crate::diagnostic::count;
+use crate::lang::ir::resolve::site;
 use crate::lang::ir::{Node, Op};
-use crate::lang::meaning::site;
-use crate::lang::natives::Callback;
 use crate::lang::syntax::Expr;
+use crate::lang::syntax::natives::Callback;
 
 impl Body<'_, '_> {
     pub fn native(&mut self, callback: Callback, call: &Expr, arguments: &[Expr]) -> Node {

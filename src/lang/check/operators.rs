@@ -7,9 +7,9 @@ use crate::data::schema::Type;
 use crate::data::value::Kinds;
 use crate::diagnostic::{Span, suggest};
 use crate::lang::builtins::{Builtin, arithmetic_type};
-use crate::lang::ir::{Node, Op};
-use crate::lang::meaning::site;
-use crate::lang::primitive::{Binary, Primitive, Unary};
+use crate::lang::ir::resolve::site;
+use crate::lang::ir::{Node, Op, Primitive};
+use crate::lang::ops::{Binary, Unary};
 use crate::lang::syntax::{Expr, Kind, Style};
 
 /// The built-ins that accept fewer types than Rhai's functions of the same name.

@@ -1,24 +1,17 @@
 //! Lints for code that type-checks but would fail or mislead. Each is a warning in format 1, and an error
 //! from format 2.
 
-use super::body::Body;
+use super::body::{Body, Opaque};
 use crate::data::schema::Type;
 use crate::data::value::Value;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::lang::each::Each;
-use crate::lang::ir::{Node, Op};
-use crate::lang::primitive::{Binary, Primitive};
+use crate::lang::ir::{Node, Op, Primitive};
+use crate::lang::ops::Binary;
+use crate::lang::ops::each::Each;
 use crate::lang::syntax::{Expr, Kind, Literal, Name};
 
 /// Rhai's methods that take a function, other than those of [`Each`].
 const TAKE_FUNCTIONS: [&str; 7] = ["dedup", "drain", "find_map", "for_each", "reduce_rev", "retain", "sort"];
-
-/// A value that exists only inside Rhai's interpreter, and that no operator or built-in takes.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Opaque {
-    Function,
-    Range,
-}
 
 impl Body<'_, '_> {
     fn pitfall(&mut self, code: &'static str, message: String, span: &Span, hint: impl Into<String>) {

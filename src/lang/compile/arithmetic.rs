@@ -7,8 +7,8 @@ use super::operations::is_float_arithmetic;
 use super::tape::{Step, Term, Then};
 use crate::data::schema::Type;
 use crate::data::value::Value;
-use crate::lang::ir::{Node, Op};
-use crate::lang::primitive::{Binary, Primitive};
+use crate::lang::ir::{Node, Op, Primitive};
+use crate::lang::ops::Binary;
 use crate::lang::runtime::Registers;
 
 /// The symbols of a table may be spread over this many numbers.

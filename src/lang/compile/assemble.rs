@@ -7,8 +7,8 @@ use super::Compiler;
 use super::tape::{Step, Tape, Then, Whom};
 use crate::data::schema::Type;
 use crate::data::value::{EXACT_INTEGERS, Value};
-use crate::lang::ir::{Node, Op};
-use crate::lang::primitive::{Binary, Primitive, Unary};
+use crate::lang::ir::{Node, Op, Primitive};
+use crate::lang::ops::{Binary, Unary};
 use crate::lang::runtime::{Effect, Input, Registers, Test};
 
 /// Each is fetched whether or not its branch is taken.

@@ -2,7 +2,7 @@
 
 use crate::data::value::{EvalError, Value};
 use crate::diagnostic::Diagnostic;
-use crate::lang::primitive::Site;
+use crate::lang::ir::Site;
 use crate::lang::runtime::{Frame, Interruption};
 
 /// Code stopped early; the frame's `interruption` says why.

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use super::code::{Code, Flow, Stop, fail};
 use super::{Compiler, bind};
 use crate::data::value::Value;
-use crate::lang::each::{Each, Pass};
-use crate::lang::ir::{Node, Op};
-use crate::lang::primitive::Site;
+use crate::lang::ir::{Node, Op, Site};
+use crate::lang::ops::each::{Each, Pass};
 use crate::lang::runtime::{Frame, Interruption};
 
 struct Round {

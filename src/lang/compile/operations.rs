@@ -6,11 +6,10 @@ use super::code::{Code, Repr, fail};
 use super::{Compiler, gather};
 use crate::data::schema::Type;
 use crate::data::value::Value;
-use crate::lang::collections;
-use crate::lang::ir::Node;
-use crate::lang::natives::Callback;
-use crate::lang::primitive::{Binary, Primitive, Site, Unary};
+use crate::lang::ir::{Node, Primitive, Site};
+use crate::lang::ops::{Binary, Unary, collections};
 use crate::lang::runtime::Effect;
+use crate::lang::syntax::natives::Callback;
 
 /// A table of a constant map may have this many more entries than the map.
 const MOST_GAPS: usize = 512;

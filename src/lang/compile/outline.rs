@@ -3,8 +3,8 @@
 use super::assemble::Assembler;
 use crate::data::schema::Type;
 use crate::data::value::Value;
-use crate::lang::ir::{Node, Op};
-use crate::lang::primitive::{Primitive, Unary};
+use crate::lang::ir::{Node, Op, Primitive};
+use crate::lang::ops::Unary;
 use crate::lang::runtime::{Change, Effect, Plain, Registers, Row, Test};
 
 /// An effect on whichever option a field names takes a row for each word that the field may hold.

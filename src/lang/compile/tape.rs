@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::code::{Code, Flow, fail};
 use crate::data::value::Value;
-use crate::lang::primitive::Site;
+use crate::lang::ir::Site;
 use crate::lang::runtime::{Change, Frame, Input, Registers, Test};
 
 #[derive(Default)]

@@ -12,9 +12,9 @@ use super::convert::{handle, native, value};
 use super::{Request, Requests};
 use crate::data::value::{Arena, Constants, EvalError, Heap, Heaps, Kinds, Limit, Value};
 use crate::diagnostic::Diagnostic;
-use crate::lang::collections;
-use crate::lang::each::Pass;
-use crate::lang::primitive::{Binary, Primitive, Site};
+use crate::lang::ir::{Primitive, Site};
+use crate::lang::ops::each::Pass;
+use crate::lang::ops::{Binary, collections};
 use crate::lang::runtime::{EvalState, Frame};
 
 /// One of Rhai's steps takes about as long as this many compiled ones.

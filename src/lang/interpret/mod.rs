@@ -13,8 +13,8 @@ use std::sync::Arc;
 use self::engine::Session;
 pub(super) use self::engine::has_function;
 use super::Inputs;
-use super::each::Each;
-use super::primitive::{Primitive, Site};
+use super::ir::{Primitive, Site};
+use super::ops::each::Each;
 use super::runtime::{Effect, Frame, Input};
 use super::syntax::{Expr, Module};
 use crate::data::value::Value;
@@ -26,7 +26,7 @@ enum Request {
     Read(Input),
     Apply(Primitive),
     Effect(Effect),
-    Native(super::natives::Callback),
+    Native(super::syntax::natives::Callback),
     /// Assigns to a part of a container. The operands are the keys, the value and the container.
     Store,
     /// An array method that takes a closure, with the number of the closure's parameters.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::Request;
 use crate::data::value::{Kinds, Value};
 use crate::lang::Inputs;
-use crate::lang::meaning::{self, Callee, site};
-use crate::lang::primitive::{Primitive, Site};
+use crate::lang::ir::resolve::{self, Callee, site};
+use crate::lang::ir::{Primitive, Site};
 use crate::lang::runtime::Input;
 use crate::lang::syntax::{Expr, Kind, Literal, Module, Name, Style, Variable};
 
@@ -89,11 +89,11 @@ impl Printer<'_> {
         if let Some(input) = self.input(expr) {
             return self.ask(Request::Read(input), site(expr, &[]), "");
         }
-        if let Some((primitive, operands)) = meaning::primitive(self.module, expr) {
+        if let Some((primitive, operands)) = resolve::primitive(self.module, expr) {
             let values = self.list(operands.iter().copied());
             return self.ask(Request::Apply(primitive), site(expr, &operands), &values);
         }
-        if let Some(name) = meaning::function_pointer(expr) {
+        if let Some(name) = resolve::function_pointer(expr) {
             let functions = self.module.functions.iter().enumerate();
             self.wanted.extend(functions.filter(|(_, it)| it.name.text == name).map(|(index, _)| index));
             return format!("Fn(\"{}\")", own_name(name));
@@ -186,7 +186,7 @@ impl Printer<'_> {
     }
 
     fn call(&mut self, call: &Expr, name: &Name, arguments: &[Expr], style: Style) -> String {
-        match (meaning::callee(self.module, name, arguments, style), arguments) {
+        match (resolve::callee(self.module, name, arguments, style), arguments) {
             (Callee::Function(function), _) => {
                 self.wanted.insert(function);
                 // Each argument is wrapped in a block, because Rhai reads a bare variable in first position
@@ -200,7 +200,7 @@ impl Printer<'_> {
                 self.ask(Request::Native(callback), site(call, &call.children()), &values)
             }
             (Callee::Effect(effect), _) => {
-                let operands = meaning::effect_operands(effect, arguments);
+                let operands = resolve::effect_operands(effect, arguments);
                 let values = self.list(operands.iter().copied());
                 self.ask(Request::Effect(effect), site(call, &operands), &values)
             }

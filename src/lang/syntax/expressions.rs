@@ -5,7 +5,7 @@ use rhai::Token;
 use super::parser::{Parsed, Parser, mistake};
 use super::{Expr, Kind, Literal, Name, Style};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::lang::primitive::{Binary, Unary};
+use crate::lang::ops::{Binary, Unary};
 
 fn precedence(token: &Token) -> u8 {
     token.precedence().map_or(0, u8::from)

@@ -7,6 +7,7 @@
 mod declarations;
 mod expressions;
 mod lexer;
+pub(super) mod natives;
 mod parser;
 mod statements;
 mod sugar;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 pub(super) use self::declarations::parse;
 
-use super::primitive::{Binary, Unary};
+use super::ops::{Binary, Unary};
 use super::runtime::Native;
 use crate::diagnostic::{Source, Span};
 

@@ -5,7 +5,7 @@ use rhai::Token;
 use super::parser::{Parsed, Parser, mistake};
 use super::sugar::{self, Case};
 use super::{Expr, Kind, Literal, Stage};
-use crate::lang::primitive::{Binary, Unary};
+use crate::lang::ops::{Binary, Unary};
 
 const MOST_BRANCHES: usize = 1000;
 

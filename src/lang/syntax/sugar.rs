@@ -4,7 +4,7 @@ use super::parser::{Parsed, Parser};
 use super::{Expr, Kind, Name, Style, Variable};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::lang::builtins;
-use crate::lang::primitive::Binary;
+use crate::lang::ops::Binary;
 
 pub(super) struct Case {
     pub patterns: Vec<Expr>,

@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
-use super::primitive::Outcome;
+use super::Outcome;
 use crate::data::schema::Type;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Each {
+pub(in crate::lang) enum Each {
     Map,
     Filter,
     Some,
@@ -60,7 +60,7 @@ impl Each {
 }
 
 /// The state of one such method while it iterates over an array.
-pub(super) struct Pass {
+pub(in crate::lang) struct Pass {
     each: Each,
     array: Value,
     gathered: Vec<Value>,
@@ -129,7 +129,7 @@ impl Pass {
 }
 
 /// Sorts `array` by `keys`, which has one key for each item. The sort is stable.
-pub(super) fn sort_by_keys(heaps: &mut Heaps<'_>, array: Value, keys: Value) -> Outcome {
+pub(in crate::lang) fn sort_by_keys(heaps: &mut Heaps<'_>, array: Value, keys: Value) -> Outcome {
     let (mut order, keys) = (heaps.list(), heaps.sort_keys(keys)?);
     let (view, keys) = (heaps.view(), heaps.walk(keys)?);
     let are_texts = keys.iter().all(|key| key.kind() == Kinds::TEXT);

@@ -1,12 +1,12 @@
 //! Reading from and writing to arrays, maps and text.
 
-use super::primitive::Outcome;
+use super::Outcome;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 
 const CONTAINERS: Kinds = Kinds::ARRAY.or(Kinds::MAP).or(Kinds::TEXT);
 
 /// Resolves an index, which counts from the end if negative. Returns `None` if it is out of range.
-pub(super) fn position(index: i64, len: usize) -> Option<usize> {
+pub(in crate::lang) fn position(index: i64, len: usize) -> Option<usize> {
     let from_start = if index < 0 { index.checked_add(len as i64)? } else { index };
     usize::try_from(from_start).ok().filter(|position| *position < len)
 }
@@ -15,7 +15,7 @@ fn out_of_range(index: i64, len: usize) -> EvalError {
     EvalError::other(format!("there is no index {index} in a length of {len}"))
 }
 
-pub(super) fn len(heaps: &Heaps<'_>, value: Value) -> Result<usize, EvalError> {
+pub(in crate::lang) fn len(heaps: &Heaps<'_>, value: Value) -> Result<usize, EvalError> {
     Ok(match value {
         Value::Array(run) | Value::Map(run) => run.len(),
         _ => heaps.scan(value)?.chars().count(),
@@ -24,7 +24,7 @@ pub(super) fn len(heaps: &Heaps<'_>, value: Value) -> Result<usize, EvalError> {
 
 /// Evaluates `base[key]` or `base.key`. If `base` is missing, so is the result, or it is `()` if `optional`.
 #[inline]
-pub(super) fn access(heaps: &mut Heaps<'_>, base: Value, key: Value, optional: bool) -> Outcome {
+pub(in crate::lang) fn access(heaps: &mut Heaps<'_>, base: Value, key: Value, optional: bool) -> Outcome {
     match (base, key) {
         (Value::Map(_), Value::Symbol(_) | Value::Text(_)) => Ok(match heaps.view().get(base, key) {
             None | Some(Value::Missing) if optional => Value::Unit,
@@ -60,7 +60,13 @@ fn access_other(heaps: &Heaps<'_>, base: Value, key: Value) -> Outcome {
 }
 
 /// `text[from..to]`, in characters. As in Rhai, a negative end counts back, and the range may reach past the text.
-pub(super) fn slice(heaps: &Heaps<'_>, text: Value, from: Value, to: Value, inclusive: bool) -> Outcome {
+pub(in crate::lang) fn slice(
+    heaps: &Heaps<'_>,
+    text: Value,
+    from: Value,
+    to: Value,
+    inclusive: bool,
+) -> Outcome {
     EvalError::unless(0, Kinds::TEXT, text)?;
     let (Value::Int(from), Value::Int(to)) = (from, to) else {
         return Err(EvalError::other("the ends of a range must be integers"));
@@ -75,7 +81,7 @@ pub(super) fn slice(heaps: &Heaps<'_>, text: Value, from: Value, to: Value, incl
 
 /// Returns `container` with `value` stored at the path `keys`. If `owned`, nothing else refers to the
 /// container, so it may be changed in place.
-pub(super) fn store(
+pub(in crate::lang) fn store(
     heaps: &mut Heaps<'_>,
     container: Value,
     keys: &[Value],
@@ -123,7 +129,7 @@ pub(super) fn store(
 
 /// Each operand is paired with its position for error messages, since `in` and `contains` take them in
 /// opposite orders.
-pub(super) fn contains(
+pub(in crate::lang) fn contains(
     heaps: &Heaps<'_>,
     container: (usize, Value),
     item: (usize, Value),
@@ -139,7 +145,11 @@ pub(super) fn contains(
     })
 }
 
-pub(super) fn index_of(heaps: &Heaps<'_>, array: Value, item: Value) -> Result<Option<usize>, EvalError> {
+pub(in crate::lang) fn index_of(
+    heaps: &Heaps<'_>,
+    array: Value,
+    item: Value,
+) -> Result<Option<usize>, EvalError> {
     for (position, candidate) in heaps.walk(array)?.iter().enumerate() {
         if heaps.equal(*candidate, item)? {
             return Ok(Some(position));
@@ -150,7 +160,7 @@ pub(super) fn index_of(heaps: &Heaps<'_>, array: Value, item: Value) -> Result<O
 
 /// Implements `+` for collections: appends an array or one item to an array, or merges two maps, preferring
 /// the values of `right`.
-pub(super) fn add(heaps: &mut Heaps<'_>, left: Value, right: Value) -> Outcome {
+pub(in crate::lang) fn add(heaps: &mut Heaps<'_>, left: Value, right: Value) -> Outcome {
     EvalError::unless(1, Kinds::ANY, right)?;
     let count = heaps.walk(right)?.len();
     match (left, right) {
@@ -172,12 +182,12 @@ pub(super) fn add(heaps: &mut Heaps<'_>, left: Value, right: Value) -> Outcome {
     }
 }
 
-pub(super) fn characters(heaps: &mut Heaps<'_>, text: Value) -> Outcome {
+pub(in crate::lang) fn characters(heaps: &mut Heaps<'_>, text: Value) -> Outcome {
     pieces(heaps, text, |text, piece| text.split_inclusive(|_| true).for_each(piece))
 }
 
 /// Returns an array of the substrings that `cut` passes to its callback. They share the bytes of `text`.
-pub(super) fn pieces(
+pub(in crate::lang) fn pieces(
     heaps: &mut Heaps<'_>,
     text: Value,
     cut: impl FnOnce(&str, &mut dyn FnMut(&str)),
@@ -189,7 +199,7 @@ pub(super) fn pieces(
 }
 
 /// Like [`pieces`], but `cut` can read other values and can fail.
-pub(super) fn pieces_with(
+pub(in crate::lang) fn pieces_with(
     heaps: &mut Heaps<'_>,
     text: Value,
     cut: impl FnOnce(&Heaps<'_>, &str, &mut dyn FnMut(&str)) -> Result<(), EvalError>,
@@ -204,7 +214,7 @@ pub(super) fn pieces_with(
 }
 
 /// Converts `part`, which must be a subslice of the text in `whole`, to a value without copying it.
-pub(super) fn substring(heaps: &Heaps<'_>, whole: Value, part: &str) -> Value {
+pub(in crate::lang) fn substring(heaps: &Heaps<'_>, whole: Value, part: &str) -> Value {
     let view = heaps.view();
     let start = part.as_ptr().addr().wrapping_sub(view.text(whole).as_ptr().addr());
     Value::Text(view.text_run(whole).unwrap_or_default().slice(start..start.saturating_add(part.len())))

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use super::runtime::{ExpectedType, Native};
-use super::syntax;
-use super::syntax::{Module, Name};
+use super::{Module, Name};
 use crate::diagnostic::{Diagnostic, Source};
+use crate::lang::runtime::{ExpectedType, Native};
 
 const RUN: &str = "native";
-pub(super) const CONDITION: &str = "native_condition";
+pub(in crate::lang) const CONDITION: &str = "native_condition";
 
 /// One of a native extension's callbacks.
 #[derive(Clone, Debug)]
-pub(super) struct Callback {
+pub(in crate::lang) struct Callback {
     pub native: Arc<Native>,
     pub is_condition: bool,
 }
@@ -76,7 +75,7 @@ impl Module {
         let earlier =
             self.declarations.iter().position(|it| it.stage.keyword() == *keyword && it.name.text == *name);
         let count = self.declarations.len();
-        syntax::parse(std::slice::from_ref(&source), self, mistakes);
+        super::parse(std::slice::from_ref(&source), self, mistakes);
         self.natives.push((Arc::clone(native), Some(source)));
         let Some(declaration) = self.declarations.get_mut(count) else { return true };
         (declaration.priority, declaration.description) = (native.priority, native.description.clone());

@@ -2,11 +2,11 @@
 //!
 //! Conditions have no side effects, so each subexpression can be evaluated again to get its value.
 
-use super::primitive::Unary;
-use super::runtime::Frame;
-use super::syntax::{Expr, Kind};
 use crate::data::value::{Kinds, Value};
 use crate::diagnostic::{abridge, rounded};
+use crate::lang::ops::Unary;
+use crate::lang::runtime::Frame;
+use crate::lang::syntax::{Expr, Kind};
 
 type Evaluate<'a> = dyn Fn(&Expr, &mut Frame<'_>) -> Option<Value> + 'a;
 
@@ -79,7 +79,7 @@ impl ConditionTracer<'_, '_> {
             }
             Kind::And(_) | Kind::Or(_) => return self.spliced(expr, exact),
             // A plugin's condition is opaque, so only its arguments can be shown.
-            Kind::Call { name, .. } if name.text == super::natives::CONDITION => {
+            Kind::Call { name, .. } if name.text == crate::lang::syntax::natives::CONDITION => {
                 return self.spliced(expr, exact);
             }
             _ => {}

@@ -8,10 +8,9 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::text::{TEXT, texts};
 use super::{Builtin, PLAIN};
 use crate::data::schema::Type;
-use crate::data::text as prose;
-use crate::data::text::Script;
+use crate::data::text::{Script, distinct_stems, sentences, usual_width};
 use crate::data::value::{Kinds, Value};
-use crate::lang::collections::pieces;
+use crate::lang::ops::collections::pieces;
 
 /// Finding a word's stem takes about as long as this many operations.
 const OPERATIONS_PER_WORD: usize = 4;
@@ -31,8 +30,7 @@ impl Separated {
     /// Returns `None` if the pattern wasn't made by `phrases`, or if the text needs no change.
     pub fn for_phrases(pattern: &Regex, original: &str) -> Option<Self> {
         let is_plain = || {
-            original.chars().all(|it| Script::of(it) == Script::Spaced)
-                && prose::usual_width(original) == original
+            original.chars().all(|it| Script::of(it) == Script::Spaced) && usual_width(original) == original
         };
         if !pattern.as_str().starts_with(PHRASES_START) || original.is_ascii() || is_plain() {
             return None;
@@ -41,7 +39,7 @@ impl Separated {
         for (position, character) in original.grapheme_indices(true) {
             let script = Script::starting(character);
             text.extend(previous.replace(script).is_some_and(|it| it != script).then_some(' '));
-            text.push_str(&prose::usual_width(character));
+            text.push_str(&usual_width(character));
             positions.resize(text.len(), position);
         }
         positions.push(original.len());
@@ -90,9 +88,7 @@ pub(super) const ALL: &[Builtin] = &[
         name: "sentences",
         parameters: &[TEXT],
         returns: texts,
-        run: |heaps, arguments| {
-            pieces(heaps, arguments[0], |text, piece| prose::sentences(text).for_each(piece))
-        },
+        run: |heaps, arguments| pieces(heaps, arguments[0], |text, piece| sentences(text).for_each(piece)),
         summary: "The parts that end at a line break, at `.`, `!` or `?` before white space, or at `。`, `！` or `？`",
         example: r#""It is 2.5! No?".sentences() == ["It is 2.5!", "No?"]"#,
         ..PLAIN
@@ -102,7 +98,7 @@ pub(super) const ALL: &[Builtin] = &[
         parameters: &[TEXT],
         returns: texts,
         run: |heaps, arguments| {
-            let stems = prose::distinct_stems(heaps.scan(arguments[0])?);
+            let stems = distinct_stems(heaps.scan(arguments[0])?);
             heaps.charge(OPERATIONS_PER_WORD * stems.len())?;
             let mut list = heaps.list();
             for stem in stems {
@@ -125,7 +121,7 @@ pub(super) const ALL: &[Builtin] = &[
                 let mut others = String::new();
                 for phrase in heaps.walk(arguments[0])? {
                     let phrase = heaps.scan(*phrase)?.trim();
-                    let usual = prose::usual_width(phrase);
+                    let usual = usual_width(phrase);
                     add_phrase(phrase, pattern, &mut others);
                     if usual != phrase {
                         add_phrase(&usual, pattern, &mut others);

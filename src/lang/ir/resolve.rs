@@ -1,15 +1,16 @@
 //! Resolves syntax to operations. This needs no types, so the checker and the interpreter share it.
 
-use super::builtins;
-use super::builtins::Builtin;
-use super::each::Each;
-use super::natives::Callback;
-use super::primitive::{Binary, Primitive, Site};
-use super::runtime::Effect;
-use super::syntax::{Expr, Kind, Module, Name, Style};
+use super::{Primitive, Site};
+use crate::lang::builtins;
+use crate::lang::builtins::Builtin;
+use crate::lang::ops::Binary;
+use crate::lang::ops::each::Each;
+use crate::lang::runtime::Effect;
+use crate::lang::syntax::natives::Callback;
+use crate::lang::syntax::{Expr, Kind, Module, Name, Style};
 
 /// The target of a call.
-pub(super) enum Callee {
+pub(in crate::lang) enum Callee {
     /// A function of the policy. It shadows a built-in, so that adding a built-in breaks no policy.
     Function(usize),
     Native(Callback),
@@ -20,7 +21,7 @@ pub(super) enum Callee {
     Foreign,
 }
 
-pub(super) fn callee(module: &Module, name: &Name, arguments: &[Expr], style: Style) -> Callee {
+pub(in crate::lang) fn callee(module: &Module, name: &Name, arguments: &[Expr], style: Style) -> Callee {
     if let Some(callback) = module.callback(name) {
         return Callee::Native(callback);
     }
@@ -45,7 +46,7 @@ pub(super) fn callee(module: &Module, name: &Name, arguments: &[Expr], style: St
 }
 
 /// Returns the primitive and its operands, if the expression just applies a primitive.
-pub(super) fn primitive<'a>(module: &Module, expr: &'a Expr) -> Option<(Primitive, Vec<&'a Expr>)> {
+pub(in crate::lang) fn primitive<'a>(module: &Module, expr: &'a Expr) -> Option<(Primitive, Vec<&'a Expr>)> {
     let primitive = match &expr.kind {
         Kind::Binary(Binary::In, value, range) if let Kind::Range { from, to, inclusive } = &range.kind => {
             return Some((Primitive::Within { inclusive: *inclusive }, vec![value, from, to]));
@@ -71,19 +72,19 @@ pub(super) fn primitive<'a>(module: &Module, expr: &'a Expr) -> Option<(Primitiv
 
 /// Returns an effect's operands. A template passed as a reason is split into its parts, so that its text is
 /// built only on demand.
-pub(super) fn effect_operands(effect: Effect, arguments: &[Expr]) -> Vec<&Expr> {
+pub(in crate::lang) fn effect_operands(effect: Effect, arguments: &[Expr]) -> Vec<&Expr> {
     match arguments {
         [only @ Expr { kind: Kind::Template(_), .. }] if effect.is_remark() => only.children(),
         _ => arguments.iter().collect(),
     }
 }
 
-pub(super) fn site(expr: &Expr, operands: &[&Expr]) -> Site {
+pub(in crate::lang) fn site(expr: &Expr, operands: &[&Expr]) -> Site {
     Site::new(&expr.span, operands.iter().map(|operand| &operand.span))
 }
 
 /// Returns the function name in an expression such as `double` or `Fn("double")`.
-pub(super) fn function_pointer(expr: &Expr) -> Option<&str> {
+pub(in crate::lang) fn function_pointer(expr: &Expr) -> Option<&str> {
     match &expr.kind {
         Kind::Name(name) => Some(name),
         Kind::Call { name, arguments, .. } if name.text == "Fn" && arguments.len() == 1 => {

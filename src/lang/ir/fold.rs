@@ -3,17 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::ir::{Node, Op};
-use super::primitive::{Primitive, Site};
-use super::runtime::Input;
+use super::{Node, Op, Primitive, Site};
 use crate::data::schema::Type;
 use crate::data::value::{Arena, Constants, Heaps, Value};
 use crate::diagnostic::Diagnostic;
+use crate::lang::runtime::Input;
 
 /// Larger results are not folded, so that a script can't make its loaded policy huge.
 const LARGEST_RESULT: usize = 1 << 14;
 
-pub(super) struct Folder<'a> {
+pub(in crate::lang) struct Folder<'a> {
     constants: &'a mut Arc<Constants>,
     arena: Arena,
     /// The record of the option that the code is specialised for, if any.

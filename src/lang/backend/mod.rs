@@ -1,22 +1,22 @@
 //! Turns checked declarations into the pipeline's extensions, by compiling or interpreting each one.
 
+mod trace;
+
 use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use self::trace::ConditionTracer;
 use super::Inputs;
-use super::check::Checked;
 use super::compile::{Assembler, Code, Compiler, Layout, Repr, SLOTS_PER_LOCAL, Tape, interrupt, take_fault};
-use super::fold::Folder;
 use super::interpret::Script;
-use super::ir::Node;
-use super::primitive::Site;
+use super::ir::fold::Folder;
+use super::ir::thresholds::{self, Comparison};
+use super::ir::{Checked, Node, Site};
 use super::runtime::{
     Change, EvalState, Extensions, Formula, Frame, Interruption, OptionTable, Row, Rule, Scorer,
 };
 use super::syntax::{Expr, Kind, Module, Stage};
-use super::thresholds::{self, Comparison};
-use super::trace::ConditionTracer;
 use crate::data::schema::Type;
 use crate::data::value::{Arena, Constants, EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::Diagnostic;

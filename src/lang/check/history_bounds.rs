@@ -3,22 +3,21 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::check::Checked;
-use super::each::Each;
-use super::fold::Folder;
-use super::ir::{Node, Op};
-use super::primitive::{Binary, Primitive};
-use super::runtime::{Input, OptionTable};
-use super::syntax::{Module, Stage};
-use super::{Environment, Inputs};
 use crate::data::value::{Constants, Value};
 use crate::diagnostic::Diagnostic;
+use crate::lang::ir::fold::Folder;
+use crate::lang::ir::{Checked, Node, Op, Primitive};
+use crate::lang::ops::Binary;
+use crate::lang::ops::each::Each;
+use crate::lang::runtime::{Input, OptionTable};
+use crate::lang::syntax::{Module, Stage};
+use crate::lang::{Environment, Inputs};
 
 /// How many listed options are substituted into a per-option comparison, such as `count >= option.cap`.
 const MOST_OPTIONS: usize = 16;
 
 /// In `checked`, each feature must come before the declarations that read it.
-pub(super) fn check(
+pub(in crate::lang) fn check(
     checked: &[Checked],
     (module, inputs): (&Module, &Inputs),
     (env, option_table): (&Environment<'_>, &OptionTable),

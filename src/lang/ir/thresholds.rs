@@ -3,19 +3,19 @@
 
 use std::collections::BTreeSet;
 
-use super::ir::{Node, Op};
-use super::primitive::{Binary, Primitive};
-use super::runtime::{Input, Reads, slot};
+use super::{Node, Op, Primitive};
 use crate::data::document::Path;
 use crate::data::schema::Type;
 use crate::data::value::{Value, View};
+use crate::lang::ops::Binary;
+use crate::lang::runtime::{Input, Reads, slot};
 
 /// A constant, and the inputs that it is compared with.
-pub(super) type Comparison = (Value, BTreeSet<Subject>);
+pub(in crate::lang) type Comparison = (Value, BTreeSet<Subject>);
 
 /// An input of a comparison: a slot, or a field path as it appears in the source.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Subject {
+pub(in crate::lang) enum Subject {
     Slot(usize),
     Written(Path),
 }
@@ -28,7 +28,7 @@ pub(crate) struct Thresholds {
     pub values: Vec<(Path, Value)>,
 }
 
-pub(super) fn collect(folded: &Node, found: &mut Vec<Comparison>) {
+pub(in crate::lang) fn collect(folded: &Node, found: &mut Vec<Comparison>) {
     folded.walk(&mut |node| {
         let compares = match node.op {
             Op::Apply(Primitive::Binary(operator), _) => {
@@ -63,7 +63,7 @@ fn gather_subjects(node: &Node, subjects: &mut BTreeSet<Subject>) {
 impl Thresholds {
     /// A constant that is not compared directly with a field (with a feature, say) is attributed to every
     /// state or observation field that the declaration reads.
-    pub(super) fn new(
+    pub(in crate::lang) fn new(
         comparisons: Vec<Comparison>,
         feature: Option<String>,
         reads: &Reads,

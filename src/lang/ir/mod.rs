@@ -1,12 +1,19 @@
 //! The typed intermediate representation (IR): a declaration after checking, with its functions inlined.
 
+mod checked;
+pub(super) mod fold;
+mod primitive;
+pub(super) mod resolve;
+pub(super) mod thresholds;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::each::Each;
-use super::natives::Callback;
-use super::primitive::{Primitive, Site};
+pub(super) use self::checked::Checked;
+pub(super) use self::primitive::{Primitive, Site};
+use super::ops::each::Each;
 use super::runtime::{Effect, Input};
+use super::syntax::natives::Callback;
 use crate::data::schema::Type;
 use crate::data::value::Value;
 use crate::diagnostic::Span;

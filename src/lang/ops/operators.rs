@@ -1,173 +1,13 @@
-//! The pure operations of the IR. The constant folder, the compiler and the interpreter share this
-//! implementation, so results and error messages are the same in all three.
+//! The unary and binary operators.
 
 use std::cmp::Ordering;
 use std::fmt::Write;
 
-use super::builtins::Builtin;
-use super::collections;
+use super::{Outcome, collections};
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
-use crate::diagnostic::{Diagnostic, Span, abridge};
-
-pub(super) type Outcome = Result<Value, EvalError>;
-
-/// An operation that evaluates all its operands first and has no side effects.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Primitive {
-    Unary(Unary),
-    Binary(Binary),
-    /// `value in from..to`.
-    Within {
-        inclusive: bool,
-    },
-    Access {
-        optional: bool,
-    },
-    /// `text[from..to]`.
-    Slice {
-        inclusive: bool,
-    },
-    Array,
-    /// Its operands are the array of keys, then the values.
-    Map,
-    Template,
-    Call(&'static Builtin),
-    /// Returns its operand, or fails if the operand is not one of these kinds.
-    Expect(Kinds),
-    /// Converts the source of a `for` loop to an array. Text becomes its characters.
-    Items,
-    Throw,
-}
-
-impl Primitive {
-    #[inline]
-    pub fn apply(self, heaps: &mut Heaps<'_>, operands: &[Value]) -> Outcome {
-        self.apply_as_given(heaps, operands).or_else(|error| self.apply_to_numbers(heaps, operands, error))
-    }
-
-    /// Retries a failed operation after converting numeric text from number-or-text fields to numbers.
-    #[cold]
-    fn apply_to_numbers(self, heaps: &mut Heaps<'_>, operands: &[Value], error: EvalError) -> Outcome {
-        // Compiled code indexes without this retry, and the interpreter must behave the same.
-        if matches!(self, Self::Access { .. }) || matches!(error, EvalError::Limit(_)) {
-            return Err(error);
-        }
-        let (mut numbers, mut has_changed) = (heaps.list(), false);
-        for &operand in operands {
-            let mut number = heaps.view().as_number(operand);
-            if matches!(operand, Value::Array(_))
-                && heaps.view().items(operand).iter().any(|it| it.is_formatted())
-            {
-                let mut items = heaps.list_of(operand);
-                items.iter_mut().for_each(|item| *item = heaps.view().as_number(*item));
-                number = heaps.array(items)?;
-            }
-            has_changed |=
-                number.kind() != operand.kind() || number.kind() == Kinds::ARRAY && number != operand;
-            numbers.push(number);
-        }
-        let result = has_changed.then(|| self.apply_as_given(heaps, &numbers).ok());
-        heaps.recycle(numbers);
-        result.flatten().ok_or(error)
-    }
-
-    fn apply_as_given(self, heaps: &mut Heaps<'_>, operands: &[Value]) -> Outcome {
-        match (self, operands) {
-            (Self::Unary(operator), &[operand]) => operator.apply(operand),
-            (Self::Binary(operator), &[left, right]) => operator.apply(heaps, left, right),
-            (Self::Within { inclusive }, &[value, from, to]) => {
-                all(Kinds::NUMBER, operands)?;
-                let upper = if inclusive { Binary::LessOrEqual } else { Binary::Less };
-                Ok(Value::Bool(
-                    Binary::LessOrEqual.holds(from.compare_numbers(value))
-                        && upper.holds(value.compare_numbers(to)),
-                ))
-            }
-            (Self::Access { optional }, &[base, key]) => collections::access(heaps, base, key, optional),
-            (Self::Slice { inclusive }, &[text, from, to]) => {
-                collections::slice(heaps, text, from, to, inclusive)
-            }
-            (Self::Array, _) => {
-                all(Kinds::ANY, operands)?;
-                let mut items = heaps.list();
-                items.extend_from_slice(operands);
-                Ok(heaps.array(items)?)
-            }
-            (Self::Map, [keys, values @ ..]) => {
-                all(Kinds::ANY, operands)?;
-                let mut items = heaps.list();
-                items.extend_from_slice(values);
-                Ok(heaps.map(*keys, items)?)
-            }
-            (Self::Template, _) => {
-                all(Kinds::ANY, operands)?;
-                concatenate(heaps, operands, Value::Unit)
-            }
-            (Self::Call(builtin), _) => builtin.call(heaps, operands),
-            (Self::Expect(kinds), &[operand]) => all(kinds, operands).map(|()| operand),
-            (Self::Items, &[source @ Value::Array(_)]) => Ok(source),
-            (Self::Items, &[source]) => {
-                all(Kinds::ARRAY | Kinds::TEXT, operands)?;
-                collections::characters(heaps, source)
-            }
-            (Self::Throw, _) => {
-                let text = concatenate(heaps, operands, Value::Unit)?;
-                Err(EvalError::other(format!("it threw `{}`", abridge(heaps.view().text(text)))))
-            }
-            _ => Err(EvalError::other("an operation has the wrong number of operands")),
-        }
-    }
-}
-
-/// Fails on the first operand that is not one of the kinds in `needs`.
-fn all(needs: Kinds, operands: &[Value]) -> Result<(), EvalError> {
-    operands
-        .iter()
-        .enumerate()
-        .try_for_each(|(position, operand)| EvalError::unless(position, needs, *operand))
-}
-
-/// Joins the values as text, with `separator` between them.
-pub(super) fn concatenate(heaps: &mut Heaps<'_>, parts: &[Value], separator: Value) -> Outcome {
-    heaps.compose(|heaps, text| {
-        for (position, part) in parts.iter().enumerate() {
-            heaps.survey(*part, &mut |_| Ok(()))?;
-            let separator = if position == 0 { "" } else { heaps.scan(separator)? };
-            // Writing to a string can't fail.
-            let _ = write!(text, "{separator}{}", heaps.view().show(*part));
-            heaps.text_fits(text.len())?;
-        }
-        Ok(())
-    })
-}
-
-/// The source positions of an operation and its operands, for error messages.
-#[derive(Clone, Debug)]
-pub(super) struct Site {
-    pub span: Span,
-    pub operands: Vec<Span>,
-}
-
-impl Site {
-    pub fn new<'a>(span: &Span, operands: impl IntoIterator<Item = &'a Span>) -> Self {
-        Self { span: span.clone(), operands: operands.into_iter().cloned().collect() }
-    }
-
-    #[cold]
-    pub fn fault(&self, error: &EvalError) -> Diagnostic {
-        let mut place = &self.span;
-        let message = error.describe(|position| {
-            place = self.operands.get(position).unwrap_or(place);
-            format!("`{}`", place.quote())
-        });
-        let is_absent = matches!(error, EvalError::Operand { found: Kinds::NONE | Kinds::UNIT, .. });
-        let hint = is_absent.then(|| format!("give it a fallback: `{} ?? …`", place.quote()));
-        Diagnostic::error(error.code(), message).at(place).with_optional_hint(hint)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Unary {
+pub(in crate::lang) enum Unary {
     Negate,
     Plus,
     Not,
@@ -178,7 +18,7 @@ impl Unary {
         if self == Self::Not { Kinds::BOOL } else { Kinds::NUMBER }
     }
 
-    fn apply(self, operand: Value) -> Outcome {
+    pub fn apply(self, operand: Value) -> Outcome {
         match (self, operand) {
             (Self::Not, Value::Bool(truth)) => Ok(Value::Bool(!truth)),
             (Self::Negate, Value::Float(number)) => Ok(Value::Float(-number)),
@@ -192,7 +32,7 @@ impl Unary {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Binary {
+pub(in crate::lang) enum Binary {
     Add,
     Subtract,
     Multiply,
@@ -279,7 +119,7 @@ impl Binary {
                 if first.number().is_some() && second.number().is_some() {
                     return self.apply(heaps, first, second);
                 }
-                all(Kinds::TEXT | Kinds::NUMBER | Kinds::BOOL, &[left, right])?;
+                expect_all(Kinds::TEXT | Kinds::NUMBER | Kinds::BOOL, &[left, right])?;
                 concatenate(heaps, &[left, right], Value::Unit)
             }
             (Self::BitAnd, Value::Bool(left), Value::Bool(right)) => Ok(Value::Bool(left & right)),
@@ -289,7 +129,7 @@ impl Binary {
                 self.on_integers(left, right).map(Value::Int)
             }
             _ => {
-                all(if self.is_arithmetic() { Kinds::NUMBER } else { Kinds::INT }, &[left, right])?;
+                expect_all(if self.is_arithmetic() { Kinds::NUMBER } else { Kinds::INT }, &[left, right])?;
                 Ok(Value::Float(
                     self.on_floats(left.number().unwrap_or_default(), right.number().unwrap_or_default()),
                 ))
@@ -341,7 +181,7 @@ fn equal(heaps: &Heaps<'_>, left: Value, right: Value) -> Result<bool, EvalError
     if left == Value::Unit || right == Value::Unit {
         return Ok(left.is_absent() && right.is_absent());
     }
-    all(Kinds::ANY, &[left, right])?;
+    expect_all(Kinds::ANY, &[left, right])?;
     if !left.kind().overlaps(right.kind().comparable()) {
         let numbers = [left, right].map(|side| heaps.view().as_number(side).number());
         numbers[0].and(numbers[1]).ok_or_else(|| EvalError::operand(0, right.kind().comparable(), left))?;
@@ -349,13 +189,17 @@ fn equal(heaps: &Heaps<'_>, left: Value, right: Value) -> Result<bool, EvalError
     Ok(heaps.equal(left, right)?)
 }
 
-pub(super) fn order(heaps: &Heaps<'_>, left: Value, right: Value) -> Result<Option<Ordering>, EvalError> {
+pub(in crate::lang) fn order(
+    heaps: &Heaps<'_>,
+    left: Value,
+    right: Value,
+) -> Result<Option<Ordering>, EvalError> {
     let both = if right.kind() == Kinds::TEXT || left.kind() == Kinds::TEXT && right.number().is_none() {
         Kinds::TEXT
     } else {
         Kinds::NUMBER
     };
-    all(both, &[left, right])?;
+    expect_all(both, &[left, right])?;
     if both != Kinds::TEXT {
         return Ok(left.compare_numbers(right));
     }
@@ -365,4 +209,26 @@ pub(super) fn order(heaps: &Heaps<'_>, left: Value, right: Value) -> Result<Opti
         return heaps.view().formatted_order(left, right).map(Some);
     }
     Ok(Some(text.cmp(heaps.view().text(right))))
+}
+
+/// Fails on the first operand that is not one of the kinds in `needs`.
+pub(in crate::lang) fn expect_all(needs: Kinds, operands: &[Value]) -> Result<(), EvalError> {
+    operands
+        .iter()
+        .enumerate()
+        .try_for_each(|(position, operand)| EvalError::unless(position, needs, *operand))
+}
+
+/// Joins the values as text, with `separator` between them.
+pub(in crate::lang) fn concatenate(heaps: &mut Heaps<'_>, parts: &[Value], separator: Value) -> Outcome {
+    heaps.compose(|heaps, text| {
+        for (position, part) in parts.iter().enumerate() {
+            heaps.survey(*part, &mut |_| Ok(()))?;
+            let separator = if position == 0 { "" } else { heaps.scan(separator)? };
+            // Writing to a string can't fail.
+            let _ = write!(text, "{separator}{}", heaps.view().show(*part));
+            heaps.text_fits(text.len())?;
+        }
+        Ok(())
+    })
 }
