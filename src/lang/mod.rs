@@ -96,7 +96,7 @@ pub(crate) fn load(
     with_stack(|| {
         let (mut module, mut found) = (Module::default(), Vec::new());
         syntax::parse(sources, &mut module, &mut found);
-        module.adopt(env.natives, &mut found);
+        module.add_natives(env.natives, &mut found);
         let module = Arc::new(module);
         let mut checker = Checker::new(&module, env, constants);
         let options = checker.check_all();
@@ -105,17 +105,18 @@ pub(crate) fn load(
 
         let option_table = Arc::new(option_table(env, &options, constants)?);
         found.extend(history_bounds::check(&checked, (&module, &inputs), (env, &option_table), constants));
-        let is_flag = |it: &&Checked| {
+        let is_bool_feature = |it: &&Checked| {
             module.declarations[it.index].stage == Stage::Feature
                 && it.body.ty == Type::Bool
                 && it.foreign.is_none()
         };
-        let flags = Arc::new(checked.iter().filter(is_flag).map(|it| (it.index, it.body.clone())).collect());
+        let bool_features =
+            Arc::new(checked.iter().filter(is_bool_feature).map(|it| (it.index, it.body.clone())).collect());
         let backend = Backend {
             module,
             inputs: Arc::new(inputs),
             option_table,
-            flags,
+            bool_features,
             layout,
             interprets_all: env.interpret,
         };
@@ -123,7 +124,7 @@ pub(crate) fn load(
         let (mut extensions, mut reads, mut thresholds) =
             (Extensions::default(), Reads::default(), Vec::new());
         for declaration in checked.iter().filter(|it| it.is_sound) {
-            let mut build = Build { constants, mistakes: &mut found, comparisons: Vec::new() };
+            let mut build = Build { constants, diagnostics: &mut found, comparisons: Vec::new() };
             install(declaration, &backend, &mut build, &mut extensions);
             let (written, comparisons) = (&backend.module.declarations[declaration.index], build.comparisons);
             if !written.stage.follows_outcome() {
@@ -203,7 +204,7 @@ fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensio
     if let Some((what, span)) = checked.foreign.as_ref().filter(|_| declaration.stage != Stage::Const) {
         let message = format!("{} is interpreted, because it uses {what}", info.title());
         let hint = "the result is the same, but it takes many times as long as compiled code";
-        build.mistakes.push(Diagnostic::note("interpreted", message).at(span).with_hint(hint));
+        build.diagnostics.push(Diagnostic::note("interpreted", message).at(span).with_hint(hint));
     }
     match declaration.stage {
         Stage::Const => {}

@@ -5,7 +5,7 @@
 use std::ffi::c_char;
 use std::sync::Arc;
 
-use super::library::{string, wanted};
+use super::library::{decode_type, string};
 use crate::data::value::{EvalError, Kinds, Limit, Value, View};
 use crate::graph::{Change, Name};
 use crate::lang::runtime::{Effect, ExpectedType};
@@ -15,23 +15,23 @@ use crate::sdk::abi::{self, Handle, Text};
 const SETTING: Handle = 1 << 31;
 
 /// The state behind an `ow_call` pointer. The most common calls don't need `extras`, and so don't allocate.
-pub(super) struct Calling<'a> {
+pub(super) struct CallContext<'a> {
     view: View<'a>,
     inputs: &'a [Value],
-    pub first_given: Option<Value>,
+    pub first_result: Option<Value>,
     pub extras: Option<Box<Extras>>,
 }
 
 #[derive(Default)]
 pub(super) struct Extras {
-    pub asked: Vec<Asked>,
+    pub commands: Vec<Command>,
     /// The first error of this call.
     pub error: Option<EvalError>,
-    pub opening: Option<Opening>,
+    pub open_state: Option<OpenState>,
 }
 
 /// The state that exists only during a definition's `open` callback.
-pub(super) struct Opening {
+pub(super) struct OpenState {
     pub settings: Value,
     pub settings_json: String,
     pub is_function: bool,
@@ -41,7 +41,7 @@ pub(super) struct Opening {
 }
 
 /// A result or an effect that the plugin has queued. It is applied after the callback returns.
-pub(super) enum Asked {
+pub(super) enum Command {
     Give(Value),
     GiveText(Arc<str>),
     Effect(Effect, Option<Arc<str>>, Option<f64>),
@@ -49,10 +49,10 @@ pub(super) enum Asked {
     Change(Change),
 }
 
-impl<'a> Calling<'a> {
+impl<'a> CallContext<'a> {
     #[inline]
     pub fn new(view: View<'a>, inputs: &'a [Value]) -> Self {
-        Self { view, inputs, first_given: None, extras: None }
+        Self { view, inputs, first_result: None, extras: None }
     }
 
     #[inline]
@@ -70,17 +70,17 @@ impl<'a> Calling<'a> {
         T::default()
     }
 
-    fn ask(&mut self, asked: Asked) {
-        let all = &mut self.extras().asked;
-        if all.len() < Limit::CELLS { all.push(asked) } else { self.fail(Limit::Cells.into()) }
+    fn queue(&mut self, command: Command) {
+        let all = &mut self.extras().commands;
+        if all.len() < Limit::CELLS { all.push(command) } else { self.fail(Limit::Cells.into()) }
     }
 
     #[inline]
     fn give(&mut self, value: Value) {
-        if self.first_given.is_none() && self.extras.is_none() {
-            self.first_given = Some(value)
+        if self.first_result.is_none() && self.extras.is_none() {
+            self.first_result = Some(value)
         } else {
-            self.ask(Asked::Give(value))
+            self.queue(Command::Give(value))
         }
     }
 
@@ -99,7 +99,7 @@ impl<'a> Calling<'a> {
         let setting = self
             .extras
             .as_ref()
-            .and_then(|it| it.opening.as_ref()?.read.get(position))
+            .and_then(|it| it.open_state.as_ref()?.read.get(position))
             .filter(|_| handle & SETTING != 0);
         let whole = if handle & SETTING == 0 {
             self.inputs.get(position).copied()
@@ -130,25 +130,25 @@ impl<'a> Calling<'a> {
         &mut self,
         name: *const c_char,
         code: u32,
-        add: impl FnOnce(&mut Opening, String, ExpectedType) -> Result<Handle, String>,
+        add: impl FnOnce(&mut OpenState, String, ExpectedType) -> Result<Handle, String>,
     ) -> Handle {
         // SAFETY: `outweigh.h` requires the plugin to pass a NUL-terminated string.
         let name = unsafe { string(name) }.ok_or_else(|| "a name is NULL".to_owned());
-        let opening =
-            self.extras().opening.as_mut().ok_or_else(|| "values are named only in `open`".to_owned());
-        let added = opening.and_then(|opening| add(opening, name?, wanted(code)?));
+        let open_state =
+            self.extras().open_state.as_mut().ok_or_else(|| "values are named only in `open`".to_owned());
+        let added = open_state.and_then(|open_state| add(open_state, name?, decode_type(code)?));
         added.unwrap_or_else(|cause| self.fail(EvalError::other(cause)))
     }
 
     fn input(&mut self, name: *const c_char, code: u32, is_parameter: bool) -> Handle {
-        self.name(name, code, |opening, name, wanted| {
-            if opening.is_function != is_parameter {
+        self.name(name, code, |open_state, name, expected| {
+            if open_state.is_function != is_parameter {
                 return Err(
                     "a function has parameters and no fields, and anything else the reverse".to_owned()
                 );
             }
-            opening.inputs.push((name, wanted));
-            Ok(opening.inputs.len() as Handle - 1)
+            open_state.inputs.push((name, expected));
+            Ok(open_state.inputs.len() as Handle - 1)
         })
     }
 
@@ -168,12 +168,12 @@ impl<'a> Calling<'a> {
 
     fn effect(&mut self, effect: Effect, option: Text, number: Option<f64>) {
         let id = (!option.data.is_null()).then(|| self.copy(option));
-        self.ask(Asked::Effect(effect, id, number));
+        self.queue(Command::Effect(effect, id, number));
     }
 
     fn change<const N: usize>(&mut self, texts: [Text; N], change: impl FnOnce([Arc<str>; N]) -> Change) {
         let texts = texts.map(|text| self.copy(text));
-        self.ask(Asked::Change(change(texts)));
+        self.queue(Command::Change(change(texts)));
     }
 }
 
@@ -184,7 +184,7 @@ macro_rules! host {
         $(unsafe extern "C" fn $name(call: abi::Call $(, $parameter: $ty)*) $(-> $result)? {
             // SAFETY: `outweigh.h` requires the plugin to pass the call pointer that it received, on the same
             // thread, before its callback returns.
-            let $call = unsafe { &mut *call.cast::<Calling<'_>>() };
+            let $call = unsafe { &mut *call.cast::<CallContext<'_>>() };
             $body
         })*
 
@@ -201,14 +201,14 @@ host! {
     }
     fn setting(call, path: *const c_char, code: u32) -> Handle {
         let view = call.view;
-        call.name(path, code, |opening, path, _| {
-            let value = path.split('.').try_fold(opening.settings, |map, key| view.field(map, key));
-            opening.read.push((path, value.unwrap_or(Value::Missing)));
-            Ok(SETTING | (opening.read.len() as Handle - 1))
+        call.name(path, code, |open_state, path, _| {
+            let value = path.split('.').try_fold(open_state.settings, |map, key| view.field(map, key));
+            open_state.read.push((path, value.unwrap_or(Value::Missing)));
+            Ok(SETTING | (open_state.read.len() as Handle - 1))
         })
     }
     fn settings_json(call) -> Text {
-        let json = call.extras().opening.as_ref().map(|opening| Text::from(opening.settings_json.as_str()));
+        let json = call.extras().open_state.as_ref().map(|open_state| Text::from(open_state.settings_json.as_str()));
         json.unwrap_or_else(|| call.fail::<&str>(EvalError::other("settings are read only in `open`")).into())
     }
     fn present(call, value: Handle) -> bool {
@@ -244,7 +244,7 @@ host! {
     }
     fn give_text(call, text: Text) {
         let text = call.copy(text);
-        call.ask(Asked::GiveText(text));
+        call.queue(Command::GiveText(text));
     }
     fn add(call, option: Text, amount: f64) {
         call.effect(Effect::Add, option, Some(amount));
@@ -260,7 +260,7 @@ host! {
     }
     fn because(call, reason: Text) {
         let reason = call.copy(reason);
-        call.ask(Asked::Because(reason));
+        call.queue(Command::Because(reason));
     }
     fn add_node(call, label: Text) {
         call.change([label], |[label]| Change::AddNode(label, None));

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::Library;
-use super::host::{Asked, Calling, HOST, Opening};
+use super::host::{CallContext, Command, HOST, OpenState};
 use super::library::Definition;
 use crate::data::value::{EvalError, Kinds, Value, View};
 use crate::lang::runtime::{Effect, ExpectedType, Frame, NativeCode};
@@ -30,16 +30,18 @@ pub(super) fn open(
     settings_json: String,
 ) -> Result<(Vec<(String, ExpectedType)>, Instance), String> {
     let raw = &library.definitions[position].raw;
-    let mut call = Calling::new(view, &[]);
+    let mut call = CallContext::new(view, &[]);
     let is_function = raw.role == abi::FUNCTION;
-    call.extras().opening =
-        Some(Opening { settings, settings_json, is_function, inputs: Vec::new(), read: Vec::new() });
+    call.extras().open_state =
+        Some(OpenState { settings, settings_json, is_function, inputs: Vec::new(), read: Vec::new() });
     // SAFETY: the callback gets its own context, and a call that outlives it.
     let this = raw.open.map_or(std::ptr::null_mut(), |open| unsafe { open(raw.context, &HOST, call.raw()) });
     let (instance, extras) = (Instance { library: Arc::clone(library), position, this }, call.extras());
     match extras.error.take() {
         Some(error) => Err(error.describe(|_| "a setting".to_owned())),
-        None => Ok((extras.opening.take().map(|opening| opening.inputs).unwrap_or_default(), instance)),
+        None => {
+            Ok((extras.open_state.take().map(|open_state| open_state.inputs).unwrap_or_default(), instance))
+        }
     }
 }
 
@@ -54,7 +56,7 @@ impl Drop for Instance {
 
 impl NativeCode for Instance {
     fn call(&self, is_condition: bool, frame: &mut Frame<'_>, inputs: &[Value]) -> Result<Value, EvalError> {
-        let (definition, mut call) = (self.definition(), Calling::new(frame.heaps.view(), inputs));
+        let (definition, mut call) = (self.definition(), CallContext::new(frame.heaps.view(), inputs));
         let mut holds = None;
         // SAFETY: each callback gets the pointer that `open` returned, and a call that outlives the callback.
         match (definition.raw.when, definition.raw.run) {
@@ -64,13 +66,13 @@ impl NativeCode for Instance {
             (_, Some(run)) => unsafe { run(self.this, &HOST, call.raw()) },
             _ => {}
         }
-        match (call.first_given, call.extras, holds) {
+        match (call.first_result, call.extras, holds) {
             (Some(number @ Value::Float(_)), None, None) if definition.raw.role == abi::SCORER => Ok(number),
             (None, None, Some(holds)) => Ok(holds),
             (first, extras, _) => {
                 let extras = extras.unwrap_or_default();
                 extras.error.map_or(Ok(()), Err)?;
-                self.carry_out(frame, first.map(Asked::Give).into_iter().chain(extras.asked), holds)
+                self.apply_commands(frame, first.map(Command::Give).into_iter().chain(extras.commands), holds)
             }
         }
     }
@@ -85,36 +87,36 @@ impl Instance {
     /// Applies what the plugin queued. This waits until the callback has returned, because the plugin may
     /// hold pointers to text that an allocation would move.
     #[inline(never)]
-    fn carry_out(
+    fn apply_commands(
         &self,
         frame: &mut Frame<'_>,
-        asked: impl Iterator<Item = Asked>,
+        commands: impl Iterator<Item = Command>,
         holds: Option<Value>,
     ) -> Result<Value, EvalError> {
-        let (definition, mut given) = (self.definition(), frame.heaps.list());
-        for asked in asked {
-            match (asked, definition.raw.role) {
+        let (definition, mut results) = (self.definition(), frame.heaps.list());
+        for command in commands {
+            match (command, definition.raw.role) {
                 _ if holds.is_some() => return Err(EvalError::other("a condition only reads")),
-                (Asked::Give(value), _) => given.push(value),
-                (Asked::GiveText(text), _) => given.push(frame.heaps.word(&text)?),
-                (Asked::Because(reason), abi::RULE | abi::ACTION) => {
+                (Command::Give(value), _) => results.push(value),
+                (Command::GiveText(text), _) => results.push(frame.heaps.word(&text)?),
+                (Command::Because(reason), abi::RULE | abi::ACTION) => {
                     let reason = frame.heaps.text(&reason)?;
                     frame.effect(Effect::Because, &[reason])?;
                 }
-                (Asked::Effect(Effect::Veto, ..), abi::RULE) if !definition.vetoes() => {
+                (Command::Effect(Effect::Veto, ..), abi::RULE) if !definition.vetoes() => {
                     return Err(EvalError::other("it vetoes, but its definition doesn't say that it may"));
                 }
-                (Asked::Effect(_, None, _), abi::RULE) if !frame.eval.actor_is_per_option => {
+                (Command::Effect(_, None, _), abi::RULE) if !frame.eval.actor_is_per_option => {
                     return Err(EvalError::other("it names no option, and it doesn't read `option`"));
                 }
-                (Asked::Effect(effect, id, number), abi::RULE) => {
+                (Command::Effect(effect, id, number), abi::RULE) => {
                     let id = id.map(|id| frame.heaps.word(&id)).transpose()?;
                     frame.effect(
                         effect,
                         &id.into_iter().chain(number.map(Value::Float)).collect::<Vec<_>>(),
                     )?;
                 }
-                (Asked::Change(change), abi::ACTION) => frame.stage(change)?,
+                (Command::Change(change), abi::ACTION) => frame.stage(change)?,
                 _ => {
                     return Err(EvalError::other(format!(
                         "a plugin's {} can't have this effect",
@@ -124,23 +126,23 @@ impl Instance {
             }
         }
         let kinds = definition.gives.map_or(Kinds::NONE, |gives| gives.kinds);
-        for value in &mut given {
+        for value in &mut results {
             if !value.kind().overlaps(kinds) {
-                let wanted = definition.gives.map_or("nothing".to_owned(), |gives| gives.kinds.to_string());
-                return Err(EvalError::other(format!("it gives {}, and must give {wanted}", value.kind())));
+                let expected = definition.gives.map_or("nothing".to_owned(), |gives| gives.kinds.to_string());
+                return Err(EvalError::other(format!("it gives {}, and must give {expected}", value.kind())));
             }
             *value = value.number().filter(|_| kinds == Kinds::NUMBER).map_or(*value, Value::Float);
         }
-        let result = match (definition.gives, given.as_slice()) {
+        let result = match (definition.gives, results.as_slice()) {
             (None, _) => holds.unwrap_or_default(),
             (Some(gives), []) if gives.is_optional => Value::Unit,
-            (Some(gives), _) if gives.is_list => return Ok(frame.heaps.array(given)?),
+            (Some(gives), _) if gives.is_list => return Ok(frame.heaps.array(results)?),
             (_, [only]) => *only,
             (_, all) => {
                 return Err(EvalError::other(format!("it gives {} values, and must give one", all.len())));
             }
         };
-        frame.heaps.recycle(given);
+        frame.heaps.recycle(results);
         Ok(result)
     }
 }

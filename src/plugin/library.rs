@@ -8,7 +8,7 @@ use crate::data::value::Kinds;
 use crate::lang::runtime::ExpectedType;
 use crate::sdk::{self, abi};
 
-const MOST_DEFINITIONS: usize = 10_000;
+const MAX_DEFINITIONS: usize = 10_000;
 
 pub(crate) struct Library {
     pub name: String,
@@ -42,7 +42,7 @@ impl fmt::Debug for Library {
 }
 
 /// Decodes a type code of the C interface.
-pub(super) fn wanted(code: u32) -> Result<ExpectedType, String> {
+pub(super) fn decode_type(code: u32) -> Result<ExpectedType, String> {
     let kinds = match code & !(abi::LIST | abi::OPTIONAL) {
         abi::NUMBER => Kinds::NUMBER,
         abi::INTEGER => Kinds::INT,
@@ -96,7 +96,7 @@ impl Library {
             );
         }
         // SAFETY: the list ends with a null pointer, and nothing past that is read.
-        let listed = (0..MOST_DEFINITIONS)
+        let listed = (0..MAX_DEFINITIONS)
             .map_while(|at| (!plugin.definitions.is_null()).then(|| unsafe { *plugin.definitions.add(at) }));
         // SAFETY: the caller's guarantee covers each definition.
         let definitions = listed.take_while(|raw| !raw.is_null()).map(|raw| unsafe { Definition::read(raw) });
@@ -143,7 +143,7 @@ impl Definition {
             other => return Err(format!("`{name}` has the role {other}, which this Outweigh doesn't know")),
         };
         let gives =
-            gives.map(wanted).transpose().map_err(|cause| format!("in what `{name}` gives, {cause}"))?;
+            gives.map(decode_type).transpose().map_err(|cause| format!("in what `{name}` gives, {cause}"))?;
         raw.run.ok_or_else(|| format!("`{name}` has no `run`"))?;
         Ok(Self { keyword, name, description, gives, raw })
     }

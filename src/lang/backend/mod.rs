@@ -22,7 +22,7 @@ use crate::data::value::{Arena, Constants, EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::Diagnostic;
 
 /// Up to this many listed options, per-option code is compiled once for each, with its fields as constants.
-const MOST_SPECIALISED: usize = 16;
+const MAX_SPECIALISED_OPTIONS: usize = 16;
 
 /// The parts of a loaded program that code generation needs.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ pub(super) struct Backend {
     pub inputs: Arc<Inputs>,
     pub option_table: Arc<OptionTable>,
     /// The compiled boolean features, each as its declaration index and its body before folding.
-    pub flags: Arc<Vec<(usize, Node)>>,
+    pub bool_features: Arc<Vec<(usize, Node)>>,
     pub layout: Layout,
     pub interprets_all: bool,
 }
@@ -39,13 +39,13 @@ pub(super) struct Backend {
 /// The outputs that code generation adds to: constants, diagnostics, and the comparisons it finds.
 pub(super) struct Build<'a> {
     pub constants: &'a mut Arc<Constants>,
-    pub mistakes: &'a mut Vec<Diagnostic>,
+    pub diagnostics: &'a mut Vec<Diagnostic>,
     pub comparisons: Vec<Comparison>,
 }
 
 impl Build<'_> {
     fn fold(&mut self, node: &Node, option: Option<Value>) -> Node {
-        let folded = Folder::fold(node, option, self.constants, self.mistakes);
+        let folded = Folder::fold(node, option, self.constants, self.diagnostics);
         thresholds::collect(&folded, &mut self.comparisons);
         folded
     }
@@ -59,7 +59,7 @@ impl Backend {
             module,
             inputs,
             option_table: Arc::default(),
-            flags: Arc::default(),
+            bool_features: Arc::default(),
             layout: Layout::default(),
             interprets_all,
         }
@@ -67,10 +67,12 @@ impl Backend {
 
     /// Evaluates a `const` declaration, and copies its value into `constants`.
     pub fn evaluate(&self, checked: &Checked, constants: &mut Arc<Constants>) -> Result<Value, Diagnostic> {
-        let mut mistakes = Vec::new();
-        let formula =
-            self.formula(checked, &mut Build { constants, mistakes: &mut mistakes, comparisons: Vec::new() });
-        mistakes.pop().map_or(Ok(()), Err)?;
+        let mut diagnostics = Vec::new();
+        let formula = self.formula(
+            checked,
+            &mut Build { constants, diagnostics: &mut diagnostics, comparisons: Vec::new() },
+        );
+        diagnostics.pop().map_or(Ok(()), Err)?;
         let (mut arena, mut eval) = (Arena::default(), EvalState::default());
         let mut slots = vec![Value::Unit; SLOTS_PER_LOCAL * checked.locals];
         let mut frame = Frame::new(Heaps { constants, lent: &[], arena: &mut arena }, &mut slots, &mut eval);
@@ -87,7 +89,7 @@ impl Backend {
                 return Box::new(self.variants(checked, |option| self.value_tape(checked, option, build)));
             }
             Type::Bool => {
-                return Box::new(Flag(
+                return Box::new(BoolFormula(
                     self.variants(checked, |option| self.value_tape(checked, option, build)),
                 ));
             }
@@ -124,7 +126,7 @@ impl Backend {
             _ => self.closures::<()>(checked, None, option, build).into(),
         });
         let condition = if asserts { Some(checked.body.clone()) } else { checked.condition.clone() };
-        let (outline, is_foreign) = (self.whole_outline(checked, outlines), checked.foreign.is_some());
+        let (outline, is_foreign) = (self.merge_outlines(checked, outlines), checked.foreign.is_some());
         Box::new(ScriptRule {
             variants,
             outline,
@@ -136,7 +138,7 @@ impl Backend {
     }
 
     /// Merges the outlines of a rule's variants into one. The general variant's outline must be last.
-    fn whole_outline(&self, checked: &Checked, mut outlines: Vec<Vec<Row>>) -> Vec<Row> {
+    fn merge_outlines(&self, checked: &Checked, mut outlines: Vec<Vec<Row>>) -> Vec<Row> {
         let general = outlines.pop().unwrap_or_else(|| vec![Row::default()]);
         if !checked.is_per_option() {
             return general;
@@ -162,7 +164,7 @@ impl Backend {
     fn variants<T>(&self, checked: &Checked, mut make: impl FnMut(Option<Value>) -> T) -> Variants<T> {
         let listed = self.option_table.listed.as_slice();
         let specialises =
-            checked.is_per_option() && !self.interprets(checked) && listed.len() <= MOST_SPECIALISED;
+            checked.is_per_option() && !self.interprets(checked) && listed.len() <= MAX_SPECIALISED_OPTIONS;
         let by_option =
             listed.iter().filter(|_| specialises).map(|option| make(Some(option.record))).collect();
         Variants { general: make(None), by_option }
@@ -184,7 +186,7 @@ impl Backend {
     fn closures<T: Repr>(
         &self,
         checked: &Checked,
-        gives: Option<Kinds>,
+        expected: Option<Kinds>,
         option: Option<Value>,
         build: &mut Build<'_>,
     ) -> Guarded<T> {
@@ -194,7 +196,7 @@ impl Backend {
                 Some(condition) => self.code(checked, condition, Some(Kinds::BOOL), option, build),
                 None => Code::Constant(true),
             },
-            body: self.code(checked, (&declaration.body, &checked.body), gives, option, build),
+            body: self.code(checked, (&declaration.body, &checked.body), expected, option, build),
         }
     }
 
@@ -202,22 +204,22 @@ impl Backend {
         self.interprets_all || checked.foreign.is_some()
     }
 
-    /// Builds the code for a condition or a body. The code fails if its result is not one of the kinds in `gives`.
+    /// Builds the code for a condition or a body. The code fails if its result is not one of the kinds in `expected`.
     fn code<T: Repr>(
         &self,
         checked: &Checked,
         (expr, node): (&Expr, &Node),
-        gives: Option<Kinds>,
+        expected: Option<Kinds>,
         option: Option<Value>,
         build: &mut Build<'_>,
     ) -> Code<T> {
         // Folding also compiles regular expressions and loads time zones, so interpreted code needs it too.
         let folded = build.fold(node, option);
-        let untested = if self.interprets(checked) {
+        let unchecked = if self.interprets(checked) {
             self.interpreted(expr)
-                .map_err(|mistake| build.mistakes.push(mistake))
+                .map_err(|error| build.diagnostics.push(error))
                 .unwrap_or(Code::Constant(Value::Unit))
-        } else if gives.is_none() {
+        } else if expected.is_none() {
             return self.compiler(&[&folded], build.constants).code(&folded);
         } else {
             self.compiler(&[&folded], build.constants).code(&folded)
@@ -225,8 +227,8 @@ impl Backend {
         let results = node.results();
         let site = Site::new(if let [only] = results.as_slice() { &only.span } else { &node.span }, []);
         Code::new(move |frame| {
-            let value = untested.run(frame)?;
-            match gives.map(|kinds| EvalError::unless(0, kinds, value)) {
+            let value = unchecked.run(frame)?;
+            match expected.map(|kinds| EvalError::unless(0, kinds, value)) {
                 Some(Err(error)) => Err(interrupt(frame, Interruption::Fault(site.fault(&error)))),
                 _ => T::of(value),
             }
@@ -305,9 +307,9 @@ impl Formula for Variants<Tape> {
 }
 
 /// A boolean formula, whose tape returns 0 or 1.
-struct Flag(Variants<Tape>);
+struct BoolFormula(Variants<Tape>);
 
-impl Formula for Flag {
+impl Formula for BoolFormula {
     fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic> {
         self.0.score(frame).map(|truth| Value::Bool(truth != 0.0))
     }
@@ -322,11 +324,11 @@ pub(super) fn join_features(extensions: &mut Extensions) {
     let (mut joined, mut names) = (Tape::default(), HashSet::new());
     for (position, (slot, feature)) in extensions.features.iter().enumerate() {
         let code: &dyn Any = &*feature.code;
-        let variants = code.downcast_ref().or(code.downcast_ref().map(|Flag(variants)| variants));
+        let variants = code.downcast_ref().or(code.downcast_ref().map(|BoolFormula(variants)| variants));
         let mut inputs = feature.info.reads.paths.iter().filter(|path| path[0] == "features");
         match variants.map(|it: &Variants<Tape>| &it.general).filter(|tape| !tape.calls_closures()) {
             Some(tape) if inputs.all(|path| path.get(1).is_some_and(|name| names.contains(name))) => {
-                joined.append_feature(tape, *slot, code.is::<Flag>());
+                joined.append_feature(tape, *slot, code.is::<BoolFormula>());
                 names.insert(&feature.info.name);
             }
             _ => extensions.other_features.push(position),
@@ -348,12 +350,12 @@ struct ScriptRule {
 impl ScriptRule {
     /// Evaluates one subexpression for a trace. Returns `None` if it fails.
     fn value_of(&self, part: &Expr, frame: &mut Frame<'_>) -> Option<Value> {
-        let flags = &self.backend.flags;
+        let bool_features = &self.backend.bool_features;
         let code = if self.is_foreign {
             self.backend.interpreted(part).ok()?
         } else {
             let mut found = None;
-            for root in self.condition.iter().chain(flags.iter().map(|(_, body)| body)) {
+            for root in self.condition.iter().chain(bool_features.iter().map(|(_, body)| body)) {
                 root.walk(&mut |node| found = found.or((node.span == part.span).then_some(node)));
             }
             self.backend.compiler(&[found?], frame.heaps.constants).code(found?)
@@ -382,15 +384,19 @@ impl Rule for ScriptRule {
         let heaps = Heaps { constants: frame.heaps.constants, lent: frame.heaps.lent, arena: &mut arena };
         let mut copy = Frame { option: frame.option, ..Frame::new(heaps, frame.slots, frame.eval) };
         let evaluate = |part: &Expr, frame: &mut Frame<'_>| self.value_of(part, frame);
-        let flags = |name: &str| {
-            let mut flags =
-                self.backend.flags.iter().map(|(index, _)| &self.backend.module.declarations[*index]);
-            let body = &flags.find(|flag| flag.name.text == name)?.body;
+        let bool_features = |name: &str| {
+            let mut bool_features =
+                self.backend.bool_features.iter().map(|(index, _)| &self.backend.module.declarations[*index]);
+            let body = &bool_features.find(|flag| flag.name.text == name)?.body;
             matches!(body.kind, Kind::Binary(..) | Kind::And(_) | Kind::Or(_) | Kind::Unary(..))
                 .then_some(body)
         };
-        let mut tracer =
-            ConditionTracer { frame: &mut copy, evaluate: &evaluate, names_params, flags: &flags };
+        let mut tracer = ConditionTracer {
+            frame: &mut copy,
+            evaluate: &evaluate,
+            names_params,
+            bool_features: &bool_features,
+        };
         Some(tracer.trace(condition, 0))
     }
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Builtin, PLAIN, amount, float, integer, numbers};
+use super::{Builtin, DEFAULTS, as_count, float, integer, numbers};
 use crate::data::schema::Type;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::lang::ops::each::sort_by_keys;
-use crate::lang::ops::{Binary, Outcome, collections, concatenate};
+use crate::lang::ops::{Binary, EvalResult, collections, concatenate};
 
 const ARRAY: (&str, Kinds) = ("array", Kinds::ARRAY);
 const SIZED: (&str, Kinds) = ("collection", Kinds::ARRAY.or(Kinds::MAP).or(Kinds::TEXT));
@@ -30,7 +30,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(Value::count(collections::len(heaps, arguments[0])?)),
         summary: "How many items, keys or characters",
         example: "[4, 5].len() == 2",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "is_empty",
@@ -39,7 +39,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(Value::Bool(collections::len(heaps, arguments[0])? == 0)),
         summary: "Whether its length is 0",
         example: "[].is_empty()",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "contains",
@@ -50,7 +50,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "`item in collection`: an item, a key with a value, or a part of text",
         example: "[1, 2].contains(2.0)",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "index_of",
@@ -61,7 +61,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "Where it first appears, or -1",
         example: r#"["a", "b"].index_of("b") == 1"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "get",
@@ -73,7 +73,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The value at an index or a key, or `()`",
         example: "[4, 5].get(2) == ()",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "first",
@@ -82,7 +82,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(get(heaps, arguments[0], 0)),
         summary: "The first item, or `()`",
         example: "[4, 5].first() == 4",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "last",
@@ -91,34 +91,34 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(get(heaps, arguments[0], -1)),
         summary: "The last item, or `()`",
         example: "[4, 5].last() == 5",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "first",
         parameters: &[ARRAY, COUNT],
         returns: same_array,
-        run: |_, arguments| Ok(slice(arguments[0], |_| 0..amount(arguments[1]))),
+        run: |_, arguments| Ok(slice(arguments[0], |_| 0..as_count(arguments[1]))),
         summary: "The first few items, or all if there are fewer",
         example: "[4, 5, 6].first(2) == [4, 5]",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "last",
         parameters: &[ARRAY, COUNT],
         returns: same_array,
-        run: |_, arguments| Ok(slice(arguments[0], |len| len.saturating_sub(amount(arguments[1]))..len)),
+        run: |_, arguments| Ok(slice(arguments[0], |len| len.saturating_sub(as_count(arguments[1]))..len)),
         summary: "The last few items, or all if there are fewer",
         example: "[4, 5, 6].last(2) == [5, 6]",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "extract",
         parameters: &[ARRAY, ("start", Kinds::INT), COUNT],
         returns: same_array,
-        run: |_, arguments| Ok(slice(arguments[0], |len| stretch(arguments[1], arguments[2], len))),
+        run: |_, arguments| Ok(slice(arguments[0], |len| index_range(arguments[1], arguments[2], len))),
         summary: "Some items from a start, which counts from the end if negative",
         example: "[4, 5, 6].extract(1, 1) == [5]",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "sum",
@@ -135,7 +135,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The total; 0 of none",
         example: "[1, 2.5].sum() == 3.5",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "mean",
@@ -145,7 +145,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(mean(heaps.view().items(arguments[0])).map_or(Value::Unit, Value::Float)),
         summary: "The mean, or `()` of none",
         example: "[1, 2].mean() == 1.5",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "min",
@@ -155,7 +155,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(extreme(heaps, arguments[0], numbers::min)),
         summary: "The least number, or `()` of none",
         example: "[3, 1, 2].min() == 1",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "max",
@@ -165,7 +165,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(extreme(heaps, arguments[0], numbers::max)),
         summary: "The greatest number, or `()` of none",
         example: "[3, 1, 2].max() == 3",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "join",
@@ -179,7 +179,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The items as one text",
         example: r#"["a", "b"].join(", ") == "a, b""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "present",
@@ -190,7 +190,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The items that aren't `()`",
         example: "[1, (), 2].present() == [1, 2]",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "unique",
@@ -206,7 +206,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "Each item once, in order of first appearance",
         example: "[2, 1, 2].unique() == [2, 1]",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "flatten",
@@ -222,7 +222,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The items of its arrays, in one",
         example: "[[1], [2, 3]].flatten() == [1, 2, 3]",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "push",
@@ -232,7 +232,7 @@ pub(super) const ALL: &[Builtin] = &[
         in_place: true,
         summary: "Adds an item to a variable",
         example: "{ let a = [1]; a.push(2); a == [1, 2] }",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "append",
@@ -242,7 +242,7 @@ pub(super) const ALL: &[Builtin] = &[
         in_place: true,
         summary: "With the items of another",
         example: "[1].append([2]) == [1, 2]",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "reverse",
@@ -252,7 +252,7 @@ pub(super) const ALL: &[Builtin] = &[
         in_place: true,
         summary: "In the opposite order",
         example: "[1, 2].reverse() == [2, 1]",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "sort",
@@ -263,7 +263,7 @@ pub(super) const ALL: &[Builtin] = &[
         in_place: true,
         summary: "Numbers or text, least first",
         example: "[2, 1.5].sort() == [1.5, 2]",
-        ..PLAIN
+        ..DEFAULTS
     },
 ];
 
@@ -277,10 +277,10 @@ fn slice(array: Value, range: impl FnOnce(usize) -> Range<usize>) -> Value {
 }
 
 /// Returns the range of `count` positions from `start`, which counts back from `len` if negative.
-pub(super) fn stretch(start: Value, count: Value, len: usize) -> Range<usize> {
+pub(super) fn index_range(start: Value, count: Value, len: usize) -> Range<usize> {
     let back = usize::try_from(integer(start).unsigned_abs()).unwrap_or(len);
-    let start = if integer(start) < 0 { len.saturating_sub(back) } else { amount(start) };
-    start..start.saturating_add(amount(count))
+    let start = if integer(start) < 0 { len.saturating_sub(back) } else { as_count(start) };
+    start..start.saturating_add(as_count(count))
 }
 
 pub(super) fn mean(numbers: &[Value]) -> Option<f64> {
@@ -292,7 +292,7 @@ fn extreme(heaps: &Heaps<'_>, array: Value, pick: fn(Value, Value) -> Value) -> 
     heaps.view().items(array).iter().copied().reduce(pick).unwrap_or_default()
 }
 
-fn rearrange(heaps: &mut Heaps<'_>, array: Value, change: impl FnOnce(&mut Vec<Value>)) -> Outcome {
+fn rearrange(heaps: &mut Heaps<'_>, array: Value, change: impl FnOnce(&mut Vec<Value>)) -> EvalResult {
     let mut items = heaps.list();
     items.extend(heaps.walk(array)?);
     change(&mut items);

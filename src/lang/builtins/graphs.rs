@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Builtin, PLAIN, amount};
+use super::{Builtin, DEFAULTS, as_count};
 use crate::data::schema::Type;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::abridge;
 use crate::graph::{EdgeIndex, Graph, NodeIndex, Way};
-use crate::lang::ops::Outcome;
+use crate::lang::ops::EvalResult;
 
 const GRAPH: (&str, Kinds) = ("graph", Kinds::MAP);
 /// A node's id, or the node itself.
@@ -27,7 +27,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| listed(heaps, arguments, |graph| graph.whole().0),
         summary: "Every node, the oldest first, as in all these lists",
         example: "g.nodes().len() == 4",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "nodes",
@@ -41,7 +41,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The nodes of a type",
         example: r#"g.nodes("drink").map(|it| it.id) == ["a", "d"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "isolated",
@@ -53,7 +53,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The nodes without edges",
         example: r#"g.isolated()[0].id == "d""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "node",
@@ -62,7 +62,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| found(heaps, arguments, Graph::with_id),
         summary: "The node with an id; missing if there is none",
         example: r#"g.node("a").label == "Coffee""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "labelled",
@@ -71,7 +71,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| found(heaps, arguments, Graph::labelled),
         summary: "The node with a label, in any letter case; missing if there is none",
         example: r#"g.labelled("coffee").id == "a" && g.labelled("milk") == ()"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "edges",
@@ -83,19 +83,19 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "Every edge that isn't gone, with its decayed weight",
         example: "g.edges().len() == 2",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "edges",
         parameters: &[GRAPH, NODE],
         returns: |arguments| Type::array(part(&arguments[0], "edges")),
         run: |heaps, arguments| {
-            let (graph, node) = subject(heaps, arguments)?;
+            let (graph, node) = graph_and_node(heaps, arguments)?;
             edge_list(heaps, arguments[0], &graph, graph.edges_of(node))
         },
         summary: "A node's edges, in and out",
         example: r#"g.edges("a")[0].target == "b""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "neighbours",
@@ -104,7 +104,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| reached(heaps, arguments, 1, Way::Both),
         summary: "The nodes at the other ends of a node's edges",
         example: r#"g.neighbours("b").len() == 2"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "successors",
@@ -113,7 +113,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| reached(heaps, arguments, 1, Way::Out),
         summary: "The nodes that its edges lead to",
         example: r#"g.successors("b")[0].id == "c""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "predecessors",
@@ -122,36 +122,36 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| reached(heaps, arguments, 1, Way::In),
         summary: "The nodes whose edges lead to it",
         example: r#"g.predecessors("b")[0].id == "a""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "reach",
         parameters: &[GRAPH, NODE, HOPS],
         returns: nodes,
-        run: |heaps, arguments| reached(heaps, arguments, amount(arguments[2]), Way::Out),
+        run: |heaps, arguments| reached(heaps, arguments, as_count(arguments[2]), Way::Out),
         summary: "The nodes within some outgoing hops; itself only by a cycle",
         example: r#"g.reach("a", 2).map(|it| it.id) == ["b", "c"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "around",
         parameters: &[GRAPH, NODE, HOPS],
         returns: nodes,
-        run: |heaps, arguments| reached(heaps, arguments, amount(arguments[2]), Way::Both),
+        run: |heaps, arguments| reached(heaps, arguments, as_count(arguments[2]), Way::Both),
         summary: "The other nodes within some hops, either way",
         example: r#"g.around("c", 2).map(|it| it.id) == ["a", "b"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "degree",
         parameters: &[GRAPH, NODE],
         returns: |_| Type::Int,
         run: |heaps, arguments| {
-            subject(heaps, arguments).map(|(graph, node)| Value::count(graph.degree(node)))
+            graph_and_node(heaps, arguments).map(|(graph, node)| Value::count(graph.degree(node)))
         },
         summary: "How many edges go in and out",
         example: r#"g.degree("b") == 2"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "in_degree",
@@ -160,7 +160,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| degree(heaps, arguments, Way::In),
         summary: "How many go in",
         example: r#"g.in_degree("a") == 0"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "out_degree",
@@ -169,7 +169,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| degree(heaps, arguments, Way::Out),
         summary: "How many go out",
         example: r#"g.out_degree("a") == 1"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "node_count",
@@ -178,7 +178,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(Value::count(Graph::behind(heaps, arguments[0])?.node_count())),
         summary: "How many nodes there are, at no cost",
         example: "g.node_count() == 4",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "edge_count",
@@ -187,7 +187,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(Value::count(Graph::behind(heaps, arguments[0])?.edge_count())),
         summary: "How many edges there are, at no cost",
         example: "g.edge_count() == 2",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "walk",
@@ -200,13 +200,13 @@ pub(super) const ALL: &[Builtin] = &[
             ]))
         },
         run: |heaps, arguments| {
-            let graph = surveyed(heaps, arguments[0])?;
+            let graph = charge_traversal(heaps, arguments[0])?;
             let walk = graph.walk(heaps.scan(arguments[1])?, graph.settings.walk);
             heaps.json(&json!(walk.memories))
         },
         summary: "The memories that [the walk](graph.md#the-walk) finds: `id`, `score` and `path`",
         example: r#"g.walk("why coffee?")[0].path == ["Coffee", "Energy"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "stats",
@@ -217,21 +217,21 @@ pub(super) const ALL: &[Builtin] = &[
             )
         },
         run: |heaps, arguments| {
-            let all = json!(surveyed(heaps, arguments[0])?.counts());
+            let all = json!(charge_traversal(heaps, arguments[0])?.counts());
             heaps.json(&COUNTS.into_iter().chain(MEANS).map(|name| (name, all[name].clone())).collect())
         },
         summary: "The [statistics](graph.md#statistics) that take one pass: all but the next three",
         example: "g.stats().components == 2",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "clustering",
         parameters: &[GRAPH],
         returns: |_| Type::Float,
-        run: |heaps, arguments| Ok(Value::Float(surveyed(heaps, arguments[0])?.clustering())),
+        run: |heaps, arguments| Ok(Value::Float(charge_traversal(heaps, arguments[0])?.clustering())),
         summary: "The mean clustering coefficient",
         example: "g.clustering() == 0.0",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "spectral_gap",
@@ -240,12 +240,12 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| {
             const OPERATIONS_TO_SOLVE: usize = 100_000;
             heaps.charge(OPERATIONS_TO_SOLVE)?;
-            let (gap, converged) = surveyed(heaps, arguments[0])?.spectral_gap();
+            let (gap, converged) = charge_traversal(heaps, arguments[0])?.spectral_gap();
             Ok(if converged { Value::Float(gap) } else { Value::Unit })
         },
         summary: "The spectral gap; `()` if the solver didn't converge",
         example: "g.spectral_gap() == 0.0",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "central",
@@ -253,12 +253,12 @@ pub(super) const ALL: &[Builtin] = &[
         returns: nodes,
         run: |heaps, arguments| {
             listed(heaps, arguments, |graph| {
-                graph.by_page_rank().into_iter().take(amount(arguments[1])).map(|it| it.0).collect()
+                graph.by_page_rank().into_iter().take(as_count(arguments[1])).map(|it| it.0).collect()
             })
         },
         summary: "The nodes with the highest PageRank, the highest first",
         example: r#"g.central(1)[0].id == "c""#,
-        ..PLAIN
+        ..DEFAULTS
     },
 ];
 
@@ -299,14 +299,14 @@ fn nodes(arguments: &[Type]) -> Type {
 }
 
 /// Returns the graph, and charges the operations for one traversal of it.
-fn surveyed(heaps: &Heaps<'_>, map: Value) -> Result<Arc<Graph>, EvalError> {
+fn charge_traversal(heaps: &Heaps<'_>, map: Value) -> Result<Arc<Graph>, EvalError> {
     let graph = Graph::behind(heaps, map)?;
     heaps.charge((graph.node_count() + graph.edge_count()) / PARTS_PER_OPERATION)?;
     Ok(graph)
 }
 
 /// Returns the graph and the node that the first two arguments name.
-fn subject(heaps: &Heaps<'_>, arguments: &[Value]) -> Result<(Arc<Graph>, NodeIndex), EvalError> {
+fn graph_and_node(heaps: &Heaps<'_>, arguments: &[Value]) -> Result<(Arc<Graph>, NodeIndex), EvalError> {
     let graph = Graph::behind(heaps, arguments[0])?;
     let id = heaps.scan(heaps.view().field(arguments[1], "id").unwrap_or(arguments[1]))?;
     let node =
@@ -314,13 +314,17 @@ fn subject(heaps: &Heaps<'_>, arguments: &[Value]) -> Result<(Arc<Graph>, NodeIn
     Ok((graph, node))
 }
 
-fn degree(heaps: &Heaps<'_>, arguments: &[Value], way: Way) -> Outcome {
-    let (graph, node) = subject(heaps, arguments)?;
+fn degree(heaps: &Heaps<'_>, arguments: &[Value], way: Way) -> EvalResult {
+    let (graph, node) = graph_and_node(heaps, arguments)?;
     heaps.charge(graph.degree(node) / PARTS_PER_OPERATION)?;
     Ok(Value::count(graph.links(node, way).count()))
 }
 
-fn found(heaps: &mut Heaps<'_>, arguments: &[Value], find: fn(&Graph, &str) -> Option<NodeIndex>) -> Outcome {
+fn found(
+    heaps: &mut Heaps<'_>,
+    arguments: &[Value],
+    find: fn(&Graph, &str) -> Option<NodeIndex>,
+) -> EvalResult {
     let graph = Graph::behind(heaps, arguments[0])?;
     find(&graph, heaps.scan(arguments[1])?)
         .map_or(Ok(Value::Missing), |index| node(heaps, arguments[0], &graph, index))
@@ -330,13 +334,13 @@ fn listed(
     heaps: &mut Heaps<'_>,
     arguments: &[Value],
     pick: impl FnOnce(&Graph) -> Vec<NodeIndex>,
-) -> Outcome {
-    let graph = surveyed(heaps, arguments[0])?;
+) -> EvalResult {
+    let graph = charge_traversal(heaps, arguments[0])?;
     node_list(heaps, arguments[0], &graph, pick(&graph))
 }
 
-fn reached(heaps: &mut Heaps<'_>, arguments: &[Value], hops: usize, way: Way) -> Outcome {
-    let (graph, start) = subject(heaps, arguments)?;
+fn reached(heaps: &mut Heaps<'_>, arguments: &[Value], hops: usize, way: Way) -> EvalResult {
+    let (graph, start) = graph_and_node(heaps, arguments)?;
     let mut nodes: BTreeSet<NodeIndex> = graph.reach(&[start], hops, way, 0.0);
     if way == Way::Both {
         nodes.remove(&start);
@@ -351,7 +355,7 @@ fn node_list(
     map: Value,
     graph: &Graph,
     nodes: impl IntoIterator<Item = NodeIndex>,
-) -> Outcome {
+) -> EvalResult {
     let mut list = heaps.list();
     for index in nodes {
         list.push(node(heaps, map, graph, index)?);
@@ -360,7 +364,7 @@ fn node_list(
 }
 
 /// Returns a node from the map's `nodes`. The stored graph's map has no `nodes`, so its nodes are built here.
-fn node(heaps: &mut Heaps<'_>, map: Value, graph: &Graph, index: NodeIndex) -> Outcome {
+fn node(heaps: &mut Heaps<'_>, map: Value, graph: &Graph, index: NodeIndex) -> EvalResult {
     heaps.charge(1)?;
     match (heaps.view().field(map, "nodes"), graph.node(index)) {
         (None, Some(node)) => heaps.json(&json!({
@@ -377,7 +381,7 @@ fn edge_list(
     map: Value,
     graph: &Graph,
     edges: impl IntoIterator<Item = EdgeIndex>,
-) -> Outcome {
+) -> EvalResult {
     let (mut list, written) = (heaps.list(), heaps.view().field(map, "edges"));
     for index in edges {
         heaps.charge(1)?;

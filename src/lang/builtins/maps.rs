@@ -1,6 +1,6 @@
 //! Functions of maps.
 
-use super::{Builtin, PLAIN};
+use super::{Builtin, DEFAULTS};
 use crate::data::schema::Type;
 use crate::data::value::{Kinds, Value};
 
@@ -17,7 +17,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| Ok(heaps.view().keys(arguments[0])),
         summary: "The keys, sorted",
         example: r#"#{b: 1, a: 2}.keys() == ["a", "b"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "values",
@@ -28,6 +28,6 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The values, in the order of their keys",
         example: "#{b: 1, a: 2}.values() == [2, 1]",
-        ..PLAIN
+        ..DEFAULTS
     },
 ];

@@ -13,7 +13,7 @@ mod text;
 mod time;
 
 pub(super) use self::graphs::part as graph_part;
-use super::ops::Outcome;
+use super::ops::EvalResult;
 use crate::data::schema::Type;
 use crate::data::value::{Constants, EvalError, Heaps, Kinds, Value};
 
@@ -48,7 +48,7 @@ pub(super) struct Builtin {
     pub items: Kinds,
     pub returns: fn(&[Type]) -> Type,
     /// The implementation. `call` checks the arguments' kinds first.
-    run: fn(&mut Heaps<'_>, &[Value]) -> Outcome,
+    run: fn(&mut Heaps<'_>, &[Value]) -> EvalResult,
     /// Whether calling it as a method of a variable assigns the result to that variable.
     pub in_place: bool,
     /// An equivalent function of two floats, which compiled code calls directly.
@@ -63,7 +63,7 @@ pub(super) struct Builtin {
 }
 
 /// The default values of the fields that a definition omits.
-const PLAIN: Builtin = Builtin {
+const DEFAULTS: Builtin = Builtin {
     name: "",
     parameters: &[],
     items: Kinds::ANY,
@@ -77,7 +77,7 @@ const PLAIN: Builtin = Builtin {
 };
 
 impl Builtin {
-    pub fn call(&self, heaps: &mut Heaps<'_>, arguments: &[Value]) -> Outcome {
+    pub fn call(&self, heaps: &mut Heaps<'_>, arguments: &[Value]) -> EvalResult {
         if arguments.len() != self.parameters.len() {
             return Err(EvalError::other(format!("the call doesn't fit {}", self.signature())));
         }
@@ -113,7 +113,7 @@ fn integer(value: Value) -> i64 {
 }
 
 /// Converts an integer to a count, treating a negative one as 0.
-fn amount(value: Value) -> usize {
+fn as_count(value: Value) -> usize {
     usize::try_from(integer(value)).unwrap_or(0)
 }
 

@@ -6,7 +6,7 @@ use regex::Regex;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::text::{TEXT, texts};
-use super::{Builtin, PLAIN};
+use super::{Builtin, DEFAULTS};
 use crate::data::schema::Type;
 use crate::data::text::{Script, distinct_stems, sentences, usual_width};
 use crate::data::value::{Kinds, Value};
@@ -20,13 +20,13 @@ const PHRASES_START: &str = r"(?i)\b{start-half}(?:[^\s\S]";
 /// Text with its character widths normalised and a space wherever the script changes: `ＡＰＩ错误` becomes `API 错误`.
 ///
 /// A regular expression's word boundary can't see a change of script, so `phrases` are matched against this.
-pub(super) struct Separated {
+pub(super) struct SegmentedText {
     pub text: String,
     /// For each byte of `text` and for its end, the position in the original.
     positions: Vec<usize>,
 }
 
-impl Separated {
+impl SegmentedText {
     /// Returns `None` if the pattern wasn't made by `phrases`, or if the text needs no change.
     pub fn for_phrases(pattern: &Regex, original: &str) -> Option<Self> {
         let is_plain = || {
@@ -91,7 +91,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| pieces(heaps, arguments[0], |text, piece| sentences(text).for_each(piece)),
         summary: "The parts that end at a line break, at `.`, `!` or `?` before white space, or at `。`, `！` or `？`",
         example: r#""It is 2.5! No?".sentences() == ["It is 2.5!", "No?"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "content_words",
@@ -108,7 +108,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The distinct English stems of its words, in lower case and sorted, without words such as \"the\". Chinese, Japanese, Korean and Thai give pairs of characters",
         example: r#""The Enzymes and an enzyme work".content_words() == ["enzym", "work"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "phrases",
@@ -135,7 +135,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "A pattern for any of these as whole words, in any letter case and with either apostrophe. Chinese, Japanese and Thai match anywhere, and Korean with any ending",
         example: r#""I DON’T  know.".matches(phrases(["don't know"])) && !"unsure".matches(phrases(["sure"]))"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "jaccard",
@@ -168,6 +168,6 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The share of the texts in either that are in both; 0 if both are empty",
         example: r#"jaccard(["a", "b", "c"], ["c", "b", "d"]) == 0.5"#,
-        ..PLAIN
+        ..DEFAULTS
     },
 ];

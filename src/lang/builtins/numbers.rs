@@ -1,9 +1,9 @@
 //! Functions of numbers.
 
-use super::{Builtin, PLAIN, arithmetic_type, float, integer};
+use super::{Builtin, DEFAULTS, arithmetic_type, float, integer};
 use crate::data::schema::Type;
 use crate::data::value::{EvalError, Kinds, Value, whole};
-use crate::lang::ops::Outcome;
+use crate::lang::ops::EvalResult;
 
 const X: (&str, Kinds) = ("x", Kinds::NUMBER);
 const Y: (&str, Kinds) = ("y", Kinds::NUMBER);
@@ -18,7 +18,7 @@ macro_rules! of_float {
             run: |_, arguments| Ok(Value::$result($function(float(arguments[0])))),
             summary: $summary,
             example: $example,
-            ..PLAIN
+            ..DEFAULTS
         }
     };
 }
@@ -32,7 +32,7 @@ pub(super) const ALL: &[Builtin] = &[
         on_floats: Some(lesser),
         summary: "The lesser; NaN if either is",
         example: "min(3, 2.5) == 2.5",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "max",
@@ -42,7 +42,7 @@ pub(super) const ALL: &[Builtin] = &[
         on_floats: Some(greater),
         summary: "The greater; NaN if either is",
         example: "max(3, 2) == 3",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "clamp",
@@ -51,7 +51,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |_, arguments| Ok(min(max(arguments[0], arguments[1]), arguments[2])),
         summary: "`min(max(x, low), high)`",
         example: "clamp(1.2, 0.0, 1.0) == 1.0",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "abs",
@@ -63,7 +63,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The size, without the sign",
         example: "abs(-2) == 2",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "sign",
@@ -75,7 +75,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "-1, 0 or 1",
         example: "sign(-0.5) == -1",
-        ..PLAIN
+        ..DEFAULTS
     },
     of_float!("floor", Float, f64::floor, "Rounds down, to a float", "floor(-1.5) == -2.0"),
     of_float!("ceiling", Float, f64::ceil, "Rounds up, to a float", "ceiling(1.2) == 2.0"),
@@ -98,7 +98,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "Rounds to some decimal places",
         example: "round(0.8765, 2) == 0.88",
-        ..PLAIN
+        ..DEFAULTS
     },
     of_float!("sqrt", Float, f64::sqrt, "The square root", "sqrt(9) == 3.0"),
     of_float!("exp", Float, f64::exp, "e to this power", "exp(0) == 1.0"),
@@ -111,7 +111,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |_, arguments| Ok(Value::Float(float(arguments[0]).log(float(arguments[1])))),
         summary: "The logarithm to a base",
         example: "log(4, 2) == 2.0",
-        ..PLAIN
+        ..DEFAULTS
     },
     of_float!("tanh", Float, f64::tanh, "The hyperbolic tangent", "tanh(0) == 0.0"),
     of_float!("is_nan", Bool, f64::is_nan, "Whether it is NaN", "is_nan(0.0 / 0.0)"),
@@ -131,11 +131,11 @@ pub(super) const ALL: &[Builtin] = &[
         run: |_, arguments| to_int(arguments[0]),
         summary: "Without its fraction, as an integer",
         example: "to_int(7 / 2.0) == 3",
-        ..PLAIN
+        ..DEFAULTS
     },
 ];
 
-fn to_int(number: Value) -> Outcome {
+fn to_int(number: Value) -> EvalResult {
     let Value::Float(number) = number else { return Ok(number) };
     whole(number.trunc())
         .map(Value::Int)

@@ -4,15 +4,15 @@ use std::borrow::Cow;
 
 use regex::{Regex, RegexBuilder};
 
-use super::natural_language::Separated;
+use super::natural_language::SegmentedText;
 use super::text::{TEXT, texts};
-use super::{Builtin, PLAIN};
+use super::{Builtin, DEFAULTS};
 use crate::data::schema::Type;
 use crate::data::value::{Constants, EvalError, Heaps, Kinds, Value};
 use crate::lang::ops::collections::pieces_with;
 
 const PATTERN: (&str, Kinds) = ("pattern", Kinds::TEXT);
-const LARGEST_PATTERN_BYTES: usize = 2 << 20;
+const MAX_PATTERN_BYTES: usize = 2 << 20;
 /// The operations charged for compiling a pattern that wasn't known at load.
 const OPERATIONS_TO_COMPILE: usize = 50_000;
 
@@ -23,13 +23,13 @@ pub(super) const ALL: &[Builtin] = &[
         returns: |_| Type::Bool,
         run: |heaps, arguments| {
             let (pattern, text) = (pattern(heaps, arguments[1])?, heaps.scan(arguments[0])?);
-            let separated = Separated::for_phrases(&pattern, text);
-            Ok(Value::Bool(pattern.is_match(separated.as_ref().map_or(text, |it| &it.text))))
+            let segmented = SegmentedText::for_phrases(&pattern, text);
+            Ok(Value::Bool(pattern.is_match(segmented.as_ref().map_or(text, |it| &it.text))))
         },
         prepare: Some(prepare),
         summary: "Whether the pattern matches anywhere",
         example: r#""Error 42".matches("(?i)^error \\d+$")"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "find_all",
@@ -38,7 +38,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| {
             pieces_with(heaps, arguments[0], |heaps, text, piece| {
                 let pattern = pattern(heaps, arguments[1])?;
-                match Separated::for_phrases(&pattern, text) {
+                match SegmentedText::for_phrases(&pattern, text) {
                     Some(it) => {
                         pattern.find_iter(&it.text).for_each(|found| piece(&text[it.original(found.range())]))
                     }
@@ -50,12 +50,12 @@ pub(super) const ALL: &[Builtin] = &[
         prepare: Some(prepare),
         summary: "Every match, none overlapping",
         example: r#""1 and 23".find_all("[0-9]+") == ["1", "23"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
 ];
 
 fn compile(pattern: &str) -> Result<Regex, EvalError> {
-    RegexBuilder::new(pattern).size_limit(LARGEST_PATTERN_BYTES).build().map_err(|error| {
+    RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build().map_err(|error| {
         // The `regex` crate's message shows the pattern first, and gives the cause on its last line.
         let drawing = error.to_string();
         let cause = drawing.lines().last().unwrap_or_default().trim_start_matches("error: ");

@@ -1,10 +1,10 @@
 //! Functions of a series, oldest first, such as a field of each entry in `history`.
 
 use super::arrays::mean;
-use super::{Builtin, PLAIN};
+use super::{Builtin, DEFAULTS};
 use crate::data::schema::Type;
 use crate::data::value::{Heaps, Kinds, Value};
-use crate::lang::ops::Outcome;
+use crate::lang::ops::EvalResult;
 
 const SERIES: (&str, Kinds) = ("series", Kinds::ARRAY);
 
@@ -21,7 +21,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The newer half's mean less the older half's, or `()` of under two. A middle item is newer",
         example: "[1, 2, 4].trend() == 2.0",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "streak",
@@ -32,7 +32,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "How many items at the end equal the last",
         example: "[1, 2, 2].streak() == 2",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "streak",
@@ -41,7 +41,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| streak(heaps, arguments[0], arguments[1]),
         summary: "How many items at the end equal this one",
         example: "[true, false].streak(true) == 0",
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "switches",
@@ -54,11 +54,11 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "How many items differ from the one before",
         example: r#"["a", "b", "b", "a"].switches() == 2"#,
-        ..PLAIN
+        ..DEFAULTS
     },
 ];
 
-fn streak(heaps: &Heaps<'_>, series: Value, item: Value) -> Outcome {
+fn streak(heaps: &Heaps<'_>, series: Value, item: Value) -> EvalResult {
     let mut length = 0;
     for earlier in heaps.walk(series)?.iter().rev() {
         if !heaps.equal(*earlier, item)? {

@@ -1,13 +1,13 @@
 //! Functions of text.
 
-use super::arrays::stretch;
-use super::{Builtin, PLAIN};
+use super::arrays::index_range;
+use super::{Builtin, DEFAULTS};
 use crate::data::schema::Type;
 use crate::data::text::words;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::abridge;
 use crate::lang::ops::collections::{characters, pieces, pieces_with, substring};
-use crate::lang::ops::{Outcome, concatenate};
+use crate::lang::ops::{EvalResult, concatenate};
 
 pub(super) const TEXT: (&str, Kinds) = ("text", Kinds::TEXT);
 const PART: (&str, Kinds) = ("part", Kinds::TEXT);
@@ -25,7 +25,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| concatenate(heaps, arguments, Value::Unit),
         summary: "As `${value}` shows it",
         example: r#"to_string(1.0) == "1.0""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "to_lower",
@@ -34,7 +34,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| recase(heaps, arguments[0], str::make_ascii_lowercase, str::to_lowercase),
         summary: "In lower case",
         example: r#""ÉA".to_lower() == "éa""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "to_upper",
@@ -43,7 +43,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| recase(heaps, arguments[0], str::make_ascii_uppercase, str::to_uppercase),
         summary: "In upper case",
         example: r#""ab".to_upper() == "AB""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "starts_with",
@@ -54,7 +54,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "Whether it starts so",
         example: r#""gpt-4".starts_with("gpt")"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "ends_with",
@@ -65,7 +65,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "Whether it ends so",
         example: r#""why?".ends_with("?")"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "trim",
@@ -75,7 +75,7 @@ pub(super) const ALL: &[Builtin] = &[
         in_place: true,
         summary: "Without white space at its ends",
         example: r#"" a ".trim() == "a""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "replace",
@@ -96,7 +96,7 @@ pub(super) const ALL: &[Builtin] = &[
         in_place: true,
         summary: "With every `part` replaced",
         example: r#""a-b".replace("-", " ") == "a b""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "sub_string",
@@ -104,13 +104,13 @@ pub(super) const ALL: &[Builtin] = &[
         returns: |_| Type::Text,
         run: |heaps, arguments| {
             let text = heaps.scan(arguments[0])?;
-            let wanted = stretch(arguments[1], arguments[2], text.chars().count());
+            let wanted = index_range(arguments[1], arguments[2], text.chars().count());
             let byte = |position| text.char_indices().nth(position).map_or(text.len(), |(byte, _)| byte);
             Ok(substring(heaps, arguments[0], &text[byte(wanted.start)..byte(wanted.end)]))
         },
         summary: "Some characters from a start, which counts from the end if negative",
         example: r#""héllo".sub_string(1, 2) == "él""#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "split",
@@ -121,7 +121,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The parts between white space",
         example: r#"" a  b ".split() == ["a", "b"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "split",
@@ -135,7 +135,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "The parts between separators",
         example: r#""a,,b".split(",") == ["a", "", "b"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "words",
@@ -144,7 +144,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| pieces(heaps, arguments[0], |text, piece| words(text).for_each(piece)),
         summary: "The runs of letters and digits, with apostrophes inside them",
         example: r#""I don't, no.".words() == ["I", "don't", "no"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "chars",
@@ -153,7 +153,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| characters(heaps, arguments[0]),
         summary: "Each character, as text",
         example: r#""ab".chars() == ["a", "b"]"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "parse_int",
@@ -162,7 +162,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| parse(heaps, arguments[0], "an integer").map(Value::Int),
         summary: "The integer that it spells; a fault if none",
         example: r#"parse_int("42") == 42"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "parse_float",
@@ -171,7 +171,7 @@ pub(super) const ALL: &[Builtin] = &[
         run: |heaps, arguments| parse(heaps, arguments[0], "a number").map(Value::Float),
         summary: "The number that it spells; a fault if none",
         example: r#"parse_float("0.5") == 0.5"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "type_of",
@@ -183,7 +183,7 @@ pub(super) const ALL: &[Builtin] = &[
         },
         summary: "`i64`, `f64`, `bool`, `string`, `array`, `map` or `()`",
         example: r#"type_of(1) == "i64""#,
-        ..PLAIN
+        ..DEFAULTS
     },
 ];
 
@@ -198,7 +198,12 @@ const TYPE_NAMES: [(Kinds, &str); 7] = [
 ];
 
 /// Changes the case of text. ASCII is converted in place, which saves an allocation.
-fn recase(heaps: &mut Heaps<'_>, text: Value, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Outcome {
+fn recase(
+    heaps: &mut Heaps<'_>,
+    text: Value,
+    ascii: fn(&mut str),
+    unicode: fn(&str) -> String,
+) -> EvalResult {
     heaps.compose(|heaps, result| {
         let text = heaps.scan(text)?;
         if text.is_ascii() {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::{Builtin, PLAIN, float};
+use super::{Builtin, DEFAULTS, float};
 use crate::data::schema::Type;
 use crate::data::value::{Constants, EvalError, Heaps, Kinds, Value, whole};
 use crate::diagnostic::abridge;
@@ -20,7 +20,7 @@ pub(super) const ALL: &[Builtin] = &[
         prepare: Some(prepare),
         summary: "The hour, 0 to 23, of a time in Unix seconds",
         example: r#"hour(0, "Asia/Tokyo") == 9"#,
-        ..PLAIN
+        ..DEFAULTS
     },
     Builtin {
         name: "weekday",
@@ -32,7 +32,7 @@ pub(super) const ALL: &[Builtin] = &[
         prepare: Some(prepare),
         summary: "The day of the week, from 1 for Monday to 7",
         example: r#"weekday(0, "UTC") == 4"#,
-        ..PLAIN
+        ..DEFAULTS
     },
 ];
 
@@ -49,12 +49,12 @@ fn prepare(constants: &mut Constants, name: &str) -> Result<(), EvalError> {
 
 fn local(heaps: &Heaps<'_>, arguments: &[Value]) -> Result<DateTime, EvalError> {
     let seconds = float(arguments[0]);
-    let cutoff = whole(seconds.floor()).and_then(|seconds| Timestamp::from_second(seconds).ok());
-    let cutoff =
-        cutoff.ok_or_else(|| EvalError::other(format!("{seconds:?} isn't a time in Unix seconds")))?;
+    let timestamp = whole(seconds.floor()).and_then(|seconds| Timestamp::from_second(seconds).ok());
+    let timestamp =
+        timestamp.ok_or_else(|| EvalError::other(format!("{seconds:?} isn't a time in Unix seconds")))?;
     let name = heaps.scan(arguments[1])?;
     Ok(match heaps.constants.zones.get(name) {
-        Some(prepared) => prepared.to_datetime(cutoff),
-        None => zone(name)?.to_datetime(cutoff),
+        Some(prepared) => prepared.to_datetime(timestamp),
+        None => zone(name)?.to_datetime(timestamp),
     })
 }

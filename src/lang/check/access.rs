@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::body::Body;
-use super::names::is_group;
+use super::names::is_namespace;
 use crate::data::schema::{Object, Type};
 use crate::data::value::Kinds;
 use crate::diagnostic::{Span, suggest};
@@ -34,7 +34,7 @@ impl Body<'_, '_> {
                 return self.slice(Site::new(span, [&base.span, &from.span, &to.span]), operands, *inclusive);
             }
             Kind::Access { base, key, optional } => match &base.kind {
-                Kind::Name(group) if is_group(group) => self.name(group, Some(key), span),
+                Kind::Name(namespace) if is_namespace(namespace) => self.name(namespace, Some(key), span),
                 _ => {
                     let operands = [self.link(base), self.expr(key)];
                     self.access(expr, operands, key.text(), *optional)
@@ -59,7 +59,7 @@ impl Body<'_, '_> {
             return self.fail("type", message, &span, hint);
         }
         self.need(base, Kinds::TEXT);
-        let ty = self.given(&operands[1..], Kinds::INT, Type::Text);
+        let ty = self.type_if_valid(&operands[1..], Kinds::INT, Type::Text);
         Node::new(Op::Apply(Primitive::Slice { inclusive }, Arc::new(site)), operands, ty, &span)
     }
 
@@ -72,7 +72,7 @@ impl Body<'_, '_> {
             let hint = format!("write `{quoted}?{link} ?? …`, or test `{quoted} != ()` first");
             self.fail("optional", format!("`{quoted}` may be `()`"), &base.span, Some(hint));
         }
-        let Some(found) = self.type_under(&base, &key, name) else { return Node::invalid(span) };
+        let Some(found) = self.access_type(&base, &key, name) else { return Node::invalid(span) };
         if let (Type::Object(object), Some(name), false) = (&base.ty, name, optional)
             && let Some(position) = object.position(name)
         {
@@ -93,7 +93,7 @@ impl Body<'_, '_> {
     }
 
     /// Returns the type of `base[key]`, assuming that `base` is present, or `None` if there is an error.
-    fn type_under(&mut self, base: &Node, key: &Node, name: Option<&str>) -> Option<Type> {
+    fn access_type(&mut self, base: &Node, key: &Node, name: Option<&str>) -> Option<Type> {
         match (base.ty.present(), name) {
             (Type::Never, _) => {
                 (base.ty != Type::Never || !matches!(base.op, Op::Foreign)).then_some(Type::Never)

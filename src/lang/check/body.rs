@@ -13,10 +13,10 @@ use crate::lang::runtime::{Reads, Vetoes};
 use crate::lang::syntax::{Expr, Kind, Literal, Stage, Variable};
 
 /// These limits on size and depth apply after functions are inlined.
-const MOST_NODES: usize = 100_000;
-const DEEPEST: usize = 600;
+const MAX_NODES: usize = 100_000;
+const MAX_DEPTH: usize = 600;
 /// After this many passes, every local becomes `Dynamic`, which ends the iteration.
-const MOST_PASSES: usize = 12;
+const MAX_PASSES: usize = 12;
 
 /// The checker's state for one declaration. The sibling modules add its methods.
 pub(super) struct Body<'c, 'a> {
@@ -32,13 +32,13 @@ pub(super) struct Body<'c, 'a> {
 /// integer, the code checked earlier is out of date, and another pass follows.
 #[derive(Default)]
 pub(super) struct Pass {
-    pub found: Vec<Diagnostic>,
+    pub diagnostics: Vec<Diagnostic>,
     pub reads: Reads,
     pub vetoes: Vetoes,
     /// The effect calls that omit the option id, which is allowed only in a per-option rule.
     pub without_id: Vec<Span>,
     /// Whether the declaration calls `rollback` or `resume`.
-    pub switches: bool,
+    pub changes_rollback: bool,
     pub foreign: Option<(String, Span)>,
     pub facts: Facts,
     pub in_condition: bool,
@@ -88,9 +88,9 @@ impl<'c, 'a> Body<'c, 'a> {
             _ if stage.acts() => body.discard(&node),
             _ => {}
         }
-        body.ids_are_given_where_needed();
-        body.has_one_occasion(&declaration.name.span);
-        let Pass { found, reads, vetoes, foreign, locals, .. } = body.pass;
+        body.check_option_ids();
+        body.check_graph_declaration(&declaration.name.span);
+        let Pass { diagnostics: found, reads, vetoes, foreign, locals, .. } = body.pass;
         let mut is_sound = !found.iter().any(Diagnostic::is_error);
         node.walk(&mut |node| is_sound &= !(matches!(node.op, Op::Foreign) && node.ty == Type::Never));
         (Checked { index, condition, body: node, locals, reads, vetoes, foreign, is_sound }, found)
@@ -99,7 +99,7 @@ impl<'c, 'a> Body<'c, 'a> {
     pub fn check_uncalled(checker: &'c mut Checker<'a>, function: usize) -> Vec<Diagnostic> {
         let mut body = Self { checker, stage: None, locals: Vec::new(), pass: Pass::default() };
         body.until_stable(|body| body.inline_dynamically(function));
-        body.pass.found
+        body.pass.diagnostics
     }
 
     fn until_stable<T>(&mut self, mut check: impl FnMut(&mut Self) -> T) -> T {
@@ -111,14 +111,14 @@ impl<'c, 'a> Body<'c, 'a> {
                 return result;
             }
             passes += 1;
-            if passes >= MOST_PASSES {
+            if passes >= MAX_PASSES {
                 self.locals.fill(Type::Dynamic);
             }
         }
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) {
-        self.pass.found.push(diagnostic);
+        self.pass.diagnostics.push(diagnostic);
     }
 
     /// Reports an error, and returns a placeholder node.
@@ -156,10 +156,10 @@ impl<'c, 'a> Body<'c, 'a> {
 
     pub fn expr(&mut self, expr: &Expr) -> Node {
         self.pass.nodes += 1;
-        if self.pass.nodes > MOST_NODES || self.pass.depth >= DEEPEST {
-            let is_reported = self.pass.found.iter().any(|found| found.code() == "limit");
+        if self.pass.nodes > MAX_NODES || self.pass.depth >= MAX_DEPTH {
+            let is_reported = self.pass.diagnostics.iter().any(|found| found.code() == "limit");
             let message = format!(
-                "with its functions written out, this is over {MOST_NODES} expressions or {DEEPEST} deep"
+                "with its functions written out, this is over {MAX_NODES} expressions or {MAX_DEPTH} deep"
             );
             let hint = Some("split it into features".to_owned());
             return if is_reported {
@@ -190,7 +190,7 @@ impl<'c, 'a> Body<'c, 'a> {
             Kind::Block(statements) => self.block(statements, span),
             Kind::Let(variable, value) => self.declare(*variable, value, span),
             Kind::Assign { variable, keys, value } => self.assign(expr, *variable, keys, value),
-            Kind::Loop(body) => self.endless(body, span),
+            Kind::Loop(body) => self.infinite_loop(body, span),
             Kind::For { item, index, source, body } => self.for_loop((*item, *index), source, body, span),
             Kind::Break(value) => self.jump(Op::Break, value, span),
             Kind::Return(value) => self.jump(Op::Return, value, span),
@@ -201,9 +201,9 @@ impl<'c, 'a> Body<'c, 'a> {
                 self.opaque(Opaque::Function, node)
             }
             Kind::Try { body, caught, handler } => {
-                let body = self.repeated(body, |this| this.expr(body));
+                let body = self.repeatedly(body, |this| this.expr(body));
                 self.new_local(*caught, Type::Dynamic);
-                let handler = self.repeated(handler, |this| this.expr(handler));
+                let handler = self.repeatedly(handler, |this| this.expr(handler));
                 self.foreign("`try`", vec![body, handler], span)
             }
             Kind::Range { .. } => {
@@ -237,7 +237,7 @@ impl<'c, 'a> Body<'c, 'a> {
             return true;
         }
         let quoted = node.span.quote();
-        let mistake = match &node.ty {
+        let error = match &node.ty {
             Type::Unit | Type::Optional(_) if needs.overlaps(Kinds::UNIT) && fits => return true,
             Type::Unit => Diagnostic::error("type", format!("`{quoted}` is `()`, not {needs}")),
             _ if !fits => {
@@ -264,7 +264,7 @@ impl<'c, 'a> Body<'c, 'a> {
             }
             _ => return true,
         };
-        self.report(mistake.at(&node.span));
+        self.report(error.at(&node.span));
         fits && node.ty != Type::Unit
     }
 

@@ -47,14 +47,14 @@ impl Body<'_, '_> {
             locals.push(local);
         }
         self.pass.calls.push((index, locals));
-        let first_mistake = self.pass.found.len();
-        let body = self.perhaps(|this| this.returning(&function.body));
+        let first_new = self.pass.diagnostics.len();
+        let body = self.conditionally(|this| this.returning(&function.body));
         self.pass.calls.pop();
         self.pass.variables = callers;
         if self.pass.calls.is_empty() && function.name.span != *span {
             let note = format!("`{}` is called at {span}", function.name.text);
-            let inside = self.pass.found.split_off(first_mistake);
-            self.pass.found.extend(inside.into_iter().map(|mistake| mistake.with_note(&note)));
+            let inside = self.pass.diagnostics.split_off(first_new);
+            self.pass.diagnostics.extend(inside.into_iter().map(|error| error.with_note(&note)));
         }
         let ty = body.ty.clone();
         nodes.push(body);
@@ -87,7 +87,7 @@ impl Body<'_, '_> {
             .zip(types)
             .map(|(parameter, ty)| self.new_local(Some(*parameter), ty))
             .collect();
-        (locals, self.repeated(body, |this| this.returning(body)))
+        (locals, self.repeatedly(body, |this| this.returning(body)))
     }
 
     fn each(
@@ -99,7 +99,7 @@ impl Body<'_, '_> {
     ) -> Node {
         let array = self.expr(array_expr);
         let initial = initial.map_or_else(|| Node::unit(&call.span), |initial| self.expr(initial));
-        let item = self.given([&array], Kinds::ARRAY, array.ty.item());
+        let item = self.type_if_valid([&array], Kinds::ARRAY, array.ty.item());
         let types = [initial.ty.clone(), item.clone(), Type::Int];
         let (parameters, body) = self.closure(parameters, &types[2 - each.arity()..], body_expr);
         self.need(&body, each.needs());
@@ -136,7 +136,7 @@ impl Body<'_, '_> {
             self.widen(local, &Type::Dynamic);
         }
         if method.is_none() && name.text != "call" {
-            self.given(
+            self.type_if_valid(
                 parts.iter().filter(|part| matches!(part.ty, Type::Optional(_))),
                 Kinds::PRESENT,
                 Type::Unit,

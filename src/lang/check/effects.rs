@@ -31,18 +31,18 @@ impl Body<'_, '_> {
     pub fn effect(&mut self, effect: Effect, call: &Expr, name: &Name, arguments: &[Expr]) -> Node {
         let operands = effect_operands(effect, arguments);
         let nodes = self.exprs(operands.iter().copied());
-        self.effect_is_allowed(effect, name);
+        self.check_effect_allowed(effect, name);
         match (effect, nodes.as_slice()) {
             (Effect::Edit(edit), arguments) => self.edit(edit, call, name, arguments),
             (Effect::Rollback | Effect::Resume, []) if self.checker.env.has_baseline => {
-                self.pass.switches = true
+                self.pass.changes_rollback = true
             }
             (Effect::Rollback | Effect::Resume, []) => {
                 let hint = "name one in the policy file: `rollback: {to: FILE}`".to_owned();
                 self.fail("effect", "this policy has no baseline".to_owned(), &call.span, Some(hint));
             }
             (Effect::Because | Effect::Severity | Effect::Advise, parts) if arguments.len() == 1 => {
-                drop(self.given(parts, Kinds::PRESENT, Type::Unit))
+                drop(self.type_if_valid(parts, Kinds::PRESENT, Type::Unit))
             }
             (Effect::Add | Effect::Scale | Effect::Force, [id, number]) => {
                 self.option_id(effect, id);
@@ -66,7 +66,7 @@ impl Body<'_, '_> {
         Node::new(Op::Effect(effect, Arc::new(site(call, &operands))), nodes, Type::Unit, &call.span)
     }
 
-    fn effect_is_allowed(&mut self, effect: Effect, name: &Name) {
+    fn check_effect_allowed(&mut self, effect: Effect, name: &Name) {
         let (place, hint) = match self.stage {
             _ if self.pass.in_condition => ("a condition".to_owned(), "move it into the body"),
             None => return,
@@ -112,15 +112,15 @@ impl Body<'_, '_> {
         }
         let Some(Type::Enum(known)) = self.checker.options().map(|options| options.id()) else { return };
         // A declared enum may include values that aren't ids, which the rule may have ruled out earlier.
-        let is_mistake = !given.declared || given.words.is_disjoint(&known.words);
-        if let Some(word) = given.words.difference(&known.words).next().filter(|_| is_mistake) {
+        let is_error = !given.declared || given.words.is_disjoint(&known.words);
+        if let Some(word) = given.words.difference(&known.words).next().filter(|_| is_error) {
             let hint = suggest(word, known.words.iter().map(|word| &**word));
             self.fail("unknown-option", format!("there is no option `{word}`"), &id.span, hint);
         }
     }
 
     /// Reports effects that omit the option id in a declaration that doesn't run per option.
-    pub fn ids_are_given_where_needed(&mut self) {
+    pub fn check_option_ids(&mut self) {
         if self.pass.reads.touch(&["option"]) || !self.stage.is_some_and(Stage::acts) {
             return;
         }

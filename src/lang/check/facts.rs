@@ -23,7 +23,7 @@ impl Path {
 }
 
 /// Returns the facts that are in both lists.
-pub(super) fn common(mut left: Facts, right: Facts) -> Facts {
+pub(super) fn intersection(mut left: Facts, right: Facts) -> Facts {
     left.retain(|fact| right.contains(fact));
     left
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::body::Body;
-use super::facts::common;
+use super::facts::intersection;
 use crate::data::schema::Type;
 use crate::data::value::{Kinds, Value};
 use crate::diagnostic::{Diagnostic, Span};
@@ -48,21 +48,21 @@ impl Body<'_, '_> {
         Node::new(Op::Body, vec![body], ty, &expr.span)
     }
 
-    /// Checks a chain of `&&` if `goes_on` is true, and otherwise a chain of `||`.
-    pub fn junction(&mut self, clauses: &[Expr], goes_on: bool, span: &Span) -> Node {
-        let nodes = self.perhaps(|this| {
+    /// Checks a chain of `&&` if `is_and` is true, and otherwise a chain of `||`.
+    pub fn junction(&mut self, clauses: &[Expr], is_and: bool, span: &Span) -> Node {
+        let nodes = self.conditionally(|this| {
             let check = |clause| {
                 let node = this.exactly(clause, Type::Bool);
-                this.assume(&node, goes_on);
+                this.assume(&node, is_and);
                 node
             };
             clauses.iter().map(check).collect()
         });
-        Node::new(if goes_on { Op::And } else { Op::Or }, nodes, Type::Bool, span)
+        Node::new(if is_and { Op::And } else { Op::Or }, nodes, Type::Bool, span)
     }
 
     pub fn coalesce(&mut self, value: &Expr, fallback: &Expr, span: &Span) -> Node {
-        let (value, fallback) = (self.expr(value), self.perhaps(|this| this.expr(fallback)));
+        let (value, fallback) = (self.expr(value), self.conditionally(|this| this.expr(fallback)));
         let ty =
             if value.ty.may_be_absent() { value.ty.present().join(&fallback.ty) } else { value.ty.clone() };
         Node::new(Op::Coalesce, vec![value, fallback], ty, span)
@@ -84,13 +84,13 @@ impl Body<'_, '_> {
         }
         let otherwise = match otherwise {
             Some(otherwise) => self.expr(otherwise),
-            None if self.cover_every_case(nodes.iter().step_by(2)) => {
+            None if self.are_exhaustive(nodes.iter().step_by(2)) => {
                 Node::constant(Value::Unit, Type::Never, span)
             }
             None => Node::unit(span),
         };
         endings.extend((otherwise.ty != Type::Never).then(|| self.pass.facts.clone()));
-        if let Some(facts) = endings.into_iter().reduce(common) {
+        if let Some(facts) = endings.into_iter().reduce(intersection) {
             self.pass.facts = facts;
         }
         let ty = Type::join_all(nodes.iter().skip(1).step_by(2).map(|body| &body.ty)).join(&otherwise.ty);
@@ -99,7 +99,7 @@ impl Body<'_, '_> {
     }
 
     /// Whether the conditions are exhaustive: they compare one subject with each of its possible values.
-    fn cover_every_case<'n>(&self, conditions: impl Iterator<Item = &'n Node>) -> bool {
+    fn are_exhaustive<'n>(&self, conditions: impl Iterator<Item = &'n Node>) -> bool {
         let alternatives = |condition: &'n Node| match condition.op {
             Op::Or => condition.args.as_slice(),
             _ => std::slice::from_ref(condition),
@@ -137,12 +137,12 @@ impl Body<'_, '_> {
     /// Checks a loop's body, and returns it with the loop's type. `unbroken` is that type if there is no `break`.
     fn loop_body(&mut self, body: &Expr, unbroken: Type) -> (Node, Type) {
         self.pass.breaks.push(unbroken);
-        let body = self.repeated(body, |this| this.expr(body));
+        let body = self.repeatedly(body, |this| this.expr(body));
         self.discard(&body);
         (body, self.pass.breaks.pop().unwrap_or(Type::Never))
     }
 
-    pub fn endless(&mut self, body: &Expr, span: &Span) -> Node {
+    pub fn infinite_loop(&mut self, body: &Expr, span: &Span) -> Node {
         let (body, ty) = self.loop_body(body, Type::Never);
         Node::new(Op::Loop, vec![body], ty, span)
     }

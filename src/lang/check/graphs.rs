@@ -10,7 +10,7 @@ use crate::lang::runtime::Edit;
 use crate::lang::syntax::{Expr, Name, Stage};
 
 /// The type of the global `graph`. Its nodes and edges are accessible only through built-ins.
-pub(super) fn living_graph() -> Type {
+pub(super) fn stored_graph_type() -> Type {
     Type::record([("new_period", Type::Bool), ("observations", Type::Int), ("time", Type::Float.optional())])
 }
 
@@ -22,7 +22,7 @@ impl Body<'_, '_> {
         };
         if let Type::Object(map) = graph.ty.present()
             && map.rest.is_none()
-            && *graph.ty.present() != living_graph()
+            && *graph.ty.present() != stored_graph_type()
             && !["nodes", "edges"].iter().all(|list| map.fields.contains_key(*list))
         {
             let hint = "give the field `format: graph` in its schema".to_owned();
@@ -43,7 +43,7 @@ impl Body<'_, '_> {
 
     /// Actions, and alerts and invariants that read `graph`, run after an observation. This checks that the
     /// policy takes observations, and that such an alert or invariant doesn't also use a decision.
-    pub fn has_one_occasion(&mut self, name: &Span) {
+    pub fn check_graph_declaration(&mut self, name: &Span) {
         let reads = |root: &str| self.pass.reads.touch(&[root]);
         let is_about_graph = self.stage == Some(Stage::Action)
             || matches!(self.stage, Some(Stage::Alert | Stage::Invariant)) && reads("graph");
@@ -56,7 +56,7 @@ impl Body<'_, '_> {
                 return;
             }
             ("an invariant about the graph has no decision to read", "make two invariants of it")
-        } else if self.pass.switches
+        } else if self.pass.changes_rollback
             || ["state", "features", "history", "decision", "outcome", "rolled_back"].into_iter().any(reads)
         {
             ("an alert about the graph has no decision to read, or to roll back", "make two alerts of it")

@@ -14,7 +14,7 @@ use crate::lang::syntax::{Module, Stage};
 use crate::lang::{Environment, Inputs};
 
 /// How many listed options are substituted into a per-option comparison, such as `count >= option.cap`.
-const MOST_OPTIONS: usize = 16;
+const MAX_OPTIONS: usize = 16;
 
 /// In `checked`, each feature must come before the declarations that read it.
 pub(in crate::lang) fn check(
@@ -30,7 +30,7 @@ pub(in crate::lang) fn check(
         if written.stage == Stage::Invariant {
             continue;
         }
-        let tried = if declaration.is_per_option() { MOST_OPTIONS } else { 0 };
+        let tried = if declaration.is_per_option() { MAX_OPTIONS } else { 0 };
         for option in option_table.listed.iter().take(tried).map(|it| Some(it.record)).chain([None]) {
             let mut view = None;
             for node in declaration.condition.iter().chain([&declaration.body]) {

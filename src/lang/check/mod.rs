@@ -35,7 +35,7 @@ use crate::diagnostic::{Diagnostic, Span};
 
 /// The limit on a chain of features that read each other. Each stores its transitive reads, so memory grows
 /// with the square of the length.
-const LONGEST_CHAIN: usize = 400;
+const MAX_FEATURE_CHAIN: usize = 400;
 
 /// A checked feature or constant: where its value is found, its type, and what it reads.
 #[derive(Clone)]
@@ -105,8 +105,8 @@ impl<'a> Checker<'a> {
         }
         for function in 0..module.functions.len() {
             if !self.called.contains(&function) {
-                let mistakes = Body::check_uncalled(self, function);
-                self.diagnostics.extend(mistakes);
+                let errors = Body::check_uncalled(self, function);
+                self.diagnostics.extend(errors);
             }
         }
         self.options().unwrap_or_default()
@@ -209,10 +209,10 @@ impl<'a> Checker<'a> {
             1 + reads.paths.iter().filter_map(read).max().unwrap_or(0),
             &self.module.declarations[checked.index].name,
         );
-        if depth > LONGEST_CHAIN {
-            let message = format!("`{}` ends a chain of more than {LONGEST_CHAIN} features", name.text);
+        if depth > MAX_FEATURE_CHAIN {
+            let message = format!("`{}` ends a chain of more than {MAX_FEATURE_CHAIN} features", name.text);
             self.diagnostics.extend(
-                (depth == LONGEST_CHAIN + 1).then(|| Diagnostic::error("limit", message).at(&name.span)),
+                (depth == MAX_FEATURE_CHAIN + 1).then(|| Diagnostic::error("limit", message).at(&name.span)),
             );
             ty = Type::Never;
         }

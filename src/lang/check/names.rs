@@ -25,7 +25,7 @@ pub(super) const ROOTS: [&str; 12] = [
 ];
 
 /// Whether `root` is a namespace, whose members are values although it is not one itself.
-pub(super) fn is_group(root: &str) -> bool {
+pub(super) fn is_namespace(root: &str) -> bool {
     matches!(root, "features" | "ranking" | "decision" | "history")
 }
 
@@ -55,7 +55,7 @@ pub(super) fn fixed_inputs(env: &Environment<'_>) -> Inputs {
 }
 
 /// Returns the reason why `stage` can't read the global `root`, or `None` if it can.
-fn hidden(root: &str, stage: Stage) -> Option<&'static str> {
+fn why_unreadable(root: &str, stage: Stage) -> Option<&'static str> {
     match (root, stage) {
         ("params", _) => None,
         (_, Stage::Const | Stage::Require) => Some("it runs at load, and sees only `params` and constants"),
@@ -113,13 +113,14 @@ impl Body<'_, '_> {
             Some(ty) => Node::new(Op::Read(input), Vec::new(), ty, span),
             None => {
                 let message = "an offer depends on this, so it can't read `option`".to_owned();
-                self.fail("cycle", message, span, hidden("option", Stage::Offer).map(str::to_owned))
+                self.fail("cycle", message, span, why_unreadable("option", Stage::Offer).map(str::to_owned))
             }
         }
     }
 
     fn may_read(&mut self, root: &str, what: &str, span: &Span) -> bool {
-        let Some((stage, why)) = self.stage.and_then(|stage| Some((stage, hidden(root, stage)?))) else {
+        let Some((stage, why)) = self.stage.and_then(|stage| Some((stage, why_unreadable(root, stage)?)))
+        else {
             return true;
         };
         let message = format!("{what} can't be read in this `{}`", stage.keyword());
@@ -151,7 +152,7 @@ impl Body<'_, '_> {
             Input::Slot(slot::CHOSEN) if follows_outcome => self.past_option()?.1,
             Input::Slot(slot::OUTCOME) => env.outcome.clone(),
             Input::Slot(slot::OBSERVATION) => env.observation.clone().unwrap_or(Type::Dynamic),
-            Input::Slot(slot::GRAPH) => super::graphs::living_graph(),
+            Input::Slot(slot::GRAPH) => super::graphs::stored_graph_type(),
             Input::Constant(_) => env.params_type.clone(),
             Input::Slot(slot::STATE) => env.state.clone(),
             Input::Slot(slot::FORCED | slot::ROLLED_BACK) => Type::Bool,
@@ -193,21 +194,21 @@ impl Body<'_, '_> {
         declarations.filter(|it| it.stage == stage).map(|it| it.name.text.as_str()).collect()
     }
 
-    fn unknown_member(&mut self, group: &str, member: Option<&Expr>, span: &Span) -> Node {
+    fn unknown_member(&mut self, namespace: &str, member: Option<&Expr>, span: &Span) -> Node {
         let inputs = self.checker.inputs.keys();
-        let mut members: Vec<&str> = match group {
+        let mut members: Vec<&str> = match namespace {
             "features" => self.names_of(Stage::Feature),
-            _ => inputs.filter_map(|name| name.strip_prefix(group)?.strip_prefix('.')).collect(),
+            _ => inputs.filter_map(|name| name.strip_prefix(namespace)?.strip_prefix('.')).collect(),
         };
         members.sort_unstable();
         match member.and_then(|member| Some((member, member.text()?))) {
             Some((member, key)) => {
                 let hint = suggest(key, members).or(Some(format!("declare it: `feature {key} = …;`")));
-                self.fail("unknown-field", format!("`{group}` has no `{key}`"), &member.span, hint)
+                self.fail("unknown-field", format!("`{namespace}` has no `{key}`"), &member.span, hint)
             }
             None => {
-                let hint = members.first().map(|first| format!("name one, as in `{group}.{first}`"));
-                self.fail("type", format!("`{group}` can't be used as a whole"), span, hint)
+                let hint = members.first().map(|first| format!("name one, as in `{namespace}.{first}`"));
+                self.fail("type", format!("`{namespace}` can't be used as a whole"), span, hint)
             }
         }
     }
@@ -220,16 +221,16 @@ impl Body<'_, '_> {
         if let Some(pointer) = self.function_pointer(name, span) {
             return pointer;
         }
-        let hint = self.meant(name, span);
+        let hint = self.suggest_name(name, span);
         self.fail("unknown-name", format!("nothing is called `{name}`"), span, hint)
     }
 
     /// Returns a "did you mean" hint for an unknown name.
-    fn meant(&self, name: &str, span: &Span) -> Option<String> {
+    fn suggest_name(&self, name: &str, span: &Span) -> Option<String> {
         let has = |ty: &Type| matches!(ty, Type::Object(object) if object.fields.contains_key(name));
         let env = self.checker.env;
         let is_option = env.listed.iter().any(|(id, _)| id == name);
-        let meant = match name {
+        let suggestion = match name {
             "null" | "nil" | "None" | "none" | "undefined" => "()".to_owned(),
             _ if self.names_of(Stage::Feature).contains(&name) => format!("features.{name}"),
             _ if has(env.state) => format!("state.{name}"),
@@ -245,7 +246,7 @@ impl Body<'_, '_> {
                 closest(name, known)?.to_owned()
             }
         };
-        Some(format!("did you mean `{meant}`?"))
+        Some(format!("did you mean `{suggestion}`?"))
     }
 
     /// The names after each `let` or `for` earlier in the file.

@@ -1,7 +1,7 @@
 //! Type narrowing: after a guard such as `state.budget != ()`, the value is known to be present.
 
 use super::body::Body;
-use super::facts::{Facts, Path, common};
+use super::facts::{Facts, Path, intersection};
 use crate::data::schema::Type;
 use crate::data::value::Value;
 use crate::lang::ir::{Node, Op, Primitive};
@@ -34,20 +34,24 @@ impl Body<'_, '_> {
 
     /// Adds the facts that follow from `condition` having the value `truth`.
     pub fn assume(&mut self, condition: &Node, truth: bool) {
-        let shown = self.shown_by(condition, truth);
+        let shown = self.implied_facts(condition, truth);
         self.pass.facts.extend(shown);
     }
 
-    fn shown_by(&self, condition: &Node, truth: bool) -> Facts {
+    fn implied_facts(&self, condition: &Node, truth: bool) -> Facts {
         match (&condition.op, condition.args.as_slice()) {
-            (Op::Apply(Primitive::Unary(Unary::Not), _), [inner]) => self.shown_by(inner, !truth),
+            (Op::Apply(Primitive::Unary(Unary::Not), _), [inner]) => self.implied_facts(inner, !truth),
             (Op::Apply(Primitive::Expect(_), _) | Op::Body, [inner]) | (Op::Block, [.., inner]) => {
-                self.shown_by(inner, truth)
+                self.implied_facts(inner, truth)
             }
             (Op::And | Op::Or, all) => {
-                let each = all.iter().map(|clause| self.shown_by(clause, truth));
+                let each = all.iter().map(|clause| self.implied_facts(clause, truth));
                 let all_decide = matches!(condition.op, Op::And) == truth;
-                if all_decide { each.flatten().collect() } else { each.reduce(common).unwrap_or_default() }
+                if all_decide {
+                    each.flatten().collect()
+                } else {
+                    each.reduce(intersection).unwrap_or_default()
+                }
             }
             (Op::Apply(Primitive::Binary(operator), _), [left, right]) if operator.is_equality() => {
                 let are_equal = (*operator == Binary::Equal) == truth;
@@ -55,13 +59,13 @@ impl Body<'_, '_> {
                     |other: &Node| if are_equal { !other.ty.may_be_absent() } else { other.ty == Type::Unit };
                 let sides =
                     [(left, right), (right, left)].into_iter().filter(|(_, other)| shows_present(other));
-                sides.flat_map(|(side, _)| self.with_what_follows(side)).collect()
+                sides.flat_map(|(side, _)| self.presence_facts(side)).collect()
             }
             (Op::Apply(Primitive::Binary(Binary::In), _), [item, array])
                 if truth && !array.ty.item().may_be_absent() =>
             {
                 if let Type::Array(_) = array.ty {
-                    self.with_what_follows(item)
+                    self.presence_facts(item)
                 } else {
                     Facts::new()
                 }
@@ -72,7 +76,7 @@ impl Body<'_, '_> {
 
     /// Returns the facts that follow from a value being present: its path, that path's prefixes, and the
     /// inputs that are always present with it.
-    fn with_what_follows(&self, present: &Node) -> Facts {
+    fn presence_facts(&self, present: &Node) -> Facts {
         let mut facts = Facts::new();
         let mut next = self.path(present);
         while let Some(path) = next {
@@ -95,7 +99,7 @@ impl Body<'_, '_> {
     }
 
     /// Checks code that may run any number of times. Facts about the variables that it assigns are dropped first.
-    pub fn repeated<T>(&mut self, code: &Expr, check: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn repeatedly<T>(&mut self, code: &Expr, check: impl FnOnce(&mut Self) -> T) -> T {
         code.walk(&mut |expr| {
             if let Kind::Assign { variable, .. } = &expr.kind
                 && let Some(&local) = self.pass.variables.get(variable)
@@ -103,15 +107,15 @@ impl Body<'_, '_> {
                 self.reassigned(local, false);
             }
         });
-        self.perhaps(check)
+        self.conditionally(check)
     }
 
     /// Checks code that may not run. Facts that it removes stay removed, and facts that it adds are dropped
     /// afterwards.
-    pub fn perhaps<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn conditionally<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.pass.facts.clone();
         let checked = check(self);
-        self.pass.facts = common(before, std::mem::take(&mut self.pass.facts));
+        self.pass.facts = intersection(before, std::mem::take(&mut self.pass.facts));
         checked
     }
 }

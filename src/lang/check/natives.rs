@@ -12,7 +12,7 @@ use crate::lang::syntax::natives::Callback;
 
 impl Body<'_, '_> {
     pub fn native(&mut self, callback: Callback, call: &Expr, arguments: &[Expr]) -> Node {
-        let (native, first_mistake) = (Arc::clone(&callback.native), self.pass.found.len());
+        let (native, first_new) = (Arc::clone(&callback.native), self.pass.diagnostics.len());
         let nodes = self.exprs(arguments);
         if nodes.len() != native.inputs.len() {
             let names: Vec<&str> = native.inputs.iter().map(|(name, _)| name.as_str()).collect();
@@ -38,8 +38,8 @@ impl Body<'_, '_> {
             }
         }
         let note = format!("the {native:?} reads this; the policy names it at {}", native.entry);
-        let found = self.pass.found.split_off(first_mistake);
-        self.pass.found.extend(found.into_iter().map(|mistake| mistake.with_note(&note)));
+        let found = self.pass.diagnostics.split_off(first_new);
+        self.pass.diagnostics.extend(found.into_iter().map(|error| error.with_note(&note)));
         self.pass.vetoes.computed |= native.vetoes;
         let ty = if callback.is_condition {
             Type::Bool

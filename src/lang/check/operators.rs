@@ -25,12 +25,12 @@ impl Body<'_, '_> {
         let nodes = self.exprs(operands.iter().copied());
         self.operation_pitfalls(primitive, operands, &nodes, &expr.span);
         let ty = match (primitive, nodes.as_slice()) {
-            (Primitive::Unary(Unary::Not), _) => self.given(&nodes, Kinds::BOOL, Type::Bool),
+            (Primitive::Unary(Unary::Not), _) => self.type_if_valid(&nodes, Kinds::BOOL, Type::Bool),
             (Primitive::Unary(_), [operand]) => {
-                self.given(&nodes, Kinds::NUMBER, arithmetic_type(std::slice::from_ref(&operand.ty)))
+                self.type_if_valid(&nodes, Kinds::NUMBER, arithmetic_type(std::slice::from_ref(&operand.ty)))
             }
             (Primitive::Binary(operator), [left, right]) => self.binary(operator, left, right, &expr.span),
-            (Primitive::Within { .. }, _) => self.given(&nodes, Kinds::NUMBER, Type::Bool),
+            (Primitive::Within { .. }, _) => self.type_if_valid(&nodes, Kinds::NUMBER, Type::Bool),
             (Primitive::Array, items) => {
                 Type::array(Type::join_all(&items.iter().map(|item| stored(&item.ty)).collect::<Vec<_>>()))
                     .bounded()
@@ -39,7 +39,7 @@ impl Body<'_, '_> {
                 let keys = operands[0].children().into_iter().filter_map(Expr::text);
                 Type::record(keys.zip(values.iter().map(|value| stored(&value.ty)))).bounded()
             }
-            (Primitive::Template, parts) => self.given(parts, Kinds::PRESENT, Type::Text),
+            (Primitive::Template, parts) => self.type_if_valid(parts, Kinds::PRESENT, Type::Text),
             (Primitive::Call(builtin), arguments) => self.builtin(builtin, expr, arguments),
             _ => Type::Never,
         };
@@ -47,14 +47,14 @@ impl Body<'_, '_> {
     }
 
     /// Checks each operand against `needs`. Returns `result` if all can match, and otherwise `Never`.
-    pub fn given<'n>(
+    pub fn type_if_valid<'n>(
         &mut self,
         operands: impl IntoIterator<Item = &'n Node>,
         needs: Kinds,
         result: Type,
     ) -> Type {
-        let mistakes = operands.into_iter().filter(|operand| !self.need(operand, needs)).count();
-        if mistakes == 0 { result } else { Type::Never }
+        let errors = operands.into_iter().filter(|operand| !self.need(operand, needs)).count();
+        if errors == 0 { result } else { Type::Never }
     }
 
     fn binary(&mut self, operator: Binary, left: &Node, right: &Node, span: &Span) -> Type {
@@ -67,8 +67,8 @@ impl Body<'_, '_> {
                 Type::Bool
             }
             _ if operator.is_ordering() => {
-                if self.alike((&left.ty, &left.span), (&right.ty, &right.span), span) {
-                    self.given(both, Kinds::NUMBER | Kinds::TEXT, Type::Bool);
+                if self.check_same_kind((&left.ty, &left.span), (&right.ty, &right.span), span) {
+                    self.type_if_valid(both, Kinds::NUMBER | Kinds::TEXT, Type::Bool);
                 }
                 Type::Bool
             }
@@ -77,23 +77,23 @@ impl Body<'_, '_> {
                     Type::Array(_) if right.ty != Type::Unit && !matches!(right.ty, Type::Optional(_)) => {
                         more.item()
                     }
-                    Type::Array(_) => self.given([right], Kinds::ARRAY, more.item()),
+                    Type::Array(_) => self.type_if_valid([right], Kinds::ARRAY, more.item()),
                     _ => stored(&right.ty),
                 };
-                self.given([left], Kinds::ARRAY, Type::array(item.join(&more)).bounded())
+                self.type_if_valid([left], Kinds::ARRAY, Type::array(item.join(&more)).bounded())
             }
             (Binary::Add, [Type::Object(first), Type::Object(second)]) => {
-                self.given(both, Kinds::MAP, Type::Object(Arc::new(first.overlaid(second))))
+                self.type_if_valid(both, Kinds::MAP, Type::Object(Arc::new(first.overlaid(second))))
             }
             (Binary::Add, [Type::Dynamic, _] | [Type::Object(_), Type::Dynamic]) => {
-                self.given(both, Kinds::PRESENT, Type::Dynamic)
+                self.type_if_valid(both, Kinds::PRESENT, Type::Dynamic)
             }
             (Binary::Add, _) if types.iter().any(Type::is_text) => {
-                self.given(both, Kinds::TEXT | Kinds::NUMBER | Kinds::BOOL, Type::Text)
+                self.type_if_valid(both, Kinds::TEXT | Kinds::NUMBER | Kinds::BOOL, Type::Text)
             }
-            (Binary::Add, [_, Type::Dynamic]) => self.given(both, Kinds::PRESENT, Type::Dynamic),
+            (Binary::Add, [_, Type::Dynamic]) => self.type_if_valid(both, Kinds::PRESENT, Type::Dynamic),
             (Binary::Add, [Type::Never, _] | [_, Type::Never]) => {
-                self.given(both, Kinds::PRESENT, Type::Never)
+                self.type_if_valid(both, Kinds::PRESENT, Type::Never)
             }
             (Binary::Subtract, [first, second]) if first.is_text() && second.is_text() => {
                 let message =
@@ -120,17 +120,17 @@ impl Body<'_, '_> {
                 );
                 Type::Float
             }
-            (Binary::Divide, _) => self.given(both, Kinds::NUMBER, Type::Float),
-            _ if operator.is_arithmetic() => self.given(both, Kinds::NUMBER, arithmetic_type(&types)),
+            (Binary::Divide, _) => self.type_if_valid(both, Kinds::NUMBER, Type::Float),
+            _ if operator.is_arithmetic() => self.type_if_valid(both, Kinds::NUMBER, arithmetic_type(&types)),
             (Binary::BitAnd | Binary::BitOr | Binary::BitXor, _) if types.contains(&Type::Bool) => {
-                self.given(both, Kinds::BOOL, Type::Bool)
+                self.type_if_valid(both, Kinds::BOOL, Type::Bool)
             }
             (_, [Type::Dynamic, Type::Dynamic]) => Type::Dynamic,
-            _ => self.given(both, Kinds::INT, Type::Int),
+            _ => self.type_if_valid(both, Kinds::INT, Type::Int),
         }
     }
 
-    fn alike(&mut self, left: (&Type, &Span), right: (&Type, &Span), span: &Span) -> bool {
+    fn check_same_kind(&mut self, left: (&Type, &Span), right: (&Type, &Span), span: &Span) -> bool {
         let (left_type, right_type) = (left.0.present(), right.0.present());
         let are_alike = left_type.kinds().comparable().overlaps(right_type.kinds());
         if !are_alike {
@@ -156,7 +156,7 @@ impl Body<'_, '_> {
     }
 
     fn comparable(&mut self, left: (&Type, &Span), right: (&Type, &Span), span: &Span) {
-        if !self.alike(left, right, span) {
+        if !self.check_same_kind(left, right, span) {
             return;
         }
         let (Type::Enum(first), Type::Enum(second)) = (left.0.present(), right.0.present()) else { return };
@@ -207,14 +207,14 @@ impl Body<'_, '_> {
             }
             _ => {}
         }
-        let (first_mistake, pairs) = (self.pass.found.len(), arguments.iter().zip(builtin.parameters));
-        let mistakes = pairs.filter(|(argument, (_, needs))| !self.need(argument, *needs)).count();
-        if mistakes > 0 && WIDER_IN_RHAI.contains(&builtin.name) {
+        let (first_new, pairs) = (self.pass.diagnostics.len(), arguments.iter().zip(builtin.parameters));
+        let errors = pairs.filter(|(argument, (_, needs))| !self.need(argument, *needs)).count();
+        if errors > 0 && WIDER_IN_RHAI.contains(&builtin.name) {
             let note = format!("rules have only {}, not Rhai's forms for other types", builtin.signature());
-            let found = self.pass.found.split_off(first_mistake);
-            self.pass.found.extend(found.into_iter().map(|mistake| mistake.with_note(&note)));
+            let found = self.pass.diagnostics.split_off(first_new);
+            self.pass.diagnostics.extend(found.into_iter().map(|error| error.with_note(&note)));
         }
-        if mistakes > 0
+        if errors > 0
             || arguments.iter().any(|argument| argument.ty == Type::Never)
             || !self.graph_arguments(builtin, arguments)
         {

@@ -24,9 +24,9 @@ const STACK_RESERVE: usize = 192 << 10;
 /// A script that would start with less than this much stack runs on a new, larger one.
 const STACK_TO_START: usize = 1 << 20;
 /// Rhai functions that rules may not call, since they could sleep, print, exit or reveal the generated source.
-const WITHHELD: [&str; 6] = ["sleep", "exit", "print", "debug", "get_fn_metadata_list", "take"];
+const FORBIDDEN: [&str; 6] = ["sleep", "exit", "print", "debug", "get_fn_metadata_list", "take"];
 
-type Answer<T = Dynamic> = Result<T, Box<EvalAltResult>>;
+type RhaiResult<T = Dynamic> = Result<T, Box<EvalAltResult>>;
 
 static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut engine = Engine::new_raw();
@@ -51,7 +51,7 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         // Some of Rhai's methods call a function by name, so `sleep` is also replaced with a no-op.
         .register_fn("sleep", |_: i64| ())
         .register_fn("sleep", |_: f64| ())
-        .register_fn("host_ask", ask)
+        .register_fn("host_ask", host_call)
         .register_fn("host_closure", count_closure)
         .register_fn("host_each", each)
         .register_fn("host_items", items)
@@ -77,8 +77,8 @@ pub(in crate::lang) fn has_function(name: &str, arity: usize) -> bool {
             |info: rhai::FuncInfo<'_>| Some((info.metadata.name.to_string(), info.metadata.num_params));
         ENGINE.collect_fn_metadata(None, signature, true).into_iter().collect()
     });
-    let is_withheld = WITHHELD.contains(&name) || name.starts_with("host_");
-    matches!((name, arity), ("call", 1..)) || !is_withheld && FUNCTIONS.contains(&(name.to_owned(), arity))
+    let is_forbidden = FORBIDDEN.contains(&name) || name.starts_with("host_");
+    matches!((name, arity), ("call", 1..)) || !is_forbidden && FUNCTIONS.contains(&(name.to_owned(), arity))
 }
 
 pub(super) fn compile(source: &str) -> Result<AST, ParseError> {
@@ -169,22 +169,23 @@ fn step() -> Result<(), Limit> {
 }
 
 /// Limits the number of closures. One can capture another, and Rhai drops such a chain recursively.
-fn count_closure() -> Answer<()> {
+fn count_closure() -> RhaiResult<()> {
     let made = SESSION.with_borrow_mut(|session| {
         session.as_mut().map_or(0, |session| {
             session.closures += 1;
             session.closures
         })
     });
-    let refusal = || EvalAltResult::ErrorTerminated(Dynamic::from(Limit::Closures), Position::NONE).into();
-    if made > Limit::CLOSURES { Err(refusal()) } else { Ok(()) }
+    let limit_error =
+        || EvalAltResult::ErrorTerminated(Dynamic::from(Limit::Closures), Position::NONE).into();
+    if made > Limit::CLOSURES { Err(limit_error()) } else { Ok(()) }
 }
 
 /// Calls `serve` with the frame and the request that has this number. `serve` must not call back into Rhai.
 fn with_frame<T>(
     number: i64,
     serve: impl FnOnce(&mut Frame<'_>, &Request) -> Result<T, EvalError>,
-) -> Answer<T> {
+) -> RhaiResult<T> {
     SESSION.with_borrow_mut(|session| {
         let Session { constants, lent, arena, slots, eval, option, requests, foreign, .. } =
             session.as_mut().ok_or("no session")?;
@@ -234,9 +235,9 @@ fn with_range<'a>(request: &Request, operands: &'a [Dynamic]) -> Option<(Primiti
     }
 }
 
-fn ask(number: i64, operands: Array) -> Answer {
+fn host_call(number: i64, operands: Array) -> RhaiResult {
     let mut thrown = None;
-    let answer = with_frame(number, |frame, request| {
+    let result = with_frame(number, |frame, request| {
         if let Some((primitive, subject, ends)) = with_range(request, &operands) {
             let subject = value(&mut frame.heaps, subject)?;
             return primitive.apply(&mut frame.heaps, &[subject, Value::Int(ends[0]), Value::Int(ends[1])]);
@@ -258,7 +259,7 @@ fn ask(number: i64, operands: Array) -> Answer {
             _ => Ok(Value::Unit),
         }
     });
-    answer.map(handle).map_err(|mut error| {
+    result.map(handle).map_err(|mut error| {
         if let (EvalAltResult::ErrorRuntime(payload, _), Some(thrown)) = (&mut *error, thrown)
             && let Some(mut raised) = payload.write_lock::<Raised>()
         {
@@ -268,7 +269,7 @@ fn ask(number: i64, operands: Array) -> Answer {
     })
 }
 
-fn each(context: NativeCallContext<'_>, number: i64, operands: Array, closure: FnPtr) -> Answer {
+fn each(context: NativeCallContext<'_>, number: i64, operands: Array, closure: FnPtr) -> RhaiResult {
     let (mut pass, items, arity) = with_frame(number, |frame, request| {
         let (Request::Each(each, arity), values) = (request, values(frame, &operands)?) else {
             return Err(EvalError::other("no such request"));
@@ -294,7 +295,7 @@ fn unless_foreign(
     number: i64,
     dynamic: Dynamic,
     change: impl FnOnce(&mut Heaps<'_>, Value) -> Result<Dynamic, EvalError>,
-) -> Answer {
+) -> RhaiResult {
     with_frame(number, |frame, _| match value(&mut frame.heaps, &dynamic) {
         Ok(ours) => change(&mut frame.heaps, ours),
         Err(limit @ EvalError::Limit(_)) => Err(limit),
@@ -302,14 +303,14 @@ fn unless_foreign(
     })
 }
 
-fn items(number: i64, source: Dynamic) -> Answer {
+fn items(number: i64, source: Dynamic) -> RhaiResult {
     unless_foreign(number, source, |heaps, source| {
         let items = Primitive::Items.apply(heaps, &[source])?;
         Ok(Dynamic::from_array(heaps.walk(items)?.iter().copied().map(handle).collect()))
     })
 }
 
-fn to_native(number: i64, argument: Dynamic) -> Answer {
+fn to_native(number: i64, argument: Dynamic) -> RhaiResult {
     if argument.is_char() {
         return Ok(argument);
     }
@@ -319,6 +320,6 @@ fn to_native(number: i64, argument: Dynamic) -> Answer {
     })
 }
 
-fn from_native(number: i64, result: Dynamic) -> Answer {
+fn from_native(number: i64, result: Dynamic) -> RhaiResult {
     unless_foreign(number, result, |_, ours| Ok(handle(ours)))
 }

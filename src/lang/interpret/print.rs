@@ -11,10 +11,10 @@ use crate::lang::runtime::Input;
 use crate::lang::syntax::{Expr, Kind, Literal, Module, Name, Style, Variable};
 
 pub(super) fn print(expr: &Expr, module: &Module, inputs: &Inputs) -> (String, Vec<(Request, Site)>) {
-    let mut printer = Printer { module, inputs, requests: Vec::new(), wanted: BTreeSet::new() };
+    let mut printer = Printer { module, inputs, requests: Vec::new(), used_functions: BTreeSet::new() };
     let mut source = printer.expr(expr);
     let mut printed = BTreeSet::new();
-    while let Some(&index) = printer.wanted.difference(&printed).next() {
+    while let Some(&index) = printer.used_functions.difference(&printed).next() {
         printed.insert(index);
         let function = &module.functions[index];
         let (parameters, body) = (variables(&function.parameters), printer.expr(&function.body));
@@ -48,7 +48,7 @@ struct Printer<'a> {
     inputs: &'a Inputs,
     requests: Vec<(Request, Site)>,
     /// The indexes of the functions that are called or used as values, which must be printed too.
-    wanted: BTreeSet<usize>,
+    used_functions: BTreeSet<usize>,
 }
 
 impl Printer<'_> {
@@ -57,7 +57,7 @@ impl Printer<'_> {
         self.requests.len() - 1
     }
 
-    fn ask(&mut self, request: Request, site: Site, operands: &str) -> String {
+    fn host_call(&mut self, request: Request, site: Site, operands: &str) -> String {
         format!("host_ask({}, [{operands}])", self.number(request, site))
     }
 
@@ -67,7 +67,7 @@ impl Printer<'_> {
 
     fn expect(&mut self, expr: &Expr, kinds: Kinds) -> String {
         let value = self.expr(expr);
-        self.ask(Request::Apply(Primitive::Expect(kinds)), site(expr, &[]), &value)
+        self.host_call(Request::Apply(Primitive::Expect(kinds)), site(expr, &[]), &value)
     }
 
     fn input(&self, expr: &Expr) -> Option<Input> {
@@ -87,15 +87,16 @@ impl Printer<'_> {
     /// parenthesised.
     fn expr(&mut self, expr: &Expr) -> String {
         if let Some(input) = self.input(expr) {
-            return self.ask(Request::Read(input), site(expr, &[]), "");
+            return self.host_call(Request::Read(input), site(expr, &[]), "");
         }
         if let Some((primitive, operands)) = resolve::primitive(self.module, expr) {
             let values = self.list(operands.iter().copied());
-            return self.ask(Request::Apply(primitive), site(expr, &operands), &values);
+            return self.host_call(Request::Apply(primitive), site(expr, &operands), &values);
         }
         if let Some(name) = resolve::function_pointer(expr) {
             let functions = self.module.functions.iter().enumerate();
-            self.wanted.extend(functions.filter(|(_, it)| it.name.text == name).map(|(index, _)| index));
+            self.used_functions
+                .extend(functions.filter(|(_, it)| it.name.text == name).map(|(index, _)| index));
             return format!("Fn(\"{}\")", own_name(name));
         }
         match &expr.kind {
@@ -182,13 +183,13 @@ impl Printer<'_> {
             return format!("{target} = {value}");
         }
         let operands = format!("{}, {value}, {target}", self.list(keys.iter().copied()));
-        format!("{target} = {}", self.ask(Request::Store, site(expr, &[]), &operands))
+        format!("{target} = {}", self.host_call(Request::Store, site(expr, &[]), &operands))
     }
 
     fn call(&mut self, call: &Expr, name: &Name, arguments: &[Expr], style: Style) -> String {
         match (resolve::callee(self.module, name, arguments, style), arguments) {
             (Callee::Function(function), _) => {
-                self.wanted.insert(function);
+                self.used_functions.insert(function);
                 // Each argument is wrapped in a block, because Rhai reads a bare variable in first position
                 // after the others.
                 let copies: Vec<String> =
@@ -197,12 +198,12 @@ impl Printer<'_> {
             }
             (Callee::Native(callback), _) => {
                 let values = self.list(arguments);
-                self.ask(Request::Native(callback), site(call, &call.children()), &values)
+                self.host_call(Request::Native(callback), site(call, &call.children()), &values)
             }
             (Callee::Effect(effect), _) => {
                 let operands = resolve::effect_operands(effect, arguments);
                 let values = self.list(operands.iter().copied());
-                self.ask(Request::Effect(effect), site(call, &operands), &values)
+                self.host_call(Request::Effect(effect), site(call, &operands), &values)
             }
             (
                 Callee::Each(each),
@@ -226,7 +227,7 @@ impl Printer<'_> {
         let number = self.number(Request::Foreign, site(call, &[]));
         let method =
             if style == Style::Method { self.module.function(&name.text, arguments.len() - 1) } else { None };
-        self.wanted.extend(method);
+        self.used_functions.extend(method);
         let function = if method.is_some() { own_name(&name.text) } else { name.text.clone() };
         let natives: Vec<String> =
             arguments.iter().map(|it| format!("host_native({number}, {})", self.expr(it))).collect();

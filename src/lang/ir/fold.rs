@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::Input;
 
 /// Larger results are not folded, so that a script can't make its loaded policy huge.
-const LARGEST_RESULT: usize = 1 << 14;
+const MAX_RESULT_SIZE: usize = 1 << 14;
 
 pub(in crate::lang) struct Folder<'a> {
     constants: &'a mut Arc<Constants>,
@@ -22,7 +22,7 @@ pub(in crate::lang) struct Folder<'a> {
     /// The locals that are assigned once, directly from an input.
     aliases: HashMap<usize, Input>,
     /// Errors in constant arguments, such as an invalid regular expression.
-    mistakes: &'a mut Vec<Diagnostic>,
+    diagnostics: &'a mut Vec<Diagnostic>,
 }
 
 impl<'a> Folder<'a> {
@@ -30,10 +30,10 @@ impl<'a> Folder<'a> {
         node: &Node,
         option: Option<Value>,
         constants: &'a mut Arc<Constants>,
-        mistakes: &'a mut Vec<Diagnostic>,
+        diagnostics: &'a mut Vec<Diagnostic>,
     ) -> Node {
         let writes = node.writes();
-        Self { constants, arena: Arena::default(), option, writes, aliases: HashMap::new(), mistakes }
+        Self { constants, arena: Arena::default(), option, writes, aliases: HashMap::new(), diagnostics }
             .node(node)
     }
 
@@ -92,7 +92,7 @@ impl<'a> Folder<'a> {
         let mut heaps = Heaps { constants: self.constants, lent: &[], arena: &mut self.arena };
         let value = primitive.apply(&mut heaps, operands).and_then(|value| heaps.keep(value)).ok()?;
         let heap = self.arena.heap();
-        (heap.size() <= LARGEST_RESULT).then(|| Arc::make_mut(self.constants).adopt(value, heap))
+        (heap.size() <= MAX_RESULT_SIZE).then(|| Arc::make_mut(self.constants).adopt(value, heap))
     }
 
     fn prepare(&mut self, primitive: Primitive, site: &Site, operands: &[Node]) {
@@ -103,7 +103,7 @@ impl<'a> Folder<'a> {
         {
             let text = self.constants.view().text(value).to_owned();
             if let Err(error) = prepare(Arc::make_mut(self.constants), &text) {
-                self.mistakes.push(Diagnostic::from(error).at(span));
+                self.diagnostics.push(Diagnostic::from(error).at(span));
             }
         }
     }
@@ -124,12 +124,12 @@ fn prune_branches(args: &mut Vec<Node>) {
 }
 
 fn prune_clauses(junction: &mut Node) {
-    let goes_on = Value::Bool(matches!(junction.op, Op::And));
-    junction.args.retain(|clause| clause.as_constant() != Some(goes_on));
+    let identity = Value::Bool(matches!(junction.op, Op::And));
+    junction.args.retain(|clause| clause.as_constant() != Some(identity));
     if let Some(deciding) = junction.args.iter().position(|clause| clause.as_constant().is_some()) {
         junction.args.truncate(deciding + 1);
     }
     if junction.args.is_empty() {
-        junction.args.push(Node::constant(goes_on, Type::Bool, &junction.span));
+        junction.args.push(Node::constant(identity, Type::Bool, &junction.span));
     }
 }

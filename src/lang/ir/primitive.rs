@@ -4,7 +4,7 @@
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::{Diagnostic, Span, abridge};
 use crate::lang::builtins::Builtin;
-use crate::lang::ops::{Binary, Outcome, Unary, collections, concatenate, expect_all};
+use crate::lang::ops::{Binary, EvalResult, Unary, collections, concatenate, expect_all};
 
 /// An operation that evaluates all its operands first and has no side effects.
 #[derive(Clone, Copy, Debug)]
@@ -36,13 +36,13 @@ pub(in crate::lang) enum Primitive {
 
 impl Primitive {
     #[inline]
-    pub fn apply(self, heaps: &mut Heaps<'_>, operands: &[Value]) -> Outcome {
+    pub fn apply(self, heaps: &mut Heaps<'_>, operands: &[Value]) -> EvalResult {
         self.apply_as_given(heaps, operands).or_else(|error| self.apply_to_numbers(heaps, operands, error))
     }
 
     /// Retries a failed operation after converting numeric text from number-or-text fields to numbers.
     #[cold]
-    fn apply_to_numbers(self, heaps: &mut Heaps<'_>, operands: &[Value], error: EvalError) -> Outcome {
+    fn apply_to_numbers(self, heaps: &mut Heaps<'_>, operands: &[Value], error: EvalError) -> EvalResult {
         // Compiled code indexes without this retry, and the interpreter must behave the same.
         if matches!(self, Self::Access { .. }) || matches!(error, EvalError::Limit(_)) {
             return Err(error);
@@ -66,7 +66,7 @@ impl Primitive {
         result.flatten().ok_or(error)
     }
 
-    fn apply_as_given(self, heaps: &mut Heaps<'_>, operands: &[Value]) -> Outcome {
+    fn apply_as_given(self, heaps: &mut Heaps<'_>, operands: &[Value]) -> EvalResult {
         match (self, operands) {
             (Self::Unary(operator), &[operand]) => operator.apply(operand),
             (Self::Binary(operator), &[left, right]) => operator.apply(heaps, left, right),

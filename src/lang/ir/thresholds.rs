@@ -90,9 +90,9 @@ impl Thresholds {
                 std::slice::from_ref(&constant)
             };
             values.extend(
-                paths
-                    .iter()
-                    .flat_map(|path| constants.iter().take(MOST_LISTED).map(|value| (path.clone(), *value))),
+                paths.iter().flat_map(|path| {
+                    constants.iter().take(MAX_ARRAY_ITEMS).map(|value| (path.clone(), *value))
+                }),
             );
         }
         Self { feature, reads: reads.clone(), values }
@@ -100,4 +100,4 @@ impl Thresholds {
 }
 
 /// How many items of a constant array are used as thresholds.
-const MOST_LISTED: usize = 32;
+const MAX_ARRAY_ITEMS: usize = 32;

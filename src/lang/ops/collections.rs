@@ -1,6 +1,6 @@
 //! Reading from and writing to arrays, maps and text.
 
-use super::Outcome;
+use super::EvalResult;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 
 const CONTAINERS: Kinds = Kinds::ARRAY.or(Kinds::MAP).or(Kinds::TEXT);
@@ -24,7 +24,7 @@ pub(in crate::lang) fn len(heaps: &Heaps<'_>, value: Value) -> Result<usize, Eva
 
 /// Evaluates `base[key]` or `base.key`. If `base` is missing, so is the result, or it is `()` if `optional`.
 #[inline]
-pub(in crate::lang) fn access(heaps: &mut Heaps<'_>, base: Value, key: Value, optional: bool) -> Outcome {
+pub(in crate::lang) fn access(heaps: &mut Heaps<'_>, base: Value, key: Value, optional: bool) -> EvalResult {
     match (base, key) {
         (Value::Map(_), Value::Symbol(_) | Value::Text(_)) => Ok(match heaps.view().get(base, key) {
             None | Some(Value::Missing) if optional => Value::Unit,
@@ -39,7 +39,7 @@ pub(in crate::lang) fn access(heaps: &mut Heaps<'_>, base: Value, key: Value, op
     }
 }
 
-fn access_other(heaps: &Heaps<'_>, base: Value, key: Value) -> Outcome {
+fn access_other(heaps: &Heaps<'_>, base: Value, key: Value) -> EvalResult {
     let view = heaps.view();
     let has_length = base.kind().overlaps(Kinds::ARRAY | Kinds::TEXT);
     match (view.text_run(base), key, view.text(key)) {
@@ -66,7 +66,7 @@ pub(in crate::lang) fn slice(
     from: Value,
     to: Value,
     inclusive: bool,
-) -> Outcome {
+) -> EvalResult {
     EvalError::unless(0, Kinds::TEXT, text)?;
     let (Value::Int(from), Value::Int(to)) = (from, to) else {
         return Err(EvalError::other("the ends of a range must be integers"));
@@ -87,7 +87,7 @@ pub(in crate::lang) fn store(
     keys: &[Value],
     value: Value,
     owned: bool,
-) -> Outcome {
+) -> EvalResult {
     let Some((&key, deeper)) = keys.split_first() else {
         return if value == Value::Missing {
             Err(EvalError::other("a missing value can't be stored"))
@@ -160,7 +160,7 @@ pub(in crate::lang) fn index_of(
 
 /// Implements `+` for collections: appends an array or one item to an array, or merges two maps, preferring
 /// the values of `right`.
-pub(in crate::lang) fn add(heaps: &mut Heaps<'_>, left: Value, right: Value) -> Outcome {
+pub(in crate::lang) fn add(heaps: &mut Heaps<'_>, left: Value, right: Value) -> EvalResult {
     EvalError::unless(1, Kinds::ANY, right)?;
     let count = heaps.walk(right)?.len();
     match (left, right) {
@@ -182,7 +182,7 @@ pub(in crate::lang) fn add(heaps: &mut Heaps<'_>, left: Value, right: Value) -> 
     }
 }
 
-pub(in crate::lang) fn characters(heaps: &mut Heaps<'_>, text: Value) -> Outcome {
+pub(in crate::lang) fn characters(heaps: &mut Heaps<'_>, text: Value) -> EvalResult {
     pieces(heaps, text, |text, piece| text.split_inclusive(|_| true).for_each(piece))
 }
 
@@ -191,7 +191,7 @@ pub(in crate::lang) fn pieces(
     heaps: &mut Heaps<'_>,
     text: Value,
     cut: impl FnOnce(&str, &mut dyn FnMut(&str)),
-) -> Outcome {
+) -> EvalResult {
     pieces_with(heaps, text, |_, text, piece| {
         cut(text, piece);
         Ok(())
@@ -203,7 +203,7 @@ pub(in crate::lang) fn pieces_with(
     heaps: &mut Heaps<'_>,
     text: Value,
     cut: impl FnOnce(&Heaps<'_>, &str, &mut dyn FnMut(&str)) -> Result<(), EvalError>,
-) -> Outcome {
+) -> EvalResult {
     let mut parts = heaps.list();
     cut(heaps, heaps.scan(text)?, &mut |part| {
         if heaps.charge(1).is_ok() {

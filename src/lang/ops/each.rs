@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
-use super::Outcome;
+use super::EvalResult;
 use crate::data::schema::Type;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 
@@ -63,7 +63,7 @@ impl Each {
 pub(in crate::lang) struct Pass {
     each: Each,
     array: Value,
-    gathered: Vec<Value>,
+    collected: Vec<Value>,
     /// The result so far. For `reduce`, this is the accumulator.
     answer: Value,
 }
@@ -77,7 +77,7 @@ impl Pass {
             Each::IndexOf => Value::Int(-1),
             _ => initial,
         };
-        Ok(Self { each, array, gathered: heaps.list(), answer })
+        Ok(Self { each, array, collected: heaps.list(), answer })
     }
 
     /// Returns the closure's arguments for one item. The closure may ignore the last, which is the index.
@@ -96,8 +96,8 @@ impl Pass {
     ) -> Result<ControlFlow<()>, EvalError> {
         EvalError::unless(1, self.each.needs(), result)?;
         match (self.each, matches!(result, Value::Bool(true)), &mut self.answer) {
-            (Each::Map | Each::SortedBy, ..) => self.gathered.push(result),
-            (Each::Filter, true, _) => self.gathered.push(item),
+            (Each::Map | Each::SortedBy, ..) => self.collected.push(result),
+            (Each::Filter, true, _) => self.collected.push(item),
             (Each::Count, true, Value::Int(count)) => *count += 1,
             (Each::Reduce, _, answer) => *answer = result,
             (Each::Some | Each::Find | Each::IndexOf, true, _) | (Each::All, false, _) => {
@@ -113,15 +113,15 @@ impl Pass {
         Ok(ControlFlow::Continue(()))
     }
 
-    pub fn finish(self, heaps: &mut Heaps<'_>) -> Outcome {
+    pub fn finish(self, heaps: &mut Heaps<'_>) -> EvalResult {
         match self.each {
-            Each::Map | Each::Filter => Ok(heaps.array(self.gathered)?),
+            Each::Map | Each::Filter => Ok(heaps.array(self.collected)?),
             Each::SortedBy => {
-                let keys = heaps.array(self.gathered)?;
+                let keys = heaps.array(self.collected)?;
                 sort_by_keys(heaps, self.array, keys)
             }
             _ => {
-                heaps.recycle(self.gathered);
+                heaps.recycle(self.collected);
                 Ok(self.answer)
             }
         }
@@ -129,7 +129,7 @@ impl Pass {
 }
 
 /// Sorts `array` by `keys`, which has one key for each item. The sort is stable.
-pub(in crate::lang) fn sort_by_keys(heaps: &mut Heaps<'_>, array: Value, keys: Value) -> Outcome {
+pub(in crate::lang) fn sort_by_keys(heaps: &mut Heaps<'_>, array: Value, keys: Value) -> EvalResult {
     let (mut order, keys) = (heaps.list(), heaps.sort_keys(keys)?);
     let (view, keys) = (heaps.view(), heaps.walk(keys)?);
     let are_texts = keys.iter().all(|key| key.kind() == Kinds::TEXT);

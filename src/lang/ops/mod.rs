@@ -9,4 +9,4 @@ mod operators;
 pub(super) use self::operators::{Binary, Unary, concatenate, expect_all};
 use crate::data::value::{EvalError, Value};
 
-pub(super) type Outcome = Result<Value, EvalError>;
+pub(super) type EvalResult = Result<Value, EvalError>;

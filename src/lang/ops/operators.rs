@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt::Write;
 
-use super::{Outcome, collections};
+use super::{EvalResult, collections};
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +18,7 @@ impl Unary {
         if self == Self::Not { Kinds::BOOL } else { Kinds::NUMBER }
     }
 
-    pub fn apply(self, operand: Value) -> Outcome {
+    pub fn apply(self, operand: Value) -> EvalResult {
         match (self, operand) {
             (Self::Not, Value::Bool(truth)) => Ok(Value::Bool(!truth)),
             (Self::Negate, Value::Float(number)) => Ok(Value::Float(-number)),
@@ -103,7 +103,7 @@ impl Binary {
         }
     }
 
-    pub fn apply(self, heaps: &mut Heaps<'_>, left: Value, right: Value) -> Outcome {
+    pub fn apply(self, heaps: &mut Heaps<'_>, left: Value, right: Value) -> EvalResult {
         let is_text = |value: Value| value.kind() == Kinds::TEXT;
         match (self, left, right) {
             (Self::Equal | Self::NotEqual, ..) => {
@@ -220,7 +220,7 @@ pub(in crate::lang) fn expect_all(needs: Kinds, operands: &[Value]) -> Result<()
 }
 
 /// Joins the values as text, with `separator` between them.
-pub(in crate::lang) fn concatenate(heaps: &mut Heaps<'_>, parts: &[Value], separator: Value) -> Outcome {
+pub(in crate::lang) fn concatenate(heaps: &mut Heaps<'_>, parts: &[Value], separator: Value) -> EvalResult {
     heaps.compose(|heaps, text| {
         for (position, part) in parts.iter().enumerate() {
             heaps.survey(*part, &mut |_| Ok(()))?;

@@ -22,13 +22,13 @@ pub(crate) enum Edit {
 }
 
 /// A list of names, each with the kinds of value that it accepts.
-type Named = &'static [(&'static str, Kinds)];
+type Parameters = &'static [(&'static str, Kinds)];
 
 /// A node is given by its label or as a map.
 const NODE: Kinds = Kinds::TEXT.or(Kinds::MAP);
 
 impl Edit {
-    pub fn parameters(self) -> Named {
+    pub fn parameters(self) -> Parameters {
         match self {
             Self::AddNode => &[("label", Kinds::TEXT)],
             Self::AddEdge | Self::RemoveEdge => {
@@ -42,7 +42,7 @@ impl Edit {
     }
 
     /// The keys of the map that may follow the parameters.
-    pub fn details(self) -> Named {
+    pub fn details(self) -> Parameters {
         match self {
             Self::AddNode => &[
                 ("type", Kinds::TEXT),

@@ -127,25 +127,25 @@ impl EvalState {
 
     #[inline(always)]
     pub fn change(&mut self, option: usize, change: Change) -> Result<(), EvalError> {
-        let Some(candidate) = self.options.get_mut(option) else { return Ok(()) };
+        let Some(scored) = self.options.get_mut(option) else { return Ok(()) };
         let (score, is_allowed) = match change {
             Change::Scored { value, weight } if self.multiplies => {
                 let factor = if weight == 1.0 { value } else { value.powf(weight) };
-                (candidate.score * factor, value >= 0.0 && value.is_finite())
+                (scored.score * factor, value >= 0.0 && value.is_finite())
             }
-            Change::Scored { value, weight } => (candidate.score + weight * value, true),
-            Change::Added(amount) => (candidate.score + amount, true),
-            Change::Scaled(factor) => (candidate.score * factor, !self.multiplies || factor >= 0.0),
+            Change::Scored { value, weight } => (scored.score + weight * value, true),
+            Change::Added(amount) => (scored.score + amount, true),
+            Change::Scaled(factor) => (scored.score * factor, !self.multiplies || factor >= 0.0),
             Change::Vetoed => {
-                candidate.vetoed_by.get_or_insert(self.actor);
-                (candidate.score, true)
+                scored.vetoed_by.get_or_insert(self.actor);
+                (scored.score, true)
             }
-            Change::Forced(_) => (candidate.score, true),
+            Change::Forced(_) => (scored.score, true),
         };
         if !(is_allowed && score.is_finite()) {
-            return Err(unusable(change, score));
+            return Err(invalid_score(change, score));
         }
-        candidate.score = score;
+        scored.score = score;
         if let Some(steps) = &mut self.steps {
             record(steps, Step { actor: self.actor, option, change, score });
         }
@@ -159,7 +159,7 @@ fn record(steps: &mut Vec<Step>, step: Step) {
 }
 
 #[cold]
-fn unusable(change: Change, score: f64) -> EvalError {
+fn invalid_score(change: Change, score: f64) -> EvalError {
     EvalError::other(match change {
         Change::Scored { value, .. } | Change::Added(value) | Change::Scaled(value) if !value.is_finite() => {
             format!("it gives {value}, and a score must be finite")

@@ -4,25 +4,25 @@ use std::sync::Arc;
 
 use rhai::Token;
 
-use super::parser::{Parsed, Parser, mistake};
+use super::parser::{Parsed, Parser, syntax_error};
 use super::{Declaration, Expr, Function, Kind, Module, Name, Stage};
 use crate::diagnostic::{Diagnostic, Source, suggest};
 
-const MOST_MISTAKES: usize = 100;
+const MAX_ERRORS: usize = 100;
 
 /// Adds the files' declarations to `module`. After a syntax error, parsing resumes at the next declaration.
 pub(in crate::lang) fn parse(sources: &[Arc<Source>], module: &mut Module, found: &mut Vec<Diagnostic>) {
     let own_functions: Vec<&str> = sources.iter().flat_map(|source| function_names(&source.text)).collect();
-    let mut mistakes = 0;
+    let mut errors = 0;
     for source in sources {
         let mut parser = Parser::new(source, 0, &own_functions);
-        while parser.token != Token::EOF && mistakes < MOST_MISTAKES {
+        while parser.token != Token::EOF && errors < MAX_ERRORS {
             let start = parser.range.start;
             let parsed = parser.item(module);
             found.append(&mut parser.warnings);
-            if let Err(mistake) = parsed {
-                found.push(mistake);
-                mistakes += 1;
+            if let Err(error) = parsed {
+                found.push(error);
+                errors += 1;
                 let Some(next) = next_declaration(&source.text, start) else { break };
                 parser = Parser::new(source, next, &own_functions);
             }
@@ -49,9 +49,9 @@ fn next_declaration(text: &str, offset: usize) -> Option<usize> {
 
 /// The `///` lines just above `offset`.
 fn description(text: &str, offset: usize) -> String {
-    let above = text[..offset].trim_end_matches([' ', '\t']).lines().rev();
+    let expression_above = text[..offset].trim_end_matches([' ', '\t']).lines().rev();
     let mut lines: Vec<&str> =
-        above.map_while(|line| line.trim().strip_prefix("///")).map(str::trim).collect();
+        expression_above.map_while(|line| line.trim().strip_prefix("///")).map(str::trim).collect();
     lines.reverse();
     lines.join(" ")
 }
@@ -81,10 +81,10 @@ impl Parser<'_> {
     }
 
     fn declared_name(&mut self, stage: Stage) -> Parsed<Name> {
-        let wanted = format!("the {}'s name", stage.keyword());
+        let expected = format!("the {}'s name", stage.keyword());
         match self.word() {
-            Some("when") => Err(self.unexpected(&wanted)),
-            _ => self.name(&wanted),
+            Some("when") => Err(self.unexpected(&expected)),
+            _ => self.name(&expected),
         }
     }
 
@@ -93,8 +93,9 @@ impl Parser<'_> {
         if matches!(stage, Stage::Const | Stage::Feature | Stage::Output | Stage::Measure) {
             self.expect(&Token::Equals)?;
             declaration.body = self.expression()?;
-            let ends_itself = self.token == Token::EOF || self.follows_brace() && self.is_on_new_line();
-            return if ends_itself { Ok(()) } else { self.expect(&Token::SemiColon) };
+            let needs_no_semicolon =
+                self.token == Token::EOF || self.follows_brace() && self.is_on_new_line();
+            return if needs_no_semicolon { Ok(()) } else { self.expect(&Token::SemiColon) };
         }
         if stage.acts() && self.eat_word("priority") {
             declaration.priority = self.priority()?;
@@ -111,9 +112,9 @@ impl Parser<'_> {
             let name = if stage == Stage::Confidence { "" } else { " NAME" };
             // The condition may be incomplete, so it is not checked.
             declaration.condition = None;
-            let mistake = self.unexpected("`{`");
+            let error = self.unexpected("`{`");
             let form = format!("the form is `{}{name}{optional} {{ … }}`", stage.keyword());
-            return Err(if mistake.hint().is_some() { mistake } else { mistake.with_hint(form) });
+            return Err(if error.hint().is_some() { error } else { error.with_hint(form) });
         }
         declaration.body = self.block()?;
         Ok(())
@@ -131,7 +132,7 @@ impl Parser<'_> {
     fn function(&mut self, module: &mut Module) -> Parsed<()> {
         let name = self.identifier("the function's name")?;
         if self.token == Token::Period {
-            return Err(mistake("a function can't be limited to one type", &name.span)
+            return Err(syntax_error("a function can't be limited to one type", &name.span)
                 .with_hint("leave out the type, and test `type_of(this)` if need be"));
         }
         let parameters = if self.eat(&Token::Unit) {
@@ -150,7 +151,7 @@ impl Parser<'_> {
         let keywords = Stage::ALL.map(Stage::keyword).into_iter().chain(["fn"]);
         let hint = match self.word() {
             Some("import" | "export") => {
-                return mistake("rule files can't import or export", &self.here())
+                return syntax_error("rule files can't import or export", &self.here())
                     .with_hint("list the file under `rules`: all of a policy's files share their functions");
             }
             Some("let") => Some("at the top level, use `const` or `feature`".to_owned()),

@@ -2,7 +2,7 @@
 
 use rhai::Token;
 
-use super::parser::{Parsed, Parser, mistake};
+use super::parser::{Parsed, Parser, syntax_error};
 use super::{Expr, Kind, Literal, Name, Style};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::lang::ops::{Binary, Unary};
@@ -31,15 +31,15 @@ fn ambiguous_power(base: &Span) -> Diagnostic {
 
 impl Parser<'_> {
     pub fn expression(&mut self) -> Parsed {
-        self.above(0)
+        self.expression_above(0)
     }
 
     /// Parses an expression whose operators all bind more tightly than `operator`.
     pub fn operand_of(&mut self, operator: &Token) -> Parsed {
-        self.above(precedence(operator) - u8::from(operator.is_bind_right()))
+        self.expression_above(precedence(operator) - u8::from(operator.is_bind_right()))
     }
 
-    fn above(&mut self, floor: u8) -> Parsed {
+    fn expression_above(&mut self, min_precedence: u8) -> Parsed {
         self.nested(|parser| {
             let start = parser.range.start;
             let is_negated = parser.source.text[start..].starts_with('-');
@@ -48,7 +48,7 @@ impl Parser<'_> {
                 parser.warnings.push(ambiguous_power(&parser.since(start)));
             }
             let mut last = Token::EOF;
-            while precedence(&parser.token) > floor {
+            while precedence(&parser.token) > min_precedence {
                 let operator = parser.advance();
                 let right = parser.right_operand(&operator)?;
                 // A run of `&&` or of `||` is one node, however long.
@@ -270,7 +270,7 @@ impl Parser<'_> {
         })?;
         entries.sort_by(|left, right| left.0.text.cmp(&right.0.text));
         if let Some([_, (key, _)]) = entries.windows(2).find(|pair| pair[0].0.text == pair[1].0.text) {
-            return Err(mistake(format!("the key `{}` appears twice", key.text), &key.span));
+            return Err(syntax_error(format!("the key `{}` appears twice", key.text), &key.span));
         }
         let (keys, values): (Vec<Expr>, Vec<Expr>) =
             entries.into_iter().map(|(key, it)| (key.into(), it)).unzip();

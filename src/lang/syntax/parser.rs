@@ -10,7 +10,7 @@ use super::{Expr, Kind, Name, Variable};
 use crate::diagnostic::{Diagnostic, Source, Span};
 
 /// Every later pass recurses over the tree, so its depth is bounded here.
-const DEEPEST: usize = 200;
+const MAX_DEPTH: usize = 200;
 
 pub(super) type Parsed<T = Expr> = Result<T, Diagnostic>;
 
@@ -103,7 +103,7 @@ impl<'a> Parser<'a> {
     pub fn identifier(&mut self, what: &str) -> Parsed<Name> {
         match (&self.token, self.word()) {
             (Token::Identifier(_) | Token::Underscore, _) | (_, None) => self.name(what),
-            (_, Some(word)) => Err(mistake(format!("Rhai reserves the word `{word}`"), &self.here())
+            (_, Some(word)) => Err(syntax_error(format!("Rhai reserves the word `{word}`"), &self.here())
                 .with_hint("choose another name")),
         }
     }
@@ -125,13 +125,13 @@ impl<'a> Parser<'a> {
         self.source.text[self.end..self.range.start].contains('\n')
     }
 
-    pub fn unexpected(&self, wanted: &str) -> Diagnostic {
+    pub fn unexpected(&self, expected: &str) -> Diagnostic {
         let here = self.here();
         let last = self.source.span(self.end.saturating_sub(1)..self.end);
         match &self.token {
-            Token::LexError(error) => mistake(lowercase_first(&error.to_string()), &here),
-            Token::EOF => mistake(format!("expected {wanted}, but the file ends"), &last),
-            _ if wanted == "`;`" && self.is_on_new_line() => mistake("expected `;` after this", &last),
+            Token::LexError(error) => syntax_error(lowercase_first(&error.to_string()), &here),
+            Token::EOF => syntax_error(format!("expected {expected}, but the file ends"), &last),
+            _ if expected == "`;`" && self.is_on_new_line() => syntax_error("expected `;` after this", &last),
             _ => {
                 let hint = match here.text() {
                     "=" => Some("`==` compares; `=` assigns"),
@@ -142,7 +142,7 @@ impl<'a> Parser<'a> {
                     "++" | "--" => Some("write `+= 1` or `-= 1`"),
                     _ => None,
                 };
-                mistake(format!("expected {wanted}, found `{}`", here.quote()), &here)
+                syntax_error(format!("expected {expected}, found `{}`", here.quote()), &here)
                     .with_optional_hint(hint.map(str::to_owned))
             }
         }
@@ -163,8 +163,8 @@ impl<'a> Parser<'a> {
     /// Increments the nesting depth, which the enclosing [`Self::nested`] restores.
     pub fn deepen(&mut self) -> Parsed<()> {
         self.depth += 1;
-        if self.depth > DEEPEST {
-            return Err(Diagnostic::error("limit", format!("expressions nest more than {DEEPEST} deep"))
+        if self.depth > MAX_DEPTH {
+            return Err(Diagnostic::error("limit", format!("expressions nest more than {MAX_DEPTH} deep"))
                 .at(&self.here())
                 .with_hint("move part of it into a variable, a feature or a function"));
         }
@@ -198,7 +198,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-pub(super) fn mistake(message: impl Into<String>, span: &Span) -> Diagnostic {
+pub(super) fn syntax_error(message: impl Into<String>, span: &Span) -> Diagnostic {
     Diagnostic::error("syntax", message).at(span)
 }
 

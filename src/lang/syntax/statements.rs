@@ -2,12 +2,12 @@
 
 use rhai::Token;
 
-use super::parser::{Parsed, Parser, mistake};
+use super::parser::{Parsed, Parser, syntax_error};
 use super::sugar::{self, Case};
 use super::{Expr, Kind, Literal, Stage};
 use crate::lang::ops::{Binary, Unary};
 
-const MOST_BRANCHES: usize = 1000;
+const MAX_BRANCHES: usize = 1000;
 
 impl Parser<'_> {
     pub fn block(&mut self) -> Parsed {
@@ -28,12 +28,12 @@ impl Parser<'_> {
                     continue;
                 }
                 if parser.token == Token::EOF {
-                    return Err(mistake("this `{` is never closed", &opening));
+                    return Err(syntax_error("this `{` is never closed", &opening));
                 }
                 statements.last_mut().into_iter().for_each(|earlier| parser.change_in_place(earlier));
-                let ends_itself = parser.starts_block_form();
+                let needs_no_semicolon = parser.starts_block_form();
                 statements.push(parser.statement()?);
-                if !ends_itself && !matches!(parser.token, Token::RightBrace | Token::EOF) {
+                if !needs_no_semicolon && !matches!(parser.token, Token::RightBrace | Token::EOF) {
                     parser.expect(&Token::SemiColon)?;
                 }
             }
@@ -57,13 +57,16 @@ impl Parser<'_> {
             // Rhai would read `if a { 1 } else { 2 } - 3` as two statements, and give -3.
             let stands_alone = self.source.text[self.range.end..].starts_with(' ');
             if super::expressions::is_operator(&self.token) && stands_alone && !self.is_on_new_line() {
-                return Err(mistake(format!("`{}` can't continue a statement", self.token), &self.here())
-                    .with_hint("put parentheses around the `if`, `switch` or block before it"));
+                return Err(syntax_error(
+                    format!("`{}` can't continue a statement", self.token),
+                    &self.here(),
+                )
+                .with_hint("put parentheses around the `if`, `switch` or block before it"));
             }
             return Ok(statement);
         }
         if self.token == Token::Fn || self.starts_inner_declaration() {
-            return Err(mistake("a declaration can't be inside another", &self.here())
+            return Err(syntax_error("a declaration can't be inside another", &self.here())
                 .with_hint("is a `}` missing above?"));
         }
         let kind = match self.token {
@@ -75,7 +78,7 @@ impl Parser<'_> {
                 Kind::Let(self.declare(name, is_constant), Box::new(value))
             }
             Token::Break | Token::Continue if !self.in_loop => {
-                return Err(mistake(format!("`{}` is outside a loop", self.token), &self.here()));
+                return Err(syntax_error(format!("`{}` is outside a loop", self.token), &self.here()));
             }
             Token::Continue => {
                 self.advance();
@@ -150,18 +153,18 @@ impl Parser<'_> {
         })
     }
 
-    fn room_for_branch(&self, taken: usize) -> Parsed<()> {
-        if taken < MOST_BRANCHES {
+    fn check_branch_count(&self, taken: usize) -> Parsed<()> {
+        if taken < MAX_BRANCHES {
             return Ok(());
         }
-        Err(mistake(format!("there are more than {MOST_BRANCHES} branches"), &self.here())
+        Err(syntax_error(format!("there are more than {MAX_BRANCHES} branches"), &self.here())
             .with_hint("look the value up in a map in `params`"))
     }
 
     fn if_chain(&mut self) -> Parsed<Kind> {
         let mut arms = Vec::new();
         loop {
-            self.room_for_branch(arms.len())?;
+            self.check_branch_count(arms.len())?;
             arms.push((self.expression()?, self.block()?));
             if !self.eat(&Token::Else) {
                 return Ok(Kind::If { arms, otherwise: None });
@@ -177,9 +180,9 @@ impl Parser<'_> {
         self.expect(&Token::LeftBrace)?;
         let (mut cases, mut otherwise) = (Vec::new(), None);
         while !self.eat(&Token::RightBrace) {
-            self.room_for_branch(cases.len())?;
+            self.check_branch_count(cases.len())?;
             if otherwise.is_some() {
-                return Err(mistake("no case can follow `_`", &self.here()));
+                return Err(syntax_error("no case can follow `_`", &self.here()));
             }
             let patterns = if self.eat(&Token::Underscore) { Vec::new() } else { self.patterns()? };
             let guard =
@@ -216,7 +219,7 @@ impl Parser<'_> {
             is_literal &= matches!(part.kind, Literal(_) | Array(_) | Map(_) | Range { .. } | Unary(..));
         });
         if !is_literal {
-            return Err(mistake("a case must be a literal or a range", &pattern.span)
+            return Err(syntax_error("a case must be a literal or a range", &pattern.span)
                 .with_hint("compare with other values in an `if`"));
         }
         Ok(pattern)

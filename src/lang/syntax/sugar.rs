@@ -22,9 +22,14 @@ pub(super) fn while_loop(condition: Expr, body: Expr) -> Kind {
 }
 
 /// Rewrites `switch` as a chain of `if`s, so that a case compares as `==` does: `1.0` matches `1`.
-pub(super) fn switch(subject: Expr, spare: Variable, cases: Vec<Case>, otherwise: Option<Box<Expr>>) -> Kind {
+pub(super) fn switch(
+    subject: Expr,
+    temporary: Variable,
+    cases: Vec<Case>,
+    otherwise: Option<Box<Expr>>,
+) -> Kind {
     let mut statements = Vec::new();
-    let subject = once(subject, spare, &mut statements);
+    let subject = evaluate_once(subject, temporary, &mut statements);
     let arm = |Case { patterns, guard, body }| {
         let compare = |pattern: Expr| {
             let operator = if let Kind::Range { .. } = pattern.kind { Binary::In } else { Binary::Equal };
@@ -44,11 +49,11 @@ pub(super) fn switch(subject: Expr, spare: Variable, cases: Vec<Case>, otherwise
     Kind::Block(statements)
 }
 
-/// Binds `value` to `spare` in `statements`, and returns an expression that can be repeated without
+/// Binds `value` to `temporary` in `statements`, and returns an expression that can be repeated without
 /// evaluating it again.
 ///
 /// A plain path is returned unchanged, so that the checker can still narrow its type.
-fn once(value: Expr, spare: Variable, statements: &mut Vec<Expr>) -> Expr {
+fn evaluate_once(value: Expr, temporary: Variable, statements: &mut Vec<Expr>) -> Expr {
     let (root, keys) = value.place();
     if matches!(root.kind, Kind::Name(_) | Kind::Variable(_) | Kind::Literal(_))
         && keys.iter().all(|key| matches!(key.kind, Kind::Literal(_)))
@@ -56,8 +61,8 @@ fn once(value: Expr, spare: Variable, statements: &mut Vec<Expr>) -> Expr {
         return value;
     }
     let span = value.span.clone();
-    statements.push(Expr::new(Kind::Let(spare, Box::new(value)), &span));
-    Expr::new(Kind::Variable(spare), &span)
+    statements.push(Expr::new(Kind::Let(temporary, Box::new(value)), &span));
+    Expr::new(Kind::Variable(temporary), &span)
 }
 
 impl Parser<'_> {
@@ -98,7 +103,7 @@ impl Parser<'_> {
     fn with_keys_once(&mut self, place: Expr, statements: &mut Vec<Expr>) -> Expr {
         let Kind::Access { base, key, optional } = place.kind else { return place };
         let base = Box::new(self.with_keys_once(*base, statements));
-        let key = Box::new(once(*key, self.fresh_variable(), statements));
+        let key = Box::new(evaluate_once(*key, self.fresh_variable(), statements));
         Expr { kind: Kind::Access { base, key, optional }, span: place.span }
     }
 
@@ -150,7 +155,7 @@ impl Parser<'_> {
     /// Builds `text?[from..to]`, which is `()` if the text is `()`.
     pub fn optional_slice(&mut self, text: Expr, range: Expr, span: &Span) -> Expr {
         let mut statements = Vec::new();
-        let text = once(text, self.fresh_variable(), &mut statements);
+        let text = evaluate_once(text, self.fresh_variable(), &mut statements);
         let slice = Kind::Access { base: text.clone().into(), key: range.into(), optional: false };
         if_present(statements, text, Expr::new(slice, span))
     }
@@ -164,7 +169,7 @@ impl Parser<'_> {
         span: &Span,
     ) -> Parsed {
         let mut statements = Vec::new();
-        let receiver = once(receiver, self.fresh_variable(), &mut statements);
+        let receiver = evaluate_once(receiver, self.fresh_variable(), &mut statements);
         arguments.insert(0, receiver.clone());
         Ok(if_present(statements, receiver, self.call(name, arguments, Style::Method, span)?))
     }
