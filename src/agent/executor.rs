@@ -1,4 +1,4 @@
-//! The loop itself: decide, run the action, charge what it used, apply it or not, and record the outcome.
+//! The agent's loop: decide, run the action, charge its cost, apply its effects and record the outcome.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -19,9 +19,11 @@ use crate::engine::{DecisionRecord, RequestContext};
 pub(crate) const STOP: &str = "stop";
 
 impl Agent {
-    /// Works on a query until the policy stops or a budget runs out, and shows `watch` each step with the state that it left.
+    /// Works on a query until the policy stops or a budget runs out. After each step, `watch` is called with
+    /// the step and the resulting state.
     ///
-    /// An action that fails is a step like any other. The error is for a policy or a store that does.
+    /// A failed action is recorded as a step, and the run goes on. An error means that the policy, the store
+    /// or the query's embedding failed.
     pub fn run(
         &mut self,
         query: &Query,
@@ -77,6 +79,7 @@ impl Agent {
         })
     }
 
+    /// Returns the query with an embedding, if it lacks one and both an embedder and embedded memories exist.
     fn embedded(&self, query: &Query) -> Result<Query, Error> {
         let mut query = query.clone();
         if let (None, Some((endpoint, model)), Some(_)) =
@@ -84,7 +87,7 @@ impl Agent {
         {
             query.embedding = endpoint.embed(model, &[&query.text])?.pop();
         }
-        // A query that no action could use is the caller's mistake, not a step's.
+        // An unusable embedding is the caller's mistake, so it fails the run before any step is taken.
         self.memories.check(&Memory { embedding: query.embedding.clone(), ..Memory::new("", "") })?;
         Ok(query)
     }
@@ -114,6 +117,7 @@ impl Agent {
         }
     }
 
+    /// Runs the chosen action, charges it to the budget, and records its outcome in the journal.
     fn step(
         &mut self,
         decided: &DecisionRecord,
@@ -182,7 +186,8 @@ impl Agent {
         })
     }
 
-    /// Gives the outcome. All that can fail comes before the state changes.
+    /// Applies an action's effects and returns its outcome. Everything that can fail happens before `state`
+    /// changes.
     fn apply(
         &mut self,
         effects: Effects,
@@ -233,6 +238,7 @@ impl Agent {
         Ok(outcome)
     }
 
+    /// Embeds the new or rewritten memories that lack an embedding, and validates all of them.
     fn embed_new(&self, changed: &mut [Memory]) -> Result<(), Error> {
         if let Some((endpoint, model)) =
             self.embedder.as_ref().filter(|_| self.memories.dimensions().is_some())
@@ -259,7 +265,7 @@ impl Agent {
         Ok(changed.iter().try_for_each(|memory| self.memories.check(memory))?)
     }
 
-    /// Stores memories, and counts an access to each that was found.
+    /// Stores the changed memories, and increments the access count of each memory that was retrieved.
     fn remember(&mut self, changed: Vec<Memory>, found: &[Item]) -> Result<(), Diagnostic> {
         let is_idle = changed.is_empty() && found.is_empty();
         let change = |memories: &Memories| {
@@ -286,7 +292,7 @@ impl Agent {
     }
 }
 
-/// The reasons of the rules that spoke for the choice, and not about other options.
+/// Joins the decision's reasons, leaving out those that concern other options.
 fn why(decided: &DecisionRecord, action: &str) -> String {
     let json = json!(decided.decision);
     let reasons = json["reasons"]

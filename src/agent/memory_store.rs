@@ -1,4 +1,4 @@
-//! Memories in a store, kept apart by tenant and project.
+//! Persists memories in a store, separately for each tenant and project.
 
 use serde_json::json;
 
@@ -7,14 +7,14 @@ use crate::diagnostic::Diagnostic;
 use crate::engine::graph::Scope;
 use crate::engine::store::{Store, Stored, parse};
 
-/// Embeddings are large and never change by themselves, so they have a shelf of their own.
+/// The store's tables. Embeddings are large and rarely change, so they are stored apart from the records.
 const RECORDS: u8 = 0;
 const EMBEDDINGS: u8 = 1;
 
 pub(crate) struct MemoryStore {
     store: Box<dyn Store>,
     name: String,
-    /// Of the stored set that the one in memory is the same as.
+    /// The version of the stored memories that the in-memory copy matches. `None` forces a reload.
     version: Option<u64>,
 }
 
@@ -28,6 +28,7 @@ impl MemoryStore {
         Ok((this, memories))
     }
 
+    /// Reloads the memories if another writer has changed them.
     fn catch_up(&mut self, memories: &mut Memories) -> Stored {
         let version = self.store.get(&self.name)?.map_or(Ok(0), |text| parse(&text))?;
         if self.version == Some(version) {
@@ -59,7 +60,8 @@ impl MemoryStore {
         read.map(|()| positions)
     }
 
-    /// Adds or replaces the memories that `change` gives, all or none. It sees what other writers have done.
+    /// Adds or replaces the memories that `change` returns, in one transaction. `change` is given the latest
+    /// stored memories, including other writers' changes.
     pub fn save(
         &mut self,
         memories: &mut Memories,

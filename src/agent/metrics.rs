@@ -1,4 +1,4 @@
-//! Transitions summed up: over the last thousand, and in total.
+//! Summary statistics of an agent's steps, in total and over the last thousand.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -10,10 +10,11 @@ use super::state::Budget;
 
 const WINDOW: usize = 1000;
 
+/// The parts of a step that the metrics need.
 #[derive(Clone, Debug)]
 pub(super) struct Transition {
     pub action: String,
-    /// The steps before it in its run.
+    /// The number of steps before this one in its run.
     pub earlier: usize,
     pub reward: f64,
     pub quality: f64,
@@ -23,7 +24,7 @@ pub(super) struct Transition {
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Figures {
     transitions: usize,
-    /// Means.
+    /// The mean reward of each action.
     reward_by_action: BTreeMap<String, f64>,
     best_action: Option<String>,
     worst_action: Option<String>,
@@ -33,9 +34,9 @@ pub(crate) struct Figures {
     tokens: u64,
     usd: f64,
     latency_ms: f64,
-    /// Of the steps that did work, which stopping doesn't.
+    /// The mean over all steps except `stop`.
     mean_quality: f64,
-    /// Null until something has been paid for.
+    /// Null while the cost in dollars is 0.
     quality_per_dollar: Option<f64>,
     #[serde(skip)]
     counts: BTreeMap<String, f64>,
@@ -72,12 +73,12 @@ pub(super) fn discount(params: &Json) -> f64 {
     params["discount"].as_f64().unwrap_or(0.95)
 }
 
-/// Of the steps in a journal.
+/// Accumulates metrics from the lines of a journal.
 pub(crate) struct Metrics {
     discount: f64,
     total: Figures,
     recent: VecDeque<Transition>,
-    /// The last selection's figures, and the last state's of its graph.
+    /// The figures of the latest context selection, and of the graph in the latest state.
     latest: [Json; 2],
 }
 
@@ -91,7 +92,7 @@ impl Metrics {
         }
     }
 
-    /// A line without a reward is no transition.
+    /// Adds a journal line. Lines without a choice or a reward are ignored.
     pub fn take(&mut self, line: &Json) {
         let (Some(action), Some(reward)) = (line["choice"].as_str(), line["reward"].as_f64()) else { return };
         let transition = Transition {

@@ -40,10 +40,10 @@ use crate::engine::graph::{KnowledgeGraph, Scope};
 use crate::engine::{Database, Journal};
 use crate::policy::Policy;
 
-/// A judge of an action, by its id and the state that it left.
+/// Scores an action's quality, given its id and the resulting state.
 type Feedback = dyn Fn(&str, &AgentState) -> Option<f64> + Send + Sync;
 
-/// Memories, a graph and perhaps a model, with the policy that says what to do with them.
+/// Runs a policy's chosen actions over a set of memories, a graph and optionally a model.
 #[must_use]
 pub struct Agent {
     journal: Journal,
@@ -53,7 +53,7 @@ pub struct Agent {
     scope: Scope,
     budget: Budget,
     handlers: HashMap<String, Box<dyn Handler>>,
-    /// A model can be called, by our handlers or by the host's.
+    /// Whether a model can be called, through an endpoint or the host's own `call_llm` handler.
     has_model: bool,
     model: Option<Endpoint>,
     embedder: Option<(Endpoint, String)>,
@@ -64,7 +64,8 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// With a graph and a journal that last only while it does. Each run starts with the policy's `params.budget`.
+    /// Creates an agent whose graph and journal are kept in memory. Each run starts with the policy's
+    /// `params.budget`.
     pub fn new(policy: &Policy, memories: Memories) -> Result<Self, Error> {
         Self::with(
             Journal::in_memory(policy)?,
@@ -74,7 +75,8 @@ impl Agent {
         )
     }
 
-    /// With the memories, the graph and the journal in a store, which is made on first use: a SQLite file's path, or a `postgres://` URL.
+    /// Opens an agent whose memories, graph and journal are in a store, which is created on first use. `path`
+    /// is a SQLite file or a `postgres://` URL.
     pub fn open(policy: &Policy, path: impl AsRef<Path>, scope: &Scope) -> Result<Self, Error> {
         let database = Database::new(path.as_ref());
         let (store, memories) = MemoryStore::open(database.connect()?, scope)?;
@@ -115,12 +117,12 @@ impl Agent {
         })
     }
 
-    /// These memories in place of the store's. Changes to them aren't stored.
+    /// Uses these memories instead of the store's. Changes to them aren't persisted.
     pub(crate) fn over(self, memories: Memories) -> Self {
         Self { memories, memory_store: None, ..self }
     }
 
-    /// Lets it take the actions that need a model. The policy's params name the model, and give its rates.
+    /// Enables the actions that need a model. The policy's params name the model and give its rates.
     pub fn model(self, endpoint: Endpoint) -> Self {
         Self { model: Some(endpoint), has_model: true, ..self }
     }
@@ -130,24 +132,26 @@ impl Agent {
         Self { embedder: Some((endpoint, model.into())), ..self }
     }
 
-    /// The policy that picks the model for `call_llm_with_routing`.
+    /// Sets the policy that picks the model for `call_llm_with_routing`.
     pub fn router(self, policy: Policy) -> Self {
         Self { router: Some(policy), ..self }
     }
 
-    /// Carries out an action in the host's own way. One for `call_llm` counts as a model.
+    /// Adds or replaces an action's handler. With a handler for `call_llm`, the agent counts as having a
+    /// model.
     pub fn handler(mut self, action: &str, handler: impl Handler + 'static) -> Self {
         self.has_model |= action == "call_llm";
         self.handlers.insert(action.to_owned(), Box::new(handler));
         self
     }
 
-    /// Judges each action, by its id and the state that it left. A quality from 0 to 1 replaces the policy's own.
+    /// Sets a function that scores each action from 0 to 1, given its id and the resulting state. A score
+    /// replaces the quality that the policy would compute.
     pub fn feedback(self, judge: impl Fn(&str, &AgentState) -> Option<f64> + Send + Sync + 'static) -> Self {
         Self { feedback: Some(Box::new(judge)), ..self }
     }
 
-    /// As its actions have left them.
+    /// The agent's memories, including the changes that its actions have made.
     pub fn memories(&self) -> &Memories {
         &self.memories
     }

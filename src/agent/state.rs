@@ -1,4 +1,5 @@
-//! What the agent's policy decides on. `schemas/agent.state.schema.json` is generated from these types.
+//! The state that the agent's policy decides on. `schemas/agent.state.schema.json` is generated from these
+//! types.
 
 use std::collections::HashSet;
 
@@ -9,38 +10,38 @@ use crate::context::{Layer, Memories, Memory, tokens_in};
 use crate::data::time::SECONDS_A_DAY;
 use crate::graph::Graph;
 
-/// The upper ends of all but the last bar of a histogram of ages.
+/// The upper bounds of the age histogram's buckets, in seconds. The last bucket has no bound.
 const AGES: [f64; 4] = [SECONDS_A_DAY / 24.0, SECONDS_A_DAY, 7.0 * SECONDS_A_DAY, 30.0 * SECONDS_A_DAY];
 
-/// An agent, part of the way through a query.
+/// The state of an agent while it works on a query.
 #[derive(Clone, Debug, Default, JsonSchema, Serialize)]
 #[schemars(title = "Outweigh agent state")]
 #[non_exhaustive]
 pub struct AgentState {
-    /// Whose run this is, and for what.
+    /// The run's owner, session and query.
     pub identity: Identity,
-    /// What it has gathered.
+    /// The context gathered so far.
     pub context: Context,
     pub(crate) memory: Layers,
-    /// What it has left.
+    /// The remaining budget.
     pub budget: Budget,
     pub(crate) graph: GraphFigures,
     pub(crate) progress: Progress,
 }
 
-/// Whose run this is, and for what.
+/// The owner, session and query of a run.
 #[derive(Clone, Debug, Default, JsonSchema, Serialize)]
 #[non_exhaustive]
 pub struct Identity {
-    /// Of its memories and its graph.
+    /// The tenant that owns the memories and the graph.
     pub tenant: String,
-    /// The same.
+    /// The project that the memories and the graph belong to.
     pub project: String,
-    /// In the journal.
+    /// The session under which the steps are journalled.
     pub session: String,
-    /// In Unix seconds.
+    /// The current time, in Unix seconds.
     pub time: f64,
-    /// What it was asked.
+    /// The text of the query.
     pub query: String,
     /// The id of the last action that ran.
     pub last_action: Option<String>,
@@ -50,9 +51,9 @@ pub struct Identity {
 #[derive(Clone, Debug, Default, JsonSchema, Serialize)]
 #[non_exhaustive]
 pub struct Context {
-    /// In the order in which a model is shown them.
+    /// The items, in the order in which a model is shown them.
     pub items: Vec<Item>,
-    /// The sum of the items'.
+    /// The total tokens of the items.
     pub tokens: u64,
 }
 
@@ -60,26 +61,26 @@ pub struct Context {
 #[derive(Clone, Debug, JsonSchema, Serialize)]
 #[non_exhaustive]
 pub struct Item {
-    /// Its text.
+    /// The item's text.
     pub content: String,
-    /// From 0 to 1.
+    /// The item's importance, from 0 to 1.
     pub importance: f64,
-    /// To the query, from 0 to 1.
+    /// The item's relevance to the query, from 0 to 1.
     pub relevance: f64,
-    /// The id of the memory that it came from.
+    /// The id of the memory that the item came from, if any.
     pub memory: Option<String>,
-    /// Of its text.
+    /// The number of tokens in the text.
     pub tokens: u32,
 }
 
 impl Item {
-    /// Text that comes from no memory.
+    /// Creates an item from text that belongs to no memory.
     pub fn new(content: impl Into<String>, relevance: f64) -> Self {
         let content = content.into();
         Self { tokens: tokens_in(&content), content, importance: 0.5, relevance, memory: None }
     }
 
-    /// A memory as it is.
+    /// Creates an item with a memory's content and importance.
     pub fn of(memory: &Memory, relevance: f64) -> Self {
         let (content, tokens) = (memory.content.clone(), memory.token_count());
         Self { content, importance: memory.importance, relevance, memory: Some(memory.id.clone()), tokens }
@@ -90,27 +91,27 @@ pub(super) fn total(items: &[Item]) -> u64 {
     items.iter().map(|item| u64::from(item.tokens)).sum()
 }
 
-/// What is left to spend, or what an action is expected to cost, or did.
+/// An amount of resources: a remaining budget, or an action's estimated or actual cost.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Budget {
-    /// Those that are added to the context, and those that a model reads and writes.
+    /// Tokens added to the context, plus those that a model reads and writes.
     pub tokens: u64,
     /// US dollars.
     pub usd: f64,
     /// Milliseconds.
     pub latency_ms: f64,
-    /// Each action is one, or as many as it makes of a model.
+    /// An action counts as its number of model calls, and at least 1.
     pub calls: u64,
 }
 
 impl Budget {
-    /// Any part is at 0.
+    /// Whether any resource has reached 0.
     pub fn is_exhausted(&self) -> bool {
         self.tokens == 0 || self.usd <= 0.0 || self.latency_ms <= 0.0 || self.calls == 0
     }
 
-    /// No part of the cost is more than this has.
+    /// Whether this budget covers the cost in every resource.
     pub fn affords(&self, cost: &Self) -> bool {
         cost.tokens <= self.tokens
             && cost.usd <= self.usd
@@ -137,30 +138,31 @@ pub(crate) struct Layers {
     reflective: LayerFigures,
 }
 
-/// The figures after `coverage` come from the memories' metadata, and each suits only some layers.
+/// Statistics of one layer of memories. Those after `coverage` mostly come from metadata, and each is
+/// meaningful for only some layers.
 #[derive(Clone, Debug, Default, JsonSchema, Serialize)]
 struct LayerFigures {
     count: usize,
     mean_importance: f64,
-    /// Of those that have a time.
+    /// The mean age of the memories that have a time.
     mean_age_seconds: f64,
     /// How many are under an hour, a day, a week and 30 days old, and older.
     ages: [usize; 5],
-    /// The share that is in the context.
+    /// The share of the layer's memories that are in the context.
     coverage: f64,
     active: usize,
     mean_accesses: f64,
-    /// The tokens of the active ones.
+    /// The total tokens of the active memories.
     buffer_tokens: u64,
     clusters: usize,
     consolidations_in_last_day: usize,
     last_consolidation: Option<f64>,
     mean_stability: f64,
-    /// The share that has never been retrieved.
+    /// The share of the layer's memories that have never been retrieved.
     novelty: f64,
-    /// The time of the newest, such as the last reflection.
+    /// The time of the newest memory, such as the last reflection.
     newest: Option<f64>,
-    /// Reflections above level 1.
+    /// The number of reflections above level 1.
     deeper: usize,
 }
 
@@ -241,25 +243,25 @@ pub(crate) struct Progress {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Difference {
-    /// Spent.
+    /// Tokens spent.
     pub tokens: i64,
-    /// Spent.
+    /// US dollars spent.
     pub usd: f64,
-    /// Gained by the context.
+    /// Tokens added to the context.
     pub context_tokens: i64,
-    /// Gained by the graph.
+    /// Nodes added to the graph.
     pub nodes: i64,
-    /// Passed.
+    /// Seconds elapsed.
     pub seconds: f64,
 }
 
 impl AgentState {
-    /// No budget is exhausted, and the context's total agrees with its items.
+    /// Whether no budget is exhausted and the context's token count matches its items.
     pub fn is_valid(&self) -> bool {
         !self.budget.is_exhausted() && self.context.tokens == total(&self.context.items)
     }
 
-    /// What has changed since an earlier state.
+    /// Returns what has changed since an earlier state.
     pub fn since(&self, earlier: &Self) -> Difference {
         let gain = |now: u64, then: u64| now.wrapping_sub(then).cast_signed();
         Difference {

@@ -9,28 +9,28 @@ use super::metrics::Figures;
 use super::state::{AgentState, Budget};
 use crate::diagnostic::table::{brief, printable};
 
-/// One action. `Display` tells it to a person.
+/// The record of one action. `Display` formats it for a person to read.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Step {
-    /// Counted from 1.
+    /// The step's number in its run, from 1.
     pub step: usize,
     /// The chosen option's id.
     pub action: String,
     /// The policy's reasons.
     pub why: String,
-    /// What the policy expected it to cost.
+    /// The cost that the policy estimated.
     pub estimate: Budget,
-    /// What it did cost.
+    /// The actual cost.
     pub cost: Budget,
     /// The sum of the terms.
     pub reward: Option<f64>,
     /// Each `reward` declaration's value.
     pub terms: Map<String, Json>,
-    /// Why it failed, if it did.
+    /// The error message, if the action failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// Of its decision, in the journal.
+    /// The id of the step's decision in the journal.
     pub id: Option<String>,
 }
 
@@ -48,18 +48,18 @@ impl fmt::Display for Step {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Episode {
-    /// The ids of the memories in the last context.
+    /// The ids of the memories in the final context.
     pub context: Vec<String>,
-    /// Of that context.
+    /// The number of tokens in the final context.
     pub tokens: u64,
-    /// In order.
+    /// The steps, in order.
     pub steps: Vec<Step>,
-    /// The model's, if one gave any.
+    /// The model's answer, if there is one.
     pub answer: Option<String>,
-    /// Why it ended.
+    /// Why the run ended.
     pub ended: &'static str,
     pub(crate) metrics: Figures,
-    /// At the end.
+    /// The final state.
     #[serde(skip)]
     pub state: AgentState,
 }

@@ -1,4 +1,4 @@
-//! What a handler is given, and what it gives back. It changes nothing itself, so a failure leaves no trace.
+//! The input and output of a handler. A handler only describes changes, so one that fails changes nothing.
 
 use std::cell::Cell;
 use std::time::Instant;
@@ -12,12 +12,12 @@ use crate::context::{Memories, Memory, Query, Selection};
 use crate::graph::{Change, Graph};
 use crate::policy::Policy;
 
-/// Why an action failed. Any error will do, and so will text.
+/// Why an action failed. Any error or string converts into it.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-/// Carries out one kind of action. Closures are these.
+/// Carries out one kind of action. It is implemented for closures.
 pub trait Handler: Send + Sync {
-    /// What the action would change. The agent applies all of it, or none.
+    /// Returns the changes that the action makes. The agent applies them only if the handler succeeds.
     fn run(&self, task: &Task<'_>) -> Result<Effects, Failure>;
 }
 
@@ -30,13 +30,13 @@ impl<F: Fn(&Task<'_>) -> Result<Effects, Failure> + Send + Sync> Handler for F {
 /// One action to carry out.
 #[non_exhaustive]
 pub struct Task<'a> {
-    /// Before the action.
+    /// The state before the action.
     pub state: &'a AgentState,
     /// The chosen option's data: the action's parameters and its `estimate`.
     pub option: &'a Json,
-    /// The agent's own.
+    /// The agent's memories.
     pub memories: &'a Memories,
-    /// With its embedding, if it has one.
+    /// The query, with its embedding if it has one.
     pub query: &'a Query,
     pub(super) estimate: Budget,
     pub(super) graph: &'a Graph,
@@ -48,7 +48,7 @@ pub struct Task<'a> {
 }
 
 impl Task<'_> {
-    /// Counts a call of a model. It is charged even if the action then fails.
+    /// Records the cost of one model call. It is charged even if the action then fails.
     pub fn charge(&self, tokens: u64, usd: f64) {
         let before = self.charged.get();
         let (tokens, usd) =
@@ -56,6 +56,7 @@ impl Task<'_> {
         self.charged.set(Budget { tokens, usd, calls: before.calls + 1, ..before });
     }
 
+    /// Deserializes the action's parameters from the option's data.
     pub(super) fn parameters<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         T::deserialize(self.option)
             .map_err(|error| format!("the policy's parameters can't be used: {error}").into())
@@ -70,6 +71,7 @@ impl Task<'_> {
         self.memories.position(item.memory.as_deref()?)
     }
 
+    /// The positions of the memories that are in the context.
     pub(super) fn held(&self) -> Vec<usize> {
         self.items().iter().filter_map(|item| self.source(item)).collect()
     }
@@ -79,13 +81,14 @@ impl Task<'_> {
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Effects {
-    /// The context from now on, if it is rearranged or cut.
+    /// A replacement for the context, if the action reorders or shortens it.
     pub context: Option<Vec<Item>>,
-    /// To add to it. Their tokens are charged, and one whose memory it has already is passed over.
+    /// Items to add to the context. Their tokens are charged. An item whose memory is already there is
+    /// skipped.
     pub found: Vec<Item>,
-    /// To store, each in place of any with its id.
+    /// Memories to store. Each replaces any memory with the same id.
     pub memories: Vec<Memory>,
-    /// To the query.
+    /// The answer to the query.
     pub answer: Option<String>,
     /// How good each reflection is, from 0 to 1, where that is known.
     pub scores: Vec<f64>,

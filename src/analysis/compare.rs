@@ -123,13 +123,13 @@ impl Trials {
     }
 }
 
-/// B's mean less A's, with its 95% interval. A figure is null if the samples are too small to give it.
+/// B's mean minus A's, with its 95% interval. A figure is null if the samples are too small to give it.
 #[derive(Serialize)]
 struct Difference {
     a: Option<f64>,
     b: Option<f64>,
     counts: [u64; 2],
-    /// The independent groups of values on each side.
+    /// The number of independent clusters on each side.
     clusters: [u64; 2],
     difference: Option<f64>,
     low: Option<f64>,

@@ -1,4 +1,4 @@
-//! The reward that a policy would have earned on another's traffic.
+//! Off-policy evaluation: estimates the reward that a policy would have earned on logged traffic.
 
 use std::fmt;
 
@@ -90,7 +90,8 @@ impl<'a> CrossFit<'a> {
 }
 
 impl Traffic {
-    /// The importance weight: the logged choice's probability under these chances, over its logged probability.
+    /// Returns the importance weight: the probability of the logged choice under `propensities`, divided by
+    /// its logged probability.
     fn weight(&self, position: usize, chances: &Chances) -> f64 {
         let sample = &self.samples[position];
         chances

@@ -1,4 +1,5 @@
-//! Questions about logs: what would change, what each outcome was worth, and which of two did better.
+//! Tools that analyse logs and policies: replay, rewards, comparison, off-policy evaluation, tuning, reports
+//! and tests.
 
 mod clustered;
 pub(crate) mod compare;
@@ -63,7 +64,8 @@ pub(crate) struct Sessions {
 }
 
 impl Sessions {
-    /// Notes that `option` ran, and gives what ran before it. Lines without a session are one session.
+    /// Records that `option` ran, and returns the session's previous option. Lines without a session count as
+    /// one session.
     pub fn previous(&mut self, line: &Json, option: &str) -> Option<&str> {
         let number = *self.numbers.entry(option.to_owned()).or_insert_with(|| {
             self.options.push(option.to_owned());

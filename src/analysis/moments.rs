@@ -1,5 +1,6 @@
 //! Means, variances and correlations in one pass, by Welford's method.
 
+/// The running count, mean and sum of squared deviations of a sample.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Moments {
     pub count: u64,
@@ -45,6 +46,7 @@ impl serde::Serialize for Moments {
     }
 }
 
+/// The running moments of two paired variables, with their sum of cross products.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Pairs {
     pub first: Moments,

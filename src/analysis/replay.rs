@@ -1,4 +1,4 @@
-//! What a policy would choose where a log says what was chosen.
+//! Replays a log under a policy, and groups the decisions that would change.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -22,9 +22,9 @@ const MAX_GROUPS: usize = 1000;
 pub(crate) struct Changes {
     records: usize,
     pub changed: usize,
-    /// Their inputs were masked, or have expired.
+    /// Records whose inputs were masked or have expired.
     pub unreplayable: usize,
-    /// The record is broken, or the policy refuses its state or faults on it.
+    /// Records that are malformed, or on whose state the policy fails.
     pub failed: usize,
     groups: Vec<Group>,
     failures: Vec<Json>,
@@ -62,7 +62,7 @@ impl Replay {
         })
     }
 
-    /// Fails only if the temporary store does.
+    /// Replays one record. A bad record is counted, and only a failure of the temporary store is an error.
     pub fn take(&mut self, number: usize, record: Result<Node, Error>) -> Result<(), Error> {
         self.changes.records += 1;
         match record.and_then(|record| self.replay_record(number, &record)) {

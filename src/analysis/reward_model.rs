@@ -1,4 +1,4 @@
-//! A plain model of the reward of each choice in each state, which takes much of the noise out of an estimate.
+//! A simple model of each choice's reward in each state, which reduces the variance of off-policy estimates.
 //!
 //! It is a ridge regression on indicators: a category's value, or a number being over one of its quantiles.
 //! Each has a weight that all choices share, and one for each choice.
@@ -23,9 +23,9 @@ const ITERATIONS: usize = 80;
 #[derive(Default)]
 pub(super) struct Features {
     count: usize,
-    /// By pointer: each sample that has a number there, with it.
+    /// For each JSON pointer, the samples that have a number there, each with that number.
     numbers: BTreeMap<String, Vec<(usize, f64)>>,
-    /// By pointer and value: the samples that have it.
+    /// For each JSON pointer and each value, the samples that have the value there.
     categories: BTreeMap<String, HashMap<String, Vec<usize>>>,
 }
 
@@ -84,6 +84,7 @@ impl Features {
     }
 }
 
+/// The binary features of every sample, and the ridge penalty of each feature.
 pub(super) struct Indicators {
     /// For each sample, the numbers of the indicators that are 1.
     rows: Vec<Vec<u32>>,

@@ -1,4 +1,4 @@
-//! What each outcome in a log is worth under a policy.
+//! Computes the reward of each outcome in a log, under a policy.
 
 use std::sync::Arc;
 
@@ -21,12 +21,12 @@ impl Rewarder {
         Ok(Self { policy: policy.clone(), history: LogHistory::new(policies, is_needed)? })
     }
 
-    /// Takes the log's next line. One without an outcome has no reward.
+    /// Computes the reward of the log's next record. A record without an outcome has none.
     pub fn assess(&mut self, record: &Node, number: usize) -> Result<Assessment, Error> {
         let line = record.json();
         let entry =
             Entry { reward: None, ..self.history.entry(line, number).map_err(|it| record.annotate(it))? };
-        // It is stored without a reward, so that the one worked out here can be added to it.
+        // The entry is stored without a reward, and the reward computed below is added to it afterwards.
         self.history.add(&entry)?;
         if entry.outcome.is_none() {
             return Ok(Assessment::default());

@@ -1,4 +1,5 @@
-//! Logged traffic, ready for other policies to be tried on: each state, what was chosen, how likely that was, and its reward.
+//! Logged decisions, prepared for off-policy evaluation: each has a state, a choice, its probability and a
+//! reward.
 
 use std::collections::HashMap;
 
@@ -28,7 +29,7 @@ pub(super) struct Sample {
 #[derive(Clone, Copy, Default, Serialize)]
 pub(crate) struct Skipped {
     pub without_reward: usize,
-    /// Their inputs were masked, or have expired.
+    /// Records whose inputs were masked or have expired.
     pub unreplayable: usize,
 }
 
@@ -36,7 +37,7 @@ pub(crate) struct Skipped {
 pub(crate) struct Traffic {
     pub(super) samples: Vec<Sample>,
     pub(super) features: Features,
-    /// The number of each choice in the log.
+    /// Assigns a number to each distinct choice in the log.
     pub(super) choices: HashMap<Option<String>, usize>,
     pub(super) skipped: Skipped,
 }
@@ -50,7 +51,8 @@ pub(crate) struct TrafficReader {
     first_sequence: Option<u64>,
 }
 
-/// How likely a policy is to make each of the log's choices. `None` stands for any that the log never made.
+/// A policy's probability for each choice, by its number in the log. `None` is a choice that the log never
+/// made.
 pub(super) type Chances = Vec<(Option<usize>, f64)>;
 
 impl TrafficReader {
@@ -159,6 +161,7 @@ impl Traffic {
         Clusters { of_sample: (0..count).collect(), count, warning: Some(warning) }
     }
 
+    /// Fails if there are fewer than `least` usable samples.
     pub(super) fn is_enough(&self, least: usize) -> Result<(), Diagnostic> {
         let Skipped { without_reward, unreplayable } = self.skipped;
         let message = format!(
@@ -168,7 +171,8 @@ impl Traffic {
         if self.samples.len() >= least { Ok(()) } else { Err(Diagnostic::error("empty", message)) }
     }
 
-    /// Decides the samples at these positions with a policy, and passes each position and its chances to `take`.
+    /// Decides the samples at these positions with a policy, and calls `take` with each position and its
+    /// propensities.
     pub(super) fn each(
         &self,
         policy: &Policy,

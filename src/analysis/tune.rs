@@ -1,7 +1,7 @@
 //! Searching for the params that would have earned most on logged traffic.
 //!
-//! The reward is a step function of the params, so there is no slope to follow, and each trial is a
-//! recompilation. Trying a few values of one param at a time needs far fewer trials than an evolution strategy would.
+//! The reward is a step function of the params, so there is no gradient, and each trial recompiles the
+//! policy. Coordinate search needs far fewer trials than an evolution strategy would.
 
 use std::fmt;
 
@@ -22,7 +22,8 @@ const MIN_RECORDS: usize = 40;
 const HELD_OUT: usize = 4;
 /// An interval needs at least two held-out clusters.
 const MIN_CLUSTERS: usize = 2 * HELD_OUT;
-/// For each pass over the params: how far to either side it tries, as a share of their ranges, and in how many steps.
+/// For each pass over the params: the search radius as a share of a param's range, and the steps on each
+/// side.
 const PASSES: [(f64, i32); 4] = [(1.0, 8), (0.12, 3), (0.04, 2), (0.012, 2)];
 /// The weight of the reward model's residuals in the search. At 1 the objective is doubly robust, but overfits noise.
 const RESIDUAL_WEIGHT: f64 = 0.25;
@@ -44,7 +45,7 @@ pub(crate) struct Tuning {
     pub params: Json,
     #[serde(skip)]
     changes: Vec<Vec<String>>,
-    /// What the tuned policy would lose without each scorer and rule.
+    /// The reward that the tuned policy would lose without each scorer and rule.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     worth: Vec<Worth>,
     pub warnings: Vec<String>,
@@ -54,7 +55,7 @@ pub(crate) struct Tuning {
 struct Worth {
     name: String,
     kind: &'static str,
-    /// Null if the policy can't decide without it.
+    /// Null if the policy can't decide without this scorer or rule.
     worth: Option<Estimate>,
 }
 
@@ -193,6 +194,7 @@ impl Tuner<'_> {
                     .all(|it| testing::holds(policy, &self.traffic.samples[*it].state, &mut decision))
     }
 
+    /// Runs a coordinate search from `start`, and returns the best values that keep the policy's invariants.
     fn search(
         &self,
         model: &RewardModel<'_>,
@@ -202,7 +204,8 @@ impl Tuner<'_> {
         progress: &dyn Fn(&str),
     ) -> Result<Vec<f64>, Error> {
         let traffic = self.traffic;
-        // Without exploration a state has one choice, so what each is worth there can be worked out once.
+        // Without exploration a policy makes one choice per state, so each choice's value can be computed in
+        // advance.
         let worth = |position: usize, choice: Option<usize>| {
             let [expected, error] = traffic.doubly_robust(model, position, &vec![(choice, 1.0)]);
             expected + RESIDUAL_WEIGHT * error
@@ -272,6 +275,7 @@ impl Tuner<'_> {
         })
     }
 
+    /// Estimates the reward that is lost by leaving out each scorer and rule in turn.
     fn worth(
         &self,
         tuned: &Policy,

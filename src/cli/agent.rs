@@ -99,7 +99,8 @@ impl Run {
         let given = self.memories.as_ref().map(|path| read_memories(path, &self.endpoints)).transpose()?;
         let mut agent = match (&self.store, given) {
             (Some(store), Some(given)) => Agent::open(&policy, store, &self.scope.scope())?.over(given),
-            // Without memories of its own, a store that isn't there is a mistyped name.
+            // Without `--memories`, a store that doesn't exist is probably a mistyped name, so it isn't
+            // created.
             (Some(store), None) => store::open_existing(store)
                 .map_err(Error::from)
                 .and_then(|_| Agent::open(&policy, store, &self.scope.scope()))?,
@@ -121,7 +122,7 @@ impl Run {
     fn run(self) -> CliResult {
         let (mut agent, mut failures) = (self.agent()?, Vec::new());
         self.queries.each(&self.endpoints, agent.memories().dimensions().is_some(), |query, answers| {
-            // Output that has closed is found when the result is printed.
+            // A write error is ignored here, because printing the result will report it.
             let episode = agent.run(&query, |step, _| {
                 drop(if self.json { output::print_json(step) } else { output::print(step) })
             })?;
@@ -142,6 +143,7 @@ impl Run {
         Failure::unless(failures.is_empty())
     }
 
+    /// Formats the final context, and the answer or the reason why there is none.
     fn ending(&self, episode: &Episode) -> String {
         let row = |item: &agent::Item| {
             vec![item.memory.clone().unwrap_or_default(), abridge_to(&item.content, LONGEST_SHOWN)]
@@ -187,7 +189,7 @@ pub(super) struct Remember {
 impl Remember {
     fn run(mut self) -> CliResult {
         let file = self.memories.take().or_else(|| self.files.pop());
-        // Memories belong to no policy, but one that is named must be one: a second file of memories isn't passed over.
+        // The policy isn't needed, but it is opened so that a second file of memories isn't silently ignored.
         self.files.iter().try_for_each(|policy| Definition::open(&system::host(), policy).map(drop))?;
         let (mut store, mut memories) =
             MemoryStore::open(store::Database::new(&self.store).connect()?, &self.scope.scope())?;

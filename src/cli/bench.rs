@@ -1,4 +1,4 @@
-//! `bench`.
+//! The `bench` command, which times a policy's decisions.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -76,13 +76,13 @@ impl Bench {
     }
 }
 
-/// The time for each of `states`, where `pass` goes through them all once.
+/// Returns the median time per state, in nanoseconds. `pass` processes all the `states` once.
 fn median_ns(states: usize, mut pass: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
     let mut timed = |passes: u32| {
         let started = Instant::now();
         (0..passes).try_for_each(|_| pass()).map(|()| started.elapsed())
     };
-    // The clock is read once a round, so that reading it isn't what gets timed.
+    // Each round runs enough passes to make the cost of reading the clock negligible.
     let mut passes = 1;
     while timed(passes)? < ROUND {
         passes *= 2;

@@ -114,7 +114,8 @@ impl Validate {
 
 const MOST_REPORTED: usize = 100;
 
-/// Goes on after a file that fails, and gives each a line. `check` says what follows "ok".
+/// Checks every file, even after a failure, and prints a line for each. `check` returns the text to follow
+/// "ok".
 fn each_file(paths: &[PathBuf], mut check: impl FnMut(&Path) -> Result<String, Error>) -> CliResult {
     let mut all_pass = true;
     for path in paths {

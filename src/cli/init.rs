@@ -1,4 +1,4 @@
-//! `init`.
+//! The `init` command, which copies a shipped policy into a folder.
 
 use std::path::{Path, PathBuf};
 
@@ -30,6 +30,7 @@ fn templates() -> PossibleValuesParser {
     PossibleValuesParser::new(CONFIG.files().filter_map(|file| file.path().file_stem()?.to_str()))
 }
 
+/// Lists the files in an embedded directory recursively, with `folder` as the prefix of their paths.
 pub(super) fn embedded(folder: &str, dir: &Dir<'_>) -> Vec<(PathBuf, String)> {
     let files = dir
         .files()
@@ -42,7 +43,7 @@ impl Init {
         let shipped =
             [embedded("config", &CONFIG), embedded("rules", &RULES), embedded("schemas", &SCHEMAS)].concat();
         let path = Path::new("config").join(format!("{}.yaml", self.template));
-        // Loading it, and its tests, finds every file that it names.
+        // Loading the policy and its tests records which files they use.
         let mut definition = Definition::among(system::host(), Files::in_memory(shipped), path.clone())?;
         definition.check(&Overrides::default())?;
         testing::cases(&mut definition)?;
@@ -72,7 +73,7 @@ fn as_new_policy(shipped: &str) -> String {
     shipped.replace("../", "").replace("\nformat: 1\n", &format!("\nformat: {LATEST_FORMAT}\n"))
 }
 
-/// Writes and lists the files, unless any exists.
+/// Writes the files and prints their paths. If any exists already, nothing is written.
 pub(super) fn write_new(files: &[(PathBuf, String)]) -> CliResult {
     if let Some((existing, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
         let message = format!("`{}` exists already, so nothing was written", existing.display());

@@ -62,7 +62,7 @@ fn checked(record: Node) -> Result<Node, Error> {
     Ok(record)
 }
 
-/// Gives `take` each line of a store's journal, of one policy or of all.
+/// Calls `take` with each line of a store's journal, optionally only those of one policy.
 pub(super) fn each_row(
     store: &Path,
     policy: Option<&str>,
@@ -90,7 +90,7 @@ fn policy_name(line: &Json) -> Option<&str> {
 struct PolicyFilter<'a> {
     /// The policy whose decisions are kept. If it isn't given, it is the first in the journal.
     name: Option<String>,
-    /// The policy that is being tried on the decisions, which may be another's.
+    /// The name of the policy being evaluated, which may differ from the one that made the decisions.
     tried: Option<&'a str>,
     /// Whether a second policy in the journal makes it unclear which was meant.
     must_be_alone: bool,
@@ -141,7 +141,7 @@ impl PolicyFilter<'_> {
 }
 
 impl LogArgs {
-    /// Gives `take` each record and its number, leaving out the decisions of other policies.
+    /// Calls `take` with each record and its number, leaving out the decisions of other policies.
     ///
     /// Without a policy or `--name`, it reads the decisions of the first policy in the log.
     pub fn each(

@@ -54,7 +54,8 @@ impl EndpointArgs {
     }
 }
 
-/// These columns of a CSV file are text, whatever they look like.
+/// Opens a file of memories or queries. In CSV, the known columns have fixed types, whatever their cells look
+/// like.
 fn open(path: Option<&Path>) -> Result<Records, Diagnostic> {
     let cells = |column: &[String], cell: &str| {
         let ty = match column {
@@ -103,7 +104,8 @@ struct Written {
     others: serde_json::Map<String, Json>,
 }
 
-/// Gives `take` each memory of a file. Unless they are going to be embedded, all have an embedding or none.
+/// Calls `take` with each memory in a file. Unless `will_embed` is set, either all must have an embedding or
+/// none.
 pub(super) fn each_memory(
     path: Option<&Path>,
     will_embed: bool,
@@ -114,7 +116,7 @@ pub(super) fn each_memory(
         let batch = batch?;
         let mut read = Vec::new();
         for record in batch.records() {
-            // Only without the other keys does a mistake know its field.
+            // `#[serde(flatten)]` loses the path of an error, so the record is parsed again without it.
             let placed = |mistake| parse::<Memory>(&record, "a memory").err().unwrap_or(mistake);
             match parse::<Written>(&record, "a memory").map_err(placed) {
                 Ok(Written { mut memory, others }) => {
@@ -217,7 +219,8 @@ struct Asked {
 }
 
 impl QueryArgs {
-    /// Answers each query, which has an embedding if one was given or can be had. A bad one gets an error in its place.
+    /// Calls `answer` for each query, embedding it first if that is needed and possible. An invalid query
+    /// gets an error in place of its answer.
     pub fn each(
         &self,
         endpoints: &EndpointArgs,

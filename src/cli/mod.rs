@@ -98,7 +98,8 @@ fn completions(shell: clap_complete::Shell) -> output::CliResult {
     Ok(std::io::stdout().write_all(&script)?)
 }
 
-/// Runs a command, and gives its exit code: 0, 1 for a wrong input or a failed check, 2 for a wrong call.
+/// Runs a command and returns its exit code: 0 for success, 1 for invalid input or a failed check, 2 for a
+/// usage error.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,

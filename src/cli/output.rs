@@ -9,17 +9,18 @@ pub(super) type CliResult<T = ()> = Result<T, Failure>;
 
 pub(super) enum Failure {
     Wrong(Error),
-    /// What was wrong has been said already.
+    /// The error has already been printed.
     Reported,
     Output(io::Error),
 }
 
 impl Failure {
+    /// Prints the failure if necessary, and returns the exit code.
     pub fn report(self) -> u8 {
         match self {
             Self::Wrong(error) => show(error.diagnostics()),
             Self::Reported => {}
-            // The reader has what it wanted, as with `| head`.
+            // The reader has closed the pipe on purpose, as `| head` does.
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return 0,
             Self::Output(error) => {
                 show(&[Diagnostic::error("file", format!("can't write the output: {error}"))])
@@ -51,6 +52,7 @@ impl From<io::Error> for Failure {
     }
 }
 
+/// Prints diagnostics to standard error.
 pub(super) fn show(diagnostics: &[Diagnostic]) {
     // There is nowhere left to report a failure to print.
     let _ = write!(anstream::stderr(), "{}", render(diagnostics));
@@ -60,7 +62,7 @@ pub(super) fn note(message: impl Display) {
     let _ = writeln!(anstream::stderr(), "{message}");
 }
 
-/// Styles are dropped unless the output is a terminal.
+/// Prints a line to standard output. Colours are stripped unless it is a terminal.
 pub(super) fn print(result: impl Display) -> CliResult {
     Ok(writeln!(anstream::stdout(), "{result}")?)
 }
@@ -69,7 +71,7 @@ pub(super) fn print_json(result: &impl serde::Serialize) -> CliResult {
     Ok(writeln!(io::stdout(), "{}", crate::policy::to_json(result)?)?)
 }
 
-/// Makes the file's folder if need be.
+/// Writes a file, creating its folder if necessary.
 pub(super) fn write_file(path: &std::path::Path, text: &str) -> CliResult {
     let written =
         path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));

@@ -1,14 +1,14 @@
-//! Works on batches with every core, and hands the results on in order.
+//! Maps items on every core, and delivers the results in order.
 
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
-/// Memory stays flat, because each queue holds only this many.
+/// The capacity of each worker's queues, which bounds memory use.
 const QUEUED: usize = 2;
-/// Past this, one reader and one writer are what hold things up.
+/// With more workers than this, the single reader and the single writer are the bottleneck.
 const MOST_WORKERS: usize = 32;
 
-/// Each item goes to the next worker in turn, and results are collected in the same turn.
+/// Distributes the items round-robin, and collects the results in the same order.
 ///
 /// Threads aren't joined if `consume` fails, as the reader may be waiting on a pipe that never closes.
 pub(super) fn map_in_order<I: Send + 'static, O: Send + 'static, E>(

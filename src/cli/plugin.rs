@@ -61,7 +61,7 @@ fn inspect(file: &Path, settings: Option<&Path>, as_json: bool) -> CliResult {
     let library = system::host().open_library(file, None)?;
     let given = settings.map(|path| Document::parse(&read_source(path)?)).transpose()?;
     let entry = json!({"library": file.to_string_lossy(), "settings": given.map_or(json!({}), |it| it.json)});
-    // What it reads can depend on settings that weren't given; the rest can be shown even so.
+    // A plugin's inputs can depend on settings that weren't given. Its definitions can still be shown.
     let natives = match library.extensions(&Document::from_json("the settings", entry).into()) {
         Err(error) if settings.is_none() => {
             output::note(format_args!(

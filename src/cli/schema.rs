@@ -1,4 +1,4 @@
-//! `schema`.
+//! The `schema` command, which prints the JSON Schema of one of Outweigh's formats.
 
 use clap::{Args, ValueEnum};
 use schemars::generate::SchemaSettings;

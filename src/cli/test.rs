@@ -1,4 +1,4 @@
-//! `test`.
+//! The `test` command, which runs a policy's test cases and checks its invariants.
 
 use std::path::PathBuf;
 

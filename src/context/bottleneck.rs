@@ -1,18 +1,20 @@
-//! The default method. A memory scores by how far it stands out from the rest, in three ways that count alike:
-//! by itself, with the memories beside it, and with the long stretch around it.
+//! The default selection method. A memory's score is a sum of three z-scores: of its own match to the query,
+//! of the match smoothed over its nearest neighbours, and of the match smoothed over a long window.
 //!
-//! An answer in a chat is a turn or two, and one in a meeting is dozens, so no one scale serves both. β is
-//! a floor on the score and has no part in the order, which is why raising it can only shorten the context.
+//! An answer spans a turn or two in a chat but dozens in a meeting, so no single scale suits both. β sets a
+//! minimum score and doesn't affect the order, so raising it can only shorten the context.
 
 use super::selection::{Candidate, Matches, Query};
 use super::{Memories, Signature};
 
-/// A scale counts by half in a set of this many times its length: a few memories have no stretches to speak of.
+/// A scale gets half weight when the set is this many times its length, since smoothing says little about a
+/// small set.
 const STRETCHES_FOR_HALF: f32 = 5.0;
-/// A duplicate is looked for among this many of the last that were taken, since it scores much the same.
+/// Duplicates score about the same, so a memory is compared with only this many of the latest that were
+/// selected.
 const LOOKED_BACK: usize = 256;
 
-/// Makes the values' mean 0 and their deviation `weight`. Values that are all the same become 0.
+/// Rescales the values to a mean of 0 and a standard deviation of `weight`. Constant values become 0.
 fn standardise(values: &mut [f32], weight: f32) {
     let (count, view) = (values.len() as f32, ndarray::ArrayView1::from(&*values));
     let mean = view.sum() / count;
@@ -49,7 +51,8 @@ impl Memories {
             .collect();
         standardise(&mut scores, 1.0);
 
-        // The best match leads, and passes any floor: its surroundings must never crowd it out.
+        // The best match is ranked first and exempt from the minimum score, so that its neighbours can't
+        // crowd it out.
         let best = (0..self.len()).fold(0, |best, at| if own[at] > own[best] { at } else { best });
         let floor = query.beta * settings.floor_per_beta;
         let candidates = scores
@@ -66,7 +69,8 @@ impl Memories {
         let is_new = |position: usize| {
             let signature = self.signature(position, matches.has_cosines());
             let repeats = |(other, earlier): &(usize, Signature<'_>)| {
-                // Near vectors are about as near to the query, which spares comparing most pairs.
+                // Similar vectors have similar cosines with the query, which rules out most pairs without
+                // comparing them.
                 let could = matches
                     .cosines
                     .as_ref()
@@ -97,10 +101,11 @@ impl Memories {
         self.fill(candidates, query, is_new).into_iter().map(explained).collect()
     }
 
-    /// Each value plus the others of its thread, which count less by `fading` for each place between.
+    /// Smooths the values: adds to each the others in its thread, multiplied by `decay` for each step of
+    /// distance.
     fn spread(&self, values: &[f32], fading: f32) -> Vec<f32> {
         let (mut before, mut after) = (values.to_vec(), values.to_vec());
-        // Both ways in one loop, since each is a chain that the processor must wait on.
+        // The two directions share a loop so that the processor can overlap their dependency chains.
         for (forward, backward) in (0..values.len()).zip((0..values.len()).rev()) {
             let [earlier, earliest] = [forward, backward].map(|at| self.briefs[at].previous as usize);
             if earlier != forward {

@@ -1,4 +1,4 @@
-//! One memory.
+//! The `Memory` type, and the estimate of a text's tokens.
 
 use schemars::JsonSchema;
 use serde::de::Error;
@@ -13,30 +13,30 @@ const CHARACTERS_PER_TOKEN: usize = 4;
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Memory {
-    /// Unique in its set.
+    /// An id that is unique among the memories in its set.
     #[serde(deserialize_with = "name")]
     pub id: String,
-    /// Its text.
+    /// The memory's text.
     pub content: String,
-    /// Without one, it is found by its words alone.
+    /// The text's embedding. A memory without one is matched by its words alone.
     #[serde(default, skip_serializing)]
     pub embedding: Option<Vec<f32>>,
-    /// From 0 to 1.
+    /// The memory's importance, from 0 to 1.
     #[serde(default = "usual_importance")]
     pub importance: f64,
-    /// How far it has been consolidated.
+    /// The layer that the memory is in.
     #[serde(default)]
     pub layer: Layer,
-    /// A tokenizer's count. Without one, its characters ÷ 4.
+    /// The text's token count. If absent, it is estimated as the number of characters ÷ 4.
     #[serde(default, deserialize_with = "optional_count", skip_serializing_if = "Option::is_none")]
     pub tokens: Option<u32>,
-    /// In Unix seconds.
+    /// The memory's time, in Unix seconds.
     #[serde(default, deserialize_with = "optional_time", skip_serializing_if = "Option::is_none")]
     pub time: Option<f64>,
-    /// Memories are neighbours only within a thread.
+    /// The conversation or document that the memory belongs to. Memories are neighbours only within a thread.
     #[serde(default, deserialize_with = "optional_name", skip_serializing_if = "Option::is_none")]
     pub thread: Option<String>,
-    /// Anything else.
+    /// Any other data about the memory.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub metadata: Map<String, Json>,
 }
@@ -72,7 +72,7 @@ fn optional_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<St
     }
 }
 
-/// A table with gaps has floats where it had integers.
+/// Accepts a whole float too, because data frames write an integer column with missing values as floats.
 fn optional_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
     let count = |number: f64| u32::try_from(crate::data::value::whole(number)?).ok();
     let read = Option::deserialize(deserializer)?;
@@ -84,13 +84,13 @@ fn name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> 
     optional_name(deserializer)?.ok_or_else(|| D::Error::custom("an `id` can't be null"))
 }
 
-/// An estimate, for text that no tokenizer has counted.
+/// Estimates the number of tokens in a text from its length.
 pub(crate) fn tokens_in(text: &str) -> u32 {
     u32::try_from(text.chars().count() / CHARACTERS_PER_TOKEN).unwrap_or(u32::MAX).max(1)
 }
 
 impl Memory {
-    /// An episodic memory of the usual importance.
+    /// Creates an episodic memory with an importance of 0.5.
     pub fn new(id: impl Into<String>, content: impl Into<String>) -> Self {
         let (id, content, importance, metadata) = (id.into(), content.into(), usual_importance(), Map::new());
         Self {
@@ -110,12 +110,12 @@ impl Memory {
         self.tokens.unwrap_or_else(|| tokens_in(&self.content)).max(1)
     }
 
-    /// A number in its metadata.
+    /// Returns the number under a key of the metadata.
     pub(crate) fn noted(&self, key: &str) -> Option<f64> {
         self.metadata.get(key)?.as_f64()
     }
 
-    /// A working memory is active unless its metadata says that it isn't.
+    /// A memory is active unless its metadata has `active: false`.
     pub(crate) fn is_active(&self) -> bool {
         self.metadata.get("active") != Some(&Json::Bool(false))
     }

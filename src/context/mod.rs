@@ -26,15 +26,15 @@ use self::vectors::Vectors;
 use self::words::Words;
 use crate::diagnostic::{Diagnostic, Error, abridge};
 
-/// A set of memories, prepared once for many queries. It can grow.
+/// A set of memories, indexed for repeated queries. Memories can be added at any time.
 #[derive(Debug, Default)]
 pub struct Memories {
-    /// In order of time, and without their embeddings.
+    /// The memories in order of insertion. Their embeddings are moved to `vectors`.
     all: Vec<Memory>,
-    /// What a query needs of each, packed so that a pass over them is quick.
+    /// The fields of each memory that selection reads, packed together so that scanning them is fast.
     briefs: Vec<Brief>,
     positions: HashMap<Box<str>, usize>,
-    /// The latest of each thread.
+    /// The position of the latest memory in each thread.
     threads: HashMap<Option<String>, usize>,
     vectors: Vectors,
     words: Words,
@@ -46,19 +46,19 @@ struct Brief {
     tokens: u32,
     importance: f32,
     layer: Layer,
-    /// The one before it in its thread, or itself if it is the first.
+    /// The position of the previous memory in the thread, or this memory's own if it is the first.
     previous: u32,
 }
 
-/// What two memories are compared by.
+/// The form in which two memories are compared: a unit embedding, or a set of word stems.
 pub(crate) enum Signature<'a> {
     Direction(&'a [f32]),
-    /// Sorted.
+    /// The distinct stems, sorted.
     Stems(Vec<String>),
 }
 
 impl Signature<'_> {
-    /// The cosine of two embeddings, or the share of two texts' stems that both have.
+    /// Returns the cosine of two embeddings, or the Jaccard similarity of two sets of stems.
     pub fn likeness(&self, other: &Self) -> f64 {
         match (self, other) {
             (Self::Direction(left), Self::Direction(right)) => vectors::dot(left, right).into(),
@@ -72,7 +72,7 @@ impl Signature<'_> {
 }
 
 impl Memories {
-    /// Adds the latest memory. Its id must be new, and its embedding as long as the others'.
+    /// Appends a memory. Its id must be new, and any embedding must have the same dimensions as the others.
     pub fn add(&mut self, memory: Memory) -> Result<(), Error> {
         if self.position(&memory.id).is_some() {
             return Err(Diagnostic::error(
@@ -86,12 +86,12 @@ impl Memories {
         Ok(())
     }
 
-    /// How many there are.
+    /// The number of memories.
     pub fn len(&self) -> usize {
         self.all.len()
     }
 
-    /// Whether there are none.
+    /// Whether the set has no memories.
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
     }
@@ -124,9 +124,10 @@ impl Memories {
         memory.embedding.as_deref().map_or(Ok(()), |embedding| self.vectors.check(embedding))
     }
 
-    /// Adds a memory that has been checked, or replaces the one with its id, and gives its position.
+    /// Adds a memory that has passed [`Self::check`], or replaces the one with its id. Returns its position.
     ///
-    /// One that is replaced keeps its place in time, and its embedding unless it has another or its content changes.
+    /// A replaced memory keeps its position. It also keeps its embedding, unless a new one is given or the
+    /// content changes.
     pub(crate) fn put(&mut self, mut memory: Memory) -> usize {
         let position = *self.positions.entry(memory.id.as_str().into()).or_insert(self.all.len());
         let before = self.all.get(position).map(|old| old.content.as_str());
@@ -158,7 +159,8 @@ impl Memories {
         position
     }
 
-    /// By its embedding if `by_embedding` and the set has them, and otherwise by its words.
+    /// Returns a memory's embedding if `by_embedding` is set and the set has embeddings, and otherwise its
+    /// stems.
     pub(crate) fn signature(&self, position: usize, by_embedding: bool) -> Signature<'_> {
         match self.vectors.row(position).filter(|_| by_embedding) {
             Some(direction) => Signature::Direction(direction),
@@ -166,7 +168,7 @@ impl Memories {
         }
     }
 
-    /// The others of its thread that are within some places of a memory, the nearest first.
+    /// Returns up to `reach` memories on each side of this one in its thread, nearest first.
     pub(crate) fn neighbours(&self, position: usize, reach: usize) -> Vec<usize> {
         let is_same_thread = |other: &usize| self.all[*other].thread == self.all[position].thread;
         let before = (0..position).rev().filter(is_same_thread).take(reach).enumerate();

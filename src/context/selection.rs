@@ -1,11 +1,12 @@
-//! A query, the reference method `ranked`, and the figures of what was selected.
+//! Queries, the reference method `ranked`, and the statistics of a selection.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Memories, Signature, vectors};
 use crate::diagnostic::{Diagnostic, Error};
 
-/// Candidates are sorted this many at a time: a budget is soon full, and then few others fit.
+/// The size of the first batch of candidates to sort. The budget usually fills early, so a full sort is
+/// wasteful.
 const SORTED_AT_ONCE: usize = 256;
 
 /// How to select.
@@ -13,10 +14,10 @@ const SORTED_AT_ONCE: usize = 256;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Method {
-    /// What stands out, with the talk around it, and without near-duplicates.
+    /// Selects memories that match unusually well, together with their neighbours, and skips near-duplicates.
     #[default]
     Bottleneck,
-    /// By relevance less beta times cost, until the budget is full.
+    /// Selects by relevance minus beta times cost, until the budget is full.
     Ranked,
 }
 
@@ -24,25 +25,25 @@ pub enum Method {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Query {
-    /// Its words.
+    /// The query's text.
     pub text: String,
-    /// Without one, or where the memories have none, words are matched.
+    /// The query's embedding. If it or the memories' embeddings are absent, words are matched instead.
     pub embedding: Option<Vec<f32>>,
     /// The most tokens to select.
     pub budget: u64,
-    /// What size counts for against relevance; not negative.
+    /// How strongly to prefer a small context over a relevant one. It must not be negative.
     pub beta: f64,
-    /// `Bottleneck` unless it is set.
+    /// The selection method. The default is `Bottleneck`.
     pub method: Method,
     pub(crate) settings: Settings,
-    /// More evidence for some memories, such as a graph's, by position and in standard deviations.
+    /// Score boosts, such as from a graph walk: a memory's position, and an amount in standard deviations.
     pub(crate) boosts: Vec<(usize, f32)>,
     /// The positions of memories that are in the context already.
     pub(crate) held: Vec<usize>,
 }
 
 impl Query {
-    /// With a budget of 4,000 tokens, and a beta of 1.
+    /// Creates a query with a budget of 4,000 tokens and a beta of 1.
     pub fn new(text: impl Into<String>) -> Self {
         let (method, settings, boosts, held) = Default::default();
         Self { text: text.into(), embedding: None, budget: 4000, beta: 1.0, method, settings, boosts, held }
@@ -56,11 +57,11 @@ pub(crate) struct Settings {
     pub similarity_weight: f64,
     pub importance_weight: f64,
     pub least_relevance: f64,
-    /// Of episodic, working, semantic, ltm and reflective memories.
+    /// The cost factors of episodic, working, semantic, ltm and reflective memories, in that order.
     pub layer_costs: [f64; 5],
     pub diversity_weight: f64,
     pub word_weight: f32,
-    /// In places within a thread.
+    /// The short and the long smoothing scale, as distances within a thread.
     pub scales: [f32; 2],
     pub floor_per_beta: f64,
     pub duplicate_cosine: f64,
@@ -90,13 +91,13 @@ impl Default for Settings {
     }
 }
 
-/// The memories that were chosen. Its figures are proxies for the information that their names suggest.
+/// The selected memories, with statistics that approximate the quantities of the information bottleneck.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Selection {
-    /// Their ids, the best first.
+    /// The ids of the selected memories, best first.
     pub selected: Vec<String>,
-    /// Their tokens.
+    /// The total tokens of the selected memories.
     pub tokens: u64,
     /// I(Z;Y): 0.7 × their mean relevance + 0.3 × the mean over their pairs of 1 − similarity.
     pub relevance: f64,
@@ -106,11 +107,11 @@ pub struct Selection {
     pub compression: f64,
     /// `relevance` ÷ `tokens`.
     pub relevance_per_token: f64,
-    /// Relevance is over 0.7, retention under 0.3, and relevance per token over 0.001.
+    /// Whether relevance is over 0.7, retention under 0.3, and relevance per token over 0.001.
     pub healthy: bool,
-    /// Embeddings were compared, and not words alone.
+    /// Whether embeddings were compared, rather than words alone.
     pub by_embedding: bool,
-    /// Why each got in.
+    /// Why each memory was selected.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub why: Vec<Reason>,
 }
@@ -119,17 +120,17 @@ pub struct Selection {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Reason {
-    /// The memory's.
+    /// The memory's id.
     pub id: String,
-    /// The memory's.
+    /// The memory's token count.
     pub tokens: u32,
-    /// To the query, from 0 to 1.
+    /// The memory's similarity to the query, from 0 to 1.
     pub similarity: f64,
-    /// Of its similarity and its importance.
+    /// A weighted sum of the memory's similarity and importance.
     pub relevance: f64,
-    /// What the method ordered it by.
+    /// The score by which the method ranked the memory.
     pub score: f64,
-    /// What counted most, in words.
+    /// The main cause of the score, in words.
     pub because: &'static str,
 }
 
@@ -138,7 +139,7 @@ pub(crate) struct Matches<'a> {
     memories: &'a Memories,
     settings: &'a Settings,
     pub(super) cosines: Option<Vec<f32>>,
-    /// As shares of the best. Empty where there are cosines, unless they were asked for.
+    /// BM25 scores relative to the best. Empty if there are cosines and word scores weren't requested.
     pub(super) words: Vec<f32>,
     has_direction: bool,
 }
@@ -167,7 +168,7 @@ impl Matches<'_> {
     }
 }
 
-/// A memory's position, with its score.
+/// A memory's score and position.
 pub(super) type Candidate = (f64, u32);
 
 impl Memories {
@@ -255,7 +256,8 @@ impl Memories {
         chosen.into_iter().map(|candidate| (candidate, "its relevance, less its cost")).collect()
     }
 
-    /// Takes each candidate that still fits and is admitted, the best first. Ties go to the older.
+    /// Fills the budget greedily, best first, with the candidates that fit and that `admits` accepts. Ties go
+    /// to the older memory.
     pub(super) fn fill(
         &self,
         mut waiting: Vec<Candidate>,
@@ -287,7 +289,8 @@ impl Memories {
     fn diversity(&self, positions: &[usize], by_embedding: bool) -> f64 {
         let pairs = |count: usize| (count * count.saturating_sub(1)) as f64 / 2.0;
         let similarities = if let Some(dimensions) = self.dimensions().filter(|_| by_embedding) {
-            // The cosines of all pairs add up to half of what the sum's square has beyond the vectors' own.
+            // For n unit vectors, the cosines of all pairs add up to (|sum|² - n) / 2, which takes linear
+            // time.
             let (mut sum, mut count) = (vec![0.0; dimensions], 0);
             for row in
                 positions.iter().filter(|it| self.vectors.is_set[**it]).filter_map(|it| self.vectors.row(*it))

@@ -4,14 +4,14 @@ use ndarray::{Array2, ArrayView1, ArrayViewMut1, linalg, s};
 
 use crate::diagnostic::Diagnostic;
 
-/// Rows come in blocks, so that growing never copies them and leaves little unused.
+/// Rows are allocated in blocks of this many, so that growing never copies them and wastes little space.
 const BLOCK: usize = 256;
 const MOST_DIMENSIONS: usize = 65_536;
 
 #[derive(Debug, Default)]
 pub(super) struct Vectors {
     blocks: Vec<Array2<f32>>,
-    /// Whether each row has a direction.
+    /// Whether each row holds a non-zero embedding.
     pub is_set: Vec<bool>,
 }
 
@@ -19,7 +19,7 @@ pub(super) fn dot(left: &[f32], right: &[f32]) -> f32 {
     ArrayView1::from(left).dot(&ArrayView1::from(right))
 }
 
-/// Zeros stay zeros.
+/// Scales an embedding to unit length. A zero vector stays zero.
 pub(super) fn unit(embedding: &[f32]) -> Vec<f32> {
     let length =
         embedding.iter().map(|value| f64::from(*value).powi(2)).sum::<f64>().sqrt().max(f64::MIN_POSITIVE);
@@ -48,7 +48,7 @@ impl Vectors {
         Err(Diagnostic::error("embedding", message))
     }
 
-    /// The position is that of a row, or the next.
+    /// Sets a row. `position` is that of an existing row, or one past the last.
     pub fn set(&mut self, position: usize, embedding: Option<&[f32]>) {
         self.is_set.resize(self.is_set.len().max(position + 1), false);
         self.is_set[position] = embedding.is_some_and(|values| values.iter().any(|value| *value != 0.0));
@@ -65,7 +65,7 @@ impl Vectors {
         self.blocks.get(position / BLOCK)?.row(position % BLOCK).to_slice()
     }
 
-    /// Of every row with a unit vector that has been checked.
+    /// Returns the cosine of every row with `direction`, which must be a unit vector of the right dimensions.
     pub fn cosines(&self, direction: &[f32]) -> Vec<f32> {
         let mut cosines = vec![0.0; self.is_set.len()];
         for (block, part) in self.blocks.iter().zip(cosines.chunks_mut(BLOCK)) {

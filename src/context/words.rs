@@ -4,20 +4,20 @@ use foldhash::HashMap;
 
 use crate::data::text as prose;
 
-/// How soon a repeated word stops counting, and how much a long text is marked down: the usual values.
+/// BM25's parameters k1 and b, at their usual values.
 const SATURATION: f32 = 1.2;
 const LENGTH_EFFECT: f32 = 0.75;
 
 #[derive(Debug, Default)]
 pub(super) struct Words {
-    /// For each stem, the position of a memory once for each time that it has it, in order.
+    /// For each stem, the sorted positions of the memories that contain it, repeated once per occurrence.
     postings: HashMap<Box<str>, Vec<u32>>,
     lengths: Vec<u32>,
     total: u64,
 }
 
 impl Words {
-    /// The position is that of a memory whose content was `before`, or the next.
+    /// Indexes a memory's content. `before` is its previous content, or `None` for a new memory.
     pub fn set(&mut self, position: usize, before: Option<&str>, content: &str) {
         let number = position as u32;
         for stem in before.into_iter().flat_map(prose::distinct_stems) {
@@ -36,6 +36,7 @@ impl Words {
         }
     }
 
+    /// Returns each memory's BM25 score for the query.
     pub fn scores(&self, query: &str) -> Vec<f32> {
         let (mut scores, count) = (vec![0.0; self.lengths.len()], self.lengths.len() as f32);
         let usual_length = self.total as f32 / count;

@@ -1,4 +1,4 @@
-//! Which labels are the same, which nodes are alike, and merging those without comparing every pair.
+//! Entity resolution: finds and merges similar nodes without comparing every pair.
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -11,25 +11,25 @@ use super::{Event, Graph, Node, NodeIndex};
 use crate::data::text as prose;
 use crate::data::text::composed;
 
-/// Below this, two labels can be alike without sharing three letters in a row.
+/// The lowest threshold allowed. Below it, two labels can be similar without sharing a trigram.
 const LEAST_LIKENESS: f64 = 0.8;
 const GRAM: usize = 3;
 /// In shorter words, one letter more or less too often makes another word, as with `Paul` and `Paula`.
 const SHORTEST_MISTYPED: usize = 6;
-/// Comparing labels takes the square of their length, so longer ones are alike to nothing.
+/// Edit distance takes quadratic time, so labels longer than this are never considered similar.
 pub(super) const LONGEST_COMPARED: usize = 256;
-/// Embeddings with a cosine of 0.9 share a key in some band 999 times in 1,000.
+/// Locality-sensitive hashing: embeddings with a cosine of 0.9 share a key in some band 999 times in 1,000.
 const BANDS: usize = 40;
 const PLANES_PER_BAND: usize = 12;
 
-/// The label's characters, whatever their case and width, and without space at its ends.
+/// Normalises a label for comparison: trims it, and folds letter case and character width.
 pub(super) fn folded(label: &str) -> impl Iterator<Item = char> {
     let label = label.trim();
     let (plain, other) = match prose::usual_width(label) {
         Cow::Borrowed(_) => (label, Vec::new()),
         Cow::Owned(usual) => ("", composed(&usual).collect()),
     };
-    // Through upper case, so that `ß` meets `SS`, and a final sigma the other.
+    // Going through upper case makes `ß` equal to `SS`, and a final sigma equal to an ordinary one.
     composed(plain).chain(other).flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }
 
@@ -42,29 +42,30 @@ pub(super) fn label_hash(label: &str) -> u64 {
     FixedState::default().hash_one(folded)
 }
 
-/// 1, less the share of the longer that must be edited to give the other.
+/// Returns 1 minus the Levenshtein distance as a share of the longer text's length.
 pub(super) fn likeness(left: &[char], right: &[char]) -> f64 {
     let longest = left.len().max(right.len()).max(1);
     (longest - strsim::generic_levenshtein(&left.to_vec(), &right.to_vec())) as f64 / longest as f64
 }
 
-/// The keys of the nodes in the first slots. Those that have gone since are passed over when found.
+/// An inverted index over the nodes in the first `slots` slots. Removed nodes stay in it, and lookups skip
+/// them.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Index {
     postings: HashMap<u64, Vec<NodeIndex>>,
     slots: usize,
-    /// For each dimension, its sign in each plane.
+    /// The random hyperplanes: for each dimension, one sign bit for each plane.
     signs: Vec<[u64; (BANDS * PLANES_PER_BAND).div_ceil(64)]>,
 }
 
-/// What a node is found by.
+/// A node's index keys: hashes of its label's trigrams and of its embedding's bands.
 struct Keys {
     grams: Vec<u64>,
     bands: Vec<u64>,
 }
 
 impl Index {
-    /// For when a node's keys have changed.
+    /// Clears the index if it covers this node. Call it when the node's keys have changed.
     pub fn forget_if_holding(&mut self, node: NodeIndex) {
         if node.index() < self.slots {
             *self = Self::default();
@@ -82,7 +83,8 @@ impl Index {
         Keys { grams: grams.collect(), bands: self.bands(&node.embedding) }
     }
 
-    /// Which side of some random planes an embedding lies on. Near ones seldom differ.
+    /// Hashes which side of each random hyperplane an embedding lies on, one hash a band. Similar embeddings
+    /// are likely to share a hash.
     fn bands(&mut self, embedding: &[f64]) -> Vec<u64> {
         if embedding.is_empty() {
             return Vec::new();
@@ -106,7 +108,8 @@ impl Index {
 
     fn candidates(&self, mut keys: Keys, least: f64) -> Vec<NodeIndex> {
         let found = |key: &u64| self.postings.get(key).map_or(&[][..], Vec::as_slice);
-        // An edit spoils at most three grams, so an alike label shares one of any so many: take the rarest.
+        // An edit changes at most three trigrams, so a similar label shares one of any `3 * edits + 1` of
+        // them. The rarest give the fewest candidates.
         let edits = (keys.grams.len() as f64 * (1.0 - least) / least) as usize;
         keys.grams.sort_by_key(|gram| found(gram).len());
         keys.grams.truncate(GRAM * edits + 1);
@@ -122,7 +125,8 @@ fn digits(label: &str) -> impl Iterator<Item = char> {
     label.chars().filter(|character| character.is_numeric())
 }
 
-/// By their embeddings if both have one. Labels with different numbers in them name different things.
+/// Compares two nodes by embedding if both have one, and otherwise by label. Labels with different digits
+/// score 0.
 fn node_likeness(left: &Node, right: &Node, least: f64) -> f64 {
     if !left.embedding.is_empty() && left.embedding.len() == right.embedding.len() {
         let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(x, y)| x * y).sum::<f64>();
@@ -179,7 +183,8 @@ fn check(least: f64) -> Result<(), String> {
 }
 
 impl Graph {
-    /// The older node that is most like this one, if any is over `least` alike. Call it for nodes in order.
+    /// Returns the most similar older node, if its similarity exceeds `least`. Call it for nodes in ascending
+    /// order, since it extends the index as it goes.
     fn lookalike(&self, index: &mut Index, at: NodeIndex, least: f64) -> Option<(NodeIndex, f64)> {
         for older in (index.slots..at.index()).map(NodeIndex::new) {
             let Some(keys) = self.node(older).map(|node| index.keys(node)) else { continue };
@@ -197,7 +202,7 @@ impl Graph {
             .reduce(|best, next| if next.1 > best.1 { next } else { best })
     }
 
-    /// For each node that has one: the older node that is most like it, the node, and how alike they are.
+    /// Returns `(older node, node, similarity)` for each node whose most similar older node exceeds `least`.
     pub fn alike_pairs(&self, least: f64) -> Result<Vec<(NodeIndex, NodeIndex, f64)>, String> {
         check(least)?;
         let mut index = Index::default();
@@ -206,6 +211,7 @@ impl Graph {
         Ok(self.nodes().filter_map(pair).collect())
     }
 
+    /// Merges each node added since the last call into its most similar older node, if that exceeds `least`.
     pub(super) fn merge_alike(&mut self, least: f64, events: &mut Vec<Event>) -> Result<(), String> {
         check(least)?;
         let mut index = std::mem::take(&mut self.lookalikes);

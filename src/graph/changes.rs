@@ -1,4 +1,4 @@
-//! The operations that change a graph, and the account that each gives of itself.
+//! The operations that change a graph, and the events that they report.
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,19 +17,19 @@ pub(crate) enum Change {
     RemoveNode(Name),
     RemoveEdge(Name, Arc<str>, Name),
     Merge(Name, Name),
-    /// Each new node goes into the older one that is most like it, if any is over this alike.
+    /// Merges each new node into the most similar older node, if the similarity exceeds this threshold.
     MergeAlike(f64),
     SweepOrphans,
 }
 
-/// How a change names a node.
+/// How a change refers to a node.
 #[derive(Clone, Debug)]
 pub(crate) enum Name {
     Label(Arc<str>),
     Id(Arc<str>),
 }
 
-/// A node that exists keeps its type and importance, and gains the rest.
+/// Optional fields of `AddNode`. An existing node keeps its type and importance, and gains the other fields.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct NodeDetails {
@@ -41,7 +41,7 @@ pub(crate) struct NodeDetails {
     pub embedding: Option<Vec<f64>>,
 }
 
-/// An edge that exists takes no notice of `weight`.
+/// Optional fields of `AddEdge`. `weight` is ignored if the edge already exists.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EdgeDetails {
@@ -50,7 +50,7 @@ pub(crate) struct EdgeDetails {
     pub properties: Option<Map<String, Json>>,
 }
 
-/// What a change did. Edges are told by their ends' labels.
+/// What a change did. An edge is identified by the labels of its source and target.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "change")]
 pub(crate) enum Event {
@@ -115,6 +115,7 @@ impl fmt::Display for Event {
     }
 }
 
+/// Checks that a number lies between 0 and 1.
 pub(super) fn fraction(name: &str, number: f64) -> Result<f64, String> {
     (0.0..=1.0)
         .contains(&number)
@@ -138,7 +139,7 @@ fn fill_in(properties: &mut Map<String, Json>, others: Map<String, Json>) {
 }
 
 impl Graph {
-    /// Makes a change that was observed at `time`, which the graph has advanced to or past.
+    /// Applies a change that was observed at `time`. The graph must already have advanced at least that far.
     ///
     /// After an error, the graph may be half changed: call it within [`Self::atomically`].
     pub fn apply(
@@ -295,7 +296,7 @@ impl Graph {
             created_at: time,
             updated_at: time,
         };
-        // An observation can be so late that its edge would be gone by now.
+        // A late observation adds no edge if the edge would already have decayed away.
         Ok((!self.is_gone(&edge)).then(|| {
             let weight = self.weight(&edge);
             self.insert_edge(ends.0, ends.1, edge);
@@ -318,6 +319,8 @@ impl Graph {
         self.set_node(index, None);
     }
 
+    /// Merges `second` into `first`, which takes over its edges, labels and memories. Edges between the two
+    /// are dropped.
     pub(super) fn merge(&mut self, first: NodeIndex, second: NodeIndex) -> Option<Event> {
         let (mut kept, merged) =
             (self.node(first).filter(|_| first != second)?.clone(), self.node(second)?.clone());
@@ -344,7 +347,7 @@ impl Graph {
         Some(Event::NodesMerged { id, label, merged_id: merged.id, merged_label: merged.label })
     }
 
-    /// Inserts an edge, or adds its weight and evidence to the one that it coincides with.
+    /// Inserts an edge, or combines it with an existing edge that has the same ends and relation.
     pub(super) fn join_edge(&mut self, source: NodeIndex, target: NodeIndex, edge: Edge) {
         let Some((index, known)) =
             self.find_edge(source, &edge.relation, target).and_then(|it| Some((it, self.edge(it)?)))

@@ -1,4 +1,4 @@
-//! Snapshots of a graph, and whether they show it settling.
+//! Periodic snapshots of a graph, and the test of whether it has converged.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,13 +7,13 @@ use super::parts::Bounds;
 
 const CLUSTERING_WINDOW: usize = 10;
 
-/// A graph at the last observation of a period.
+/// A graph's size and churn as of the last observation in a period.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Snapshot {
     pub time: f64,
     pub nodes: usize,
     pub edges: usize,
-    /// Additions and removals since the snapshot before.
+    /// Nodes added or removed since the previous snapshot.
     pub node_churn: u64,
     pub edge_churn: u64,
     pub clustering: f64,
@@ -23,11 +23,11 @@ pub(crate) struct Snapshot {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Convergence {
-    /// False also where there are too few snapshots to tell.
+    /// Whether every figure is under its bound. It is also false if there are too few snapshots.
     pub converged: bool,
     /// `converged`, `not converged` or `not enough history`.
     pub status: &'static str,
-    /// How many were looked at, the period that is still open among them.
+    /// The number of snapshots used, including one for the current period.
     pub snapshots: usize,
     #[serde(flatten)]
     pub(crate) figures: Option<Figures>,
@@ -37,7 +37,7 @@ pub struct Convergence {
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Figures {
-    /// For each period, with those in which nothing was observed.
+    /// The mean churn per period, counting periods without observations.
     pub node_churn: f64,
     pub edge_churn: f64,
     pub spectral_gap: f64,
@@ -48,7 +48,7 @@ pub(crate) struct Figures {
 }
 
 impl Convergence {
-    /// Each figure that must be under a bound: its name, its value and the bound.
+    /// Returns the name, value and bound of each figure that must be under a bound.
     pub(crate) fn conditions(&self) -> Vec<(&'static str, f64, f64)> {
         let Some(figures) = &self.figures else { return Vec::new() };
         vec![
@@ -71,7 +71,7 @@ impl Graph {
         })
     }
 
-    /// Takes a snapshot if `time` lies in a later period than the graph does, and says whether it did.
+    /// Takes a snapshot if `time` lies in a later period than the graph's time. Returns whether it did.
     pub fn close_period(&mut self, time: f64) -> bool {
         let is_over =
             self.ledger.time.is_some_and(|latest| self.settings.period(time) > self.settings.period(latest));
@@ -82,7 +82,7 @@ impl Graph {
         is_over
     }
 
-    /// Over the last so many snapshots.
+    /// Tests convergence over the `last` most recent snapshots.
     pub fn convergence(&self, last: usize) -> Convergence {
         let mut series: Vec<Snapshot> = self.snapshots.iter().cloned().chain(self.snapshot()).collect();
         series.drain(..series.len().saturating_sub(last));

@@ -5,16 +5,17 @@
 
 use super::statistics::Matrix;
 
-/// Relative to the matrix's norm: a vector shorter than this is nothing, and a value that moves less has settled.
+/// Relative to the matrix's norm. A shorter vector counts as zero, and an eigenvalue that moves less has
+/// converged.
 const TOLERANCE: f64 = 1e-11;
 const MOST_SWEEPS: usize = 90;
 
 type Rows = Vec<Vec<f64>>;
 
-/// The real part, and the imaginary.
+/// A complex number, as its real and imaginary parts.
 type Complex = (f64, f64);
 
-/// A matrix's two largest moduli.
+/// The two largest absolute values among a matrix's eigenvalues.
 #[derive(Clone, Copy)]
 pub(super) struct Moduli {
     pub values: [f64; 2],
@@ -33,7 +34,7 @@ fn modulus((real, imaginary): Complex) -> f64 {
     real.hypot(imaginary)
 }
 
-/// Orthonormal vectors, and the matrix as it acts on them: A V = V H + residual eᵀ, with H upper Hessenberg.
+/// An Arnoldi factorisation A V = V H + residual eᵀ, with V orthonormal and H upper Hessenberg.
 struct Krylov {
     basis: Rows,
     hessenberg: Rows,
@@ -41,7 +42,8 @@ struct Krylov {
 }
 
 impl Matrix {
-    /// Keeps `dimension` vectors at a time. With as many as there are rows, it is a dense solver.
+    /// Finds the moduli with a basis of `dimension` vectors. If that is the matrix's size, this is a dense
+    /// solver.
     pub fn arnoldi(&self, norm: f64, dimension: usize, restarts: usize) -> Moduli {
         let mut random = fastrand::Rng::with_seed(1);
         let residual = (0..self.size()).map(|_| norm * (random.f64() + 0.1)).collect();
@@ -75,7 +77,8 @@ impl Matrix {
 }
 
 impl Krylov {
-    /// Fills the basis. True if it runs out of directions: it then has every distinct eigenvalue exactly.
+    /// Extends the basis to its full size. Returns true if it spans an invariant subspace, whose eigenvalues
+    /// are exact.
     fn extend(&mut self, matrix: &Matrix, nothing: f64) -> bool {
         loop {
             let (column, length) = (self.basis.len(), dot(&self.residual, &self.residual).sqrt());
@@ -88,7 +91,7 @@ impl Krylov {
             let next: Vec<f64> = self.residual.iter().map(|value| value / length).collect();
             self.residual = (0..matrix.size()).map(|row| matrix.times(row, &next)).collect();
             self.basis.push(next);
-            // The second pass takes out what rounding left of the first.
+            // Gram-Schmidt runs twice, to remove the rounding error of the first pass.
             for (row, vector) in self.basis.iter().enumerate().cycle().take(2 * self.basis.len()) {
                 let along = dot(vector, &self.residual);
                 add_multiple(&mut self.residual, -along, vector);
@@ -97,11 +100,12 @@ impl Krylov {
         }
     }
 
-    /// Shrinks the basis by the directions of these eigenvalues.
+    /// Restarts implicitly: shrinks the basis, using the unwanted eigenvalues as shifts.
     fn restart(&mut self, unwanted: &[Complex]) {
         let size = self.basis.len();
         let reals: Vec<f64> = unwanted.iter().filter(|it| it.1 == 0.0).map(|it| it.0).collect();
-        // Each pair is given by its sum and product. A conjugate pair lies with its negative half first.
+        // Each pair of shifts is given by its sum and product. A conjugate pair is represented by the member
+        // whose imaginary part is negative.
         let conjugates = unwanted.iter().filter(|it| it.1 < 0.0).map(|it| (2.0 * it.0, modulus(*it).powi(2)));
         let pairs: Vec<_> = conjugates
             .chain(reals.rchunks_exact(2).map(|pair| (pair[0] + pair[1], pair[0] * pair[1])))
@@ -133,7 +137,8 @@ impl Krylov {
     }
 }
 
-/// Where the diagonal block that ends before `end` starts: at the last entry below the diagonal that is negligible.
+/// Returns the start of the unreduced block that ends before `end`, and zeroes the negligible subdiagonal
+/// entry there.
 fn block_start(matrix: &mut Rows, end: usize) -> usize {
     let is_negligible = |row: &usize| {
         let beside = matrix[row - 1][row - 1].abs() + matrix[*row][*row].abs() + matrix[row - 1][*row].abs();
@@ -142,7 +147,7 @@ fn block_start(matrix: &mut Rows, end: usize) -> usize {
     (1..end).rfind(is_negligible).inspect(|row| matrix[*row][row - 1] = 0.0).unwrap_or(0)
 }
 
-/// One step of Francis's QR method on a block, for two shifts, which turns the rows of `turn` as well.
+/// Applies one Francis double-shift QR step to a block, and accumulates the transformation in `transform`.
 fn sweep(
     matrix: &mut Rows,
     block: std::ops::Range<usize>,
@@ -183,7 +188,8 @@ fn sweep(
     }
 }
 
-/// Of an upper Hessenberg matrix, the largest modulus first.
+/// Returns the eigenvalues of an upper Hessenberg matrix, largest modulus first, or `None` if QR doesn't
+/// converge.
 fn eigenvalues(mut matrix: Rows) -> Option<Vec<Complex>> {
     let (mut found, mut sweeps) = (Vec::new(), 0);
     while let end @ 1.. = matrix.len() - found.len() {
@@ -204,7 +210,8 @@ fn eigenvalues(mut matrix: Rows) -> Option<Vec<Complex>> {
             continue;
         }
         sweeps += 1;
-        // The usual shifts can go round in circles, as on a permutation, so every tenth are others.
+        // The standard shifts can cycle, as on a permutation matrix, so every tenth sweep uses exceptional
+        // shifts.
         let odd = c.abs() + matrix[last - 1][last - 2].abs();
         let shifts = if sweeps % 10 == 0 {
             (2.0 * d + 1.5 * odd, (d + 0.75 * odd).powi(2) + 0.4375 * odd * odd)

@@ -38,7 +38,7 @@ impl GraphJson {
 }
 
 impl Graph {
-    /// Takes in a document's nodes and edges, in place of any that are the same.
+    /// Adds a document's nodes and edges, replacing those that the graph already has.
     ///
     /// After an error, the graph may be half changed: call it within [`Self::atomically`].
     pub fn import(&mut self, document: GraphJson, taken_ids: TakenIds) -> Result<Imported, GraphError> {

@@ -1,8 +1,8 @@
-//! A knowledge graph whose edges decay. It knows nothing of policies, stores or clocks.
+//! A knowledge graph whose edges decay over time. It doesn't depend on policies, stores or a clock.
 //!
-//! Every change comes down to [`Graph::set_node`] or [`Graph::set_edge`], which keep the indexes
-//! and note what was there before. A removed part leaves an empty slot until enough have gathered
-//! to compact: petgraph unlinks an edge in time linear in its ends' degrees, and hubs are common.
+//! Changes go through [`Graph::set_node`] and [`Graph::set_edge`], which maintain the indexes and the undo
+//! log. Removing a node or an edge leaves an empty slot until there are enough to compact, because petgraph
+//! takes time linear in the endpoints' degrees to unlink an edge, and nodes of high degree are common.
 
 mod alike;
 mod changes;
@@ -51,14 +51,14 @@ pub(crate) use self::walk::WalkSettings;
 #[cfg(feature = "graph")]
 pub use self::walk::{ReachedMemory, Walk};
 
-/// Empty slots that are never worth a compaction.
+/// This many empty slots are always tolerated before a compaction.
 const SPARE_SLOTS: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Graph {
     pub settings: Settings,
     pub ledger: Ledger,
-    /// In the order of their numbers, which is the order in which they were made.
+    /// Nodes and edges in order of creation, which is also the order of their `number`s.
     slots: DiGraph<NodeSlot, EdgeSlot>,
     ids: HashMap<Arc<str>, NodeIndex>,
     /// The hash of each label and alias. Only an imported graph can have a label twice.
@@ -66,26 +66,26 @@ pub(crate) struct Graph {
     relations: HashMap<Arc<str>, u32>,
     triples: HashMap<(NodeIndex, u32, NodeIndex), EdgeIndex>,
     orphans: BTreeSet<NodeIndex>,
-    /// For each edge, a second before which it can't be gone.
+    /// A queue of the earliest Unix second at which each edge can decay below the pruning threshold.
     expiries: BinaryHeap<Reverse<(i64, EdgeIndex)>>,
     lookalikes: alike::Index,
     snapshots: Vec<Snapshot>,
-    /// Present during [`Self::atomically`].
+    /// The undo log. It is present only during [`Self::atomically`].
     undo: Option<Vec<Before>>,
-    /// Present if a store needs to hear of changes.
+    /// What has changed since the last save. It is present only if the graph is backed by a store.
     unsaved: Option<Unsaved>,
 }
 
-/// What a graph counts, beside its parts.
+/// A graph's clock, counters and raised alerts: its stored state apart from nodes, edges and snapshots.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub(crate) struct Ledger {
-    /// The latest observation's, to which weights are decayed.
+    /// The time of the latest observation, to which weights are decayed.
     pub time: Option<f64>,
     pub observations: u64,
-    /// The alerts that stand.
+    /// The names of the alerts that are currently raised.
     pub raised: BTreeSet<String>,
-    /// Nodes and edges share these numbers, and none is used twice.
+    /// The last row number that was assigned. Nodes and edges share the sequence, and no number is reused.
     last_number: u64,
     last_id: u64,
     /// Nodes up to this number have been compared for merging.
@@ -108,14 +108,17 @@ struct EdgeSlot {
     edge: Option<Edge>,
 }
 
+/// An entry of the undo log: the value that a node or an edge had before a change.
 #[derive(Clone, Debug)]
 enum Before {
     Node(NodeIndex, Option<Box<Node>>),
     Edge(EdgeIndex, Option<Edge>),
-    /// The node lacked this memory, and was last changed then. A hub's memories are too many to copy.
+    /// A memory was added to the node, which had this `updated_at`. This avoids copying a node with many
+    /// memories.
     Memory(NodeIndex, Arc<str>, Option<f64>),
 }
 
+/// The row numbers of the nodes and edges to save, and the position of the first new snapshot.
 #[derive(Clone, Debug, Default)]
 struct Unsaved {
     nodes: BTreeSet<u64>,
@@ -128,7 +131,7 @@ impl Graph {
         Self { settings, ..Self::default() }
     }
 
-    /// Does all of `work`, or leaves the graph as it was.
+    /// Runs `work`, and rolls the graph back if it fails.
     pub fn atomically<T, E>(
         self: &mut Arc<Self>,
         work: impl FnOnce(&mut Arc<Self>) -> Result<T, E>,
@@ -142,7 +145,8 @@ impl Graph {
         let undo = graph.undo.take().unwrap_or_default();
         if result.is_err() {
             undo.into_iter().rev().for_each(|before| graph.restore(before));
-            // Their numbers will be given out again. The newest slots are the ones that are cheap to unlink.
+            // The new slots are removed because their numbers will be reused. Unlinking the newest first is
+            // cheap.
             (edges..graph.slots.edge_count())
                 .rev()
                 .for_each(|slot| drop(graph.slots.remove_edge(EdgeIndex::new(slot))));
@@ -184,7 +188,7 @@ impl Graph {
         index
     }
 
-    /// There must be no such edge yet.
+    /// Inserts an edge. No edge with the same ends and relation may exist yet.
     fn insert_edge(&mut self, source: NodeIndex, target: NodeIndex, edge: Edge) -> EdgeIndex {
         let number = self.next_number();
         let index = self.slots.add_edge(source, target, EdgeSlot { number, edge: None });
@@ -193,7 +197,7 @@ impl Graph {
         index
     }
 
-    /// A node is emptied only once its edges have been.
+    /// Replaces or removes the node in a slot. A node's edges must be removed before the node is.
     fn set_node(&mut self, index: NodeIndex, node: Option<Node>) {
         let before = self.slots[index].node.take();
         if let Some(old) = &before {
@@ -226,7 +230,8 @@ impl Graph {
         }
     }
 
-    /// An edge that replaces another has the same relation, and isn't gone sooner.
+    /// Replaces or removes the edge in a slot. A replacement must have the same relation, and if it expires
+    /// sooner, the caller must queue its expiry again.
     fn set_edge(&mut self, index: EdgeIndex, mut edge: Option<Edge>) {
         let (before, (source, target)) = (self.slots[index].edge.take(), self.ends(index));
         match (&before, &mut edge) {
@@ -252,7 +257,7 @@ impl Graph {
         }
     }
 
-    /// Points `name` at the one copy of its text, and gives its number.
+    /// Interns a relation's name, and returns its number.
     fn share_relation(&mut self, name: &mut Arc<str>) -> u32 {
         if let Some((shared, number)) = self.relations.get_key_value(name) {
             *name = Arc::clone(shared);
@@ -276,11 +281,12 @@ impl Graph {
 
     fn watch_expiry(&mut self, index: EdgeIndex) {
         let expiry = self.edge(index).and_then(|edge| self.settings.expiry(edge));
-        // A second early, so that rounding can't make it late.
+        // The expiry is queued a second early, so that rounding can't make it late.
         self.expiries.extend(expiry.map(|expiry| Reverse(((expiry - 1.0) as i64, index))));
     }
 
-    /// Moves the graph's time on, never back, and prunes the edges that are gone by then. Gives their count.
+    /// Advances the graph's time, which never moves back, and prunes the edges that have expired. Returns how
+    /// many were pruned.
     pub fn advance(&mut self, time: f64) -> usize {
         if self.ledger.time.is_none() {
             self.start_decay(time);
@@ -303,7 +309,7 @@ impl Graph {
         gone
     }
 
-    /// Edges that came without times decay from when the graph first has one.
+    /// Starts the decay of edges that have no time, once the graph gets its first.
     fn start_decay(&mut self, time: f64) {
         for index in self.slots.edge_indices() {
             if let Some(edge) = self.edge(index).filter(|edge| edge.weighed_at.is_none()) {
@@ -317,7 +323,7 @@ impl Graph {
         self.weight(edge) < self.settings.prune_below
     }
 
-    /// Decayed to the latest observation.
+    /// Returns an edge's weight, decayed to the time of the latest observation.
     pub fn weight(&self, edge: &Edge) -> f64 {
         self.settings.decayed(edge, self.ledger.time)
     }
@@ -334,7 +340,7 @@ impl Graph {
         self.reindex(slots);
     }
 
-    /// Takes these slots for its own. None is empty, and every degree is 0.
+    /// Replaces the graph's slots and rebuilds its indexes. No slot may be empty, and every degree must be 0.
     fn reindex(&mut self, slots: DiGraph<NodeSlot, EdgeSlot>) {
         let Self { settings, ledger, snapshots, unsaved, .. } = std::mem::take(self);
         *self = Self { settings, snapshots, slots, ..Self::default() };

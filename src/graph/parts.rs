@@ -1,4 +1,4 @@
-//! Nodes, edges, and the settings that say how edges grow and fade.
+//! Nodes, edges, and the settings for reinforcement, decay, walks and convergence.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -73,11 +73,12 @@ impl Node {
     }
 }
 
-/// An edge without its ends.
+/// An edge's data. Its source and target are held by the graph.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Edge {
     pub relation: Arc<str>,
-    /// As it was at `weighed_at`. Decay is worked out from there each time, so it never compounds.
+    /// The weight at `weighed_at`. Decay is always computed from this value, so rounding errors don't
+    /// accumulate.
     pub weight: f64,
     pub weighed_at: Option<f64>,
     pub confidence: f64,
@@ -165,7 +166,7 @@ impl Settings {
         self.half_life_days.map(|days| days / std::f64::consts::LN_2).or(self.mean_life_days).unwrap_or(30.0)
     }
 
-    /// An edge's weight at a time. Before it was weighed, it is no heavier than then.
+    /// Returns an edge's weight at a time. For a time before `weighed_at`, it is the stored weight.
     pub(super) fn decayed(&self, edge: &Edge, time: Option<f64>) -> f64 {
         match time.zip(edge.weighed_at).map(|(time, weighed)| (time - weighed) / SECONDS_A_DAY) {
             Some(days) if days > 0.0 => edge.weight * (-days / self.mean_life_days()).exp(),
@@ -173,7 +174,8 @@ impl Settings {
         }
     }
 
-    /// When an edge that is left alone will be gone, if ever.
+    /// Returns when an edge will fall below `prune_below` unless it is reinforced, or `None` if it never
+    /// will.
     pub(super) fn expiry(&self, edge: &Edge) -> Option<f64> {
         let lives = (edge.weight / self.prune_below).ln();
         Some(edge.weighed_at? + lives * self.mean_life_days() * SECONDS_A_DAY)

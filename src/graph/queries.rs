@@ -1,4 +1,4 @@
-//! Finding nodes and edges, and what lies around them. Everything comes in the order in which it was made.
+//! Lookups and traversals. Unless stated otherwise, results come in order of creation.
 
 use std::collections::{BTreeSet, BinaryHeap};
 
@@ -7,7 +7,7 @@ use petgraph::visit::EdgeRef;
 
 use super::{Edge, EdgeIndex, Graph, Node, NodeIndex, alike};
 
-/// Which of a node's edges are meant.
+/// The direction in which to follow a node's edges.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Way {
     Out,
@@ -63,7 +63,7 @@ impl Graph {
         self.triples.get(&(source, *self.relations.get(relation)?, target)).copied()
     }
 
-    /// The edges in and out. A loop is both.
+    /// Counts a node's incoming and outgoing edges. A self-loop counts twice.
     pub fn degree(&self, index: NodeIndex) -> usize {
         self.slots[index].degree as usize
     }
@@ -73,7 +73,8 @@ impl Graph {
         self.orphans.iter().copied()
     }
 
-    /// A node's edges, each with its other end, in no order. A loop comes once for each way.
+    /// Yields a node's edges, each with its other end, in no particular order. A self-loop appears once per
+    /// direction.
     pub fn links(&self, index: NodeIndex, way: Way) -> impl Iterator<Item = (EdgeIndex, &Edge, NodeIndex)> {
         let directions = match way {
             Way::Out => &[Direction::Outgoing][..],
@@ -92,8 +93,8 @@ impl Graph {
         self.links(index, Way::Both).map(|(edge, ..)| edge).collect()
     }
 
-    /// The nodes within some hops of `starts`, over edges of at least a weight. A start is among them
-    /// only if it can be reached again.
+    /// Returns the nodes within `hops` of `starts`, over edges that weigh at least `least`. A start node is
+    /// included only if an edge leads to it.
     pub fn reach(&self, starts: &[NodeIndex], hops: usize, way: Way, least: f64) -> BTreeSet<NodeIndex> {
         let (mut reached, mut frontier) = (BTreeSet::new(), starts.to_vec());
         for _ in 0..hops.min(self.node_count()) {
@@ -104,7 +105,8 @@ impl Graph {
         reached
     }
 
-    /// Some nodes and those around them, either way, and the edges of at least a weight among them.
+    /// Returns the nodes within `depth` hops of `around` in either direction, and the edges among them. Edges
+    /// lighter than `least` are ignored.
     pub fn subgraph(
         &self,
         around: &[NodeIndex],
@@ -123,9 +125,11 @@ impl Graph {
         inner.map(|(edge, ..)| edge).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// A few nodes that are tied most strongly, in the order in which they join the strongest, and the edges among them.
+    /// Greedily picks up to `most` nodes: first the one with the greatest total edge weight, then always the
+    /// one most heavily linked to those already picked. Returns them in that order, with the edges among
+    /// them.
     pub fn strongest_part(&self, most: usize) -> (Vec<NodeIndex>, Vec<EdgeIndex>) {
-        // Without a sign, which an empty sum has, floats are in the same order as their bits.
+        // Non-negative floats sort like their bits. `abs` is needed because an empty sum is -0.0.
         let strength =
             |index| self.links(index, Way::Both).map(|(_, edge, _)| self.weight(edge)).sum::<f64>().abs();
         let mut seeds: BinaryHeap<_> =

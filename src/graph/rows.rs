@@ -1,4 +1,4 @@
-//! A graph as numbered rows of JSON, so that a store can keep it by its changes.
+//! Converts a graph to and from numbered rows of JSON, so that a store only has to write what changed.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ pub(crate) enum Table {
     Snapshots = 2,
 }
 
-/// A graph on its way out of a store: every shelf in turn, each in the order of its numbers.
+/// Builds a graph from stored rows. Nodes must come before edges, and each table's rows in ascending order.
 #[derive(Default)]
 pub(crate) struct Loading {
     slots: DiGraph<NodeSlot, EdgeSlot>,
@@ -58,7 +58,7 @@ impl Loading {
         let unsaved = Some(Unsaved { first_snapshot: self.graph.snapshots.len(), ..Unsaved::default() });
         let mut graph = Graph { settings, ledger, unsaved, ..self.graph };
         graph.reindex(self.slots);
-        // Under other settings than it was stored with, some edges may be gone already.
+        // If the settings have changed since the graph was stored, some edges may have expired already.
         if let Some(time) = graph.ledger.time {
             graph.advance(time);
         }
@@ -67,12 +67,12 @@ impl Loading {
 }
 
 impl Graph {
-    /// Gives `write` each row that has changed since the last call, or `None` for one that has gone.
+    /// Calls `write` with each row that has changed since the last save, or with `None` for a deleted row.
     pub fn save<E>(
         &mut self,
         mut write: impl FnMut(Table, u64, Option<&str>) -> Result<(), E>,
     ) -> Result<(), E> {
-        // No part of a graph has a key other than text, which is all that could fail.
+        // Serialization can fail only on a map key that isn't a string, and a graph has none.
         fn json(part: impl Serialize) -> Option<String> {
             serde_json::to_string(&part).ok()
         }

@@ -11,14 +11,15 @@ use super::eigen::{Moduli, dot};
 use super::statistics::Matrix;
 use super::{EdgeSlot, Graph};
 
-/// The vectors that the solver keeps. Blocks of up to the next size have one for each row, and those of
-/// up to the last do if fewer don't converge.
+/// The size of the Arnoldi basis for large blocks.
 const DIMENSION: usize = 40;
+/// Blocks of up to this many rows are solved densely.
 const DENSE: usize = 96;
+/// Blocks of up to this many rows are solved densely if the iterative solver doesn't converge.
 const DENSE_AT_NEED: usize = 600;
 
 impl Graph {
-    /// The gap, and whether it is more than an estimate.
+    /// Returns the spectral gap, and whether it is exact rather than an estimate.
     pub fn spectral_gap(&self) -> (f64, bool) {
         let (mut largest, mut solved) = ([0.0_f64; 2], Vec::new());
         for block in self.blocks() {
@@ -34,7 +35,8 @@ impl Graph {
             }
             solved.push(moduli);
         }
-        // An estimate does no harm far below the second, nor where it gives both and they are equal.
+        // An unconverged block doesn't matter if it is far below the second modulus, or supplies both and
+        // they are equal.
         let is_sure =
             |it: &Moduli| it.converged || it.values[0] < 0.9 * largest[1] || it.values == [largest[0]; 2];
         (largest[0] - largest[1], solved.iter().all(is_sure))
@@ -63,7 +65,7 @@ impl Graph {
 }
 
 impl Matrix {
-    /// For a strongly connected block, none of whose rows sums to more than `bound`.
+    /// Returns the two largest moduli of a strongly connected block. No row may sum to more than `bound`.
     fn moduli(&self, bound: f64) -> Moduli {
         let (classes, size) = (self.cyclic_classes(), self.size());
         let dense = |most: usize| (size <= most).then(|| self.arnoldi(bound, size, 0));
@@ -76,11 +78,11 @@ impl Matrix {
         let found =
             dense(DENSE).unwrap_or_else(|| self.arnoldi(bound, DIMENSION, (1_000_000 / size).clamp(4, 200)));
         let found = if found.converged { found } else { dense(DENSE_AT_NEED).unwrap_or(found) };
-        // Here only one has it, whatever an estimate says.
+        // In an aperiodic block the largest modulus is unique, so the second must be strictly smaller.
         Moduli { values: [found.values[0], found.values[1].min(found.values[0].next_down())], ..found }
     }
 
-    /// The rows in groups, such that every edge leads from one group to the next.
+    /// Partitions the rows into cyclic classes, such that every edge leads from one class to the next.
     fn cyclic_classes(&self) -> Vec<Vec<usize>> {
         let (mut depths, mut queue, mut period) = (vec![None; self.size()], vec![0], 0);
         depths[0] = Some(0_usize);
@@ -99,7 +101,7 @@ impl Matrix {
         classes
     }
 
-    /// The largest modulus, by powers that are taken a class at a time.
+    /// Finds the Perron root (the largest modulus) by power iteration, one cyclic class at a time.
     fn perron(&self, classes: &[Vec<usize>]) -> Moduli {
         let (mut vector, mut found) = (vec![1.0; self.size()], Moduli { values: [0.0; 2], converged: false });
         for _ in 0..(20_000_000 / self.size()).clamp(200, 5000) {

@@ -1,4 +1,4 @@
-//! Figures about a graph as a whole.
+//! Statistics of a whole graph.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,13 +10,13 @@ use super::{Graph, NodeIndex};
 
 const MOST_CENTRAL: usize = 10;
 
-/// Figures about a graph, with weights decayed to its latest observation.
+/// Statistics of a graph, with weights decayed to its latest observation.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Statistics {
     /// How many observations have been applied.
     pub observations: u64,
-    /// The latest one's, in Unix seconds.
+    /// The time of the latest observation, in Unix seconds.
     pub time: Option<f64>,
     /// How many nodes there are.
     pub nodes: usize,
@@ -24,23 +24,23 @@ pub struct Statistics {
     pub edges: usize,
     /// The sum of the edges' weights.
     pub total_weight: f64,
-    /// How many pieces it is in, whichever way edges point.
+    /// The number of weakly connected components.
     pub components: usize,
-    /// The nodes in the largest of those.
+    /// The number of nodes in the largest component.
     pub largest_component: usize,
-    /// The nodes without edges.
+    /// The number of nodes without edges.
     pub orphans: usize,
-    /// Of edges in and out.
+    /// The mean number of incoming and outgoing edges of a node.
     pub mean_degree: f64,
     /// The share of ordered pairs of nodes that have an edge.
     pub density: f64,
-    /// Of the nodes' degrees, in bits.
+    /// The entropy of the degree distribution, in bits.
     pub degree_entropy: f64,
-    /// The mean of a node's degree over the number of other nodes.
+    /// The mean degree centrality: a node's degree divided by the number of other nodes.
     pub mean_centrality: f64,
     /// The mean clustering coefficient, without directions or weights.
     pub clustering: f64,
-    /// The largest less the second largest modulus among the eigenvalues of the weighted adjacency matrix.
+    /// The difference between the two largest eigenvalue moduli of the weighted adjacency matrix.
     pub spectral_gap: f64,
     /// If false, `spectral_gap` is only an estimate.
     pub spectral_gap_converged: bool,
@@ -55,14 +55,14 @@ pub(crate) struct Central {
     pub page_rank: f64,
 }
 
-/// A sparse matrix, by rows.
+/// A square matrix in compressed sparse row form.
 pub(super) struct Matrix {
     starts: Vec<usize>,
     entries: Vec<(u32, f64)>,
 }
 
 impl Matrix {
-    /// Entries at the same place are summed.
+    /// Builds a matrix from `(row, column, value)` entries. Entries at the same position are summed.
     pub fn new(size: usize, mut entries: Vec<(u32, u32, f64)>) -> Self {
         entries.sort_by_key(|(row, column, _)| (*row, *column));
         let mut matrix = Self { starts: vec![0; size + 1], entries: Vec::new() };
@@ -78,7 +78,7 @@ impl Matrix {
         self.starts.len() - 1
     }
 
-    /// One row of the product with a vector.
+    /// Returns the dot product of one row with a vector.
     pub fn times(&self, row: usize, vector: &[f64]) -> f64 {
         self.row(row).map(|(column, weight)| weight * vector[column]).sum()
     }
@@ -95,7 +95,7 @@ fn ratio(part: f64, whole: usize) -> f64 {
 }
 
 impl Graph {
-    /// Each edge's ends, by their slots, and its weight.
+    /// Yields each edge as its source's slot, its target's slot and its weight.
     pub(super) fn entries(&self) -> impl Iterator<Item = (u32, u32, f64)> {
         self.edges().map(|(index, edge)| {
             let (source, target) = self.ends(index);
@@ -103,7 +103,7 @@ impl Graph {
         })
     }
 
-    /// The figures that take one pass over the graph. The others are left at 0.
+    /// Computes the cheap statistics. Clustering, the spectral gap and PageRank are left at their defaults.
     pub fn counts(&self) -> Statistics {
         let (nodes, edges) = (self.node_count(), self.edge_count());
         let (mut pieces, mut total_weight, mut pairs) =
@@ -161,7 +161,8 @@ impl Graph {
     /// The mean, over all nodes, of the share of a node's pairs of neighbours that are linked.
     pub fn clustering(&self) -> f64 {
         let size = self.slots.node_count();
-        // Each link points to its busier end, so no row is long and each triangle is met once.
+        // Each edge is directed to its end of higher degree, which keeps rows short and visits each triangle
+        // once.
         let rank = |slot: u32| (self.degree(NodeIndex::new(slot as usize)), slot);
         let links = self.entries().filter(|(source, target, _)| source != target);
         let upward = links.map(
@@ -187,7 +188,8 @@ impl Graph {
         ratio(total + 0.0, self.node_count())
     }
 
-    /// Every node with its PageRank by weight, the highest first. petgraph's own takes cubic time.
+    /// Returns every node with its weighted PageRank, highest first. petgraph's implementation takes cubic
+    /// time.
     pub fn by_page_rank(&self) -> Vec<(NodeIndex, f64)> {
         const DAMPING: f64 = 0.85;
         const ROUNDS: usize = 100;

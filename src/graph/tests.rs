@@ -1,4 +1,4 @@
-//! Properties that hold of every graph, on seeded random ones.
+//! Property tests on seeded random graphs.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
@@ -56,7 +56,7 @@ fn change(random: &mut Rng) -> Change {
     }
 }
 
-/// A few changes at a time that mostly moves on. Some fail.
+/// Applies a few random changes atomically, at a time that is usually later than the last. Some steps fail.
 fn step(graph: &mut Arc<Graph>, random: &mut Rng) -> Result<(), String> {
     let time = graph.ledger.time.unwrap_or(0.0) + (random.f64() - 0.4) * 2.0 * DAY;
     let changes: Vec<Change> = (0..random.usize(1..4)).map(|_| change(random)).collect();

@@ -1,4 +1,4 @@
-//! A graph as one document, to give out or to take in.
+//! The JSON document format in which graphs are imported and exported.
 
 use std::sync::Arc;
 
@@ -95,7 +95,8 @@ impl EdgeJson {
 }
 
 impl GraphJson {
-    /// With nothing under `$defs`, so that it can stand inside another schema.
+    /// Returns the format's JSON Schema, with subschemas inlined so that it can be embedded in another
+    /// schema.
     pub fn schema() -> Json {
         let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
         settings.into_generator().into_root_schema_for::<Self>().to_value()
@@ -107,7 +108,7 @@ impl GraphJson {
     }
 }
 
-/// What is wrong with a document, and where.
+/// An error in a graph document, with the path of the offending value.
 #[derive(Debug)]
 pub(crate) struct GraphError {
     pub path: Vec<String>,
@@ -124,7 +125,7 @@ impl GraphError {
     }
 }
 
-/// An edge's ends, among nodes that `find` knows by their ids.
+/// Resolves an edge's source and target. `find` looks up a node by id.
 pub(super) fn ends(
     position: usize,
     edge: &EdgeJson,
@@ -139,8 +140,8 @@ pub(super) fn ends(
 }
 
 impl Graph {
-    /// A graph to read, in which nodes and edges have the positions that they have in the document.
-    /// An edge that repeats another is joined to it, as in a merge.
+    /// Builds a graph for querying, whose node and edge indices equal their positions in the document.
+    /// Duplicate edges are combined, as in a merge.
     pub fn of(document: GraphJson, settings: Settings) -> Result<Self, GraphError> {
         let mut graph = Self::new(settings);
         graph.ledger.time = document.latest_time();
@@ -164,7 +165,7 @@ impl Graph {
         Ok(graph)
     }
 
-    /// With its weight decayed to the graph's time.
+    /// Returns an edge in the document format, with its weight decayed to the graph's time.
     pub fn edge_json(&self, index: EdgeIndex) -> Option<EdgeJson> {
         let (edge, (source, target)) = (self.edge(index)?, self.ends(index));
         Some(EdgeJson {
@@ -185,7 +186,8 @@ impl Graph {
         (self.nodes().map(|(index, _)| index).collect(), self.edges().map(|(index, _)| index).collect())
     }
 
-    /// Some nodes and edges, to be written as a [`GraphJson`] is without being copied first.
+    /// Returns a view of these nodes and edges, which can be written in the [`GraphJson`] format without
+    /// copying them all.
     pub fn export<'a>(&'a self, (nodes, edges): &'a (Vec<NodeIndex>, Vec<EdgeIndex>)) -> Export<'a> {
         Export { graph: self, nodes, edges }
     }
@@ -198,7 +200,7 @@ pub(crate) struct Export<'a> {
 }
 
 impl Export<'_> {
-    /// The graph's own fields.
+    /// The document's top-level fields, other than `nodes` and `edges`.
     pub fn head(&self) -> Map<String, Json> {
         let time = self.graph.ledger.time.map(|time| ("time".to_owned(), time.into()));
         time.into_iter().chain([("last_id".to_owned(), self.graph.ledger.last_id.into())]).collect()

@@ -1,4 +1,5 @@
-//! Graphs as rules see them. A graph is a map like any other, and its heap keeps an index beside it.
+//! Graphs as values in rules. A graph is an ordinary map, and the heap that holds it keeps a `Graph` as its
+//! index.
 
 use std::sync::{Arc, LazyLock};
 
@@ -14,8 +15,8 @@ impl Settings {
 }
 
 impl Graph {
-    /// The graph that a map stands for. A map that has no index, such as one from history, gets a new
-    /// one each time.
+    /// Returns the `Graph` that indexes a map. For a map without one, such as a map from history, it is built
+    /// on each call.
     pub fn behind(heaps: &Heaps<'_>, map: Value) -> Result<Arc<Self>, EvalError> {
         let attached = heaps.lent.iter().find_map(|heap| heap.attachment(map));
         if let Some(graph) = attached.and_then(|index| Arc::clone(index).downcast().ok()) {
@@ -28,7 +29,8 @@ impl Graph {
         Self::from_value(heaps.view(), map).map(Arc::new).map_err(unusable)
     }
 
-    /// Reads what queries need of a graph. The rest of each node and edge stays in the map.
+    /// Builds a graph from the fields of a map that queries need. The other fields of nodes and edges aren't
+    /// copied.
     pub fn from_value(view: View<'_>, map: Value) -> Result<Self, GraphError> {
         let whole = |key: &str, message: String| GraphError { path: vec![key.to_owned()], message };
         let list = |key: &str| {

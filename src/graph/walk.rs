@@ -1,4 +1,4 @@
-//! The walk: from the nodes that a query names, along the strongest edges, to memories.
+//! Retrieves memories by a best-first walk that starts from the nodes that a query mentions.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -20,18 +20,18 @@ const MOST_WORDS: usize = 200;
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct WalkSettings {
-    /// It starts from nodes whose labels are over this alike to a term of the query.
+    /// The walk starts from nodes whose label's similarity to a term of the query exceeds this.
     #[schemars(range(min = 0, max = 1))]
     pub likeness: f64,
     /// A step from depth d multiplies the score by the edge's weight, and by this to the power d.
     #[schemars(range(min = 0, max = 1))]
     pub damping: f64,
     pub depth: u8,
-    /// The most nodes that it visits.
+    /// The most nodes to visit.
     pub nodes: usize,
-    /// The most memories that it gives.
+    /// The most memories to return.
     pub memories: usize,
-    /// It follows edges backwards too.
+    /// Whether to follow edges backwards too.
     pub both_ways: bool,
 }
 
@@ -45,9 +45,9 @@ impl Default for WalkSettings {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Walk {
-    /// The best first.
+    /// The memories that were reached, best first.
     pub memories: Vec<ReachedMemory>,
-    /// In the order in which they were visited.
+    /// The nodes, in the order in which they were visited.
     pub nodes: Vec<ReachedMemory>,
 }
 
@@ -55,15 +55,16 @@ pub struct Walk {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ReachedMemory {
-    /// Its id.
+    /// The id of the memory or the node.
     pub id: Arc<str>,
-    /// A memory's is the sum of its nodes'.
+    /// The walk's score. A memory's score is the sum of the scores of the nodes that hold it.
     pub score: f64,
-    /// The labels from a starting node to it, or to the strongest node that holds it.
+    /// The labels on the path from a starting node to this node, or to the best node that holds this memory.
     pub path: Vec<Arc<str>>,
 }
 
-/// Text as its words alone, and the set of its characters, of which an edit changes at most one.
+/// A normalised run of words. `mask` is a bit set of its characters, which gives a cheap lower bound on edit
+/// distance.
 struct Term {
     characters: Vec<char>,
     mask: u64,
@@ -114,6 +115,8 @@ fn padded(words: &[&str]) -> String {
 }
 
 impl Graph {
+    /// Returns the nodes that the query mentions: those with a label or alias that is similar to one of its
+    /// terms.
     fn named_by(&self, query: &str, least: f64) -> Vec<NodeIndex> {
         let query: String = prose::composed(&prose::usual_width(query)).collect();
         let all = words(&query);
@@ -138,7 +141,7 @@ impl Graph {
 
     pub fn walk(&self, query: &str, settings: WalkSettings) -> Walk {
         let way = if settings.both_ways { Way::Both } else { Way::Out };
-        // A score isn't negative, so its bits are in the same order. Ties go to the shallower, then the older.
+        // Non-negative scores sort like their bits. Ties go to the shallower node, then to the older.
         let step = |score: f64, depth: u8, index, from: Option<usize>| {
             (score.to_bits(), Reverse((depth, index, from)))
         };

@@ -33,7 +33,7 @@ enum Worth {
     Relevance,
 }
 
-/// Drops the least worthy, and leaves the rest in their order.
+/// Drops the lowest-ranked items until the context fits the target. The rest keep their order.
 pub(super) fn prune(task: &Task<'_>) -> HandlerResult {
     let (Prune { by, target, least_kept }, mut items) = (task.parameters()?, task.items().to_vec());
     let worth = |item: &Item| match by {
@@ -56,6 +56,7 @@ struct Summarize {
     by_model: bool,
 }
 
+/// Shortens the context, with the model or by keeping its best sentences.
 pub(super) fn summarize(task: &Task<'_>) -> HandlerResult {
     let Summarize { ratio, by_model } = task.parameters()?;
     let (items, mut left) = (task.items(), (ratio * task.state.context.tokens as f64) as u64);
@@ -68,7 +69,7 @@ pub(super) fn summarize(task: &Task<'_>) -> HandlerResult {
             with_context(vec![Item::new(summary, relevance)])
         };
     }
-    // The sentences that share most with the query, and among equals those of the most relevant items.
+    // Sentences are ranked by the stems that they share with the query, then by their item's relevance.
     let wanted = prose::distinct_stems(&task.query.text);
     let worth = |item: &Item, sentence: &str| {
         prose::distinct_stems(sentence).iter().filter(|it| wanted.contains(it)).count() as f64

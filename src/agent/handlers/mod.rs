@@ -1,4 +1,4 @@
-//! The handlers that an agent starts with, by the ids of their actions.
+//! The built-in handlers, keyed by action id.
 
 mod calling;
 mod editing;

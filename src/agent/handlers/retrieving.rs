@@ -12,7 +12,8 @@ use crate::data::time::SECONDS_A_DAY;
 use crate::diagnostic::Error;
 use crate::graph::WalkSettings;
 
-/// The memories that the graph leads to from the query, by position, with scores up to 1.
+/// Walks the graph from the query. Returns the position of each memory reached, with its score relative to
+/// the best.
 fn walked(task: &Task<'_>, depth: u8) -> Vec<(usize, f64)> {
     let walk = task.graph.walk(&task.query.text, WalkSettings { depth, ..task.graph.settings.walk });
     let best = walk.memories.first().map_or(1.0, |best| best.score.max(f64::MIN_POSITIVE));
@@ -22,7 +23,7 @@ fn walked(task: &Task<'_>, depth: u8) -> Vec<(usize, f64)> {
         .collect()
 }
 
-/// The first `most` of these that the context lacks and that fit in `tokens`, and in what is left.
+/// Retrieves up to `most` memories that aren't in the context yet, within `tokens` and the remaining budget.
 fn take(
     task: &Task<'_>,
     positions: impl IntoIterator<Item = usize>,
@@ -44,10 +45,10 @@ fn take(
 #[derive(Deserialize)]
 struct FromLayer {
     k: usize,
-    /// The least similarity, where there are embeddings.
+    /// The minimum similarity. It applies only when embeddings are compared.
     threshold: f64,
     window_days: Option<f64>,
-    /// Of the walk, if the graph is to be used.
+    /// The depth of the graph walk. Without it, the graph isn't used.
     depth: Option<u8>,
     filters: Option<Map<String, Json>>,
     active_only: Option<bool>,
@@ -65,6 +66,7 @@ impl FromLayer {
     }
 }
 
+/// Retrieves the best matches from one layer.
 pub(super) fn from_layer(task: &Task<'_>, layer: Layer) -> HandlerResult {
     let wanted: FromLayer = task.parameters()?;
     let matches = task.memories.matches(task.query, false).map_err(Error::from)?;
@@ -88,13 +90,14 @@ struct Hybrid {
     method: Method,
     beta: f64,
     depth: u8,
-    /// What the walk's best memory gains, in standard deviations.
+    /// The boost for the graph walk's best memory, in standard deviations.
     graph_weight: f32,
-    /// The most that the context may hold afterwards.
+    /// The most tokens that the context may hold afterwards.
     context_tokens: u64,
     selection: Settings,
 }
 
+/// Runs context selection over all layers, boosting the memories that the graph walk reaches.
 pub(super) fn hybrid(task: &Task<'_>) -> HandlerResult {
     let Hybrid { method, beta, depth, graph_weight, context_tokens, selection: settings } =
         task.parameters()?;
@@ -124,6 +127,7 @@ struct Around {
     most_tokens: u64,
 }
 
+/// Retrieves the memories that a graph walk from the query reaches.
 pub(super) fn traverse(task: &Task<'_>) -> HandlerResult {
     let (Around { depth, most_tokens }, matches) =
         (task.parameters()?, task.memories.matches(task.query, false).map_err(Error::from)?);
@@ -131,7 +135,7 @@ pub(super) fn traverse(task: &Task<'_>) -> HandlerResult {
     take(task, positions, (usize::MAX, most_tokens), |position| matches.relevance(position))
 }
 
-/// The memories beside those that are held: in their threads, and then in the graph.
+/// Retrieves the neighbours of the context's memories: first those in their threads, then those in the graph.
 pub(super) fn expand(task: &Task<'_>) -> HandlerResult {
     let (Around { depth, most_tokens }, matches) =
         (task.parameters()?, task.memories.matches(task.query, false).map_err(Error::from)?);

@@ -20,13 +20,13 @@ fn noting(mut memory: Memory, notes: impl IntoIterator<Item = (&'static str, Jso
     memory
 }
 
-/// An id that no memory has.
+/// Returns an id that no memory has yet.
 pub(super) fn fresh_id(task: &Task<'_>, kind: &str) -> String {
     let stem = format!("{kind}-{:.6}", task.state.identity.time);
     (1..).map(|number| format!("{stem}-{number}")).find(|id| task.memories.get(id).is_none()).unwrap_or(stem)
 }
 
-/// The newest that pass, the oldest of them first, each with what it is compared by.
+/// Returns the `most` newest memories that pass the filter, oldest first, each with its signature.
 pub(super) fn newest<'a>(
     task: &Task<'a>,
     most: usize,
@@ -39,7 +39,8 @@ pub(super) fn newest<'a>(
     found
 }
 
-/// Each memory joins the first group whose first member it is at least `threshold` like.
+/// Clusters greedily: a memory joins the first group whose first member has at least `threshold` similarity
+/// to it.
 fn groups<'a>(memories: Vec<(&'a Memory, Signature<'a>)>, threshold: f64) -> Vec<Vec<&'a Memory>> {
     let mut groups: Vec<(Signature<'_>, Vec<&Memory>)> = Vec::new();
     for (memory, signature) in memories {
@@ -71,7 +72,8 @@ struct Consolidate {
     least_age_days: f64,
 }
 
-/// The most important of each group of alike memories goes up a layer. The others stay, and point to it.
+/// Promotes the most important memory of each group of similar ones by a layer. The others stay in their
+/// layer, and record its id in `consolidated_into`.
 pub(super) fn consolidate(task: &Task<'_>) -> HandlerResult {
     let (wanted, now) = (task.parameters::<Consolidate>()?, task.state.identity.time);
     let is_ready = |memory: &Memory| {
@@ -95,12 +97,12 @@ pub(super) fn consolidate(task: &Task<'_>) -> HandlerResult {
 
 #[derive(Deserialize)]
 struct Update {
-    /// The id of the one to change. Without it, a new one is stored.
+    /// The id of the memory to change. Without it, a new memory is stored.
     memory: Option<String>,
     content: Option<String>,
     layer: Option<Layer>,
     importance: Option<f64>,
-    /// It goes up a layer as well.
+    /// Whether to promote the memory by a layer as well.
     consolidate: Option<bool>,
 }
 
@@ -131,7 +133,7 @@ struct Cluster {
     threshold: f64,
 }
 
-/// A cluster is named by the id of its first member.
+/// Labels similar memories with a `cluster`, which is the id of the cluster's first member.
 pub(super) fn cluster(task: &Task<'_>) -> HandlerResult {
     let Cluster { most, threshold } = task.parameters()?;
     let clusters =
@@ -142,7 +144,7 @@ pub(super) fn cluster(task: &Task<'_>) -> HandlerResult {
     stored(clusters.flat_map(named).collect())
 }
 
-/// Nodes are named by their labels.
+/// A graph operation in an option's data. It refers to nodes by label.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", tag = "operation")]
 enum Operation {

@@ -20,7 +20,7 @@ pub(crate) struct Chat<'a> {
     pub temperature: f64,
 }
 
-/// A reply that was paid for, whether or not it can be used.
+/// A model's reply. Its tokens are charged even if its text is an error.
 pub(crate) struct Reply {
     pub text: Result<String, Diagnostic>,
     pub input_tokens: u64,
@@ -28,7 +28,7 @@ pub(crate) struct Reply {
 }
 
 impl Endpoint {
-    /// No attempt and no pause goes past the deadline.
+    /// Requests a chat completion. Neither an attempt nor a pause between attempts runs past the deadline.
     pub(crate) fn chat(&self, chat: &Chat<'_>, deadline: Option<Instant>) -> Result<Reply, Diagnostic> {
         let reply = self.complete(chat, deadline)?;
         let (choice, usage) = (&reply["choices"][0], &reply["usage"]);

@@ -24,7 +24,7 @@ struct Embedded {
 }
 
 impl Endpoint {
-    /// One embedding for each text, in order.
+    /// Returns one embedding for each text, in order.
     pub fn embed(&self, model: &str, texts: &[&str]) -> Result<Vec<Vec<f32>>, Error> {
         let mut all = Vec::new();
         while all.len() < texts.len() {

@@ -8,7 +8,7 @@ use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy, ProxyProtocol};
 
-/// The error is for a proxy or a file of certificates that can't be used.
+/// Builds the client. Fails if the configured proxy or certificate file can't be used.
 pub(crate) fn client(server: &Uri, timeout: Option<Duration>) -> Result<Agent, String> {
     let proxy = proxy(server)?;
     let uses_tls = server.scheme_str() == Some("https")
@@ -44,7 +44,8 @@ fn variable(names: &[&'static str]) -> Option<(&'static str, String)> {
     names.iter().find_map(|name| Some((*name, std::env::var(name).ok().filter(|value| !value.is_empty())?)))
 }
 
-/// Left to itself, ureq uses the first proxy that it finds for both schemes.
+/// Picks the proxy for the server's scheme. By default, ureq would use the first that it finds for both
+/// schemes.
 fn proxy(server: &Uri) -> Result<Option<Proxy>, String> {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase();
     let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());

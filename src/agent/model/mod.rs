@@ -25,9 +25,9 @@ const LONGEST_QUOTE: usize = 300;
 #[derive(Clone)]
 pub struct Endpoint {
     base: String,
-    /// With its `?`, or empty. It can hold a secret, so messages leave it out.
+    /// The URL's query string with its `?`, or empty. It can hold a secret, so messages leave it out.
     query: String,
-    /// For messages.
+    /// The host and port without any credentials, for use in messages.
     host: String,
     key: Option<String>,
     timeout: Duration,
@@ -64,7 +64,7 @@ struct AttemptError {
 }
 
 impl Endpoint {
-    /// For a base such as `http://localhost:8080/v1`. One with no path is given `/v1`.
+    /// Creates a client for a base URL such as `http://localhost:8080/v1`. A URL without a path gets `/v1`.
     pub fn new(url: &str) -> Result<Self, Error> {
         let refused = || {
             Diagnostic::error("model", "a model's URL starts with `http://` or `https://`, and names a host")
@@ -92,7 +92,7 @@ impl Endpoint {
         })
     }
 
-    /// Sends the key in this environment variable, if it is set. No message ever shows it.
+    /// Reads the API key from this environment variable, if it is set. The key never appears in a message.
     #[must_use]
     pub fn key_from(self, variable: &str) -> Self {
         Self {
@@ -101,7 +101,7 @@ impl Endpoint {
         }
     }
 
-    /// The most that one attempt may take: 60 seconds unless it is set.
+    /// Sets the time limit of one attempt. The default is 60 seconds.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: timeout.min(Duration::from_secs(86_400)), ..self }
@@ -115,12 +115,13 @@ impl Endpoint {
         self.failure(format_args!("its reply is malformed: {}", self.quote(&cause.to_string())))
     }
 
-    /// Shortens a server's words for a message, and hides the key if they repeat it.
+    /// Shortens text from the server for use in a message, and redacts the API key.
     fn quote(&self, text: &str) -> String {
         let hidden = self.key.iter().fold(text.to_owned(), |text, key| text.replace(key, "[the key]"));
         abridge_to(&hidden.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_QUOTE)
     }
 
+    /// Sends a request, and retries transient failures with exponential backoff.
     fn post(&self, path: &str, body: &Json, deadline: Option<Instant>) -> Result<Json, RequestError> {
         let left =
             || deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
@@ -197,7 +198,7 @@ impl Endpoint {
         let messages = [&error["message"], error, &reply["message"], &reply["detail"]];
         let said = self.quote(messages.into_iter().find_map(Json::as_str).unwrap_or(&text));
         let code = error["code"].as_u64().filter(|_| status.is_success()).unwrap_or(status.as_u16().into());
-        // An account that has run out gets a 429 too, and waiting won't mend that.
+        // An exhausted quota also gets a 429, but retrying won't help.
         let may_pass =
             matches!(code, 408 | 409 | 429 | 500 | 502..600) && error["code"] != "insufficient_quota";
         Err(AttemptError {

@@ -92,6 +92,7 @@ struct Calibration {
     success: Moments,
 }
 
+/// Builds a `Report` from the lines of a log.
 pub(crate) struct Reporter {
     report: Report,
     sessions: Sessions,

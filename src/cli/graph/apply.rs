@@ -1,4 +1,4 @@
-//! `graph apply`, and going on after one that was cut short.
+//! `graph apply`, including resuming a run that was interrupted.
 
 use std::io;
 use std::path::PathBuf;
@@ -62,7 +62,8 @@ impl Progress {
         hex(&self.hasher.clone().finalize()[..16])
     }
 
-    /// Counts a record, and says whether it is to be applied.
+    /// Counts and hashes a record. Returns false if an earlier run has applied it and this run resumes that
+    /// one.
     fn take(
         &mut self,
         record: &Record<'_>,
@@ -93,6 +94,7 @@ impl Progress {
         .with_hint("nothing was applied; give only the new records, without `--resume`")
     }
 
+    /// Saves this run's position as the newest bookmark.
     fn mark(&mut self, bookmarks: &mut Vec<Bookmark>) {
         self.read.hash = self.hash();
         bookmarks.retain(|it| it.first != self.read.first);
@@ -144,7 +146,7 @@ impl Apply {
             (Progress::default(), Printer::default(), knowledge.graph.ledger.observations);
         for batch in records {
             let batch = batch?;
-            // Nothing is printed before it is stored, and the bookmark is stored with it.
+            // A batch and its bookmark are committed together, before any of its results is printed.
             let answers = knowledge.transaction(|knowledge| {
                 let (mut answers, mut has_gone_on) = (Answers::default(), false);
                 for record in batch.records() {

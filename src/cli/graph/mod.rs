@@ -1,4 +1,4 @@
-//! `graph`, and its verbs.
+//! The `graph` command and its subcommands.
 
 mod apply;
 mod import;
@@ -50,6 +50,7 @@ impl Verb {
     }
 }
 
+/// The arguments that every `graph` subcommand takes.
 #[derive(Args)]
 pub(super) struct Stored {
     /// The policy file

@@ -1,4 +1,4 @@
-//! The verbs that look at a graph: `stats`, `walk`, `convergence` and `resolve`.
+//! The subcommands that inspect a graph: `stats`, `walk`, `convergence` and `resolve`.
 
 use std::sync::Arc;
 
@@ -105,7 +105,7 @@ impl Resolve {
             self.stored.open()?.transaction(|knowledge| {
                 let (lines, merges) = self.proposals(&knowledge.graph)?;
                 let graph = Arc::make_mut(&mut knowledge.graph);
-                // The newest first, so that a node takes in its own lookalikes before it goes.
+                // Merging newest first lets a node absorb its own duplicates before it is itself merged away.
                 let merged =
                     merges.into_iter().rev().try_for_each(|it| graph.apply(it, None, &mut Vec::new()));
                 merged.map(|()| lines).map_err(|cause| Diagnostic::error("graph", cause))

@@ -22,6 +22,7 @@ const SPREADSHEET_DAYS: Range<f64> = 20_000.0..80_000.0;
 type Input = Box<dyn Read + Send>;
 
 pub(super) struct Table {
+    /// The fields that a record can have, which help to find the header.
     pub expected: Vec<Path>,
     /// The field that holds a time.
     pub time: Option<Path>,
@@ -38,7 +39,7 @@ struct Body {
     next: Option<(Row, usize)>,
     header: StringRecord,
     columns: Vec<Option<Column>>,
-    /// The header has a space after each separator, so the cells are taken to.
+    /// Whether the header has a space after each separator. If so, the same space is stripped from cells.
     is_spaced: bool,
     totals: Totals,
 }
@@ -48,7 +49,8 @@ struct Column {
     holds: Holds,
     /// The decimal mark, unless the file leaves it in doubt.
     mark: Option<Mark>,
-    /// No cell in the sample shows the mark. A point is still taken on trust, but a cell such as `1,250` is refused.
+    /// Whether no cell in the sample shows the decimal mark. A point is then assumed, but an ambiguous cell
+    /// such as `1,250` is refused.
     is_mark_assumed: bool,
 }
 
@@ -192,6 +194,7 @@ fn is_compact_date(cell: &str) -> bool {
         && cell.parse::<jiff::civil::Date>().is_ok()
 }
 
+/// Returns the next row that isn't blank, and the number of blank rows before it.
 fn next_filled(rows: &mut Rows<Input>) -> io::Result<Option<(Row, usize)>> {
     let mut blanks = 0;
     while let Some(row) = rows.read()? {
@@ -205,7 +208,7 @@ fn next_filled(rows: &mut Rows<Input>) -> io::Result<Option<(Row, usize)>> {
 }
 
 impl Column {
-    /// Returns the cell as JSON spells its number, if it holds one that is spelled another way.
+    /// Rewrites a number in a local format into JSON's. Returns `None` if the cell needs no rewriting.
     fn plain_number(&self, cell: &str) -> Result<Option<String>, String> {
         let info = |cause: &str| {
             format!("`{}` in the column `{}` {cause}", abridge(cell), abridge(&self.path.join(".")))

@@ -15,7 +15,7 @@ const DELIMITERS: [u8; 4] = *b"|\t;,";
 /// The header is looked for among this many rows that aren't blank.
 const MOST_TITLE_ROWS: usize = 20;
 
-/// How a table is written, as far as its start shows.
+/// A table's dialect, as inferred from a sample of its start.
 pub(super) struct Layout {
     pub delimiter: u8,
     pub has_quoting: bool,
@@ -67,6 +67,7 @@ pub(super) struct Fields<'a> {
     by_loose_name: HashMap<String, Vec<&'a Path>>,
 }
 
+/// Normalises a name by dropping letter case, spaces, underscores and hyphens.
 fn loose(name: &str) -> String {
     name.to_lowercase().replace(|it: char| it.is_whitespace() || it == '_' || it == '-', "")
 }
@@ -102,7 +103,7 @@ impl<'a> Fields<'a> {
         Ok(name.split('.').map(str::to_owned).collect())
     }
 
-    /// Whether a column holds a field, a part of one, or a map that has one.
+    /// Whether a column is a known field, lies inside one, or contains one.
     pub fn include(&self, column: &[String]) -> bool {
         self.all.iter().any(|field| column.starts_with(field) || field.starts_with(column))
     }
@@ -141,7 +142,8 @@ impl<'a> Fields<'a> {
                 continue;
             }
             let mut path = self.path(name)?;
-            // A column that has the field's exact name takes it, and this one is another column.
+            // If another column has the field's exact name, that column gets the field and this one keeps its
+            // own name.
             if path.join(".") != *name && exact.contains(path.join(".").as_str()) {
                 path = name.split('.').map(str::to_owned).collect();
             }

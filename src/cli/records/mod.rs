@@ -18,14 +18,14 @@ use crate::data::document::{Document, Node, descend, json, unreadable};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::engine::system::{decoded, read_source};
 
-/// The most that one record may take up.
+/// The size limit of one record.
 const LARGEST_RECORD_MIB: usize = 32;
 const RECORDS_PER_BATCH: usize = 1024;
 
 /// Turns a CSV cell into the value that its column, a path into the record, should hold.
 pub(crate) type CellReader = Box<dyn Fn(&[String], &str) -> Option<Json> + Send>;
 
-/// Where records come from, a batch at a time. A batch is what could be read without waiting.
+/// An iterator over batches of records. A batch holds the records that could be read without blocking.
 pub(crate) struct Records {
     name: Arc<str>,
     reader: Reader,
@@ -54,9 +54,9 @@ struct Entry {
 }
 
 enum Origin {
-    /// The text is as it stands in the file, at this line and column.
+    /// The record is verbatim text from the file, starting at this line and column.
     Text(usize, usize),
-    /// The text was made from the row at this line.
+    /// The record was converted from the CSV row at this line.
     Row(usize),
     Node(Node),
 }
@@ -156,20 +156,21 @@ impl Batch {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
-    /// Counted from 1. A table's row of empty cells has a number, though it is no record.
+    /// The record's number, from 1. A CSV row of empty cells uses up a number, though it yields no record.
     pub number: usize,
     batch: &'a Batch,
     entry: &'a Entry,
 }
 
 impl<'a> Record<'a> {
-    /// The JSON at `path` within the record, unchecked. If there is none, [`Self::node`] says why.
+    /// Returns the JSON text at `path` within the record, without validating it. If there is none,
+    /// [`Self::node`] returns the error.
     pub fn text(&self, path: &[String]) -> Option<&'a str> {
         let whole = &self.batch.text[self.entry.text.clone().ok()?];
         path.iter().try_fold(whole, |text, step| json::child(text, step))
     }
 
-    /// The value at `path` within the record, with its place in the file.
+    /// Parses the record, and returns the value at `path` with its position in the file.
     pub fn node(&self, path: &[String]) -> Result<Node, Diagnostic> {
         let (line, column) = match &self.entry.origin {
             Origin::Node(node) => return within(node, path),

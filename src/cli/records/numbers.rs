@@ -5,6 +5,7 @@ use crate::data::text::usual_width;
 /// Thousands may be grouped by any of these, whichever the decimal mark is.
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
+/// A decimal separator.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mark {
     Point,
@@ -43,7 +44,7 @@ impl Mark {
         plain.parse::<f64>().is_ok().then_some(plain)
     }
 
-    /// Returns the decimal marks that some of the cells can only be read with.
+    /// Returns each decimal mark that at least one cell requires in order to be a number.
     pub fn shown_by<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> Vec<Self> {
         let needs = |(mark, other): &(Self, Self)| {
             cells.clone().map(str::trim).any(|cell| mark.plain(cell).is_some() && other.plain(cell).is_none())

@@ -1,7 +1,7 @@
 //! Cuts a stream into JSON values: one a line, one after another, or the items of an array.
 //!
-//! A broken record is passed on as it is, for its reader to describe. The next one starts at the
-//! next line that opens a map and is indented no further.
+//! A malformed record is passed on unchanged, so that its parser reports the error. Splitting resumes at the
+//! next line that starts with `{` and is indented no further.
 
 use std::io::{self, Read};
 
@@ -14,17 +14,17 @@ const CHUNK: usize = 256 << 10;
 pub(super) struct Splitter {
     input: Box<dyn Read + Send>,
     buffer: Vec<u8>,
-    /// How much of the buffer has been dealt with.
+    /// The number of bytes of the buffer that have been consumed.
     taken: usize,
     line: usize,
     column: usize,
     is_ended: bool,
     in_array: bool,
-    /// Someone may be waiting for the answer to each line before they write the next.
+    /// Whether the input is a pipe or a terminal, whose writer may wait for each answer before sending more.
     is_live: bool,
-    /// The last record had a line to itself.
+    /// Whether the previous record took up exactly one line.
     is_by_line: bool,
-    /// The rest of a broken record is being passed over, up to a line with at most this indent.
+    /// Set while skipping a malformed record: the greatest indent at which the next record can start.
     skipping: Option<usize>,
 }
 
@@ -51,7 +51,7 @@ impl Splitter {
         }
     }
 
-    /// Adds the records that have arrived, waiting only if none has.
+    /// Adds the records that have arrived to the batch. It blocks only if there are none.
     pub fn fill(&mut self, batch: &mut Batch) -> io::Result<()> {
         loop {
             while self.next_record(batch) {}
@@ -69,7 +69,8 @@ impl Splitter {
         &self.buffer[self.taken..]
     }
 
-    /// Reads until a record may be complete. Looking after every read would make a large one quadratic.
+    /// Reads until a record may be complete. Parsing after every read would take quadratic time on a large
+    /// record.
     fn read_more(&mut self) -> io::Result<()> {
         self.buffer.drain(..self.taken);
         self.taken = 0;
@@ -101,7 +102,7 @@ impl Splitter {
         self.taken += length;
     }
 
-    /// False when more input is needed.
+    /// Adds the next record to the batch. Returns false if more input is needed.
     fn next_record(&mut self, batch: &mut Batch) -> bool {
         if !self.skip_broken() {
             return false;
@@ -144,7 +145,7 @@ impl Splitter {
         let mut values = serde_json::Deserializer::from_slice(pending).into_iter::<IgnoredAny>();
         let is_one_line = || memchr::memchr(b'\n', pending) == Some(pending.len() - 1);
         match values.next() {
-            // A number at the end of what has arrived may go on.
+            // A number at the end of the buffer may have more digits to come.
             Some(Ok(_))
                 if !self.is_ended && values.byte_offset() == pending.len() && !pending.ends_with(b"}") =>
             {
@@ -162,14 +163,15 @@ impl Splitter {
         }
     }
 
-    /// How much of the buffer a broken record takes up. What hasn't arrived of it yet will be skipped.
+    /// Returns the length of the malformed record in the buffer. Any part that arrives later will be skipped.
     fn broken_length(&mut self) -> usize {
         let pending = self.pending();
         let line_end = memchr::memchr(b'\n', pending).unwrap_or(pending.len());
         let goes_on =
             pending[0] == b'{' && pending.get(line_end + 1).is_some_and(|next| b" \t\"}".contains(next));
         if !goes_on && pending[..line_end].trim_ascii() != b"{" {
-            // In an array on one line, there is no telling where the next item starts.
+            // In an array on one line, the start of the next item can't be found, so the rest of the line is
+            // dropped.
             self.in_array &= !pending[..line_end].trim_ascii_end().ends_with(b"]");
             return line_end;
         }
@@ -179,7 +181,7 @@ impl Splitter {
         length
     }
 
-    /// The line break before the next line that can start a record, or that closes the array.
+    /// Finds the line break before the next line that can start a record, or that closes the array.
     fn resumption(&self, indent: usize) -> Option<usize> {
         let pending = self.pending();
         memchr::memchr_iter(b'\n', pending).find(|at| {
@@ -190,11 +192,11 @@ impl Splitter {
         })
     }
 
-    /// False while the end of the broken record hasn't arrived.
+    /// Skips the rest of a malformed record. Returns false if its end hasn't arrived yet.
     fn skip_broken(&mut self) -> bool {
         let Some(indent) = self.skipping else { return true };
         let found = self.resumption(indent);
-        // The last line may be only the indent of the one that is looked for.
+        // A trailing blank line is kept, because it may be the indent of the next record.
         let unfinished =
             memchr::memrchr(b'\n', self.pending()).filter(|at| self.pending()[*at..].trim_ascii().is_empty());
         self.take(found.or(unfinished).unwrap_or(self.pending().len()));

@@ -1,4 +1,4 @@
-//! Graphviz's DOT, as far as it says what is linked to what: no subgraphs, ports or HTML.
+//! Reads and writes Graphviz's DOT. Subgraphs, ports and HTML labels aren't supported.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -70,7 +70,7 @@ pub(super) fn write(
     writeln!(output, "}}")
 }
 
-/// A comment, a name, or a mark.
+/// Matches a comment (group 1), a name (group 2), or punctuation.
 static TOKEN: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     Regex::new(r#"(?s)(//[^\n]*|/\*.*?\*/|(?m:^)#[^\n]*)|("(?:[^"\\]|\\.)*"|-?[\w.]+)|->|--|\S"#)
 });
@@ -86,7 +86,7 @@ struct Parser<'a, I: Iterator<Item = Token<'a>>> {
     end: usize,
     graph: FlatGraph,
     positions: HashMap<String, usize>,
-    /// What `node [...]` and `edge [...]` have said so far.
+    /// The default attributes set so far by `node [...]` and by `edge [...]`.
     usual: [Vec<(String, String)>; 2],
 }
 
@@ -189,7 +189,7 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
             let known = &mut self.graph.nodes[position].attributes;
             known.retain(|(key, _)| key != "id");
             known.extend(own.chain([("id".to_owned(), id.clone())]));
-            // Graphviz writes this label itself, to stand for the id.
+            // Graphviz writes the label `\N` to mean the node's id.
             known
                 .iter_mut()
                 .filter(|(key, text)| key == "label" && text == "\\N")

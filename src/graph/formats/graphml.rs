@@ -10,7 +10,7 @@ use super::{
     EDGE_FIELDS, Fields, Flat, FlatGraph, GRAPH_FIELDS, Holds, Mistake, NODE_FIELDS, check_size, number,
 };
 
-/// White space is escaped too, or a reader would change it.
+/// Escapes text for XML. Tabs and line breaks are escaped too, since an XML parser would normalise them.
 fn escaped(text: &str) -> String {
     let escape =
         |it: char| if "<>&\"\t\n\r".contains(it) { format!("&#{};", u32::from(it)) } else { it.to_string() };
@@ -59,7 +59,7 @@ fn children<'a>(parent: Node<'a, 'a>, tag: &'static str) -> impl Iterator<Item =
     parent.children().filter(move |child| child.tag_name().name() == tag)
 }
 
-/// A comment may split it.
+/// Joins an element's text nodes, which comments may have split.
 fn text_of(element: Node<'_, '_>) -> String {
     element.children().filter(Node::is_text).filter_map(|part| part.text()).collect()
 }
@@ -177,7 +177,7 @@ impl Keys<'_> {
 }
 
 pub(super) fn read(text: &str) -> Result<FlatGraph, Mistake> {
-    // The parser refuses a DTD, and with it every entity that could swell or name a file.
+    // The parser refuses a DTD, which rules out entity expansion and external entities.
     let document = Document::parse(text).map_err(|error| {
         let start: usize = text.split_inclusive('\n').take(error.pos().row as usize - 1).map(str::len).sum();
         (format!("this isn't XML that can be read: {error}"), start..start + 1)

@@ -1,7 +1,7 @@
 //! Graphs in files: JSON, GraphML and DOT.
 //!
-//! The last two hold only flat attributes, and not every character. Lists and maps are written as
-//! JSON text; text that can't be held is written with escapes to be read, and again under `exact`.
+//! GraphML and DOT have only flat attributes, so lists and maps are written as JSON text. A character that
+//! XML forbids is written as a readable escape, and the original text is kept in the attribute `exact`.
 
 mod dot;
 mod graphml;
@@ -19,7 +19,8 @@ use crate::data::document::{Part, json};
 use crate::diagnostic::{Diagnostic, Source, abridge};
 
 const EXACT: &str = "exact";
-/// The most nodes and edges that a file may hold together. A few bytes of a file can take a kilobyte to import.
+/// The limit on a file's nodes and edges together. A few bytes of a file can take a kilobyte of memory to
+/// import.
 const MOST_PARTS: usize = 4_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,13 +65,13 @@ const EDGE_FIELDS: Fields = &[
     (EXACT, Holds::Json),
 ];
 
-/// A node, an edge or the graph itself, as text by key. `id`, `source` and `target` are among the keys.
+/// A node, an edge or the graph itself, as text attributes. These include `id`, `source` and `target`.
 #[derive(Default)]
 struct Flat {
     attributes: Vec<(String, String)>,
     /// Properties whose types the file declares.
     properties: Vec<(String, Json)>,
-    /// Where it is written.
+    /// The element's byte range in the file.
     place: Range<usize>,
 }
 
@@ -82,7 +83,7 @@ struct FlatGraph {
     is_undirected: bool,
 }
 
-/// A cause, and where it is written.
+/// An error message, with its byte range in the file.
 type Mistake = (String, Range<usize>);
 
 fn check_size(parts: usize, place: Range<usize>) -> Result<(), Mistake> {
@@ -99,12 +100,13 @@ fn number(text: &str) -> Option<Json> {
     integer.ok().or_else(|| text.parse::<f64>().ok().filter(|it| it.is_finite()).map(Json::from))
 }
 
-/// What XML 1.0 has no way to hold.
+/// Whether XML 1.0 forbids the character, even as a reference.
 fn is_unwritable(character: char) -> bool {
     character < ' ' && !matches!(character, '\t' | '\n' | '\r')
         || matches!(character, '\u{fffe}' | '\u{ffff}')
 }
 
+/// Replaces each character that XML forbids with a `\uXXXX` escape.
 fn spelled(text: &str) -> String {
     let spell =
         |it: char| if is_unwritable(it) { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() };
@@ -169,7 +171,8 @@ impl Flat {
         Ok(values)
     }
 
-    /// Attributes that are no fields become properties. `stand_in` fills a text field that is missing.
+    /// Deserializes the element. Unknown attributes become properties. `fallback` is a text field's name and
+    /// default.
     fn read<T: DeserializeOwned>(
         &self,
         fields: Fields,
@@ -231,10 +234,11 @@ pub(crate) struct GraphFile {
     pub is_undirected: bool,
 }
 
-/// Finds the place in a file of what is wrong with the graph that was read from it.
+/// Maps a `GraphError` to its position in the file that the graph was read from.
 pub(crate) struct Places {
     source: Arc<Source>,
-    /// Of each node and each edge, unless it is JSON.
+    /// The byte ranges of the nodes and of the edges. It is `None` for JSON, where a value is located by its
+    /// path.
     lists: Option<[Vec<Range<usize>>; 2]>,
 }
 
@@ -281,7 +285,7 @@ impl Format {
         let lists = [&flat.nodes, &flat.edges].map(|list| list.iter().map(|it| it.place.clone()).collect());
         let (document, places) =
             (flat.read().map_err(placed)?, Places { source: Arc::clone(source), lists: Some(lists) });
-        // Only an export has `last_id`, and other programs number the nodes of each file anew.
+        // Only Outweigh's exports have `last_id`. Other programs restart their node ids in each file.
         let taken_ids = if document.last_id.is_some() { TakenIds::Refuse } else { TakenIds::Renumber };
         Ok(GraphFile { document, places, taken_ids, is_undirected: flat.is_undirected })
     }
@@ -304,7 +308,7 @@ impl Format {
     }
 }
 
-/// An item a line, so that two exports can be compared.
+/// Writes one item per line, so that exports can be diffed.
 fn write_list(
     key: &str,
     items: impl Iterator<Item = impl Serialize>,
