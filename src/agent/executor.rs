@@ -9,14 +9,12 @@ use serde_json::{Value as Json, json};
 
 use super::metrics::{Figures, Transition, discount};
 use super::state::{AgentState, Budget, Context, GraphFigures, Identity, Item, Layers, Progress, total};
+use super::task::STOP;
 use super::{Agent, Effects, Episode, Failure, Step, Task};
 use crate::context::{Memories, Memory, Query};
 use crate::diagnostic::{Diagnostic, Error, suggest};
 use crate::engine::system::now;
 use crate::engine::{DecisionRecord, RequestContext};
-
-/// The action that ends a run.
-pub(crate) const STOP: &str = "stop";
 
 impl Agent {
     /// Works on a query until the policy stops or a budget runs out. After each step, `watch` is called with

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::executor::STOP;
 use super::state::Budget;
+use super::task::STOP;
 
 const WINDOW: usize = 1000;
 

@@ -26,13 +26,13 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-#[cfg(feature = "cli")]
-pub(crate) use self::executor::STOP;
 use self::memory_store::MemoryStore;
 pub(crate) use self::metrics::Metrics;
 pub use self::model::Endpoint;
 pub use self::state::{AgentState, Budget, Context, Difference, Identity, Item};
 pub use self::step::{Episode, Step};
+#[cfg(feature = "cli")]
+pub(crate) use self::task::STOP;
 pub use self::task::{Effects, Failure, Handler, Task};
 use crate::context::Memories;
 use crate::diagnostic::{Diagnostic, Error};

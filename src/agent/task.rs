@@ -12,6 +12,9 @@ use crate::context::{Memories, Memory, Query, Selection};
 use crate::graph::{Change, Graph};
 use crate::policy::Policy;
 
+/// The action that ends a run.
+pub(crate) const STOP: &str = "stop";
+
 /// Why an action failed. Any error or string converts into it.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 

@@ -9,6 +9,7 @@ pub(crate) mod replay;
 pub(crate) mod report;
 mod reward_model;
 mod rewards;
+mod sample;
 pub(crate) mod testing;
 mod traffic;
 mod tune;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value as Json;
 
-use super::traffic::Sample;
+use super::sample::Sample;
 
 const QUANTILES: usize = 12;
 const MAX_FIELDS: usize = 40;

@@ -7,23 +7,14 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::reward_model::Features;
+use super::sample::Sample;
 use super::{LogHistory, Rewarder, SessionNumbers};
 use crate::data::document::Node;
 use crate::diagnostic::{Diagnostic, Error, count};
 use crate::engine::Policies;
 use crate::engine::replay::restore_logged;
 use crate::policy::history::{Entry, label};
-use crate::policy::{Decision, Phase, Policy, State};
-
-pub(super) struct Sample {
-    pub number: usize,
-    pub state: State,
-    pub session: Option<usize>,
-    /// The choice's number in `Traffic::choices`.
-    pub choice: usize,
-    pub probability: f64,
-    pub reward: f64,
-}
+use crate::policy::{Decision, Phase, Policy};
 
 /// Counts of the records that can't be used in an estimate.
 #[derive(Clone, Copy, Default, Serialize)]

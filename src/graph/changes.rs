@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::parts::USUAL_CONFIDENCE;
+use super::elements::USUAL_CONFIDENCE;
 use super::{Before, Edge, EdgeIndex, Graph, Node, NodeIndex};
 use crate::diagnostic::abridge;
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Graph;
-use super::parts::Bounds;
+use super::settings::Bounds;
 
 const CLUSTERING_WINDOW: usize = 10;
 

@@ -3,7 +3,7 @@
 //! faer has this method, but loops forever once it has spanned an invariant subspace exactly, as it
 //! does on a complete graph with equal weights.
 
-use super::statistics::Matrix;
+use super::matrix::Matrix;
 
 /// Relative to the matrix's norm. A shorter vector counts as zero, and an eigenvalue that moves less has
 /// converged.

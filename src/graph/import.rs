@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::changes::fraction;
-use super::transfer::ends;
-use super::{Graph, GraphError, GraphJson, Node, NodeIndex, alike};
+use super::document::ends;
+use super::{Graph, GraphError, GraphJson, Node, NodeIndex, labels};
 use crate::diagnostic::abridge;
 
 /// What to do with a node whose id the graph uses for a node with another label.
@@ -107,7 +107,7 @@ impl Graph {
         fraction("importance", node.importance).map_err(|message| ("importance", message))?;
         if let Some(index) = self.with_id(&node.id) {
             let known = self.label(index);
-            if node.names().any(|name| alike::is_same_label(name, &known)) {
+            if node.names().any(|name| labels::is_same_label(name, &known)) {
                 self.set_node(index, Some(node));
                 return Ok(index);
             }

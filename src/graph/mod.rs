@@ -4,24 +4,27 @@
 //! log. Removing a node or an edge leaves an empty slot until there are enough to compact, because petgraph
 //! takes time linear in the endpoints' degrees to unlink an edge, and nodes of high degree are common.
 
-mod alike;
 mod changes;
 mod convergence;
+mod document;
 mod eigen;
+mod elements;
 #[cfg(feature = "graph")]
 pub(crate) mod formats;
 mod gaps;
 #[cfg(feature = "graph")]
 mod import;
-mod parts;
+mod labels;
+mod matrix;
 mod queries;
+mod resolution;
 #[cfg(feature = "graph")]
 mod rows;
+mod settings;
 mod spectrum;
 mod statistics;
 #[cfg(all(test, feature = "graph"))]
 mod tests;
-mod transfer;
 mod value;
 mod walk;
 
@@ -38,16 +41,16 @@ pub(crate) use self::changes::{Change, Event, Name, NodeDetails};
 #[cfg(feature = "graph")]
 pub use self::convergence::Convergence;
 pub(crate) use self::convergence::Snapshot;
+pub(crate) use self::document::{EdgeJson, Export, GraphError, GraphJson};
+pub(crate) use self::elements::{Edge, Node};
 #[cfg(feature = "graph")]
 pub(crate) use self::import::{Imported, TakenIds};
-pub(crate) use self::parts::{Edge, Node, Settings};
 pub(crate) use self::queries::Way;
 #[cfg(feature = "graph")]
 pub(crate) use self::rows::{Loading, Table};
+pub(crate) use self::settings::{Settings, WalkSettings};
 #[cfg(feature = "graph")]
 pub use self::statistics::Statistics;
-pub(crate) use self::transfer::{EdgeJson, Export, GraphError, GraphJson};
-pub(crate) use self::walk::WalkSettings;
 #[cfg(feature = "graph")]
 pub use self::walk::{ReachedMemory, Walk};
 
@@ -68,7 +71,7 @@ pub(crate) struct Graph {
     orphans: BTreeSet<NodeIndex>,
     /// A queue of the earliest Unix second at which each edge can decay below the pruning threshold.
     expiries: BinaryHeap<Reverse<(i64, EdgeIndex)>>,
-    lookalikes: alike::Index,
+    lookalikes: resolution::Index,
     snapshots: Vec<Snapshot>,
     /// The undo log. It is present only during [`Self::atomically`].
     undo: Option<Vec<Before>>,
@@ -204,13 +207,13 @@ impl Graph {
             self.ids.remove(&old.id);
             self.orphans.remove(&index);
             for name in old.names() {
-                self.labels.remove(&(alike::label_hash(name), index));
+                self.labels.remove(&(labels::label_hash(name), index));
             }
         }
         if let Some(new) = &node {
             self.ids.insert(Arc::clone(&new.id), index);
             self.orphans.extend((self.slots[index].degree == 0).then_some(index));
-            self.labels.extend(new.names().map(|name| (alike::label_hash(name), index)));
+            self.labels.extend(new.names().map(|name| (labels::label_hash(name), index)));
         }
         let dimensions = |node: &Option<Node>| node.as_ref().map(|node| node.embedding.len());
         if node.is_some() && dimensions(&node) != dimensions(&before) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, BinaryHeap};
 use petgraph::Direction;
 use petgraph::visit::EdgeRef;
 
-use super::{Edge, EdgeIndex, Graph, Node, NodeIndex, alike};
+use super::{Edge, EdgeIndex, Graph, Node, NodeIndex, labels};
 
 /// The direction in which to follow a node's edges.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,9 +51,9 @@ impl Graph {
 
     /// The oldest node with this label or alias, in any letter case.
     pub fn labelled(&self, label: &str) -> Option<NodeIndex> {
-        let hash = alike::label_hash(label);
+        let hash = labels::label_hash(label);
         let has_it = |index: &NodeIndex| {
-            self.node(*index).is_some_and(|node| node.names().any(|name| alike::is_same_label(name, label)))
+            self.node(*index).is_some_and(|node| node.names().any(|name| labels::is_same_label(name, label)))
         };
         let from = self.labels.range((hash, NodeIndex::new(0))..);
         from.take_while(|(found, _)| *found == hash).map(|(_, index)| *index).find(has_it)

@@ -8,7 +8,7 @@ use petgraph::graph::EdgeReference;
 use petgraph::visit::EdgeFiltered;
 
 use super::eigen::{Moduli, dot};
-use super::statistics::Matrix;
+use super::matrix::Matrix;
 use super::{EdgeSlot, Graph};
 
 /// The size of the Arnoldi basis for large blocks.

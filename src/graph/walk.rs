@@ -5,41 +5,16 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::alike::{LONGEST_COMPARED, folded, likeness};
-use super::{Graph, NodeIndex, Way};
+use super::labels::{LONGEST_COMPARED, folded, likeness};
+use super::{Graph, NodeIndex, WalkSettings, Way};
 use crate::data::text as prose;
 use crate::data::text::Script;
 
 /// A term is up to this many words in a row, or the whole query.
 const LONGEST_TERM: usize = 6;
 const MOST_WORDS: usize = 200;
-
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct WalkSettings {
-    /// The walk starts from nodes whose label's similarity to a term of the query exceeds this.
-    #[schemars(range(min = 0, max = 1))]
-    pub likeness: f64,
-    /// A step from depth d multiplies the score by the edge's weight, and by this to the power d.
-    #[schemars(range(min = 0, max = 1))]
-    pub damping: f64,
-    pub depth: u8,
-    /// The most nodes to visit.
-    pub nodes: usize,
-    /// The most memories to return.
-    pub memories: usize,
-    /// Whether to follow edges backwards too.
-    pub both_ways: bool,
-}
-
-impl Default for WalkSettings {
-    fn default() -> Self {
-        Self { likeness: 0.8, damping: 0.9, depth: 3, nodes: 20, memories: 20, both_ways: false }
-    }
-}
 
 /// What a walk found. It is empty if the query names no node.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -7,7 +7,7 @@ mod storing;
 
 use std::collections::HashMap;
 
-use super::executor::STOP;
+use super::task::STOP;
 use super::{Effects, Failure, Handler, Task};
 use crate::context::Layer;
 

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::text::three_decimals;
+use super::cells::three_decimals;
 
 const WIDTH: f64 = 520.0;
 const HEIGHT: f64 = 170.0;

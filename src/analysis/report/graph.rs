@@ -7,9 +7,9 @@ use std::sync::Arc;
 use maud::{Markup, html};
 use serde::Serialize;
 
+use super::cells::Rows;
 use super::charts::{Plot, coordinate, legend};
-use super::html::{section, table, wide_section};
-use super::text::Rows;
+use super::markup::{section, table, wide_section};
 use crate::diagnostic::table::brief;
 use crate::diagnostic::{Diagnostic, abridge_to, count};
 use crate::engine::graph::{Scope, stored_graph};

@@ -5,45 +5,9 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::charts::{Plot, Shares, grouped_bars, legend, share_bars};
-use super::text::Rows;
+use super::markup::{numeric_table, section, table, wide_section};
 use super::{Bucket, Counts, Report, STYLE, sorted_groups};
 use crate::diagnostic::count;
-
-pub(super) fn section(title: &str, content: Markup) -> Markup {
-    html! { section { h2 { (title) } (content) } }
-}
-
-pub(super) fn wide_section(title: &str, content: Markup) -> Markup {
-    html! { section.wide { h2 { (title) } (content) } }
-}
-
-pub(super) fn table(rows: &Rows) -> Markup {
-    table_with_class(None, rows)
-}
-
-/// Renders a table whose first row is a heading, and whose columns after the first hold numbers.
-fn numeric_table(rows: &Rows) -> Markup {
-    table_with_class(Some("figures"), rows)
-}
-
-fn table_with_class(class: Option<&str>, rows: &Rows) -> Markup {
-    html! {
-        @if rows.is_empty() {
-            p { "None." }
-        } @else {
-            table class=[class] {
-                @for row in rows {
-                    tr {
-                        @for cell in row {
-                            @let verdict = ["met", "missed"].into_iter().find(|it| it == cell);
-                            td class=[verdict] { (cell) }
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
 
 impl Report {
     /// Renders the whole page. `fields` is as for [`Self::sections`].

@@ -1,8 +1,10 @@
 //! Summarises a log in one pass and in bounded memory.
 
+mod cells;
 mod charts;
 pub(crate) mod graph;
 mod html;
+mod markup;
 mod targets;
 mod text;
 

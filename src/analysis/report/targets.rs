@@ -68,7 +68,7 @@ impl TargetResult {
         vec![
             verdict.to_owned(),
             self.target.name.clone(),
-            super::text::three_decimals(self.value),
+            super::cells::three_decimals(self.value),
             aim.join(", "),
         ]
     }

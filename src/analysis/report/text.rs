@@ -2,15 +2,10 @@
 
 use serde_json::Value as Json;
 
+use super::cells::{Rows, three_decimals};
 use super::graph::GraphReport;
 use super::{Counts, Figures, Report, sorted_groups};
 use crate::diagnostic::table::{plain_table, printable};
-
-pub(crate) type Rows = Vec<Vec<String>>;
-
-pub(super) fn three_decimals(number: Option<f64>) -> String {
-    number.map_or("-".to_owned(), |number| format!("{:.3}", number + 0.0))
-}
 
 impl Report {
     pub(super) fn headline(&self) -> String {

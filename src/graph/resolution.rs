@@ -1,52 +1,23 @@
 //! Entity resolution: finds and merges similar nodes without comparing every pair.
 
-use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use unicode_normalization::UnicodeNormalization;
 
+use super::labels::{LONGEST_COMPARED, folded, likeness};
 use super::{Event, Graph, Node, NodeIndex};
 use crate::data::text as prose;
-use crate::data::text::composed;
 
 /// The lowest threshold allowed. Below it, two labels can be similar without sharing a trigram.
 const LEAST_LIKENESS: f64 = 0.8;
 const GRAM: usize = 3;
 /// In shorter words, one letter more or less too often makes another word, as with `Paul` and `Paula`.
 const SHORTEST_MISTYPED: usize = 6;
-/// Edit distance takes quadratic time, so labels longer than this are never considered similar.
-pub(super) const LONGEST_COMPARED: usize = 256;
 /// Locality-sensitive hashing: embeddings with a cosine of 0.9 share a key in some band 999 times in 1,000.
 const BANDS: usize = 40;
 const PLANES_PER_BAND: usize = 12;
-
-/// Normalises a label for comparison: trims it, and folds letter case and character width.
-pub(super) fn folded(label: &str) -> impl Iterator<Item = char> {
-    let label = label.trim();
-    let (plain, other) = match prose::usual_width(label) {
-        Cow::Borrowed(_) => (label, Vec::new()),
-        Cow::Owned(usual) => ("", composed(&usual).collect()),
-    };
-    // Going through upper case makes `ß` equal to `SS`, and a final sigma equal to an ordinary one.
-    composed(plain).chain(other).flat_map(char::to_uppercase).flat_map(char::to_lowercase)
-}
-
-pub(super) fn is_same_label(left: &str, right: &str) -> bool {
-    left == right || folded(left).eq(folded(right))
-}
-
-pub(super) fn label_hash(label: &str) -> u64 {
-    let folded = if label.is_ascii() { label.trim().to_ascii_lowercase() } else { folded(label).collect() };
-    FixedState::default().hash_one(folded)
-}
-
-/// Returns 1 minus the Levenshtein distance as a share of the longer text's length.
-pub(super) fn likeness(left: &[char], right: &[char]) -> f64 {
-    let longest = left.len().max(right.len()).max(1);
-    (longest - strsim::generic_levenshtein(&left.to_vec(), &right.to_vec())) as f64 / longest as f64
-}
 
 /// An inverted index over the nodes in the first `slots` slots. Removed nodes stay in it, and lookups skip
 /// them.

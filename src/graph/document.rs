@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::changes::later;
-use super::parts::{USUAL_CONFIDENCE, USUAL_WEIGHT, time_schema};
+use super::elements::{USUAL_CONFIDENCE, USUAL_WEIGHT, time_schema};
 use super::{Edge, EdgeIndex, EdgeSlot, Graph, Node, NodeIndex, Settings};
 use crate::data::time::optional_time;
 use crate::diagnostic::abridge;
