@@ -33,13 +33,13 @@ impl Agent {
             if !state.is_valid() {
                 break "a budget is exhausted";
             }
-            let occasion = RequestContext {
+            let request = RequestContext {
                 session: Some(state.identity.session.clone()),
                 time: Some(state.identity.time),
                 ..RequestContext::default()
             };
-            let decided = self.journal.decide(&state, &occasion)?;
-            let (Some(action), Some(option)) = (decided.decision.choice(), decided.decision.option()) else {
+            let record = self.journal.decide(&state, &request)?;
+            let (Some(action), Some(option)) = (record.decision.choice(), record.decision.option()) else {
                 break "no action is eligible";
             };
             let estimate = Budget::deserialize(&option["estimate"]).map_err(|error| {
@@ -48,7 +48,7 @@ impl Agent {
             if !state.budget.affords(&estimate) {
                 break "the policy chose an action that it can't afford";
             }
-            let step = self.step(&decided, (action, &option, estimate), &query, &mut state)?;
+            let step = self.step(&record, (action, &option, estimate), &query, &mut state)?;
             let (reward, quality) =
                 (step.reward.unwrap_or(0.0), step.terms.get("quality").and_then(Json::as_f64).unwrap_or(0.0));
             let transition = Transition {
@@ -118,7 +118,7 @@ impl Agent {
     /// Runs the chosen action, charges it to the budget, and records its outcome in the journal.
     fn step(
         &mut self,
-        decided: &DecisionRecord,
+        record: &DecisionRecord,
         (action, option, estimate): (&str, &Json, Budget),
         query: &Query,
         state: &mut AgentState,
@@ -164,13 +164,13 @@ impl Agent {
         if action == STOP && self.knowledge.graph.ledger.time.is_some() {
             outcome["graph_converged"] = self.knowledge.convergence().converged.into();
         }
-        let recorded = decided
+        let recorded = record
             .id
             .as_ref()
             .map(|id| self.journal.record(id, &outcome, None))
             .transpose()?
             .unwrap_or_default();
-        let (step, why) = (state.progress.tried.len(), why(decided, action));
+        let (step, why) = (state.progress.tried.len(), why(record, action));
         Ok(Step {
             step,
             action: action.to_owned(),
@@ -180,7 +180,7 @@ impl Agent {
             reward: recorded.reward,
             terms: recorded.terms,
             error,
-            id: decided.id.clone(),
+            id: record.id.clone(),
         })
     }
 
@@ -272,7 +272,7 @@ impl Agent {
                     let mut counted = memory.clone();
                     counted.metadata.insert(
                         "accesses".to_owned(),
-                        (memory.noted("accesses").unwrap_or(0.0) as u64).saturating_add(1).into(),
+                        (memory.metadata_number("accesses").unwrap_or(0.0) as u64).saturating_add(1).into(),
                     );
                     counted
                 });
@@ -291,8 +291,8 @@ impl Agent {
 }
 
 /// Joins the decision's reasons, leaving out those that concern other options.
-fn why(decided: &DecisionRecord, action: &str) -> String {
-    let json = json!(decided.decision);
+fn why(record: &DecisionRecord, action: &str) -> String {
+    let json = json!(record.decision);
     let reasons = json["reasons"]
         .as_array()
         .into_iter()

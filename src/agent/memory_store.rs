@@ -23,13 +23,13 @@ impl MemoryStore {
         let (mut this, mut memories) =
             (Self { store, name: scope.name("memories"), version: None }, Memories::default());
         this.store.begin_reading()?;
-        this.catch_up(&mut memories)?;
+        this.refresh(&mut memories)?;
         this.store.abandon();
         Ok((this, memories))
     }
 
     /// Reloads the memories if another writer has changed them.
-    fn catch_up(&mut self, memories: &mut Memories) -> Stored {
+    fn refresh(&mut self, memories: &mut Memories) -> Stored {
         let version = self.store.get(&self.name)?.map_or(Ok(0), |text| parse(&text))?;
         if self.version == Some(version) {
             return Ok(());
@@ -68,7 +68,7 @@ impl MemoryStore {
         change: impl FnOnce(&Memories) -> Result<Vec<Memory>, Diagnostic>,
     ) -> Stored {
         let changed =
-            self.store.begin().and_then(|()| self.catch_up(memories)).and_then(|()| change(memories));
+            self.store.begin().and_then(|()| self.refresh(memories)).and_then(|()| change(memories));
         let result =
             changed.and_then(|changed| self.write(memories, changed).inspect_err(|_| self.version = None));
         result.inspect_err(|_| self.store.abandon())
@@ -78,7 +78,7 @@ impl MemoryStore {
         for memory in changed {
             memories
                 .check(&memory)
-                .map_err(|mistake| mistake.within(format_args!("the memory `{}`", memory.id)))?;
+                .map_err(|error| error.within(format_args!("the memory `{}`", memory.id)))?;
             let is_rewritten = memories.get(&memory.id).is_some_and(|old| old.content != memory.content);
             let (record, embedding) = (
                 json!(memory).to_string(),

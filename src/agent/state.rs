@@ -11,7 +11,7 @@ use crate::data::time::SECONDS_A_DAY;
 use crate::graph::Graph;
 
 /// The upper bounds of the age histogram's buckets, in seconds. The last bucket has no bound.
-const AGES: [f64; 4] = [SECONDS_A_DAY / 24.0, SECONDS_A_DAY, 7.0 * SECONDS_A_DAY, 30.0 * SECONDS_A_DAY];
+const AGE_BOUNDS: [f64; 4] = [SECONDS_A_DAY / 24.0, SECONDS_A_DAY, 7.0 * SECONDS_A_DAY, 30.0 * SECONDS_A_DAY];
 
 /// The state of an agent while it works on a query.
 #[derive(Clone, Debug, Default, JsonSchema, Serialize)]
@@ -172,7 +172,8 @@ impl Layers {
         let figures = |layer: Layer| {
             let all: Vec<&Memory> = memories.all().iter().filter(|memory| memory.layer == layer).collect();
             let share = |part: f64| part / all.len().max(1) as f64 + 0.0;
-            let noted = |key: &'static str| all.iter().filter_map(move |memory| memory.noted(key));
+            let metadata_number =
+                |key: &'static str| all.iter().filter_map(move |memory| memory.metadata_number(key));
             let ages: Vec<f64> =
                 all.iter().filter_map(|memory| Some((now - memory.time?).max(0.0))).collect();
             let active = || all.iter().filter(|memory| memory.is_active());
@@ -183,21 +184,21 @@ impl Layers {
                 mean_importance: share(all.iter().map(|memory| memory.importance).sum()),
                 mean_age_seconds: ages.iter().sum::<f64>() / ages.len().max(1) as f64 + 0.0,
                 ages: std::array::from_fn(|bar| {
-                    ages.iter().filter(|age| AGES.partition_point(|end| end <= age) == bar).count()
+                    ages.iter().filter(|age| AGE_BOUNDS.partition_point(|end| end <= age) == bar).count()
                 }),
                 coverage: share(held.clone().filter(|memory| memory.layer == layer).count() as f64),
                 active: active().count(),
-                mean_accesses: share(noted("accesses").map(|count| count.clamp(0.0, 1e15)).sum()),
+                mean_accesses: share(metadata_number("accesses").map(|count| count.clamp(0.0, 1e15)).sum()),
                 buffer_tokens: active().map(|memory| u64::from(memory.token_count())).sum(),
                 clusters: clusters.len(),
-                consolidations_in_last_day: noted("consolidated_at")
+                consolidations_in_last_day: metadata_number("consolidated_at")
                     .filter(|time| now - time < SECONDS_A_DAY)
                     .count(),
-                last_consolidation: noted("consolidated_at").reduce(f64::max),
+                last_consolidation: metadata_number("consolidated_at").reduce(f64::max),
                 mean_stability: share(all.iter().map(|memory| stability(memory)).sum()),
-                novelty: share((all.len() - noted("accesses").count()) as f64),
+                novelty: share((all.len() - metadata_number("accesses").count()) as f64),
                 newest: all.iter().filter_map(|memory| memory.time).reduce(f64::max),
-                deeper: noted("level").filter(|level| *level > 1.0).count(),
+                deeper: metadata_number("level").filter(|level| *level > 1.0).count(),
             }
         };
         let [episodic, working, semantic, ltm, reflective] =
@@ -207,7 +208,7 @@ impl Layers {
 }
 
 pub(super) fn stability(memory: &Memory) -> f64 {
-    memory.noted("stability").map_or(1.0, |stability| stability.clamp(0.0, 1.0))
+    memory.metadata_number("stability").map_or(1.0, |stability| stability.clamp(0.0, 1.0))
 }
 
 #[derive(Clone, Debug, Default, JsonSchema, Serialize)]

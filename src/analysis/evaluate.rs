@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::clustered::Clustered;
 use super::reward_model::{Indicators, RewardModel};
-use super::traffic::{Chances, Clusters, Skipped, Traffic};
+use super::traffic::{Clusters, Propensities, Skipped, Traffic};
 use crate::diagnostic::table::{brief, plain_table};
 use crate::diagnostic::{Error, abridge, count};
 use crate::policy::Policy;
@@ -92,12 +92,12 @@ impl<'a> CrossFit<'a> {
 impl Traffic {
     /// Returns the importance weight: the probability of the logged choice under `propensities`, divided by
     /// its logged probability.
-    fn weight(&self, position: usize, chances: &Chances) -> f64 {
+    fn weight(&self, position: usize, propensities: &Propensities) -> f64 {
         let sample = &self.samples[position];
-        chances
+        propensities
             .iter()
             .filter(|(choice, _)| *choice == Some(sample.choice))
-            .map(|(_, chance)| chance)
+            .map(|(_, propensity)| propensity)
             .sum::<f64>()
             / sample.probability
     }
@@ -107,11 +107,13 @@ impl Traffic {
         &self,
         model: &RewardModel<'_>,
         position: usize,
-        chances: &Chances,
+        propensities: &Propensities,
     ) -> [f64; 2] {
-        let (sample, weight) = (&self.samples[position], self.weight(position, chances));
-        let expected =
-            chances.iter().map(|(choice, chance)| chance * model.expected(position, *choice)).sum();
+        let (sample, weight) = (&self.samples[position], self.weight(position, propensities));
+        let expected = propensities
+            .iter()
+            .map(|(choice, propensity)| propensity * model.expected(position, *choice))
+            .sum();
         [
             expected,
             if weight > 0.0 {
@@ -123,18 +125,21 @@ impl Traffic {
     }
 
     pub fn evaluate(&self, policy: &Policy) -> Result<Evaluation, Error> {
-        self.is_enough(2)?;
+        self.require_samples(2)?;
         let (indicators, all) = (self.features.indicators(), Vec::from_iter(0..self.samples.len()));
         let clusters = self.clusters(2);
         let estimate = |terms: &[f64]| Estimate::of(terms, &all, &clusters);
         let (models, mut weights, mut robust, mut unseen) =
             (CrossFit::new(self, &indicators, &clusters), Vec::new(), Vec::new(), 0.0);
-        self.each(policy, &all, |position, chances| {
-            weights.push(self.weight(position, chances));
-            robust.push(self.doubly_robust(models.without(position), position, chances).iter().sum());
-            unseen +=
-                chances.iter().filter(|(choice, _)| choice.is_none()).map(|(_, chance)| chance).sum::<f64>()
-                    / all.len() as f64;
+        self.each(policy, &all, |position, propensities| {
+            weights.push(self.weight(position, propensities));
+            robust.push(self.doubly_robust(models.without(position), position, propensities).iter().sum());
+            unseen += propensities
+                .iter()
+                .filter(|(choice, _)| choice.is_none())
+                .map(|(_, propensity)| propensity)
+                .sum::<f64>()
+                / all.len() as f64;
         })?;
         let rewards: Vec<f64> = self.samples.iter().map(|sample| sample.reward).collect();
         let weighted = |term: &dyn Fn(f64, f64) -> f64| {

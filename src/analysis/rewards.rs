@@ -36,14 +36,16 @@ impl Rewarder {
         let cutoff = Cutoff { epoch, decisions: entry.sequence, outcomes: entry.outcome_sequence };
         let cache = &mut self.history.cache;
         let views = cache.views((Role::Primary, Phase::Reward), (&entry).into(), cutoff, None)?;
-        let worth = self
+        let assessment = self
             .policy
             .assess(&entry, views.heaps, line["rolled_back"] == true)
             .map_err(|it| record.annotate(it))?;
         if self.history.is_needed {
-            cache.store.complete(entry.sequence, &serde_json::json!({"reward": worth.reward}).to_string())?;
-            cache.update(&Arc::new(Entry { reward: worth.reward, ..entry }));
+            cache
+                .store
+                .complete(entry.sequence, &serde_json::json!({"reward": assessment.reward}).to_string())?;
+            cache.update(&Arc::new(Entry { reward: assessment.reward, ..entry }));
         }
-        Ok(worth)
+        Ok(assessment)
     }
 }

@@ -44,7 +44,7 @@ pub(crate) struct TrafficReader {
 
 /// A policy's probability for each choice, by its number in the log. `None` is a choice that the log never
 /// made.
-pub(super) type Chances = Vec<(Option<usize>, f64)>;
+pub(super) type Propensities = Vec<(Option<usize>, f64)>;
 
 impl TrafficReader {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
@@ -82,7 +82,7 @@ impl TrafficReader {
             .filter(|_| line["reward"].is_null())
             .map(|it| it.assess(record, number))
             .transpose()?;
-        let reward = line["reward"].as_f64().or(assessed.and_then(|worth| worth.reward));
+        let reward = line["reward"].as_f64().or(assessed.and_then(|assessment| assessment.reward));
         let mut entry =
             Entry { reward, ..self.history.entry(line, number).map_err(|error| record.annotate(error))? };
         if line.get("state").is_none() {
@@ -100,9 +100,8 @@ impl TrafficReader {
             (None, _) => traffic.skipped.without_reward += 1,
             (_, Err(error)) if error.code() == "unreplayable" => traffic.skipped.unreplayable += 1,
             (_, Err(error)) => {
-                return Err(error.map(|mistake| {
-                    mistake.at(&record.child("state").span(crate::data::document::Part::Value))
-                }));
+                return Err(error
+                    .map(|error| error.at(&record.child("state").span(crate::data::document::Part::Value))));
             }
             (Some(reward), Ok((_, state))) => {
                 let next = traffic.choices.len();
@@ -153,7 +152,7 @@ impl Traffic {
     }
 
     /// Fails if there are fewer than `least` usable samples.
-    pub(super) fn is_enough(&self, least: usize) -> Result<(), Diagnostic> {
+    pub(super) fn require_samples(&self, least: usize) -> Result<(), Diagnostic> {
         let Skipped { without_reward, unreplayable } = self.skipped;
         let message = format!(
             "the log has {} that can be used, and this needs {least}; {without_reward} have no reward, and {unreplayable} can't be replayed",
@@ -168,9 +167,9 @@ impl Traffic {
         &self,
         policy: &Policy,
         positions: &[usize],
-        mut take: impl FnMut(usize, &Chances),
+        mut take: impl FnMut(usize, &Propensities),
     ) -> Result<(), Error> {
-        let (mut decision, mut chances) = (Decision::default(), Chances::new());
+        let (mut decision, mut propensities) = (Decision::default(), Propensities::new());
         let by_id: foldhash::HashMap<Option<&str>, usize> =
             self.choices.iter().map(|(id, number)| (id.as_deref(), *number)).collect();
         for &position in positions {
@@ -178,10 +177,10 @@ impl Traffic {
             policy
                 .decide_into(state, &mut decision)
                 .map_err(|error| error.map(|fault| fault.within(format_args!("on record {number}"))))?;
-            chances.clear();
-            chances
+            propensities.clear();
+            propensities
                 .extend(decision.chances().map(|(id, probability)| (by_id.get(&id).copied(), probability)));
-            take(position, &chances);
+            take(position, &propensities);
         }
         Ok(())
     }

@@ -47,12 +47,12 @@ pub(crate) struct Tuning {
     changes: Vec<Vec<String>>,
     /// The reward that the tuned policy would lose without each scorer and rule.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    worth: Vec<Worth>,
+    worth: Vec<Ablation>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Worth {
+struct Ablation {
     name: String,
     kind: &'static str,
     /// Null if the policy can't decide without this scorer or rule.
@@ -76,7 +76,7 @@ impl Traffic {
                 .with_hint(hint)
                 .into());
         }
-        self.is_enough(MIN_RECORDS)?;
+        self.require_samples(MIN_RECORDS)?;
         if self.samples.iter().all(|sample| sample.probability == 1.0) {
             let message = "the log never explored, so it can't say what any other choice would have earned";
             return Err(Diagnostic::error("empty", message)
@@ -178,8 +178,8 @@ impl Tuner<'_> {
         model: impl Fn(usize) -> &'m RewardModel<'m>,
     ) -> Result<Vec<f64>, Error> {
         let mut terms = Vec::new();
-        let take = |position, chances: &_| {
-            terms.push(self.traffic.doubly_robust(model(position), position, chances).iter().sum())
+        let take = |position, propensities: &_| {
+            terms.push(self.traffic.doubly_robust(model(position), position, propensities).iter().sum())
         };
         self.traffic.each(policy, positions, take).map(|()| terms)
     }
@@ -224,8 +224,11 @@ impl Tuner<'_> {
         let score = |policy: &Policy| {
             let mut total = 0.0;
             traffic
-                .each(policy, positions, |position, chances| {
-                    total += chances.iter().map(|(it, chance)| chance * value(position, *it)).sum::<f64>()
+                .each(policy, positions, |position, propensities| {
+                    total += propensities
+                        .iter()
+                        .map(|(it, propensity)| propensity * value(position, *it))
+                        .sum::<f64>()
                 })
                 .map(|()| total)
         };
@@ -282,16 +285,16 @@ impl Tuner<'_> {
         indicators: &Indicators,
         all: &[usize],
         progress: &dyn Fn(&str),
-    ) -> Result<Vec<Worth>, Error> {
+    ) -> Result<Vec<Ablation>, Error> {
         let models = CrossFit::new(self.traffic, indicators, self.clusters);
         let terms = |policy: &Policy| self.terms(policy, all, |position| models.without(position));
         let with = terms(tuned)?;
-        let worth = |(actor, info): (usize, &crate::lang::runtime::DeclarationInfo)| {
-            progress(&format!("leaving out {}", info.title()));
+        let worth = |(actor, declaration): (usize, &crate::lang::runtime::DeclarationInfo)| {
+            progress(&format!("leaving out {}", declaration.title()));
             let without = tuned.without(actor).and_then(|policy| terms(&policy));
-            Worth {
-                name: info.name.clone(),
-                kind: info.keyword,
+            Ablation {
+                name: declaration.name.clone(),
+                kind: declaration.keyword,
                 worth: without.ok().map(|without| self.difference(&with, &without, all)),
             }
         };
@@ -352,7 +355,7 @@ impl fmt::Display for Tuning {
         };
         write!(f, "{verdict}\n\nFitted to all the records, {} changed", count(self.changes.len(), "param"))?;
         self.changes.first().map_or(Ok(()), |_| write!(f, "\n{}", plain_table(&self.changes, 4)))?;
-        let row = |it: &Worth| {
+        let row = |it: &Ablation| {
             let name = format!("{} {}", it.kind, it.name);
             it.worth.map_or_else(
                 || vec![name.clone(), "-".to_owned(), "it can't decide without it".to_owned()],

@@ -29,18 +29,20 @@ impl Check {
         let overrides = self.options.overrides()?;
         each_file(&self.policies, |path| {
             let mut definition = Definition::open(&system::host(), path)?;
-            let (policies, mut remarks) = definition.check(&overrides)?;
-            remarks.extend(check_test_files(&mut definition, &overrides)?);
-            output::show(&remarks);
+            let (policies, mut diagnostics) = definition.check(&overrides)?;
+            diagnostics.extend(check_test_files(&mut definition, &overrides)?);
+            output::show(&diagnostics);
             let profiles: Vec<&str> = policies.iter().filter_map(Policy::profile).collect();
-            let with = |code: &str| remarks.iter().filter(|remark| remark.code() == code).count();
+            let with = |code: &str| diagnostics.iter().filter(|diagnostic| diagnostic.code() == code).count();
             let mut facts = vec![match with("interpreted") {
                 0 => "all declarations compile".to_owned(),
                 some => format!("{} left to the interpreter", count(some, "declaration")),
             }];
             facts.extend((!profiles.is_empty()).then(|| format!("profiles {}", profiles.join(", "))));
             facts.extend(
-                Some(remarks.len() - with("interpreted")).filter(|it| *it > 0).map(|it| count(it, "warning")),
+                Some(diagnostics.len() - with("interpreted"))
+                    .filter(|it| *it > 0)
+                    .map(|it| count(it, "warning")),
             );
             Ok(format!(" ({})", facts.join("; ")))
         })
@@ -49,14 +51,14 @@ impl Check {
 
 /// Mistakes in test files are errors, except under format 1, where `check` has always accepted them.
 fn check_test_files(definition: &mut Definition, overrides: &Overrides) -> Result<Vec<Diagnostic>, Error> {
-    let as_warning = |mistake: Diagnostic| {
-        let warning = Diagnostic::warning("test", mistake.message())
-            .with_optional_hint(mistake.hint().map(str::to_owned))
+    let as_warning = |error: Diagnostic| {
+        let warning = Diagnostic::warning("test", error.message())
+            .with_optional_hint(error.hint().map(str::to_owned))
             .with_note("`outweigh test` fails on this");
-        mistake.span().into_iter().fold(warning, Diagnostic::at)
+        error.span().into_iter().fold(warning, Diagnostic::at)
     };
     match testing::check(definition, overrides) {
-        Err(mistakes) if definition.format() == 1 => Ok(mistakes.into_iter().map(as_warning).collect()),
+        Err(errors) if definition.format() == 1 => Ok(errors.into_iter().map(as_warning).collect()),
         checked => checked.map(|()| Vec::new()),
     }
 }
@@ -83,12 +85,12 @@ impl Validate {
         )?;
         let validator = Validator::new(schema.clone(), &written)?;
         each_file(&self.files, |path| {
-            let mut mistakes = Vec::new();
+            let mut errors = Vec::new();
             let mut check = |node: Result<Node, _>| {
                 let checked =
                     node.map_err(Error::from).and_then(|node| validator.check("the document", &node));
-                mistakes.extend(
-                    checked.err().into_iter().flatten().take(MOST_REPORTED.saturating_sub(mistakes.len())),
+                errors.extend(
+                    checked.err().into_iter().flatten().take(MOST_REPORTED.saturating_sub(errors.len())),
                 );
             };
             if path.extension().is_some_and(|it| {
@@ -107,7 +109,7 @@ impl Validate {
                     .into_iter()
                     .for_each(|document| check(Ok(document.into())));
             }
-            Error::unless_empty(mistakes).map(|()| String::new())
+            Error::unless_empty(errors).map(|()| String::new())
         })
     }
 }

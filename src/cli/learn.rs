@@ -14,7 +14,7 @@ use crate::analysis::{Traffic, TrafficReader};
 use crate::diagnostic::Diagnostic;
 use crate::policy::Policy;
 
-const BETWEEN_NOTICES: Duration = Duration::from_secs(1);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub(super) struct Evaluate {
@@ -73,7 +73,7 @@ impl Tune {
         }
         let ((policy, traffic), last_notice) = (self.input.read()?, Cell::new(None::<Instant>));
         let progress = |notice: &str| {
-            if last_notice.get().is_none_or(|last| last.elapsed() > BETWEEN_NOTICES) {
+            if last_notice.get().is_none_or(|last| last.elapsed() > PROGRESS_INTERVAL) {
                 output::note(notice);
                 last_notice.set(Some(Instant::now()));
             }

@@ -19,7 +19,7 @@ use crate::policy::history::time_of;
 const FIELDS: &str =
     "id session time state choice used option probability confidence outcome reward terms measures";
 const ROWS_AT_ONCE: usize = 1000;
-const BETWEEN_NOTICES: Duration = Duration::from_secs(2);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub(super) struct LogArgs {
@@ -185,7 +185,7 @@ impl LogArgs {
         let (name, mut number, mut last_notice) = (filter.name.clone(), 0, Instant::now());
         let mut counted = |record: Result<Node, Error>| {
             number += 1;
-            if number % ROWS_AT_ONCE == 0 && last_notice.elapsed() > BETWEEN_NOTICES {
+            if number % ROWS_AT_ONCE == 0 && last_notice.elapsed() > PROGRESS_INTERVAL {
                 output::note(format_args!("{number} records read"));
                 last_notice = Instant::now();
             }

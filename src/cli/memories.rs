@@ -97,7 +97,7 @@ fn parse<T: DeserializeOwned>(record: &Record<'_>, what: &str) -> Result<T, Diag
 
 /// A memory, whose unknown fields are kept as metadata.
 #[derive(Deserialize)]
-struct Written {
+struct MemoryRecord {
     #[serde(flatten)]
     memory: Memory,
     #[serde(flatten)]
@@ -111,35 +111,39 @@ pub(super) fn each_memory(
     will_embed: bool,
     mut take: impl FnMut(Memory) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let (mut mistakes, mut first, mut ids) = (Vec::new(), None, std::collections::HashSet::new());
+    let (mut errors, mut first, mut ids) = (Vec::new(), None, std::collections::HashSet::new());
     for batch in open(path)? {
         let batch = batch?;
         let mut read = Vec::new();
         for record in batch.records() {
             // `#[serde(flatten)]` loses the path of an error, so the record is parsed again without it.
             let placed = |mistake| parse::<Memory>(&record, "a memory").err().unwrap_or(mistake);
-            match parse::<Written>(&record, "a memory").map_err(placed) {
-                Ok(Written { mut memory, others }) => {
+            match parse::<MemoryRecord>(&record, "a memory").map_err(placed) {
+                Ok(MemoryRecord { mut memory, others }) => {
                     memory.metadata.extend(others);
                     read.push((record, memory));
                 }
-                Err(mistake) => mistakes.push(mistake),
+                Err(mistake) => errors.push(mistake),
             }
         }
         for (record, memory) in read {
             let length = memory.embedding.as_ref().map(Vec::len);
             let own = (record.number, length);
-            let (number, usual) =
+            let (number, expected) =
                 if will_embed && length.is_none() { own } else { *first.get_or_insert(own) };
-            let told = |length: Option<usize>| {
+            let describe = |length: Option<usize>| {
                 length.map_or("no embedding".to_owned(), |it| {
                     format!("an embedding of {}", count(it, "dimension"))
                 })
             };
-            let taken = if length != usual {
+            let taken = if length != expected {
                 Err(Diagnostic::error(
                     "embedding",
-                    format!("this memory has {}, and record {number} has {}", told(length), told(usual)),
+                    format!(
+                        "this memory has {}, and record {number} has {}",
+                        describe(length),
+                        describe(expected)
+                    ),
                 )
                 .into())
             } else if !ids.insert(memory.id.clone()) {
@@ -153,17 +157,17 @@ pub(super) fn each_memory(
             };
             let place =
                 |mistake: Diagnostic| record.node(&[]).map_or(mistake.clone(), |node| node.annotate(mistake));
-            mistakes.extend(taken.err().into_iter().flatten().map(place));
+            errors.extend(taken.err().into_iter().flatten().map(place));
         }
-        if mistakes.len() >= MOST_REPORTED {
+        if errors.len() >= MOST_REPORTED {
             break;
         }
     }
-    mistakes.truncate(MOST_REPORTED);
-    if ids.is_empty() && mistakes.is_empty() {
+    errors.truncate(MOST_REPORTED);
+    if ids.is_empty() && errors.is_empty() {
         output::show(&[Diagnostic::warning("empty", "there are no memories")]);
     }
-    Error::unless_empty(mistakes)
+    Error::unless_empty(errors)
 }
 
 /// Gives each of these memories an embedding, in order. Those before a failure keep theirs.
@@ -213,7 +217,7 @@ pub(super) struct QueryArgs {
 }
 
 #[derive(Deserialize)]
-struct Asked {
+struct QueryRecord {
     query: String,
     embedding: Option<Vec<f32>>,
 }
@@ -229,9 +233,9 @@ impl QueryArgs {
     ) -> CliResult {
         let (embedder, mut printer, mut has_warned) =
             (endpoints.embedder()?.filter(|_| has_embeddings), Printer::default(), false);
-        let mut one = |number: usize, asked: Result<Asked, Diagnostic>| {
+        let mut one = |number: usize, record: Result<QueryRecord, Diagnostic>| {
             let mut answers = Answers::default();
-            let result = asked.map_err(Error::from).and_then(|Asked { query, mut embedding }| {
+            let result = record.map_err(Error::from).and_then(|QueryRecord { query, mut embedding }| {
                 if let (None, Some((endpoint, model))) = (&embedding, &embedder) {
                     embedding = endpoint.embed(model, &[&query])?.pop();
                 }
@@ -248,7 +252,7 @@ impl QueryArgs {
             printer.print(answers, &mut std::io::stdout())
         };
         match &self.query {
-            Some(query) => one(1, Ok(Asked { query: query.clone(), embedding: None }))?,
+            Some(query) => one(1, Ok(QueryRecord { query: query.clone(), embedding: None }))?,
             None => open(self.queries.as_deref())?.try_for_each(|batch| {
                 batch?.records().try_for_each(|it| one(it.number, parse(&it, "a query")))
             })?,

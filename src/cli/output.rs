@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Error, render};
 pub(super) type CliResult<T = ()> = Result<T, Failure>;
 
 pub(super) enum Failure {
-    Wrong(Error),
+    Invalid(Error),
     /// The error has already been printed.
     Reported,
     Output(io::Error),
@@ -18,7 +18,7 @@ impl Failure {
     /// Prints the failure if necessary, and returns the exit code.
     pub fn report(self) -> u8 {
         match self {
-            Self::Wrong(error) => show(error.diagnostics()),
+            Self::Invalid(error) => show(error.diagnostics()),
             Self::Reported => {}
             // The reader has closed the pipe on purpose, as `| head` does.
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return 0,
@@ -36,13 +36,13 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::Wrong(error)
+        Self::Invalid(error)
     }
 }
 
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self::Wrong(diagnostic.into())
+        Self::Invalid(diagnostic.into())
     }
 }
 

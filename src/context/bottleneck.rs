@@ -9,10 +9,10 @@ use super::{Memories, Signature};
 
 /// A scale gets half weight when the set is this many times its length, since smoothing says little about a
 /// small set.
-const STRETCHES_FOR_HALF: f32 = 5.0;
+const WINDOWS_FOR_HALF_WEIGHT: f32 = 5.0;
 /// Duplicates score about the same, so a memory is compared with only this many of the latest that were
 /// selected.
-const LOOKED_BACK: usize = 256;
+const DUPLICATE_WINDOW: usize = 256;
 
 /// Rescales the values to a mean of 0 and a standard deviation of `weight`. Constant values become 0.
 fn standardise(values: &mut [f32], weight: f32) {
@@ -41,25 +41,25 @@ impl Memories {
         query.boosts.iter().for_each(|(position, boost)| own[*position] += boost);
         standardise(&mut own, 1.0);
         let [near, wide] = settings.scales.map(|scale| {
-            let mut spread = self.spread(&own, (-1.0 / scale.max(0.01)).exp());
-            standardise(&mut spread, count / (count + STRETCHES_FOR_HALF * scale.abs()));
-            spread
+            let mut smooth = self.smooth(&own, (-1.0 / scale.max(0.01)).exp());
+            standardise(&mut smooth, count / (count + WINDOWS_FOR_HALF_WEIGHT * scale.abs()));
+            smooth
         });
         let importance = settings.importance_weight as f32;
         let mut scores: Vec<f32> = (0..self.len())
-            .map(|at| own[at] + near[at] + wide[at] + importance * self.briefs[at].importance)
+            .map(|at| own[at] + near[at] + wide[at] + importance * self.summaries[at].importance)
             .collect();
         standardise(&mut scores, 1.0);
 
         // The best match is ranked first and exempt from the minimum score, so that its neighbours can't
         // crowd it out.
         let best = (0..self.len()).fold(0, |best, at| if own[at] > own[best] { at } else { best });
-        let floor = query.beta * settings.floor_per_beta;
+        let min_score = query.beta * settings.floor_per_beta;
         let candidates = scores
             .iter()
             .map(|score| f64::from(*score))
             .zip(0..)
-            .filter(|it| it.0 >= floor && it.1 as usize != best);
+            .filter(|it| it.0 >= min_score && it.1 as usize != best);
         let candidates = candidates.chain([(f64::INFINITY, best as u32)]).collect();
 
         let limit =
@@ -76,9 +76,9 @@ impl Memories {
                     .as_ref()
                     .is_none_or(|it| f64::from(it[position] - it[*other]).powi(2) <= 2.0 * (1.0 - limit));
                 self.all[position].content == self.all[*other].content && !matches.has_cosines()
-                    || could && signature.likeness(earlier) > limit
+                    || could && signature.similarity(earlier) > limit
             };
-            let is_new = !taken.iter().rev().take(LOOKED_BACK).any(repeats);
+            let is_new = !taken.iter().rev().take(DUPLICATE_WINDOW).any(repeats);
             taken.extend(is_new.then_some((position, signature)));
             is_new
         };
@@ -103,16 +103,16 @@ impl Memories {
 
     /// Smooths the values: adds to each the others in its thread, multiplied by `decay` for each step of
     /// distance.
-    fn spread(&self, values: &[f32], fading: f32) -> Vec<f32> {
+    fn smooth(&self, values: &[f32], decay: f32) -> Vec<f32> {
         let (mut before, mut after) = (values.to_vec(), values.to_vec());
         // The two directions share a loop so that the processor can overlap their dependency chains.
         for (forward, backward) in (0..values.len()).zip((0..values.len()).rev()) {
-            let [earlier, earliest] = [forward, backward].map(|at| self.briefs[at].previous as usize);
+            let [earlier, earliest] = [forward, backward].map(|at| self.summaries[at].previous as usize);
             if earlier != forward {
-                before[forward] += fading * before[earlier];
+                before[forward] += decay * before[earlier];
             }
             if earliest != backward {
-                after[earliest] += fading * after[backward];
+                after[earliest] += decay * after[backward];
             }
         }
         before.iter_mut().zip(after.iter().zip(values)).for_each(|(sum, (after, own))| *sum += after - own);

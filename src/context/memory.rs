@@ -22,7 +22,7 @@ pub struct Memory {
     #[serde(default, skip_serializing)]
     pub embedding: Option<Vec<f32>>,
     /// The memory's importance, from 0 to 1.
-    #[serde(default = "usual_importance")]
+    #[serde(default = "default_importance")]
     pub importance: f64,
     /// The layer that the memory is in.
     #[serde(default)]
@@ -59,7 +59,7 @@ pub enum Layer {
     Reflective,
 }
 
-fn usual_importance() -> f64 {
+fn default_importance() -> f64 {
     0.5
 }
 
@@ -92,7 +92,8 @@ pub(crate) fn tokens_in(text: &str) -> u32 {
 impl Memory {
     /// Creates an episodic memory with an importance of 0.5.
     pub fn new(id: impl Into<String>, content: impl Into<String>) -> Self {
-        let (id, content, importance, metadata) = (id.into(), content.into(), usual_importance(), Map::new());
+        let (id, content, importance, metadata) =
+            (id.into(), content.into(), default_importance(), Map::new());
         Self {
             id,
             content,
@@ -111,7 +112,7 @@ impl Memory {
     }
 
     /// Returns the number under a key of the metadata.
-    pub(crate) fn noted(&self, key: &str) -> Option<f64> {
+    pub(crate) fn metadata_number(&self, key: &str) -> Option<f64> {
         self.metadata.get(key)?.as_f64()
     }
 

@@ -32,7 +32,7 @@ pub struct Memories {
     /// The memories in order of insertion. Their embeddings are moved to `vectors`.
     all: Vec<Memory>,
     /// The fields of each memory that selection reads, packed together so that scanning them is fast.
-    briefs: Vec<Brief>,
+    summaries: Vec<Summary>,
     positions: HashMap<Box<str>, usize>,
     /// The position of the latest memory in each thread.
     threads: HashMap<Option<String>, usize>,
@@ -42,7 +42,7 @@ pub struct Memories {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Brief {
+struct Summary {
     tokens: u32,
     importance: f32,
     layer: Layer,
@@ -59,7 +59,7 @@ pub(crate) enum Signature<'a> {
 
 impl Signature<'_> {
     /// Returns the cosine of two embeddings, or the Jaccard similarity of two sets of stems.
-    pub fn likeness(&self, other: &Self) -> f64 {
+    pub fn similarity(&self, other: &Self) -> f64 {
         match (self, other) {
             (Self::Direction(left), Self::Direction(right)) => vectors::dot(left, right).into(),
             (Self::Stems(left), Self::Stems(right)) => {
@@ -138,22 +138,22 @@ impl Memories {
         if is_rewritten || embedding.is_some() {
             self.vectors.set(position, embedding.as_deref());
         }
-        let previous = match self.briefs.get(position) {
+        let previous = match self.summaries.get(position) {
             Some(old) => old.previous,
             None => self.threads.insert(memory.thread.clone(), position).unwrap_or(position) as u32,
         };
-        let brief = Brief {
+        let summary = Summary {
             tokens: memory.token_count(),
             importance: memory.importance as f32,
             layer: memory.layer,
             previous,
         };
-        self.tokens += u64::from(brief.tokens);
+        self.tokens += u64::from(summary.tokens);
         if position == self.all.len() {
-            self.briefs.push(brief);
+            self.summaries.push(summary);
             self.all.push(memory);
         } else {
-            self.tokens -= u64::from(std::mem::replace(&mut self.briefs[position], brief).tokens);
+            self.tokens -= u64::from(std::mem::replace(&mut self.summaries[position], summary).tokens);
             self.all[position] = memory;
         }
         position

@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Error};
 
 /// The size of the first batch of candidates to sort. The budget usually fills early, so a full sort is
 /// wasteful.
-const SORTED_AT_ONCE: usize = 256;
+const FIRST_SORT_BATCH: usize = 256;
 
 /// How to select.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -162,7 +162,7 @@ impl Matches<'_> {
 
     #[inline]
     pub fn relevance(&self, position: usize) -> f64 {
-        let importance = f64::from(self.memories.briefs[position].importance);
+        let importance = f64::from(self.memories.summaries[position].importance);
         self.settings.similarity_weight * self.similarity(position)
             + self.settings.importance_weight * importance
     }
@@ -191,7 +191,7 @@ impl Memories {
             let (similarity, relevance) = (matches.similarity(position), matches.relevance(position));
             Reason {
                 id: self.all[position].id.clone(),
-                tokens: self.briefs[position].tokens,
+                tokens: self.summaries[position].tokens,
                 similarity,
                 relevance,
                 score,
@@ -245,13 +245,13 @@ impl Memories {
 
     fn ranked(&self, query: &Query, matches: &Matches<'_>) -> Vec<(Candidate, &'static str)> {
         let costs = query.settings.layer_costs.map(|cost| query.beta * cost / self.tokens as f64);
-        let candidate = |(position, brief): (usize, &super::Brief)| {
+        let candidate = |(position, summary): (usize, &super::Summary)| {
             let relevance =
                 Some(matches.relevance(position)).filter(|it| *it >= query.settings.least_relevance)?;
-            Some((relevance - costs[brief.layer as usize] * f64::from(brief.tokens), position as u32))
+            Some((relevance - costs[summary.layer as usize] * f64::from(summary.tokens), position as u32))
         };
         let mut candidates = Vec::with_capacity(self.len());
-        candidates.extend(self.briefs.iter().enumerate().filter_map(candidate));
+        candidates.extend(self.summaries.iter().enumerate().filter_map(candidate));
         let chosen = self.fill(candidates, query, |_| true);
         chosen.into_iter().map(|candidate| (candidate, "its relevance, less its cost")).collect()
     }
@@ -266,8 +266,8 @@ impl Memories {
     ) -> Vec<Candidate> {
         let by_rank =
             |left: &Candidate, right: &Candidate| right.0.total_cmp(&left.0).then(left.1.cmp(&right.1));
-        let tokens = |candidate: &Candidate| u64::from(self.briefs[candidate.1 as usize].tokens);
-        let (mut chosen, mut left, mut at_once) = (Vec::new(), query.budget, SORTED_AT_ONCE);
+        let tokens = |candidate: &Candidate| u64::from(self.summaries[candidate.1 as usize].tokens);
+        let (mut chosen, mut left, mut at_once) = (Vec::new(), query.budget, FIRST_SORT_BATCH);
         while !waiting.is_empty() {
             let best = at_once.min(waiting.len());
             waiting.select_nth_unstable_by(best - 1, by_rank);
@@ -303,7 +303,7 @@ impl Memories {
             let signatures: Vec<Signature<'_>> =
                 positions.iter().map(|it| self.signature(*it, false)).collect();
             let with_earlier = |(at, one): (usize, &Signature<'_>)| {
-                signatures[..at].iter().map(|other| one.likeness(other)).sum::<f64>()
+                signatures[..at].iter().map(|other| one.similarity(other)).sum::<f64>()
             };
             signatures.iter().enumerate().map(with_earlier).sum()
         };

@@ -6,7 +6,7 @@ use crate::diagnostic::Diagnostic;
 
 /// Rows are allocated in blocks of this many, so that growing never copies them and wastes little space.
 const BLOCK: usize = 256;
-const MOST_DIMENSIONS: usize = 65_536;
+const MAX_DIMENSIONS: usize = 65_536;
 
 #[derive(Debug, Default)]
 pub(super) struct Vectors {
@@ -40,8 +40,8 @@ impl Vectors {
             (_, Some(at)) => {
                 format!("the embedding's number {} is {}, and it must be finite", at + 1, embedding[at])
             }
-            _ if !(1..=MOST_DIMENSIONS).contains(&length) => {
-                format!("an embedding has 1 to {MOST_DIMENSIONS} dimensions, not {length}")
+            _ if !(1..=MAX_DIMENSIONS).contains(&length) => {
+                format!("an embedding has 1 to {MAX_DIMENSIONS} dimensions, not {length}")
             }
             _ => return Ok(()),
         };

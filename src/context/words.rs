@@ -39,16 +39,16 @@ impl Words {
     /// Returns each memory's BM25 score for the query.
     pub fn scores(&self, query: &str) -> Vec<f32> {
         let (mut scores, count) = (vec![0.0; self.lengths.len()], self.lengths.len() as f32);
-        let usual_length = self.total as f32 / count;
+        let mean_length = self.total as f32 / count;
         for found in prose::distinct_stems(query).iter().filter_map(|stem| self.postings.get(&**stem)) {
             let holders = || found.chunk_by(|left, right| left == right);
             let common = holders().count() as f32;
-            let rarity = ((count - common + 0.5) / (common + 0.5)).ln_1p();
+            let idf = ((count - common + 0.5) / (common + 0.5)).ln_1p();
             for uses in holders() {
                 let (position, uses) = (uses[0] as usize, uses.len() as f32);
                 let length =
-                    1.0 - LENGTH_EFFECT + LENGTH_EFFECT * self.lengths[position] as f32 / usual_length;
-                scores[position] += rarity * uses * (SATURATION + 1.0) / (uses + SATURATION * length);
+                    1.0 - LENGTH_EFFECT + LENGTH_EFFECT * self.lengths[position] as f32 / mean_length;
+                scores[position] += idf * uses * (SATURATION + 1.0) / (uses + SATURATION * length);
             }
         }
         scores

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::elements::USUAL_CONFIDENCE;
-use super::{Before, Edge, EdgeIndex, Graph, Node, NodeIndex};
+use super::elements::DEFAULT_CONFIDENCE;
+use super::{Edge, EdgeIndex, Graph, Node, NodeIndex, Undo};
 use crate::diagnostic::abridge;
 
 #[derive(Clone, Debug)]
@@ -206,16 +206,17 @@ impl Graph {
         }
         self.ledger.last_id += 1;
         let id: Arc<str> = format!("n{}", self.ledger.last_id).into();
-        let (usual, details) = (Node::new(Arc::clone(&id), Arc::clone(&label)), details.unwrap_or_default());
+        let (defaults, details) =
+            (Node::new(Arc::clone(&id), Arc::clone(&label)), details.unwrap_or_default());
         self.insert_node(Node {
-            kind: details.kind.unwrap_or_else(|| Arc::clone(&usual.kind)),
-            importance: importance.unwrap_or(usual.importance),
+            kind: details.kind.unwrap_or_else(|| Arc::clone(&defaults.kind)),
+            importance: importance.unwrap_or(defaults.importance),
             properties: details.properties.unwrap_or_default(),
             memories: details.memories.into_iter().flatten().collect(),
             embedding: details.embedding.unwrap_or_default(),
             created_at: time,
             updated_at: time,
-            ..usual
+            ..defaults
         });
         Ok(Some(Event::NodeAdded { id, label }))
     }
@@ -238,7 +239,7 @@ impl Graph {
             let node = self.slots[index].node.as_mut()?;
             if node.memories.insert(Arc::clone(&memory)) {
                 let before = std::mem::replace(&mut node.updated_at, updated_at);
-                self.note_node(index, Before::Memory(index, memory, before));
+                self.record_node_change(index, Undo::Memory(index, memory, before));
                 has_changed = true;
             }
         }
@@ -290,14 +291,14 @@ impl Graph {
             relation: Arc::clone(&relation),
             weight,
             weighed_at: time,
-            confidence: confidence.unwrap_or(USUAL_CONFIDENCE),
+            confidence: confidence.unwrap_or(DEFAULT_CONFIDENCE),
             evidence_count: 1,
             properties: details.properties.filter(|given| !given.is_empty()).map(Box::new),
             created_at: time,
             updated_at: time,
         };
         // A late observation adds no edge if the edge would already have decayed away.
-        Ok((!self.is_gone(&edge)).then(|| {
+        Ok((!self.is_expired(&edge)).then(|| {
             let weight = self.weight(&edge);
             self.insert_edge(ends.0, ends.1, edge);
             Event::EdgeAdded { source, relation, target, weight }

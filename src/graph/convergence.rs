@@ -96,13 +96,14 @@ impl Graph {
             let mean = |of: &dyn Fn(f64) -> f64| {
                 recent.iter().map(|it| of(it.clustering)).sum::<f64>() / recent.len() as f64
             };
-            let (usual, (spectral_gap, spectral_gap_converged)) = (mean(&|it| it), self.spectral_gap());
+            let (mean_clustering, (spectral_gap, spectral_gap_converged)) =
+                (mean(&|it| it), self.spectral_gap());
             Some(Figures {
                 node_churn: churn(|it| it.node_churn),
                 edge_churn: churn(|it| it.edge_churn),
                 spectral_gap,
                 spectral_gap_converged,
-                clustering_variance: mean(&|it| (it - usual).powi(2)),
+                clustering_variance: mean(&|it| (it - mean_clustering).powi(2)),
                 nodes_per_hour: growth(|it| it.nodes),
                 edges_per_hour: growth(|it| it.edges),
             })

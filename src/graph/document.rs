@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::changes::later;
-use super::elements::{USUAL_CONFIDENCE, USUAL_WEIGHT, time_schema};
+use super::elements::{DEFAULT_CONFIDENCE, DEFAULT_WEIGHT, time_schema};
 use super::{Edge, EdgeIndex, EdgeSlot, Graph, Node, NodeIndex, Settings};
 use crate::data::time::optional_time;
 use crate::diagnostic::abridge;
@@ -40,10 +40,10 @@ pub(crate) struct EdgeJson {
     /// A node's id.
     pub target: Arc<str>,
     pub relation: Arc<str>,
-    #[serde(default = "usual_weight")]
+    #[serde(default = "default_weight")]
     #[schemars(range(min = 0, max = 1))]
     pub weight: f64,
-    #[serde(default = "usual_confidence")]
+    #[serde(default = "default_confidence")]
     #[schemars(range(min = 0, max = 1))]
     pub confidence: f64,
     #[serde(default = "one")]
@@ -58,12 +58,12 @@ pub(crate) struct EdgeJson {
     pub updated_at: Option<f64>,
 }
 
-fn usual_weight() -> f64 {
-    USUAL_WEIGHT
+fn default_weight() -> f64 {
+    DEFAULT_WEIGHT
 }
 
-fn usual_confidence() -> f64 {
-    USUAL_CONFIDENCE
+fn default_confidence() -> f64 {
+    DEFAULT_CONFIDENCE
 }
 
 fn one() -> u64 {
@@ -72,7 +72,7 @@ fn one() -> u64 {
 
 impl EdgeJson {
     pub fn new(source: Arc<str>, relation: Arc<str>, target: Arc<str>) -> Self {
-        let (weight, confidence, properties) = (USUAL_WEIGHT, USUAL_CONFIDENCE, Map::new());
+        let (weight, confidence, properties) = (DEFAULT_WEIGHT, DEFAULT_CONFIDENCE, Map::new());
         Self {
             source,
             target,
@@ -155,7 +155,7 @@ impl Graph {
             let (source, target) = ends(position, &written, |id| graph.with_id(id))?;
             let weighed_at = document.time.or(written.updated_at).or(written.created_at);
             let edge = written.into_edge(weighed_at);
-            if !graph.is_gone(&edge) {
+            if !graph.is_expired(&edge) {
                 graph.join_edge(source, target, edge);
             }
             if graph.slots.edge_count() == position {

@@ -8,7 +8,7 @@ use super::matrix::Matrix;
 /// Relative to the matrix's norm. A shorter vector counts as zero, and an eigenvalue that moves less has
 /// converged.
 const TOLERANCE: f64 = 1e-11;
-const MOST_SWEEPS: usize = 90;
+const MAX_SWEEPS: usize = 90;
 
 type Rows = Vec<Vec<f64>>;
 
@@ -51,7 +51,7 @@ impl Matrix {
             Krylov { basis: Vec::new(), hessenberg: vec![vec![0.0; dimension]; dimension], residual };
         let (mut values, mut settled) = ([norm, 0.0], 0);
         for _ in 0..=restarts {
-            let is_whole = space.extend(self, TOLERANCE * norm);
+            let is_invariant = space.extend(self, TOLERANCE * norm);
             let size = space.basis.len();
             let Some(found) =
                 eigenvalues(space.hessenberg[..size].iter().map(|row| row[..size].to_vec()).collect())
@@ -67,7 +67,7 @@ impl Matrix {
             } else {
                 0
             };
-            if is_whole || settled == 2 {
+            if is_invariant || settled == 2 {
                 return Moduli { values, converged: true };
             }
             space.restart(&found[size / 2..]);
@@ -79,11 +79,11 @@ impl Matrix {
 impl Krylov {
     /// Extends the basis to its full size. Returns true if it spans an invariant subspace, whose eigenvalues
     /// are exact.
-    fn extend(&mut self, matrix: &Matrix, nothing: f64) -> bool {
+    fn extend(&mut self, matrix: &Matrix, tolerance: f64) -> bool {
         loop {
             let (column, length) = (self.basis.len(), dot(&self.residual, &self.residual).sqrt());
-            if length <= nothing || column == matrix.size() || column == self.hessenberg.len() {
-                return length <= nothing || column == matrix.size();
+            if length <= tolerance || column == matrix.size() || column == self.hessenberg.len() {
+                return length <= tolerance || column == matrix.size();
             }
             if column > 0 {
                 self.hessenberg[column][column - 1] = length;
@@ -110,24 +110,27 @@ impl Krylov {
         let pairs: Vec<_> = conjugates
             .chain(reals.rchunks_exact(2).map(|pair| (pair[0] + pair[1], pair[0] * pair[1])))
             .collect();
-        let mut turn: Rows =
+        let mut transform: Rows =
             (0..size).map(|row| (0..size).map(|column| f64::from(row == column)).collect()).collect();
         for pair in &pairs {
             let mut end = size;
             while end > 0 {
                 let start = block_start(&mut self.hessenberg, end);
-                sweep(&mut self.hessenberg, start..end, *pair, &mut turn);
+                sweep(&mut self.hessenberg, start..end, *pair, &mut transform);
                 end = start;
             }
         }
         let kept = size - 2 * pairs.len();
-        let turned = |column: usize| {
+        let transformed = |column: usize| {
             let mut vector = vec![0.0; self.residual.len()];
-            self.basis.iter().zip(&turn).for_each(|(old, row)| add_multiple(&mut vector, row[column], old));
+            self.basis
+                .iter()
+                .zip(&transform)
+                .for_each(|(old, row)| add_multiple(&mut vector, row[column], old));
             vector
         };
-        self.basis = (0..size.min(kept + 1)).map(turned).collect();
-        self.residual.iter_mut().for_each(|value| *value *= turn[size - 1][kept - 1]);
+        self.basis = (0..size.min(kept + 1)).map(transformed).collect();
+        self.residual.iter_mut().for_each(|value| *value *= transform[size - 1][kept - 1]);
         for dropped in self.basis.drain(kept..) {
             add_multiple(&mut self.residual, self.hessenberg[kept][kept - 1], &dropped);
         }
@@ -152,11 +155,11 @@ fn sweep(
     matrix: &mut Rows,
     block: std::ops::Range<usize>,
     (sum, product): (f64, f64),
-    turn: &mut [Vec<f64>],
+    transform: &mut [Vec<f64>],
 ) {
     for at in block.start..block.end - 1 {
         let rows = at..block.end.min(at + 3);
-        let mut mirror: Vec<f64> = if at == block.start {
+        let mut reflector: Vec<f64> = if at == block.start {
             let shifted = |row: usize| {
                 let squared = matrix[row][at] * matrix[at][at] + matrix[row][at + 1] * matrix[at + 1][at];
                 squared - sum * matrix[row][at] + if row == at { product } else { 0.0 }
@@ -165,25 +168,25 @@ fn sweep(
         } else {
             rows.clone().map(|row| matrix[row][at - 1]).collect()
         };
-        mirror[0] += dot(&mirror, &mirror).sqrt().copysign(mirror[0]);
-        let scale = -2.0 / dot(&mirror, &mirror);
+        reflector[0] += dot(&reflector, &reflector).sqrt().copysign(reflector[0]);
+        let scale = -2.0 / dot(&reflector, &reflector);
         if !scale.is_finite() {
             continue;
         }
         let first = at.saturating_sub(1).max(block.start);
         let mut along = vec![0.0; matrix.len() - first];
         rows.clone()
-            .zip(&mirror)
+            .zip(&reflector)
             .for_each(|(row, part)| add_multiple(&mut along, *part, &matrix[row][first..]));
-        for (row, part) in rows.clone().zip(&mirror) {
+        for (row, part) in rows.clone().zip(&reflector) {
             add_multiple(&mut matrix[row][first..], scale * part, &along);
             if at > block.start && row > at {
                 matrix[row][first] = 0.0;
             }
         }
-        for row in matrix.iter_mut().take(block.end.min(at + 4)).chain(&mut *turn) {
-            let along = dot(&row[rows.clone()], &mirror);
-            add_multiple(&mut row[rows.clone()], scale * along, &mirror);
+        for row in matrix.iter_mut().take(block.end.min(at + 4)).chain(&mut *transform) {
+            let along = dot(&row[rows.clone()], &reflector);
+            add_multiple(&mut row[rows.clone()], scale * along, &reflector);
         }
     }
 }
@@ -218,7 +221,7 @@ fn eigenvalues(mut matrix: Rows) -> Option<Vec<Complex>> {
         } else {
             (a + d, a * d - b * c)
         };
-        (sweeps <= MOST_SWEEPS).then(|| sweep(&mut matrix, start..end, shifts, &mut []))?;
+        (sweeps <= MAX_SWEEPS).then(|| sweep(&mut matrix, start..end, shifts, &mut []))?;
     }
     found.sort_by(|left, right| modulus(*right).total_cmp(&modulus(*left)));
     Some(found)

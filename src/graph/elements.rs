@@ -16,7 +16,7 @@ pub(crate) struct Node {
     pub label: Arc<str>,
     #[serde(default = "entity", rename = "type")]
     pub kind: Arc<str>,
-    #[serde(default = "usual_importance")]
+    #[serde(default = "default_importance")]
     #[schemars(range(min = 0, max = 1))]
     pub importance: f64,
     #[serde(default)]
@@ -46,7 +46,7 @@ fn entity() -> Arc<str> {
     Arc::clone(&ENTITY)
 }
 
-fn usual_importance() -> f64 {
+fn default_importance() -> f64 {
     0.5
 }
 
@@ -56,7 +56,7 @@ impl Node {
             id,
             label,
             kind: entity(),
-            importance: usual_importance(),
+            importance: default_importance(),
             properties: Map::new(),
             memories: BTreeSet::new(),
             aliases: Vec::new(),
@@ -89,8 +89,8 @@ pub(crate) struct Edge {
     pub updated_at: Option<f64>,
 }
 
-pub(super) const USUAL_WEIGHT: f64 = 0.7;
-pub(super) const USUAL_CONFIDENCE: f64 = 0.8;
+pub(super) const DEFAULT_WEIGHT: f64 = 0.7;
+pub(super) const DEFAULT_CONFIDENCE: f64 = 0.8;
 
 pub(super) fn time_schema(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": ["number", "string", "null"], "description": "Unix seconds, a date, or a date and time."})

@@ -7,11 +7,11 @@ use super::{Graph, GraphError, GraphJson, Settings};
 use crate::data::time::{SECONDS_A_DAY, date};
 
 /// This is under a year, so that a year that is wrong by one is caught even in an observation that is weeks late.
-const USUAL_MAX_GAP_DAYS: f64 = 300.0;
+const DEFAULT_MAX_GAP_DAYS: f64 = 300.0;
 
 impl Settings {
     fn gap_limit_days(&self) -> f64 {
-        self.max_gap_days.unwrap_or_else(|| self.mean_life_days().max(USUAL_MAX_GAP_DAYS))
+        self.max_gap_days.unwrap_or_else(|| self.mean_life_days().max(DEFAULT_MAX_GAP_DAYS))
     }
 
     /// Fails if `time` is too far from `reference`, which `what` names in the message.

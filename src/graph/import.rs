@@ -86,11 +86,11 @@ impl Graph {
         }
         for (source, target, edge) in edges {
             let known = self.find_edge(source, &edge.relation, target);
-            let kept = Some(edge).filter(|edge| !self.is_gone(edge));
+            let kept = Some(edge).filter(|edge| !self.is_expired(edge));
             imported.dropped += usize::from(kept.is_none());
             if let Some(index) = known {
                 self.set_edge(index, kept);
-                self.watch_expiry(index);
+                self.queue_expiry(index);
             } else if let Some(edge) = kept {
                 self.insert_edge(source, target, edge);
             }

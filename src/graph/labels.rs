@@ -9,7 +9,7 @@ use crate::data::text as prose;
 use crate::data::text::composed;
 
 /// Edit distance takes quadratic time, so labels longer than this are never considered similar.
-pub(super) const LONGEST_COMPARED: usize = 256;
+pub(super) const MAX_COMPARED_LENGTH: usize = 256;
 
 /// Normalises a label for comparison: trims it, and folds letter case and character width.
 pub(super) fn folded(label: &str) -> impl Iterator<Item = char> {
@@ -32,7 +32,7 @@ pub(super) fn label_hash(label: &str) -> u64 {
 }
 
 /// Returns 1 minus the Levenshtein distance as a share of the longer text's length.
-pub(super) fn likeness(left: &[char], right: &[char]) -> f64 {
+pub(super) fn similarity(left: &[char], right: &[char]) -> f64 {
     let longest = left.len().max(right.len()).max(1);
     (longest - strsim::generic_levenshtein(&left.to_vec(), &right.to_vec())) as f64 / longest as f64
 }

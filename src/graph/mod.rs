@@ -71,10 +71,10 @@ pub(crate) struct Graph {
     orphans: BTreeSet<NodeIndex>,
     /// A queue of the earliest Unix second at which each edge can decay below the pruning threshold.
     expiries: BinaryHeap<Reverse<(i64, EdgeIndex)>>,
-    lookalikes: resolution::Index,
+    similarity_index: resolution::Index,
     snapshots: Vec<Snapshot>,
     /// The undo log. It is present only during [`Self::atomically`].
-    undo: Option<Vec<Before>>,
+    undo: Option<Vec<Undo>>,
     /// What has changed since the last save. It is present only if the graph is backed by a store.
     unsaved: Option<Unsaved>,
 }
@@ -113,7 +113,7 @@ struct EdgeSlot {
 
 /// An entry of the undo log: the value that a node or an edge had before a change.
 #[derive(Clone, Debug)]
-enum Before {
+enum Undo {
     Node(NodeIndex, Option<Box<Node>>),
     Edge(EdgeIndex, Option<Edge>),
     /// A memory was added to the node, which had this `updated_at`. This avoids copying a node with many
@@ -163,14 +163,14 @@ impl Graph {
         result
     }
 
-    fn restore(&mut self, before: Before) {
+    fn restore(&mut self, before: Undo) {
         match before {
-            Before::Node(index, node) => self.set_node(index, node.map(|node| *node)),
-            Before::Edge(index, edge) => {
+            Undo::Node(index, node) => self.set_node(index, node.map(|node| *node)),
+            Undo::Edge(index, edge) => {
                 self.set_edge(index, edge);
-                self.watch_expiry(index);
+                self.queue_expiry(index);
             }
-            Before::Memory(index, memory, updated_at) => {
+            Undo::Memory(index, memory, updated_at) => {
                 if let Some(node) = &mut self.slots[index].node {
                     node.memories.remove(&memory);
                     node.updated_at = updated_at;
@@ -196,7 +196,7 @@ impl Graph {
         let number = self.next_number();
         let index = self.slots.add_edge(source, target, EdgeSlot { number, edge: None });
         self.set_edge(index, Some(edge));
-        self.watch_expiry(index);
+        self.queue_expiry(index);
         index
     }
 
@@ -217,14 +217,14 @@ impl Graph {
         }
         let dimensions = |node: &Option<Node>| node.as_ref().map(|node| node.embedding.len());
         if node.is_some() && dimensions(&node) != dimensions(&before) {
-            self.lookalikes.forget_if_holding(index);
+            self.similarity_index.invalidate(index);
         }
         self.ledger.node_churn += u64::from(before.is_some() != node.is_some());
         self.slots[index].node = node;
-        self.note_node(index, Before::Node(index, before.map(Box::new)));
+        self.record_node_change(index, Undo::Node(index, before.map(Box::new)));
     }
 
-    fn note_node(&mut self, index: NodeIndex, before: Before) {
+    fn record_node_change(&mut self, index: NodeIndex, before: Undo) {
         if let Some(unsaved) = &mut self.unsaved {
             unsaved.nodes.insert(self.slots[index].number);
         }
@@ -239,7 +239,7 @@ impl Graph {
         let (before, (source, target)) = (self.slots[index].edge.take(), self.ends(index));
         match (&before, &mut edge) {
             (None, Some(new)) => {
-                let relation = self.share_relation(&mut new.relation);
+                let relation = self.intern_relation(&mut new.relation);
                 self.triples.insert((source, relation, target), index);
                 [source, target].into_iter().for_each(|end| self.change_degree(end, 1));
             }
@@ -256,12 +256,12 @@ impl Graph {
             unsaved.edges.insert(self.slots[index].number);
         }
         if let Some(undo) = &mut self.undo {
-            undo.push(Before::Edge(index, before));
+            undo.push(Undo::Edge(index, before));
         }
     }
 
     /// Interns a relation's name, and returns its number.
-    fn share_relation(&mut self, name: &mut Arc<str>) -> u32 {
+    fn intern_relation(&mut self, name: &mut Arc<str>) -> u32 {
         if let Some((shared, number)) = self.relations.get_key_value(name) {
             *name = Arc::clone(shared);
             return *number;
@@ -282,7 +282,7 @@ impl Graph {
         }
     }
 
-    fn watch_expiry(&mut self, index: EdgeIndex) {
+    fn queue_expiry(&mut self, index: EdgeIndex) {
         let expiry = self.edge(index).and_then(|edge| self.settings.expiry(edge));
         // The expiry is queued a second early, so that rounding can't make it late.
         self.expiries.extend(expiry.map(|expiry| Reverse(((expiry - 1.0) as i64, index))));
@@ -300,7 +300,7 @@ impl Graph {
         while let Some(&Reverse((_, index))) = self.expiries.peek().filter(|next| next.0.0 as f64 <= now) {
             self.expiries.pop();
             match self.edge(index) {
-                Some(edge) if self.is_gone(edge) => {
+                Some(edge) if self.is_expired(edge) => {
                     self.set_edge(index, None);
                     gone += 1;
                 }
@@ -308,7 +308,7 @@ impl Graph {
                 None => {}
             }
         }
-        spared.into_iter().for_each(|index| self.watch_expiry(index));
+        spared.into_iter().for_each(|index| self.queue_expiry(index));
         gone
     }
 
@@ -317,12 +317,12 @@ impl Graph {
         for index in self.slots.edge_indices() {
             if let Some(edge) = self.edge(index).filter(|edge| edge.weighed_at.is_none()) {
                 self.set_edge(index, Some(Edge { weighed_at: Some(time), ..edge.clone() }));
-                self.watch_expiry(index);
+                self.queue_expiry(index);
             }
         }
     }
 
-    fn is_gone(&self, edge: &Edge) -> bool {
+    fn is_expired(&self, edge: &Edge) -> bool {
         self.weight(edge) < self.settings.prune_below
     }
 
@@ -354,7 +354,7 @@ impl Graph {
         for index in self.slots.edge_indices() {
             let edge = self.slots[index].edge.take();
             self.set_edge(index, edge);
-            self.watch_expiry(index);
+            self.queue_expiry(index);
         }
         (self.ledger, self.unsaved) = (ledger, unsaved);
     }

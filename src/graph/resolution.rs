@@ -6,12 +6,12 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use unicode_normalization::UnicodeNormalization;
 
-use super::labels::{LONGEST_COMPARED, folded, likeness};
+use super::labels::{MAX_COMPARED_LENGTH, folded, similarity};
 use super::{Event, Graph, Node, NodeIndex};
 use crate::data::text as prose;
 
 /// The lowest threshold allowed. Below it, two labels can be similar without sharing a trigram.
-const LEAST_LIKENESS: f64 = 0.8;
+const MIN_SIMILARITY: f64 = 0.8;
 const GRAM: usize = 3;
 /// In shorter words, one letter more or less too often makes another word, as with `Paul` and `Paula`.
 const SHORTEST_MISTYPED: usize = 6;
@@ -37,7 +37,7 @@ struct Keys {
 
 impl Index {
     /// Clears the index if it covers this node. Call it when the node's keys have changed.
-    pub fn forget_if_holding(&mut self, node: NodeIndex) {
+    pub fn invalidate(&mut self, node: NodeIndex) {
         if node.index() < self.slots {
             *self = Self::default();
         }
@@ -49,8 +49,10 @@ impl Index {
         let mut with_digits = FixedState::default().build_hasher();
         digits(&node.label).for_each(|digit| digit.hash(&mut with_digits));
         let seed = FixedState::with_seed(with_digits.finish());
-        let grams =
-            padded.windows(GRAM).filter(|_| padded.len() <= LONGEST_COMPARED).map(|gram| seed.hash_one(gram));
+        let grams = padded
+            .windows(GRAM)
+            .filter(|_| padded.len() <= MAX_COMPARED_LENGTH)
+            .map(|gram| seed.hash_one(gram));
         Keys { grams: grams.collect(), bands: self.bands(&node.embedding) }
     }
 
@@ -98,7 +100,7 @@ fn digits(label: &str) -> impl Iterator<Item = char> {
 
 /// Compares two nodes by embedding if both have one, and otherwise by label. Labels with different digits
 /// score 0.
-fn node_likeness(left: &Node, right: &Node, least: f64) -> f64 {
+fn node_similarity(left: &Node, right: &Node, least: f64) -> f64 {
     if !left.embedding.is_empty() && left.embedding.len() == right.embedding.len() {
         let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(x, y)| x * y).sum::<f64>();
         let (left, right) = (&left.embedding, &right.embedding);
@@ -110,8 +112,8 @@ fn node_likeness(left: &Node, right: &Node, least: f64) -> f64 {
     if !could_be || !digits(&left.label).eq(digits(&right.label)) {
         return 0.0;
     }
-    let likeness = likeness(&labels[0], &labels[1]);
-    if likeness > least && has_same_words(&labels, least) { likeness } else { 0.0 }
+    let similarity = similarity(&labels[0], &labels[1]);
+    if similarity > least && has_same_words(&labels, least) { similarity } else { 0.0 }
 }
 
 /// Whether two labels have the same words, apart from accents, spacing, punctuation and typing mistakes.
@@ -132,7 +134,7 @@ fn has_same_words(labels: &[Vec<char>; 2], least: f64) -> bool {
         .each_ref()
         .map(|text| prose::words(text).map(|word| word.chars().collect()).collect::<Vec<Vec<_>>>());
     let is_same =
-        |(left, right): (&Vec<char>, &Vec<char>)| likeness(left, right) > least || is_mistyped(left, right);
+        |(left, right): (&Vec<char>, &Vec<char>)| similarity(left, right) > least || is_mistyped(left, right);
     left.concat() == right.concat() || left.len() == right.len() && left.iter().zip(&right).all(is_same)
 }
 
@@ -149,14 +151,14 @@ fn is_mistyped(left: &[char], right: &[char]) -> bool {
 }
 
 fn check(least: f64) -> Result<(), String> {
-    let message = || format!("a likeness to merge at lies between {LEAST_LIKENESS} and 1, unlike {least}");
-    (LEAST_LIKENESS..=1.0).contains(&least).then_some(()).ok_or_else(message)
+    let message = || format!("a likeness to merge at lies between {MIN_SIMILARITY} and 1, unlike {least}");
+    (MIN_SIMILARITY..=1.0).contains(&least).then_some(()).ok_or_else(message)
 }
 
 impl Graph {
     /// Returns the most similar older node, if its similarity exceeds `least`. Call it for nodes in ascending
     /// order, since it extends the index as it goes.
-    fn lookalike(&self, index: &mut Index, at: NodeIndex, least: f64) -> Option<(NodeIndex, f64)> {
+    fn most_similar_older(&self, index: &mut Index, at: NodeIndex, least: f64) -> Option<(NodeIndex, f64)> {
         for older in (index.slots..at.index()).map(NodeIndex::new) {
             let Some(keys) = self.node(older).map(|node| index.keys(node)) else { continue };
             keys.grams
@@ -167,9 +169,10 @@ impl Graph {
         index.slots = index.slots.max(at.index());
         let (node, keys) = self.node(at).map(|node| (node, index.keys(node)))?;
         let scored = index.candidates(keys, least).into_iter().filter(|other| *other < at);
-        let scored = scored.filter_map(|other| Some((other, node_likeness(self.node(other)?, node, least))));
+        let scored =
+            scored.filter_map(|other| Some((other, node_similarity(self.node(other)?, node, least))));
         scored
-            .filter(|(_, likeness)| *likeness > least)
+            .filter(|(_, similarity)| *similarity > least)
             .reduce(|best, next| if next.1 > best.1 { next } else { best })
     }
 
@@ -177,21 +180,24 @@ impl Graph {
     pub fn alike_pairs(&self, least: f64) -> Result<Vec<(NodeIndex, NodeIndex, f64)>, String> {
         check(least)?;
         let mut index = Index::default();
-        let pair =
-            |(at, _)| self.lookalike(&mut index, at, least).map(|(older, likeness)| (older, at, likeness));
+        let pair = |(at, _)| {
+            self.most_similar_older(&mut index, at, least).map(|(older, similarity)| (older, at, similarity))
+        };
         Ok(self.nodes().filter_map(pair).collect())
     }
 
     /// Merges each node added since the last call into its most similar older node, if that exceeds `least`.
     pub(super) fn merge_alike(&mut self, least: f64, events: &mut Vec<Event>) -> Result<(), String> {
         check(least)?;
-        let mut index = std::mem::take(&mut self.lookalikes);
+        let mut index = std::mem::take(&mut self.similarity_index);
         let first_new =
             self.slots.raw_nodes().partition_point(|slot| slot.weight.number <= self.ledger.resolved);
         for at in (first_new..self.slots.node_count()).map(NodeIndex::new) {
-            events.extend(self.lookalike(&mut index, at, least).and_then(|(older, _)| self.merge(older, at)));
+            events.extend(
+                self.most_similar_older(&mut index, at, least).and_then(|(older, _)| self.merge(older, at)),
+            );
         }
-        (self.lookalikes, self.ledger.resolved) = (index, self.ledger.last_number);
+        (self.similarity_index, self.ledger.resolved) = (index, self.ledger.last_number);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::elements::{Edge, USUAL_WEIGHT};
+use super::elements::{DEFAULT_WEIGHT, Edge};
 use crate::data::time::SECONDS_A_DAY;
 
 /// How a graph's edges grow and fade, and how it is read.
@@ -63,7 +63,7 @@ impl Default for Settings {
             mean_life_days: None,
             half_life_days: None,
             prune_below: 0.1,
-            new_weight: USUAL_WEIGHT,
+            new_weight: DEFAULT_WEIGHT,
             reinforcement: 0.1,
             max_gap_days: None,
             snapshot_hours: 24.0,

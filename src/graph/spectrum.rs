@@ -16,7 +16,7 @@ const DIMENSION: usize = 40;
 /// Blocks of up to this many rows are solved densely.
 const DENSE: usize = 96;
 /// Blocks of up to this many rows are solved densely if the iterative solver doesn't converge.
-const DENSE_AT_NEED: usize = 600;
+const DENSE_FALLBACK: usize = 600;
 
 impl Graph {
     /// Returns the spectral gap, and whether it is exact rather than an estimate.
@@ -72,12 +72,12 @@ impl Matrix {
         // If every cycle's length is a multiple of p, then p eigenvalues share the largest modulus.
         if classes.len() > 1 {
             let found = self.perron(&classes);
-            let found = if found.converged { found } else { dense(DENSE_AT_NEED).unwrap_or(found) };
+            let found = if found.converged { found } else { dense(DENSE_FALLBACK).unwrap_or(found) };
             return Moduli { values: [found.values[0]; 2], ..found };
         }
         let found =
             dense(DENSE).unwrap_or_else(|| self.arnoldi(bound, DIMENSION, (1_000_000 / size).clamp(4, 200)));
-        let found = if found.converged { found } else { dense(DENSE_AT_NEED).unwrap_or(found) };
+        let found = if found.converged { found } else { dense(DENSE_FALLBACK).unwrap_or(found) };
         // In an aperiodic block the largest modulus is unique, so the second must be strictly smaller.
         Moduli { values: [found.values[0], found.values[1].min(found.values[0].next_down())], ..found }
     }
@@ -93,7 +93,7 @@ impl Matrix {
                     queue.push(column);
                     next
                 });
-                period = greatest_divisor(period, next - depth);
+                period = gcd(period, next - depth);
             }
         }
         let mut classes = vec![Vec::new(); period];
@@ -124,6 +124,6 @@ impl Matrix {
     }
 }
 
-fn greatest_divisor(left: usize, right: usize) -> usize {
-    if right == 0 { left } else { greatest_divisor(right, left % right) }
+fn gcd(left: usize, right: usize) -> usize {
+    if right == 0 { left } else { gcd(right, left % right) }
 }

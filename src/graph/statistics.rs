@@ -72,10 +72,10 @@ impl Graph {
     /// Computes the cheap statistics. Clustering, the spectral gap and PageRank are left at their defaults.
     pub fn counts(&self) -> Statistics {
         let (nodes, edges) = (self.node_count(), self.edge_count());
-        let (mut pieces, mut total_weight, mut pairs) =
+        let (mut components, mut total_weight, mut pairs) =
             (UnionFind::new(self.slots.node_count()), 0.0, Vec::new());
         for (source, target, weight) in self.entries() {
-            pieces.union(source, target);
+            components.union(source, target);
             total_weight += weight;
             pairs.extend((source != target).then_some((source, target)));
         }
@@ -83,11 +83,11 @@ impl Graph {
         pairs.dedup();
         let (mut sizes, mut degrees) = (vec![0; self.slots.node_count()], BTreeMap::<usize, f64>::new());
         for (index, _) in self.nodes() {
-            sizes[pieces.find_mut(index.index() as u32) as usize] += 1;
+            sizes[components.find_mut(index.index() as u32) as usize] += 1;
             *degrees.entry(self.degree(index)).or_default() += 1.0;
         }
         let (mean_degree, others) = (ratio(2.0 * edges as f64, nodes), nodes.saturating_sub(1));
-        let surprise = |count: &f64| ratio(*count, nodes) * (nodes as f64 / count).log2();
+        let entropy_term = |count: &f64| ratio(*count, nodes) * (nodes as f64 / count).log2();
         Statistics {
             observations: self.ledger.observations,
             time: self.ledger.time,
@@ -99,7 +99,7 @@ impl Graph {
             orphans: self.orphans.len(),
             mean_degree,
             density: ratio(pairs.len() as f64, nodes * others),
-            degree_entropy: degrees.values().map(surprise).sum::<f64>() + 0.0,
+            degree_entropy: degrees.values().map(entropy_term).sum::<f64>() + 0.0,
             mean_centrality: ratio(mean_degree, others),
             ..Statistics::default()
         }

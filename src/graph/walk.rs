@@ -7,14 +7,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::labels::{LONGEST_COMPARED, folded, likeness};
+use super::labels::{MAX_COMPARED_LENGTH, folded, similarity};
 use super::{Graph, NodeIndex, WalkSettings, Way};
 use crate::data::text as prose;
 use crate::data::text::Script;
 
 /// A term is up to this many words in a row, or the whole query.
 const LONGEST_TERM: usize = 6;
-const MOST_WORDS: usize = 200;
+const MAX_WORDS: usize = 200;
 
 /// What a walk found. It is empty if the query names no node.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -60,10 +60,10 @@ impl Term {
         let unshared = (self.mask & !other.mask).count_ones().max((other.mask & !self.mask).count_ones());
         let (fewest_edits, longest) =
             (length.abs_diff(other_length).max(unshared as usize), length.max(other_length));
-        (1..=LONGEST_COMPARED).contains(&longest)
+        (1..=MAX_COMPARED_LENGTH).contains(&longest)
             && (longest - fewest_edits) as f64 / longest as f64 > least
             && self.signs().eq(other.signs())
-            && likeness(&self.characters, &other.characters) > least
+            && similarity(&self.characters, &other.characters) > least
     }
 
     /// `C++ developer` and `C# developer` are spelled nearly alike, but name different things.
@@ -92,10 +92,10 @@ fn padded(words: &[&str]) -> String {
 impl Graph {
     /// Returns the nodes that the query mentions: those with a label or alias that is similar to one of its
     /// terms.
-    fn named_by(&self, query: &str, least: f64) -> Vec<NodeIndex> {
+    fn mentioned_in(&self, query: &str, least: f64) -> Vec<NodeIndex> {
         let query: String = prose::composed(&prose::usual_width(query)).collect();
         let all = words(&query);
-        let (whole_query, all) = (padded(&all), &all[..all.len().min(MOST_WORDS)]);
+        let (whole_query, all) = (padded(&all), &all[..all.len().min(MAX_WORDS)]);
         let mut terms = Vec::new();
         for run in (1..=LONGEST_TERM).flat_map(|length| all.windows(length)).chain([all]) {
             let Some((last, earlier)) = run.split_last() else { continue };
@@ -105,7 +105,7 @@ impl Graph {
         let is_named = |name: &str| {
             let name = prose::usual_width(name);
             let words = &words(&name)[..];
-            let term = Term::new(&words[..words.len().min(MOST_WORDS)]);
+            let term = Term::new(&words[..words.len().min(MAX_WORDS)]);
             // Most words of a script without spaces are one character, so its labels outgrow the longest term.
             let is_quoted =
                 || words.iter().any(|word| is_unspaced(word)) && whole_query.contains(&padded(words));
@@ -120,7 +120,7 @@ impl Graph {
         let step = |score: f64, depth: u8, index, from: Option<usize>| {
             (score.to_bits(), Reverse((depth, index, from)))
         };
-        let starts = self.named_by(query, settings.likeness).into_iter();
+        let starts = self.mentioned_in(query, settings.likeness).into_iter();
         let mut waiting: BinaryHeap<_> = starts.map(|index| step(1.0, 0, index, None)).collect();
         let (mut walk, mut visited, mut positions) =
             (Walk::default(), foldhash::HashSet::default(), HashMap::default());

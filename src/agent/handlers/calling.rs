@@ -17,7 +17,7 @@ use crate::data::schema::Type;
 use crate::diagnostic::{Error, abridge, abridge_to, list};
 use crate::graph::{Change, Name, NodeDetails};
 
-const MOST_EDGES: usize = 200;
+const MAX_EDGES: usize = 200;
 const LONGEST_LABEL: usize = 200;
 /// A reflection isn't asked for with fewer tokens than this, unless its own `max_tokens` is lower.
 const SHORTEST_REFLECTION: u64 = 100;
@@ -39,7 +39,7 @@ struct Rates {
 }
 
 /// The query and the context.
-pub(super) fn quoted(task: &Task<'_>) -> Json {
+pub(super) fn user_message(task: &Task<'_>) -> Json {
     let memories: Json =
         task.items().iter().map(|item| json!({"id": item.memory, "text": item.content})).collect();
     json!({"memories": memories, "question": task.query.text})
@@ -69,13 +69,13 @@ pub(super) fn ask(task: &Task<'_>, call: &Call, data: Json) -> Result<String, Fa
 }
 
 pub(super) fn answer(task: &Task<'_>) -> HandlerResult {
-    Ok(Effects { answer: Some(ask(task, &task.parameters()?, quoted(task))?), ..Effects::default() })
+    Ok(Effects { answer: Some(ask(task, &task.parameters()?, user_message(task))?), ..Effects::default() })
 }
 
 /// The router is given those of `subject`, `prompt_chars`, `digit_share` and `budget` that its state has.
 /// The model is its option's `model`, or else its choice.
 pub(super) fn answer_with_routing(task: &Task<'_>) -> HandlerResult {
-    let (router, data) = (task.router.ok_or("no router is configured")?, quoted(task));
+    let (router, data) = (task.router.ok_or("no router is configured")?, user_message(task));
     let prompt = || {
         task.items()
             .iter()
@@ -114,15 +114,15 @@ struct ExtractedEdge {
 
 /// The model can only add, and only if all of what it gives is sound.
 pub(super) fn extract_graph(task: &Task<'_>) -> HandlerResult {
-    let reply = ask(task, &task.parameters()?, quoted(task))?;
+    let reply = ask(task, &task.parameters()?, user_message(task))?;
     let refused =
         |cause: &dyn std::fmt::Display| Failure::from(format!("the model's graph can't be used: {cause}"));
     // Models fence their JSON whatever they are told.
     let unfenced = reply.trim().trim_start_matches("```json").trim_matches('`');
     let Extracted { edges } = serde_json::from_str(unfenced)
         .map_err(|error| refused(&abridge_to(&error.to_string(), LONGEST_LABEL)))?;
-    if edges.len() > MOST_EDGES {
-        return Err(refused(&format_args!("it has over {MOST_EDGES} edges")));
+    if edges.len() > MAX_EDGES {
+        return Err(refused(&format_args!("it has over {MAX_EDGES} edges")));
     }
     let mut changes = Vec::new();
     for ExtractedEdge { source, relation, target, memory } in edges {
@@ -169,7 +169,7 @@ pub(super) fn reflect(task: &Task<'_>) -> HandlerResult {
     let (size, stem, mut memories) = (cluster_size.max(1), storing::fresh_id(task, "reflection"), Vec::new());
     while waiting.len() >= size {
         let (first, signature) = waiting.remove(0);
-        waiting.sort_by_cached_key(|(_, other)| (-1e9 * signature.likeness(other)) as i64);
+        waiting.sort_by_cached_key(|(_, other)| (-1e9 * signature.similarity(other)) as i64);
         let cluster: Vec<&Memory> =
             [first].into_iter().chain(waiting.drain(..size - 1).map(|(memory, _)| memory)).collect();
         let data = json!({"memories": cluster.iter().map(|it| json!({"id": it.id, "text": it.content})).collect::<Json>()});

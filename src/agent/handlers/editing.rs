@@ -20,14 +20,14 @@ pub(super) fn rerank(task: &Task<'_>) -> HandlerResult {
 
 #[derive(Deserialize)]
 struct Prune {
-    by: Worth,
+    by: PruneBy,
     target: u64,
     least_kept: usize,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Worth {
+enum PruneBy {
     Importance,
     Recency,
     Relevance,
@@ -36,15 +36,15 @@ enum Worth {
 /// Drops the lowest-ranked items until the context fits the target. The rest keep their order.
 pub(super) fn prune(task: &Task<'_>) -> HandlerResult {
     let (Prune { by, target, least_kept }, mut items) = (task.parameters()?, task.items().to_vec());
-    let worth = |item: &Item| match by {
-        Worth::Importance => item.importance,
-        Worth::Recency => task.source(item).map_or(f64::INFINITY, |position| position as f64),
-        Worth::Relevance => item.relevance,
+    let score = |item: &Item| match by {
+        PruneBy::Importance => item.importance,
+        PruneBy::Recency => task.source(item).map_or(f64::INFINITY, |position| position as f64),
+        PruneBy::Relevance => item.relevance,
     };
     while items.len() > least_kept && total(&items) > target {
         let least = (0..items.len())
             .rev()
-            .min_by(|left, right| worth(&items[*left]).total_cmp(&worth(&items[*right])));
+            .min_by(|left, right| score(&items[*left]).total_cmp(&score(&items[*right])));
         items.remove(least.unwrap_or(0));
     }
     with_context(items)
@@ -61,7 +61,7 @@ pub(super) fn summarize(task: &Task<'_>) -> HandlerResult {
     let Summarize { ratio, by_model } = task.parameters()?;
     let (items, mut left) = (task.items(), (ratio * task.state.context.tokens as f64) as u64);
     if by_model {
-        let summary = calling::ask(task, &task.parameters()?, calling::quoted(task))?;
+        let summary = calling::ask(task, &task.parameters()?, calling::user_message(task))?;
         let relevance = items.iter().map(|item| item.relevance).fold(0.0, f64::max);
         return if summary.trim().is_empty() {
             Err("the model's summary is empty".into())
@@ -71,14 +71,14 @@ pub(super) fn summarize(task: &Task<'_>) -> HandlerResult {
     }
     // Sentences are ranked by the stems that they share with the query, then by their item's relevance.
     let wanted = prose::distinct_stems(&task.query.text);
-    let worth = |item: &Item, sentence: &str| {
+    let score = |item: &Item, sentence: &str| {
         prose::distinct_stems(sentence).iter().filter(|it| wanted.contains(it)).count() as f64
             + item.relevance
     };
     let sentences = items
         .iter()
         .enumerate()
-        .flat_map(|(at, item)| prose::sentences(&item.content).map(move |it| (at, it, worth(item, it))));
+        .flat_map(|(at, item)| prose::sentences(&item.content).map(move |it| (at, it, score(item, it))));
     let mut sentences: Vec<_> = sentences.enumerate().collect();
     sentences.sort_by(|(_, left), (_, right)| right.2.total_cmp(&left.2));
     let best = sentences.first().map(|(order, _)| *order);

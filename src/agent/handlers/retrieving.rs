@@ -14,7 +14,7 @@ use crate::graph::WalkSettings;
 
 /// Walks the graph from the query. Returns the position of each memory reached, with its score relative to
 /// the best.
-fn walked(task: &Task<'_>, depth: u8) -> Vec<(usize, f64)> {
+fn walk_graph(task: &Task<'_>, depth: u8) -> Vec<(usize, f64)> {
     let walk = task.graph.walk(&task.query.text, WalkSettings { depth, ..task.graph.settings.walk });
     let best = walk.memories.first().map_or(1.0, |best| best.score.max(f64::MIN_POSITIVE));
     walk.memories
@@ -62,7 +62,7 @@ impl FromLayer {
             && self.filters.iter().flatten().all(|(key, wanted)| memory.metadata.get(key) == Some(wanted))
             && (self.active_only != Some(true) || memory.is_active())
             && self.least_stability.is_none_or(|least| stability(memory) >= least)
-            && self.level.is_none_or(|level| memory.noted("level").unwrap_or(1.0) == level)
+            && self.level.is_none_or(|level| memory.metadata_number("level").unwrap_or(1.0) == level)
     }
 }
 
@@ -71,7 +71,7 @@ pub(super) fn from_layer(task: &Task<'_>, layer: Layer) -> HandlerResult {
     let wanted: FromLayer = task.parameters()?;
     let matches = task.memories.matches(task.query, false).map_err(Error::from)?;
     let by_graph: HashMap<usize, f64> =
-        wanted.depth.into_iter().flat_map(|depth| walked(task, depth)).collect();
+        wanted.depth.into_iter().flat_map(|depth| walk_graph(task, depth)).collect();
     let least = if matches.has_cosines() { wanted.threshold } else { f64::MIN_POSITIVE };
     let candidate = |(position, memory): (usize, &Memory)| {
         let boost = by_graph.get(&position).copied();
@@ -102,7 +102,7 @@ pub(super) fn hybrid(task: &Task<'_>) -> HandlerResult {
     let Hybrid { method, beta, depth, graph_weight, context_tokens, selection: settings } =
         task.parameters()?;
     let boosts =
-        walked(task, depth).into_iter().map(|(position, score)| (position, graph_weight * score as f32));
+        walk_graph(task, depth).into_iter().map(|(position, score)| (position, graph_weight * score as f32));
     let budget = context_tokens.saturating_sub(task.state.context.tokens).min(task.estimate.tokens);
     let boosts = boosts.filter(|_| graph_weight > 0.0).collect();
     let selection = task.memories.select(&Query {
@@ -131,7 +131,7 @@ struct Around {
 pub(super) fn traverse(task: &Task<'_>) -> HandlerResult {
     let (Around { depth, most_tokens }, matches) =
         (task.parameters()?, task.memories.matches(task.query, false).map_err(Error::from)?);
-    let positions = walked(task, depth).into_iter().map(|(position, _)| position);
+    let positions = walk_graph(task, depth).into_iter().map(|(position, _)| position);
     take(task, positions, (usize::MAX, most_tokens), |position| matches.relevance(position))
 }
 

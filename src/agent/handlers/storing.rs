@@ -15,7 +15,7 @@ fn stored(memories: Vec<Memory>) -> HandlerResult {
     Ok(Effects { memories, ..Effects::default() })
 }
 
-fn noting(mut memory: Memory, notes: impl IntoIterator<Item = (&'static str, Json)>) -> Memory {
+fn with_metadata(mut memory: Memory, notes: impl IntoIterator<Item = (&'static str, Json)>) -> Memory {
     memory.metadata.extend(notes.into_iter().map(|(key, value)| (key.to_owned(), value)));
     memory
 }
@@ -44,7 +44,7 @@ pub(super) fn newest<'a>(
 fn groups<'a>(memories: Vec<(&'a Memory, Signature<'a>)>, threshold: f64) -> Vec<Vec<&'a Memory>> {
     let mut groups: Vec<(Signature<'_>, Vec<&Memory>)> = Vec::new();
     for (memory, signature) in memories {
-        match groups.iter_mut().find(|(first, _)| first.likeness(&signature) >= threshold) {
+        match groups.iter_mut().find(|(first, _)| first.similarity(&signature) >= threshold) {
             Some((_, members)) => members.push(memory),
             None => groups.push((signature, vec![memory])),
         }
@@ -52,7 +52,7 @@ fn groups<'a>(memories: Vec<(&'a Memory, Signature<'a>)>, threshold: f64) -> Vec
     groups.into_iter().map(|(_, members)| members).collect()
 }
 
-fn above(layer: Layer) -> Result<Layer, Failure> {
+fn next_layer(layer: Layer) -> Result<Layer, Failure> {
     match layer {
         Layer::Episodic => Ok(Layer::Working),
         Layer::Working => Ok(Layer::Semantic),
@@ -82,14 +82,14 @@ pub(super) fn consolidate(task: &Task<'_>) -> HandlerResult {
             && memory.time.is_none_or(|time| now - time >= wanted.least_age_days * SECONDS_A_DAY)
             && !memory.metadata.contains_key("consolidated_into")
     };
-    let (layer, mut changed) = (above(wanted.layer)?, Vec::new());
+    let (layer, mut changed) = (next_layer(wanted.layer)?, Vec::new());
     for mut group in groups(newest(task, wanted.most, is_ready), wanted.threshold) {
         group.sort_by(|left, right| right.importance.total_cmp(&left.importance));
-        changed.push(noting(Memory { layer, ..group[0].clone() }, [("consolidated_at", json!(now))]));
+        changed.push(with_metadata(Memory { layer, ..group[0].clone() }, [("consolidated_at", json!(now))]));
         changed.extend(
-            group[1..]
-                .iter()
-                .map(|other| noting(Memory::clone(other), [("consolidated_into", json!(group[0].id))])),
+            group[1..].iter().map(|other| {
+                with_metadata(Memory::clone(other), [("consolidated_into", json!(group[0].id))])
+            }),
         );
     }
     stored(changed)
@@ -122,7 +122,10 @@ pub(super) fn update_memory(task: &Task<'_>) -> HandlerResult {
     (memory.layer, memory.importance) =
         (update.layer.unwrap_or(memory.layer), update.importance.unwrap_or(memory.importance));
     if update.consolidate == Some(true) {
-        memory = noting(Memory { layer: above(memory.layer)?, ..memory }, [("consolidated_at", json!(now))]);
+        memory = with_metadata(
+            Memory { layer: next_layer(memory.layer)?, ..memory },
+            [("consolidated_at", json!(now))],
+        );
     }
     stored(vec![memory])
 }
@@ -139,7 +142,7 @@ pub(super) fn cluster(task: &Task<'_>) -> HandlerResult {
     let clusters =
         groups(newest(task, most, |_| true), threshold).into_iter().filter(|group| group.len() > 1);
     let named = |group: Vec<&Memory>| -> Vec<Memory> {
-        group.iter().map(|it| noting(Memory::clone(it), [("cluster", json!(group[0].id))])).collect()
+        group.iter().map(|it| with_metadata(Memory::clone(it), [("cluster", json!(group[0].id))])).collect()
     };
     stored(clusters.flat_map(named).collect())
 }

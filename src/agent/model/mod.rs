@@ -156,17 +156,17 @@ impl Endpoint {
         path: &str,
         body: &str,
         timeout: Duration,
-        usual_pause: Duration,
+        default_pause: Duration,
     ) -> Result<serde_json::Result<Json>, AttemptError> {
         let broken = |error: ureq::Error| {
-            let (cause, may_pass) = match error {
+            let (cause, is_transient) = match error {
                 ureq::Error::Timeout(_) => {
                     (format!("it timed out after {:.1} s", timeout.as_secs_f64()), true)
                 }
                 ureq::Error::Io(error) => describe_connection(&error),
                 other => (self.quote(&other.to_string()), false),
             };
-            AttemptError { cause, pause: may_pass.then_some(usual_pause), is_invalid_request: false }
+            AttemptError { cause, pause: is_transient.then_some(default_pause), is_invalid_request: false }
         };
         let request = self
             .agent
@@ -199,11 +199,11 @@ impl Endpoint {
         let said = self.quote(messages.into_iter().find_map(Json::as_str).unwrap_or(&text));
         let code = error["code"].as_u64().filter(|_| status.is_success()).unwrap_or(status.as_u16().into());
         // An exhausted quota also gets a 429, but retrying won't help.
-        let may_pass =
+        let is_transient =
             matches!(code, 408 | 409 | 429 | 500 | 502..600) && error["code"] != "insufficient_quota";
         Err(AttemptError {
             cause: format!("it answered {status}{}{said}", if said.is_empty() { "" } else { ": " }),
-            pause: may_pass.then(|| retry_after(&response).unwrap_or(usual_pause)),
+            pause: is_transient.then(|| retry_after(&response).unwrap_or(default_pause)),
             is_invalid_request: matches!(code, 400 | 413 | 422),
         })
     }

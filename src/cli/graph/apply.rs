@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::Stored;
+use super::GraphArgs;
 use crate::cli::answers::{Answers, Printer};
 use crate::cli::output::{self, CliResult};
 use crate::cli::records::{Batch, Record, Records};
@@ -19,7 +19,7 @@ use crate::engine::graph::{Bookmark, KnowledgeGraph};
 use crate::graph::Graph;
 use crate::policy::GraphUpdate;
 
-const MOST_BOOKMARKS: usize = 32;
+const MAX_BOOKMARKS: usize = 32;
 
 #[derive(Args)]
 pub(in crate::cli) struct Apply {
@@ -39,7 +39,7 @@ pub(in crate::cli) struct Apply {
     #[arg(long)]
     quiet: bool,
     #[command(flatten)]
-    stored: Stored,
+    graph_args: GraphArgs,
 }
 
 #[derive(Serialize)]
@@ -99,7 +99,7 @@ impl Progress {
         self.read.hash = self.hash();
         bookmarks.retain(|it| it.first != self.read.first);
         bookmarks.insert(0, self.read.clone());
-        bookmarks.truncate(MOST_BOOKMARKS);
+        bookmarks.truncate(MAX_BOOKMARKS);
     }
 }
 
@@ -125,7 +125,7 @@ fn check_first_time(graph: &Graph, record: &Record<'_>, batch: &Batch, path: &[S
 
 impl Apply {
     pub fn run(self) -> CliResult {
-        let policy = self.stored.options.load(&self.stored.policy)?;
+        let policy = self.graph_args.options.load(&self.graph_args.policy)?;
         let ty = policy.observation_type()?.clone();
         let time_path = pointer_path(&policy.graph_settings().time);
         let records = {
@@ -134,8 +134,8 @@ impl Apply {
                 .expecting(columns)
                 .with_time_at(time_path.clone())
         };
-        let open = || KnowledgeGraph::open(&policy, &self.stored.store, &self.stored.scope.scope());
-        let may_exist = Database::new(&self.stored.store).may_exist();
+        let open = || KnowledgeGraph::open(&policy, &self.graph_args.store, &self.graph_args.scope.scope());
+        let may_exist = Database::new(&self.graph_args.store).may_exist();
         let mut knowledge = match (self.dry_run, may_exist) {
             (true, false) => KnowledgeGraph::in_memory(&policy),
             (true, true) => open()?.unstored(),
@@ -148,19 +148,19 @@ impl Apply {
             let batch = batch?;
             // A batch and its bookmark are committed together, before any of its results is printed.
             let answers = knowledge.transaction(|knowledge| {
-                let (mut answers, mut has_gone_on) = (Answers::default(), false);
+                let (mut answers, mut has_progressed) = (Answers::default(), false);
                 for record in batch.records() {
                     let mut result = Ok(());
                     if progress.take(&record, &knowledge.bookmarks, self.resume)? {
                         let KnowledgeGraph { observer, graph, .. } = knowledge;
                         let applied = check_first_time(graph, &record, &batch, &time_path)
                             .and_then(|()| observer.apply(graph, record.text(&[]), || record.node(&[])));
-                        (result, has_gone_on) =
+                        (result, has_progressed) =
                             (applied.map(|it| self.show(record.number, &it, &mut answers)), true);
                     }
                     answers.close(record.number, result);
                 }
-                has_gone_on.then(|| progress.mark(&mut knowledge.bookmarks));
+                has_progressed.then(|| progress.mark(&mut knowledge.bookmarks));
                 Ok(answers)
             })?;
             printer.print(answers, &mut io::stdout())?;
@@ -181,25 +181,25 @@ impl Apply {
             );
             printer.print(answers, &mut io::stdout())?;
         }
-        self.sum_up(&knowledge, knowledge.graph.ledger.observations.saturating_sub(before), &progress);
+        self.print_summary(&knowledge, knowledge.graph.ledger.observations.saturating_sub(before), &progress);
         printer.finish()
     }
 
     fn show(&self, record: usize, applied: &GraphUpdate, answers: &mut Answers) {
         match applied.alerts.is_empty() {
             true if self.quiet => {}
-            _ if self.stored.json => answers.add(&Line { record, applied }),
+            _ if self.graph_args.json => answers.add(&Line { record, applied }),
             _ => {
-                let told = Some(applied.to_string()).filter(|told| !told.is_empty());
+                let text = Some(applied.to_string()).filter(|text| !text.is_empty());
                 answers.add_line(&format!(
                     "record {record}\n{}",
-                    told.as_deref().unwrap_or("  nothing changed").trim_end()
+                    text.as_deref().unwrap_or("  nothing changed").trim_end()
                 ));
             }
         }
     }
 
-    fn sum_up(&self, knowledge: &KnowledgeGraph, applied: u64, progress: &Progress) {
+    fn print_summary(&self, knowledge: &KnowledgeGraph, applied: u64, progress: &Progress) {
         let (verb, has) = if self.dry_run { ("would apply", "would have") } else { ("applied", "has") };
         let (nodes, edges) =
             (count(knowledge.graph.node_count(), "node"), count(knowledge.graph.edge_count(), "edge"));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::Args;
 use serde_json::json;
 
-use super::{Stored, format};
+use super::{GraphArgs, format};
 use crate::cli::output::{self, CliResult};
 use crate::diagnostic::{Diagnostic, count};
 use crate::engine::system::read_large;
@@ -25,7 +25,7 @@ pub(in crate::cli) struct Import {
     #[arg(long)]
     scale_weights: bool,
     #[command(flatten)]
-    stored: Stored,
+    graph_args: GraphArgs,
 }
 
 impl Import {
@@ -37,7 +37,7 @@ impl Import {
             document.scale_weights();
         }
         let (nodes, written) = (document.nodes.len(), document.edges.len());
-        let mut knowledge = self.stored.open()?;
+        let mut knowledge = self.graph_args.open()?;
         let imported = knowledge.transaction(|knowledge| {
             let imported =
                 knowledge.graph.atomically(|graph| Arc::make_mut(graph).import(document, taken_ids));
@@ -46,7 +46,7 @@ impl Import {
         output::show(&warnings(&imported, is_undirected, &knowledge.graph.settings));
         let Imported { joined, dropped, expired } = imported;
         let edges = written - joined - dropped;
-        if self.stored.json {
+        if self.graph_args.json {
             return output::print(
                 json!({"nodes": nodes, "edges": edges, "joined": joined, "dropped": dropped, "expired": expired}),
             );

@@ -23,7 +23,7 @@ pub(super) enum Verb {
     /// Run a policy's actions on observations, and show what each did
     Apply(apply::Apply),
     /// Count and measure the graph
-    Stats(Stored),
+    Stats(GraphArgs),
     /// Find the memories that a query leads to
     Walk(read::Walk),
     /// Say whether the graph has settled
@@ -40,7 +40,7 @@ impl Verb {
     pub fn run(self) -> CliResult {
         match self {
             Self::Apply(verb) => verb.run(),
-            Self::Stats(stored) => read::stats(&stored),
+            Self::Stats(graph_args) => read::stats(&graph_args),
             Self::Walk(verb) => verb.run(),
             Self::Convergence(verb) => verb.run(),
             Self::Resolve(verb) => verb.run(),
@@ -52,7 +52,7 @@ impl Verb {
 
 /// The arguments that every `graph` subcommand takes.
 #[derive(Args)]
-pub(super) struct Stored {
+pub(super) struct GraphArgs {
     /// The policy file
     #[arg(index = 1)]
     policy: PathBuf,
@@ -68,7 +68,7 @@ pub(super) struct Stored {
     options: PolicyArgs,
 }
 
-impl Stored {
+impl GraphArgs {
     fn read(&self) -> Result<Graph, Error> {
         let policy = self.options.load(&self.policy)?;
         let mut store = store::open_existing(&self.store)?;
@@ -102,12 +102,12 @@ pub(super) struct Export {
     #[arg(long, value_name = "WEIGHT", default_value_t = 0.0, requires = "around")]
     least_weight: f64,
     #[command(flatten)]
-    stored: Stored,
+    graph_args: GraphArgs,
 }
 
 impl Export {
     fn run(self) -> CliResult {
-        let graph = self.stored.read()?;
+        let graph = self.graph_args.read()?;
         let find = |name: &String| {
             let unknown =
                 || Diagnostic::error("graph", format!("no node has the label or id `{}`", abridge(name)));
@@ -119,7 +119,8 @@ impl Export {
         } else {
             graph.subgraph(&around, self.depth, self.least_weight)
         };
-        let format = format(self.format.or(self.stored.json.then_some(Format::Json)), self.out.as_deref());
+        let format =
+            format(self.format.or(self.graph_args.json.then_some(Format::Json)), self.out.as_deref());
         let write = |output: &mut dyn Write| {
             let mut output = BufWriter::new(output);
             format.write(&graph.export(&part), &mut output).and_then(|()| output.flush())
@@ -127,9 +128,9 @@ impl Export {
         match &self.out {
             None => Ok(write(&mut io::stdout().lock())?),
             Some(path)
-                if path
-                    .canonicalize()
-                    .is_ok_and(|out| self.stored.store.canonicalize().is_ok_and(|store| out == store)) =>
+                if path.canonicalize().is_ok_and(|out| {
+                    self.graph_args.store.canonicalize().is_ok_and(|store| out == store)
+                }) =>
             {
                 Err(Diagnostic::error("file", "`--out` names the store itself").into())
             }

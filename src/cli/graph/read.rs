@@ -5,16 +5,16 @@ use std::sync::Arc;
 use clap::Args;
 use serde_json::json;
 
-use super::Stored;
+use super::GraphArgs;
 use crate::analysis::report::graph as figures;
 use crate::cli::output::{self, CliResult};
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::table::{brief, plain_table};
 use crate::graph::{Change, Graph, Name, ReachedMemory};
 
-pub(super) fn stats(stored: &Stored) -> CliResult {
-    let statistics = stored.read()?.statistics();
-    if stored.json {
+pub(super) fn stats(graph_args: &GraphArgs) -> CliResult {
+    let statistics = graph_args.read()?.statistics();
+    if graph_args.json {
         return output::print_json(&statistics);
     }
     output::print(plain_table(&figures::statistics(&statistics), 2))?;
@@ -36,14 +36,14 @@ pub(in crate::cli) struct Walk {
     #[arg(long, value_name = "TEXT")]
     query: Option<String>,
     #[command(flatten)]
-    stored: Stored,
+    graph_args: GraphArgs,
 }
 
 impl Walk {
     pub fn run(self) -> CliResult {
-        let graph = self.stored.read()?;
+        let graph = self.graph_args.read()?;
         let walk = graph.walk(&self.text.or(self.query).unwrap_or_default(), graph.settings.walk);
-        if self.stored.json {
+        if self.graph_args.json {
             return output::print_json(&walk);
         }
         if walk.nodes.is_empty() {
@@ -69,13 +69,13 @@ pub(in crate::cli) struct Convergence {
     #[arg(long, value_name = "N")]
     last: Option<usize>,
     #[command(flatten)]
-    stored: Stored,
+    graph_args: GraphArgs,
 }
 
 impl Convergence {
     pub fn run(self) -> CliResult {
-        let convergence = self.stored.read()?.convergence(self.last.unwrap_or(usize::MAX));
-        if self.stored.json {
+        let convergence = self.graph_args.read()?.convergence(self.last.unwrap_or(usize::MAX));
+        if self.graph_args.json {
             return output::print_json(&convergence);
         }
         let text = format!(
@@ -96,13 +96,13 @@ pub(in crate::cli) struct Resolve {
     #[arg(long)]
     merge: bool,
     #[command(flatten)]
-    stored: Stored,
+    graph_args: GraphArgs,
 }
 
 impl Resolve {
     pub fn run(self) -> CliResult {
         let lines = if self.merge {
-            self.stored.open()?.transaction(|knowledge| {
+            self.graph_args.open()?.transaction(|knowledge| {
                 let (lines, merges) = self.proposals(&knowledge.graph)?;
                 let graph = Arc::make_mut(&mut knowledge.graph);
                 // Merging newest first lets a node absorb its own duplicates before it is itself merged away.
@@ -111,7 +111,7 @@ impl Resolve {
                 merged.map(|()| lines).map_err(|cause| Diagnostic::error("graph", cause))
             })?
         } else {
-            self.proposals(&self.stored.read()?)?.0
+            self.proposals(&self.graph_args.read()?)?.0
         };
         lines.iter().try_for_each(output::print)
     }
@@ -120,7 +120,7 @@ impl Resolve {
         let pairs = graph.alike_pairs(self.likeness).map_err(|cause| Diagnostic::error("graph", cause))?;
         let proposal = |(older, newer, likeness)| {
             let (kept, merged) = (graph.node(older)?, graph.node(newer)?);
-            let line = if self.stored.json {
+            let line = if self.graph_args.json {
                 let names = json!({"id": kept.id, "label": kept.label, "merged_id": merged.id, "merged_label": merged.label, "likeness": likeness});
                 names.to_string()
             } else {

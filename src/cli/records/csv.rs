@@ -7,7 +7,7 @@ use csv::StringRecord;
 use serde_json::{Map, Value as Json};
 
 use super::header::{Fields, Layout};
-use super::numbers::{self, Mark};
+use super::numbers::{self, DecimalMark};
 use super::rows::{Row, Rows};
 use super::totals::Totals;
 use super::{Batch, CellReader, Origin, RECORDS_PER_BATCH};
@@ -46,16 +46,16 @@ struct Body {
 
 struct Column {
     path: Path,
-    holds: Holds,
+    column_type: ColumnType,
     /// The decimal mark, unless the file leaves it in doubt.
-    mark: Option<Mark>,
+    mark: Option<DecimalMark>,
     /// Whether no cell in the sample shows the decimal mark. A point is then assumed, but an ambiguous cell
     /// such as `1,250` is refused.
     is_mark_assumed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Holds {
+enum ColumnType {
     Numbers,
     /// The column has no type, so a cell is a number only if it looks like one.
     Anything,
@@ -128,7 +128,7 @@ impl Table {
                 layout.rows.iter().skip(1).filter_map(move |row| row.cells.as_ref().ok()?.get(position));
             cells.map(str::trim).filter(|cell| !cell.is_empty())
         };
-        let holds = |position: usize, path: &Path| {
+        let column_type = |position: usize, path: &Path| {
             let first =
                 sample(position).next().filter(|_| self.time.as_ref() == Some(path)).unwrap_or_default();
             let day = first.replace(',', ".").parse::<f64>();
@@ -137,44 +137,46 @@ impl Table {
             // Between commas, a quoted `1,2` is as likely to be a list, but `1,200.5` is a number.
             let may_have_commas = layout.delimiter != b','
                 || sample(position)
-                    .any(|it| it.contains(',') && it.contains('.') && Mark::Point.plain(it).is_some());
+                    .any(|it| it.contains(',') && it.contains('.') && DecimalMark::Point.plain(it).is_some());
             if day.is_ok_and(|day| SPREADSHEET_DAYS.contains(&day)) {
-                Holds::SpreadsheetDays
+                ColumnType::SpreadsheetDays
             } else if is_compact_date(first) {
-                Holds::CompactDates
+                ColumnType::CompactDates
             } else if !takes("2.5", Json::is_number) {
-                Holds::Other
+                ColumnType::Other
             } else if !takes("[]", Json::is_array) {
-                Holds::Numbers
+                ColumnType::Numbers
             } else if may_have_commas && (self.expected.is_empty() || fields.include(path)) {
-                Holds::Anything
+                ColumnType::Anything
             } else {
-                Holds::Other
+                ColumnType::Other
             }
         };
         let column = |(position, path): (usize, Option<Path>)| {
             path.map(|path| Column {
-                holds: holds(position, &path),
+                column_type: column_type(position, &path),
                 path,
                 mark: None,
                 is_mark_assumed: false,
             })
         };
         let mut columns: Vec<Option<Column>> = paths.into_iter().enumerate().map(column).collect();
-        let marks = |(position, column): (usize, &Option<Column>)| match column.as_ref().map(|it| it.holds) {
-            Some(Holds::Numbers | Holds::Anything) => Mark::shown_by(sample(position)),
-            _ => Vec::new(),
-        };
-        let shown: Vec<Vec<Mark>> = columns.iter().enumerate().map(marks).collect();
-        let in_file = [Mark::Point, Mark::Comma].map(|mark| shown.iter().flatten().any(|it| *it == mark));
+        let marks =
+            |(position, column): (usize, &Option<Column>)| match column.as_ref().map(|it| it.column_type) {
+                Some(ColumnType::Numbers | ColumnType::Anything) => DecimalMark::shown_by(sample(position)),
+                _ => Vec::new(),
+            };
+        let shown: Vec<Vec<DecimalMark>> = columns.iter().enumerate().map(marks).collect();
+        let in_file =
+            [DecimalMark::Point, DecimalMark::Comma].map(|mark| shown.iter().flatten().any(|it| *it == mark));
         for (column, own) in columns.iter_mut().zip(&shown).filter_map(|(it, own)| Some((it.as_mut()?, own)))
         {
             column.mark = match (own.as_slice(), in_file) {
                 ([mark], _) => Some(*mark),
                 // Spreadsheets separate with `;` where the decimal mark is a comma, but other programs do so too.
-                ([], [false, false]) if layout.delimiter != b';' => Some(Mark::Point),
-                ([], [true, false]) => Some(Mark::Point),
-                ([], [false, true]) if layout.delimiter != b',' => Some(Mark::Comma),
+                ([], [false, false]) if layout.delimiter != b';' => Some(DecimalMark::Point),
+                ([], [true, false]) => Some(DecimalMark::Point),
+                ([], [false, true]) if layout.delimiter != b',' => Some(DecimalMark::Comma),
                 _ => None,
             };
             column.is_mark_assumed = in_file == [false, false];
@@ -210,19 +212,21 @@ fn next_filled(rows: &mut Rows<Input>) -> io::Result<Option<(Row, usize)>> {
 impl Column {
     /// Rewrites a number in a local format into JSON's. Returns `None` if the cell needs no rewriting.
     fn plain_number(&self, cell: &str) -> Result<Option<String>, String> {
-        let info = |cause: &str| {
+        let message = |cause: &str| {
             format!("`{}` in the column `{}` {cause}", abridge(cell), abridge(&self.path.join(".")))
         };
-        match self.holds {
-            Holds::SpreadsheetDays if Mark::Point.plain(&cell.replace(',', ".")).is_some() => Err(info(
-                "looks like a spreadsheet's day number, and as Unix seconds would be in 1970; \
+        match self.column_type {
+            ColumnType::SpreadsheetDays if DecimalMark::Point.plain(&cell.replace(',', ".")).is_some() => {
+                Err(message(
+                    "looks like a spreadsheet's day number, and as Unix seconds would be in 1970; \
                  save the column as dates such as `2030-01-31`",
-            )),
-            Holds::Anything if !may_be_untyped_number(cell) => Ok(None),
-            Holds::Numbers | Holds::Anything => {
+                ))
+            }
+            ColumnType::Anything if !may_be_untyped_number(cell) => Ok(None),
+            ColumnType::Numbers | ColumnType::Anything => {
                 let mark = self.mark.filter(|_| !(self.is_mark_assumed && cell.contains(',')));
                 numbers::plain(cell, mark).map_err(|cause| {
-                    info(&format!("{cause}; save it without a thousands separator, or with more or fewer than three decimals"))
+                    message(&format!("{cause}; save it without a thousands separator, or with more or fewer than three decimals"))
                 })
             }
             _ => Ok(None),
@@ -267,7 +271,7 @@ impl Body {
             let Some(column) = column else { continue };
             let value = match plain? {
                 Some(number) => read_cell(&column.path, &number),
-                None if column.holds == Holds::CompactDates && is_compact_date(cell.trim()) => {
+                None if column.column_type == ColumnType::CompactDates && is_compact_date(cell.trim()) => {
                     Some(cell.trim().into())
                 }
                 None => match cell.strip_prefix(' ').filter(|_| self.is_spaced) {

@@ -7,12 +7,12 @@ const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// A decimal separator.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Mark {
+pub(super) enum DecimalMark {
     Point,
     Comma,
 }
 
-impl Mark {
+impl DecimalMark {
     /// Rewrites a number that has this decimal mark as JSON spells it, such as `1250.5` for `1.250,5`.
     pub fn plain(self, cell: &str) -> Option<String> {
         let (mark, grouper) = if self == Self::Point { ('.', ',') } else { (',', '.') };
@@ -60,14 +60,16 @@ impl Mark {
 /// Rewrites a cell as JSON spells its number, or returns `None` if the cell needs no rewriting or is no number.
 ///
 /// `1.250` and `1,250` each have two meanings. They are read with `mark`, and are refused if that isn't known.
-pub(super) fn plain(cell: &str, mark: Option<Mark>) -> Result<Option<String>, String> {
+pub(super) fn plain(cell: &str, mark: Option<DecimalMark>) -> Result<Option<String>, String> {
     let unsigned = cell.strip_prefix('-').unwrap_or(cell);
-    if unsigned.bytes().all(|it| it.is_ascii_digit() || it == b'.' && mark == Some(Mark::Point)) {
+    if unsigned.bytes().all(|it| it.is_ascii_digit() || it == b'.' && mark == Some(DecimalMark::Point)) {
         return Ok(None);
     }
-    match (Mark::Point.plain(cell), Mark::Comma.plain(cell), mark) {
+    match (DecimalMark::Point.plain(cell), DecimalMark::Comma.plain(cell), mark) {
         (Some(point), Some(comma), None) if point != comma => Err(format!("could mean {point} or {comma}")),
-        (_, Some(plain), Some(Mark::Comma)) | (Some(plain), ..) | (_, Some(plain), _) => Ok(Some(plain)),
+        (_, Some(plain), Some(DecimalMark::Comma)) | (Some(plain), ..) | (_, Some(plain), _) => {
+            Ok(Some(plain))
+        }
         (None, None, _) => Ok(None),
     }
 }

@@ -28,7 +28,7 @@ pub(super) struct Splitter {
     skipping: Option<usize>,
 }
 
-enum Cut {
+enum Scan {
     Whole(usize),
     Broken,
     NeedsMore,
@@ -121,9 +121,9 @@ impl Splitter {
         }
         let (line, column) = (self.line, self.column);
         let length = match self.cut() {
-            Cut::Whole(length) if length <= LARGEST_RECORD_MIB << 20 => length,
-            Cut::NeedsMore if self.pending().len() <= LARGEST_RECORD_MIB << 20 => return false,
-            Cut::Broken => self.broken_length(),
+            Scan::Whole(length) if length <= LARGEST_RECORD_MIB << 20 => length,
+            Scan::NeedsMore if self.pending().len() <= LARGEST_RECORD_MIB << 20 => return false,
+            Scan::Broken => self.broken_length(),
             _ => {
                 batch
                     .refuse(format!("the record is larger than the limit of {LARGEST_RECORD_MIB} MiB"), line);
@@ -140,7 +140,7 @@ impl Splitter {
         true
     }
 
-    fn cut(&self) -> Cut {
+    fn cut(&self) -> Scan {
         let pending = self.pending();
         let mut values = serde_json::Deserializer::from_slice(pending).into_iter::<IgnoredAny>();
         let is_one_line = || memchr::memchr(b'\n', pending) == Some(pending.len() - 1);
@@ -149,17 +149,17 @@ impl Splitter {
             Some(Ok(_))
                 if !self.is_ended && values.byte_offset() == pending.len() && !pending.ends_with(b"}") =>
             {
-                Cut::NeedsMore
+                Scan::NeedsMore
             }
-            Some(Ok(_)) if pending[0] == b'{' || self.in_array => Cut::Whole(values.byte_offset()),
-            _ if self.is_ended => Cut::Broken,
+            Some(Ok(_)) if pending[0] == b'{' || self.in_array => Scan::Whole(values.byte_offset()),
+            _ if self.is_ended => Scan::Broken,
             Some(Err(error)) if error.is_eof() => {
                 let is_abandoned =
                     self.is_live && self.is_by_line && is_one_line() && pending.trim_ascii() != b"{";
-                if is_abandoned { Cut::Broken } else { Cut::NeedsMore }
+                if is_abandoned { Scan::Broken } else { Scan::NeedsMore }
             }
-            _ if memchr::memchr(b'\n', pending).is_none() => Cut::NeedsMore,
-            _ => Cut::Broken,
+            _ if memchr::memchr(b'\n', pending).is_none() => Scan::NeedsMore,
+            _ => Scan::Broken,
         }
     }
 

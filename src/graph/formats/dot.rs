@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use regex::Regex;
 
-use super::{EDGE_FIELDS, Fields, Flat, FlatGraph, GRAPH_FIELDS, Mistake, NODE_FIELDS, check_size};
+use super::{EDGE_FIELDS, Element, ElementGraph, Fields, GRAPH_FIELDS, NODE_FIELDS, ParseError, check_size};
 
 /// Graphviz 2 can't scan 16 KiB of a string at once, so longer ones are continued on the next line.
 const LONGEST_LINE: usize = 4096;
@@ -48,12 +48,12 @@ fn unquoted(token: &str) -> String {
 }
 
 pub(super) fn write(
-    head: &Flat,
-    nodes: impl Iterator<Item = Flat>,
-    edges: impl Iterator<Item = Flat>,
+    head: &Element,
+    nodes: impl Iterator<Item = Element>,
+    edges: impl Iterator<Item = Element>,
     output: &mut dyn Write,
 ) -> io::Result<()> {
-    let list = |flat: &Flat, fields: Fields| {
+    let list = |flat: &Element, fields: Fields| {
         flat.data(fields)
             .map(|(key, text)| format!("{key}={}", quoted(Some(text))))
             .collect::<Vec<_>>()
@@ -78,26 +78,26 @@ static TOKEN: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
 struct Token<'a> {
     text: &'a str,
     is_name: bool,
-    place: Range<usize>,
+    range: Range<usize>,
 }
 
 struct Parser<'a, I: Iterator<Item = Token<'a>>> {
     tokens: std::iter::Peekable<I>,
     end: usize,
-    graph: FlatGraph,
+    graph: ElementGraph,
     positions: HashMap<String, usize>,
     /// The default attributes set so far by `node [...]` and by `edge [...]`.
-    usual: [Vec<(String, String)>; 2],
+    defaults: [Vec<(String, String)>; 2],
 }
 
-pub(super) fn read(text: &str) -> Result<FlatGraph, Mistake> {
+pub(super) fn read(text: &str) -> Result<ElementGraph, ParseError> {
     let pattern = TOKEN.as_ref().map_err(|error| (error.to_string(), 0..0))?;
     let tokens = pattern.captures_iter(text).filter(|found| found.get(1).is_none()).map(|found| {
         let whole = found.get_match();
-        Token { text: whole.as_str(), is_name: found.get(2).is_some(), place: whole.range() }
+        Token { text: whole.as_str(), is_name: found.get(2).is_some(), range: whole.range() }
     });
-    let (graph, positions, usual) = Default::default();
-    let mut parser = Parser { tokens: tokens.peekable(), end: text.len(), graph, positions, usual };
+    let (graph, positions, defaults) = Default::default();
+    let mut parser = Parser { tokens: tokens.peekable(), end: text.len(), graph, positions, defaults };
     parser.eat("strict");
     parser.graph.is_undirected = parser.eat("graph");
     if !parser.graph.is_undirected {
@@ -118,8 +118,8 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
         self.tokens.next_if(|token| token.text.eq_ignore_ascii_case(wanted)).is_some()
     }
 
-    fn unexpected(&mut self, wanted: &str) -> Mistake {
-        let place = self.tokens.peek().map_or(self.end..self.end, |token| token.place.clone());
+    fn unexpected(&mut self, wanted: &str) -> ParseError {
+        let range = self.tokens.peek().map_or(self.end..self.end, |token| token.range.clone());
         let is_beyond =
             self.tokens.peek().is_some_and(|token| ["subgraph", "{", ":", "<"].contains(&token.text));
         (
@@ -127,15 +127,15 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
                 "expected {wanted}{}",
                 if is_beyond { "; subgraphs, ports and HTML can't be read" } else { "" }
             ),
-            place,
+            range,
         )
     }
 
-    fn expect(&mut self, wanted: &str) -> Result<(), Mistake> {
+    fn expect(&mut self, wanted: &str) -> Result<(), ParseError> {
         if self.eat(wanted) { Ok(()) } else { Err(self.unexpected(&format!("`{wanted}`"))) }
     }
 
-    fn name(&mut self) -> Result<(String, Range<usize>), Mistake> {
+    fn name(&mut self) -> Result<(String, Range<usize>), ParseError> {
         let token =
             self.tokens.next_if(|token| token.is_name && !token.text.eq_ignore_ascii_case("subgraph"));
         let token = token.ok_or_else(|| self.unexpected("a name"))?;
@@ -144,10 +144,10 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
             let more = self.tokens.next_if(|token| token.is_name && token.text.starts_with('"'));
             name += &unquoted(more.ok_or_else(|| self.unexpected("a quoted string"))?.text);
         }
-        Ok((name, token.place))
+        Ok((name, token.range))
     }
 
-    fn attributes(&mut self) -> Result<Vec<(String, String)>, Mistake> {
+    fn attributes(&mut self) -> Result<Vec<(String, String)>, ParseError> {
         let mut attributes = Vec::new();
         while self.eat("[") {
             while !self.eat("]") {
@@ -160,10 +160,10 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
         Ok(attributes)
     }
 
-    fn statement(&mut self) -> Result<(), Mistake> {
+    fn statement(&mut self) -> Result<(), ParseError> {
         if let Some(keyword) = ["node", "edge", "graph"].iter().position(|keyword| self.eat(keyword)) {
             let attributes = self.attributes()?;
-            self.usual.get_mut(keyword).unwrap_or(&mut self.graph.head.attributes).extend(attributes);
+            self.defaults.get_mut(keyword).unwrap_or(&mut self.graph.head.attributes).extend(attributes);
             return Ok(());
         }
         let mut chain = vec![self.name()?];
@@ -176,13 +176,13 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
             chain.push(self.name()?);
         }
         let attributes = self.attributes()?;
-        for (id, place) in &chain {
+        for (id, range) in &chain {
             let position = *self.positions.entry(id.clone()).or_insert(self.graph.nodes.len());
             if position == self.graph.nodes.len() {
-                self.graph.nodes.push(Flat {
-                    attributes: self.usual[0].clone(),
-                    place: place.clone(),
-                    ..Flat::default()
+                self.graph.nodes.push(Element {
+                    attributes: self.defaults[0].clone(),
+                    range: range.clone(),
+                    ..Element::default()
                 });
             }
             let own = attributes.iter().filter(|_| chain.len() == 1).cloned();
@@ -197,11 +197,11 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
         }
         for pair in chain.windows(2) {
             let ends = [("source".to_owned(), pair[0].0.clone()), ("target".to_owned(), pair[1].0.clone())];
-            let attributes = self.usual[1].iter().chain(&attributes).cloned().chain(ends).collect();
-            self.graph.edges.push(Flat {
+            let attributes = self.defaults[1].iter().chain(&attributes).cloned().chain(ends).collect();
+            self.graph.edges.push(Element {
                 attributes,
-                place: pair[0].1.start..pair[1].1.end,
-                ..Flat::default()
+                range: pair[0].1.start..pair[1].1.end,
+                ..Element::default()
             });
         }
         Ok(())

@@ -7,7 +7,8 @@ use roxmltree::{Document, Node};
 use serde_json::Value as Json;
 
 use super::{
-    EDGE_FIELDS, Fields, Flat, FlatGraph, GRAPH_FIELDS, Holds, Mistake, NODE_FIELDS, check_size, number,
+    EDGE_FIELDS, Element, ElementGraph, FieldType, Fields, GRAPH_FIELDS, NODE_FIELDS, ParseError, check_size,
+    number,
 };
 
 /// Escapes text for XML. Tabs and line breaks are escaped too, since an XML parser would normalise them.
@@ -18,25 +19,26 @@ fn escaped(text: &str) -> String {
 }
 
 pub(super) fn write(
-    head: &Flat,
-    nodes: impl Iterator<Item = Flat>,
-    edges: impl Iterator<Item = Flat>,
+    head: &Element,
+    nodes: impl Iterator<Item = Element>,
+    edges: impl Iterator<Item = Element>,
     output: &mut dyn Write,
 ) -> io::Result<()> {
-    let data = |flat: &Flat, owner: &str, fields: Fields| -> String {
+    let data = |flat: &Element, owner: &str, fields: Fields| -> String {
         flat.data(fields)
             .map(|(key, text)| format!(r#"<data key="{owner}.{key}">{}</data>"#, escaped(text)))
             .collect()
     };
-    let name = |flat: &Flat, key: &str| format!(r#"{key}="{}""#, escaped(flat.get(key).unwrap_or_default()));
+    let name =
+        |flat: &Element, key: &str| format!(r#"{key}="{}""#, escaped(flat.get(key).unwrap_or_default()));
     writeln!(output, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(output, r#"<graphml xmlns="http://graphml.graphdrawing.org/xmlns">"#)?;
     for (owner, fields) in [("graph", GRAPH_FIELDS), ("node", NODE_FIELDS), ("edge", EDGE_FIELDS)] {
-        for (key, holds) in fields {
-            let ty = match holds {
-                Holds::Float | Holds::Time => "double",
-                Holds::Integer => "long",
-                Holds::Text | Holds::Json => "string",
+        for (key, field_type) in fields {
+            let ty = match field_type {
+                FieldType::Float | FieldType::Time => "double",
+                FieldType::Integer => "long",
+                FieldType::Text | FieldType::Json => "string",
             };
             writeln!(
                 output,
@@ -125,8 +127,8 @@ struct Keys<'a> {
 
 impl Keys<'_> {
     /// Reads an element. `own` names the XML attributes that identify it.
-    fn flat(&self, element: Node<'_, '_>, fields: Fields, own: &[&str]) -> Flat {
-        let mut flat = Flat { place: element.range(), ..Flat::default() };
+    fn flat(&self, element: Node<'_, '_>, fields: Fields, own: &[&str]) -> Element {
+        let mut flat = Element { range: element.range(), ..Element::default() };
         let mut add = |key: &Key<'_>, text: String| {
             // Gephi writes `Weight`, `Label` and `Edge Label`. They stand for a field unless that is declared too.
             let is_declared =
@@ -160,7 +162,7 @@ impl Keys<'_> {
         flat
     }
 
-    fn node(&self, element: Node<'_, '_>) -> Flat {
+    fn node(&self, element: Node<'_, '_>) -> Element {
         let mut flat = self.flat(element, NODE_FIELDS, &["id"]);
         // igraph and Cytoscape number their nodes, and keep what each is called under `name`.
         let name = flat.properties.iter().rfind(|(key, _)| key == "name").and_then(|(_, name)| name.as_str());
@@ -176,7 +178,7 @@ impl Keys<'_> {
     }
 }
 
-pub(super) fn read(text: &str) -> Result<FlatGraph, Mistake> {
+pub(super) fn read(text: &str) -> Result<ElementGraph, ParseError> {
     // The parser refuses a DTD, which rules out entity expansion and external entities.
     let document = Document::parse(text).map_err(|error| {
         let start: usize = text.split_inclusive('\n').take(error.pos().row as usize - 1).map(str::len).sum();
@@ -204,7 +206,7 @@ pub(super) fn read(text: &str) -> Result<FlatGraph, Mistake> {
         Some(directed) => directed == "false",
         None => graph.attribute("edgedefault") == Some("undirected"),
     };
-    Ok(FlatGraph {
+    Ok(ElementGraph {
         head: keys.flat(graph, GRAPH_FIELDS, &[]),
         nodes: parts("node").map(|node| keys.node(node)).collect(),
         edges: parts("edge").map(|edge| keys.flat(edge, EDGE_FIELDS, &["source", "target"])).collect(),

@@ -21,7 +21,7 @@ use crate::diagnostic::{Diagnostic, Source, abridge};
 const EXACT: &str = "exact";
 /// The limit on a file's nodes and edges together. A few bytes of a file can take a kilobyte of memory to
 /// import.
-const MOST_PARTS: usize = 4_000_000;
+const MAX_ELEMENTS: usize = 4_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -32,7 +32,7 @@ pub(crate) enum Format {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Holds {
+enum FieldType {
     Text,
     Float,
     Integer,
@@ -40,55 +40,55 @@ enum Holds {
     Json,
 }
 
-type Fields = &'static [(&'static str, Holds)];
-const GRAPH_FIELDS: Fields = &[("time", Holds::Time), ("last_id", Holds::Integer)];
+type Fields = &'static [(&'static str, FieldType)];
+const GRAPH_FIELDS: Fields = &[("time", FieldType::Time), ("last_id", FieldType::Integer)];
 const NODE_FIELDS: Fields = &[
-    ("label", Holds::Text),
-    ("type", Holds::Text),
-    ("importance", Holds::Float),
-    ("properties", Holds::Json),
-    ("memories", Holds::Json),
-    ("aliases", Holds::Json),
-    ("embedding", Holds::Json),
-    ("created_at", Holds::Time),
-    ("updated_at", Holds::Time),
-    (EXACT, Holds::Json),
+    ("label", FieldType::Text),
+    ("type", FieldType::Text),
+    ("importance", FieldType::Float),
+    ("properties", FieldType::Json),
+    ("memories", FieldType::Json),
+    ("aliases", FieldType::Json),
+    ("embedding", FieldType::Json),
+    ("created_at", FieldType::Time),
+    ("updated_at", FieldType::Time),
+    (EXACT, FieldType::Json),
 ];
 const EDGE_FIELDS: Fields = &[
-    ("relation", Holds::Text),
-    ("weight", Holds::Float),
-    ("confidence", Holds::Float),
-    ("evidence_count", Holds::Integer),
-    ("properties", Holds::Json),
-    ("created_at", Holds::Time),
-    ("updated_at", Holds::Time),
-    (EXACT, Holds::Json),
+    ("relation", FieldType::Text),
+    ("weight", FieldType::Float),
+    ("confidence", FieldType::Float),
+    ("evidence_count", FieldType::Integer),
+    ("properties", FieldType::Json),
+    ("created_at", FieldType::Time),
+    ("updated_at", FieldType::Time),
+    (EXACT, FieldType::Json),
 ];
 
 /// A node, an edge or the graph itself, as text attributes. These include `id`, `source` and `target`.
 #[derive(Default)]
-struct Flat {
+struct Element {
     attributes: Vec<(String, String)>,
     /// Properties whose types the file declares.
     properties: Vec<(String, Json)>,
     /// The element's byte range in the file.
-    place: Range<usize>,
+    range: Range<usize>,
 }
 
 #[derive(Default)]
-struct FlatGraph {
-    head: Flat,
-    nodes: Vec<Flat>,
-    edges: Vec<Flat>,
+struct ElementGraph {
+    head: Element,
+    nodes: Vec<Element>,
+    edges: Vec<Element>,
     is_undirected: bool,
 }
 
 /// An error message, with its byte range in the file.
-type Mistake = (String, Range<usize>);
+type ParseError = (String, Range<usize>);
 
-fn check_size(parts: usize, place: Range<usize>) -> Result<(), Mistake> {
-    if parts > MOST_PARTS {
-        return Err((format!("the file has more nodes and edges than the limit of {MOST_PARTS}"), place));
+fn check_size(parts: usize, range: Range<usize>) -> Result<(), ParseError> {
+    if parts > MAX_ELEMENTS {
+        return Err((format!("the file has more nodes and edges than the limit of {MAX_ELEMENTS}"), range));
     }
     Ok(())
 }
@@ -107,13 +107,13 @@ fn is_unwritable(character: char) -> bool {
 }
 
 /// Replaces each character that XML forbids with a `\uXXXX` escape.
-fn spelled(text: &str) -> String {
+fn escape_unwritable(text: &str) -> String {
     let spell =
         |it: char| if is_unwritable(it) { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() };
     if text.contains(is_unwritable) { text.chars().map(spell).collect() } else { text.to_owned() }
 }
 
-impl Flat {
+impl Element {
     fn of(part: impl Serialize) -> Self {
         let (mut attributes, mut exact) = (Vec::new(), Map::new());
         let Ok(Json::Object(fields)) = serde_json::to_value(part) else { return Self::default() };
@@ -122,14 +122,16 @@ impl Flat {
                 Json::Array(items) if items.is_empty() => {}
                 Json::Object(entries) if entries.is_empty() => {}
                 Json::String(text) => {
-                    attributes.push((key.clone(), spelled(text)));
+                    attributes.push((key.clone(), escape_unwritable(text)));
                     exact.extend(text.contains(is_unwritable).then_some((key, value)));
                 }
-                _ => attributes.push((key, spelled(&value.to_string()))),
+                _ => attributes.push((key, escape_unwritable(&value.to_string()))),
             }
         }
-        attributes
-            .extend((!exact.is_empty()).then(|| (EXACT.to_owned(), spelled(&Json::from(exact).to_string()))));
+        attributes.extend(
+            (!exact.is_empty())
+                .then(|| (EXACT.to_owned(), escape_unwritable(&Json::from(exact).to_string()))),
+        );
         Self { attributes, ..Self::default() }
     }
 
@@ -143,30 +145,31 @@ impl Flat {
     }
 
     /// Returns the values of the attributes among `fields`. A blank number or list counts as missing.
-    fn values(&self, fields: Fields) -> Result<Map<String, Json>, Mistake> {
+    fn values(&self, fields: Fields) -> Result<Map<String, Json>, ParseError> {
         let mut values = Map::new();
-        for (key, holds) in fields {
-            let Some(text) = self.get(key).filter(|it| *holds == Holds::Text || !it.trim().is_empty()) else {
+        for (key, field_type) in fields {
+            let Some(text) =
+                self.get(key).filter(|it| *field_type == FieldType::Text || !it.trim().is_empty())
+            else {
                 continue;
             };
-            let value = match holds {
-                Holds::Text => Some(text.into()),
-                Holds::Time => number(text).or_else(|| Some(text.into())),
-                Holds::Float => number(text),
+            let value = match field_type {
+                FieldType::Text => Some(text.into()),
+                FieldType::Time => number(text).or_else(|| Some(text.into())),
+                FieldType::Float => number(text),
                 // A table with gaps turns its integers into floats, such as `3.0`.
-                Holds::Integer => {
+                FieldType::Integer => {
                     number(text.trim().strip_suffix(".0").unwrap_or(text)).filter(|it| !it.is_f64())
                 }
-                Holds::Json => serde_json::from_str(text).ok(),
+                FieldType::Json => serde_json::from_str(text).ok(),
             };
-            let wanted = match holds {
-                Holds::Json => "JSON",
-                Holds::Integer => "an integer",
+            let wanted = match field_type {
+                FieldType::Json => "JSON",
+                FieldType::Integer => "an integer",
                 _ => "a number",
             };
-            let mistake =
-                || (format!("`{key}` must be {wanted}, not `{}`", abridge(text)), self.place.clone());
-            values.insert((*key).to_owned(), value.ok_or_else(mistake)?);
+            let error = || (format!("`{key}` must be {wanted}, not `{}`", abridge(text)), self.range.clone());
+            values.insert((*key).to_owned(), value.ok_or_else(error)?);
         }
         Ok(values)
     }
@@ -177,12 +180,12 @@ impl Flat {
         &self,
         fields: Fields,
         names: &[&str],
-        stand_in: (&str, &str),
-    ) -> Result<T, Mistake> {
+        fallback: (&str, &str),
+    ) -> Result<T, ParseError> {
         let mut json: Json = names
             .iter()
             .map(|name| (*name, self.get(name)))
-            .chain([(stand_in.0, Some(stand_in.1))])
+            .chain([(fallback.0, Some(fallback.1))])
             .collect();
         self.values(fields)?.into_iter().for_each(|(key, value)| json[key] = value);
         let relation = json["relation"].clone();
@@ -202,16 +205,16 @@ impl Flat {
             .iter()
             .filter(|exact| exact.is_object())
             .for_each(|exact| crate::data::document::overlay(&mut json, exact));
-        serde_json::from_value(json).map_err(|error| (error.to_string(), self.place.clone()))
+        serde_json::from_value(json).map_err(|error| (error.to_string(), self.range.clone()))
     }
 }
 
-impl FlatGraph {
-    fn read(&self) -> Result<GraphJson, Mistake> {
+impl ElementGraph {
+    fn read(&self) -> Result<GraphJson, ParseError> {
         let head = serde_json::from_value(self.head.values(GRAPH_FIELDS)?.into());
         let node =
-            |flat: &Flat| flat.read(NODE_FIELDS, &["id"], ("label", flat.get("id").unwrap_or_default()));
-        let edge = |flat: &Flat| {
+            |flat: &Element| flat.read(NODE_FIELDS, &["id"], ("label", flat.get("id").unwrap_or_default()));
+        let edge = |flat: &Element| {
             flat.read(
                 EDGE_FIELDS,
                 &["source", "target"],
@@ -221,7 +224,7 @@ impl FlatGraph {
         Ok(GraphJson {
             nodes: self.nodes.iter().map(node).collect::<Result<_, _>>()?,
             edges: self.edges.iter().map(edge).collect::<Result<_, _>>()?,
-            ..head.map_err(|error| (error.to_string(), self.head.place.clone()))?
+            ..head.map_err(|error| (error.to_string(), self.head.range.clone()))?
         })
     }
 }
@@ -244,7 +247,7 @@ pub(crate) struct Places {
 
 impl Places {
     pub fn annotate(&self, error: GraphError) -> Diagnostic {
-        let place = match (&self.lists, error.path.as_slice()) {
+        let range = match (&self.lists, error.path.as_slice()) {
             (Some(lists), [list, position, ..]) => {
                 let places = &lists[usize::from(list == "edges")];
                 position.parse().ok().and_then(|at: usize| places.get(at)).cloned().unwrap_or_default()
@@ -252,7 +255,7 @@ impl Places {
             (Some(_), _) => 0..0,
             _ => json::locate(&self.source.text, &error.path, Part::Value),
         };
-        Diagnostic::error("graph", error.message).at(&self.source.span(place))
+        Diagnostic::error("graph", error.message).at(&self.source.span(range))
     }
 }
 
@@ -267,7 +270,7 @@ impl Format {
     }
 
     pub fn read(self, source: &Arc<Source>) -> Result<GraphFile, Diagnostic> {
-        let placed = |(cause, place): Mistake| Diagnostic::error("graph", cause).at(&source.span(place));
+        let placed = |(cause, range): ParseError| Diagnostic::error("graph", cause).at(&source.span(range));
         let flat = match self {
             Self::Graphml => graphml::read(&source.text),
             Self::Dot => dot::read(&source.text),
@@ -282,7 +285,7 @@ impl Format {
             }
         };
         let flat = flat.map_err(placed)?;
-        let lists = [&flat.nodes, &flat.edges].map(|list| list.iter().map(|it| it.place.clone()).collect());
+        let lists = [&flat.nodes, &flat.edges].map(|list| list.iter().map(|it| it.range.clone()).collect());
         let (document, places) =
             (flat.read().map_err(placed)?, Places { source: Arc::clone(source), lists: Some(lists) });
         // Only Outweigh's exports have `last_id`. Other programs restart their node ids in each file.
@@ -292,7 +295,7 @@ impl Format {
 
     pub fn write(self, export: &Export<'_>, output: &mut dyn Write) -> io::Result<()> {
         let (head, nodes, edges) =
-            (Flat::of(export.head()), export.nodes().map(Flat::of), export.edges().map(Flat::of));
+            (Element::of(export.head()), export.nodes().map(Element::of), export.edges().map(Element::of));
         match self {
             Self::Graphml => graphml::write(&head, nodes, edges, output),
             Self::Dot => dot::write(&head, nodes, edges, output),
