@@ -31,6 +31,7 @@ params_schema:
     preference: {enum: [quality, balanced, efficiency]}
     chores: {type: array, items: {type: string}}
     selection: {type: object, description: Constants of context selection that differ from its own.}
+    routing: {type: object, description: "The router's `state`, and pointers to the `model` and `rates` in its decision."}
     rates:
       type: object
       additionalProperties:

@@ -149,8 +149,9 @@ const OWN_RATES = [params.rates.get(params.model)].present();
 
 offer call_llm when features.can_call { model_call(params.prompts.answer, params.call.max_tokens, OWN_RATES) }
 
+/// The router is offered `subject`, and any other field that is added here. See "Routers" in docs/agent.md.
 offer call_llm_with_routing when features.can_call && state.progress.has_router {
-    model_call(params.prompts.answer, params.call.max_tokens, params.rates.values()) + #{subject: params.subject}
+    model_call(params.prompts.answer, params.call.max_tokens, params.rates.values()) + #{subject: params.subject, routing: params.routing}
 }
 
 offer summarize_context when features.has_context && (state.progress.has_model || !params.summarize.by_model) {

@@ -52,6 +52,8 @@ rates:
   cheap: {input: 0.0, output: 0.0}
   strong: {input: 0.0, output: 0.0}
 subject: other
+# For a router with other fields: `state` to give it, and where its decision has the `model` and the `rates`.
+routing: {}
 # A call asks for fewer than `max_tokens` if the budget can't cover them, but never for fewer than `least_tokens`.
 call: {max_tokens: 400, least_tokens: 100, temperature: 0.0}
 prompts:

@@ -230,6 +230,60 @@ fn the_models_other_actions_have_their_effects() {
 }
 
 #[test]
+fn the_agents_policy_connects_a_router_with_fields_of_its_own() {
+    let (mock, project) = (Mock::new(|_, _| says("In March.")), stocked());
+    project.write(
+        "router.yaml",
+        "format: 1
+name: tiers
+state:
+  properties: {question: {type: string}, plan: {type: string}}
+  required: [question, plan]
+  additionalProperties: false
+options:
+  small: {deployment: s-1, price: {read: 1, write: 2}}
+  large: {deployment: l-1, price: {read: 10, write: 50}}
+rules: [router.rhai]",
+    );
+    project.write(
+        "router.rhai",
+        r#"rule paid when (option.id == "large") == (state.plan == "pro" && state.question == "launch") { force(); }"#,
+    );
+    let actions = project.read("rules/agent/1-actions.rhai");
+    project.write(
+        "rules/agent/1-actions.rhai",
+        actions.replace("subject: params.subject", "question: state.identity.query"),
+    );
+    let run = |plan: &str, model: &str, usd: f64| {
+        let rates = json!({"input": "/option/price/read", "output": "/option/price/write"});
+        let routing = json!({"state": {"plan": plan}, "model": model, "rates": rates});
+        project.write("routing.json", json!({"routing": routing, "budget": {"usd": usd}}).to_string());
+        project.agent(&format!("--model-url {} --router router.yaml --params routing.json", mock.url))
+    };
+    // The mock reports 111 tokens read and 22 written.
+    for (plan, model, usd) in [("pro", "l-1", 0.00221), ("free", "s-1", 0.000155)] {
+        let episode = run(plan, "/option/deployment", 1.0).succeeded().lines().pop().unwrap();
+        assert_eq!(mock.requests().pop().unwrap().body["model"], model);
+        assert_eq!(episode["metrics"]["usd"], usd);
+    }
+    let calls = mock.requests().len();
+    run("pro", "/option/name", 1.0).failed_with("no model name at `/option/name`");
+    run("pro", "/option/deployment", 0.01).failed_with("only $0.0100 is left");
+    assert_eq!(mock.requests().len(), calls);
+}
+
+#[test]
+fn a_policy_without_routing_gives_the_shipped_router_its_subject() {
+    let (mock, project) = (Mock::new(|_, _| says("In March.")), stocked());
+    let actions = project.read("rules/agent/1-actions.rhai");
+    assert_has(&actions, ", routing: params.routing");
+    project.write("rules/agent/1-actions.rhai", actions.replace(", routing: params.routing", ""));
+    let router = repository("config/model-router.yaml");
+    project.agent(&format!("--model-url {} --router {}", mock.url, router.display())).succeeded();
+    assert_eq!(mock.requests().pop().unwrap().body["model"], "cheap");
+}
+
+#[test]
 fn a_graph_from_the_model_is_checked_before_it_changes_anything() {
     let project = stocked();
     let edge = |target: &str, memory: &str| json!({"source": "a", "relation": "r", "target": target, "memory": memory});

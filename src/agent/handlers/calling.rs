@@ -1,7 +1,7 @@
 //! Actions that call a model.
 //!
 //! Instructions go in the system message, and come only from the policy. Memories go in the user message
-//! as JSON, in which no text can pass for anything but a string.
+//! as JSON strings, so their text can't alter the structure of the message.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,6 @@ use super::{HandlerResult, storing};
 use crate::agent::model::Chat;
 use crate::agent::{Effects, Failure, Task};
 use crate::context::{Layer, Memory, tokens_in};
-use crate::data::schema::Type;
 use crate::diagnostic::{Error, abridge, abridge_to, list};
 use crate::graph::{Change, Name, NodeDetails};
 
@@ -22,29 +21,38 @@ const LONGEST_LABEL: usize = 200;
 /// A reflection isn't asked for with fewer tokens than this, unless its own `max_tokens` is lower.
 const SHORTEST_REFLECTION: u64 = 100;
 
+/// The parameters of a model call, from the option's data.
 #[derive(Deserialize)]
 pub(super) struct Call {
-    model: String,
-    /// By model, in dollars for a million tokens.
-    rates: BTreeMap<String, Rates>,
-    max_tokens: u64,
+    pub model: String,
+    /// The rates of each model, by name.
+    pub rates: BTreeMap<String, Rates>,
+    pub max_tokens: u64,
     temperature: f64,
-    system_prompt: String,
+    pub system_prompt: String,
 }
 
+/// A model's prices, in dollars for a million tokens.
 #[derive(Deserialize)]
-struct Rates {
-    input: f64,
-    output: f64,
+pub(super) struct Rates {
+    pub input: f64,
+    pub output: f64,
 }
 
-/// The query and the context.
+impl Rates {
+    pub fn usd(&self, input_tokens: u64, output_tokens: u64) -> f64 {
+        (input_tokens as f64 * self.input + output_tokens as f64 * self.output) / 1e6
+    }
+}
+
+/// Builds the user message from the query and the context.
 pub(super) fn user_message(task: &Task<'_>) -> Json {
     let memories: Json =
         task.items().iter().map(|item| json!({"id": item.memory, "text": item.content})).collect();
     json!({"memories": memories, "question": task.query.text})
 }
 
+/// Calls the model, charges the task for it, and returns the text of the reply.
 pub(super) fn ask(task: &Task<'_>, call: &Call, data: Json) -> Result<String, Failure> {
     let endpoint = task.model.ok_or("no model is configured")?;
     let unpriced = || {
@@ -63,38 +71,13 @@ pub(super) fn ask(task: &Task<'_>, call: &Call, data: Json) -> Result<String, Fa
         temperature: call.temperature,
     };
     let reply = endpoint.chat(&chat, task.deadline).map_err(Error::from)?;
-    let usd = (reply.input_tokens as f64 * rates.input + reply.output_tokens as f64 * rates.output) / 1e6;
+    let usd = rates.usd(reply.input_tokens, reply.output_tokens);
     task.charge(reply.input_tokens + reply.output_tokens, usd);
     Ok(reply.text.map_err(Error::from)?)
 }
 
 pub(super) fn answer(task: &Task<'_>) -> HandlerResult {
     Ok(Effects { answer: Some(ask(task, &task.parameters()?, user_message(task))?), ..Effects::default() })
-}
-
-/// The router is given those of `subject`, `prompt_chars`, `digit_share` and `budget` that its state has.
-/// The model is its option's `model`, or else its choice.
-pub(super) fn answer_with_routing(task: &Task<'_>) -> HandlerResult {
-    let (router, data) = (task.router.ok_or("no router is configured")?, user_message(task));
-    let prompt = || {
-        task.items()
-            .iter()
-            .map(|item| item.content.as_str())
-            .chain([task.query.text.as_str()])
-            .flat_map(str::chars)
-    };
-    let digit_share = prompt().filter(char::is_ascii_digit).count() as f64 / prompt().count().max(1) as f64;
-    let mut state = json!({"subject": task.option["subject"], "prompt_chars": prompt().count(), "digit_share": digit_share, "budget": task.state.budget.usd});
-    if let (Type::Object(known), Some(fields)) = (router.state_type(), state.as_object_mut()) {
-        fields.retain(|key, _| known.fields.contains_key(key.as_str()));
-    }
-    let decision = router.decide(&state)?;
-    let named = decision.option().and_then(|option| option["model"].as_str().map(str::to_owned));
-    let model = named.or(decision.choice().map(str::to_owned)).ok_or("the router chose no model")?;
-    Ok(Effects {
-        answer: Some(ask(task, &Call { model, ..task.parameters()? }, data)?),
-        ..Effects::default()
-    })
 }
 
 #[derive(Deserialize)]
@@ -112,12 +95,12 @@ struct ExtractedEdge {
     memory: Option<Arc<str>>,
 }
 
-/// The model can only add, and only if all of what it gives is sound.
+/// Adds the edges that the model finds in the context. If any edge is invalid, none is added.
 pub(super) fn extract_graph(task: &Task<'_>) -> HandlerResult {
     let reply = ask(task, &task.parameters()?, user_message(task))?;
     let refused =
         |cause: &dyn std::fmt::Display| Failure::from(format!("the model's graph can't be used: {cause}"));
-    // Models fence their JSON whatever they are told.
+    // Models often wrap JSON in a Markdown fence, even when asked not to.
     let unfenced = reply.trim().trim_start_matches("```json").trim_matches('`');
     let Extracted { edges } = serde_json::from_str(unfenced)
         .map_err(|error| refused(&abridge_to(&error.to_string(), LONGEST_LABEL)))?;
@@ -160,7 +143,8 @@ struct Reflect {
     level: u64,
 }
 
-/// The oldest memory that is left takes those most like it, until too few remain or the estimate is used up.
+/// Has the model write a reflection on each cluster of memories. A cluster is the oldest remaining memory
+/// with those most similar to it, and is skipped if it no longer fits in the estimate.
 pub(super) fn reflect(task: &Task<'_>) -> HandlerResult {
     let (Reflect { most, cluster_size, level }, mut call) = (task.parameters()?, task.parameters::<Call>()?);
     let (wanted_tokens, mut has_skipped) = (call.max_tokens, false);

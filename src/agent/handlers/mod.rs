@@ -3,6 +3,7 @@
 mod calling;
 mod editing;
 mod retrieving;
+mod routing;
 mod storing;
 
 use std::collections::HashMap;
@@ -31,7 +32,7 @@ const ALL: [(&str, Run); 20] = [
     ("cluster_memories", storing::cluster),
     ("update_graph", storing::update_graph),
     ("call_llm", calling::answer),
-    ("call_llm_with_routing", calling::answer_with_routing),
+    ("call_llm_with_routing", routing::answer),
     ("extract_graph", calling::extract_graph),
     ("generate_reflection", calling::reflect),
     (STOP, |_| Ok(Effects::default())),
