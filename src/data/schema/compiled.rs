@@ -7,7 +7,8 @@ use serde::de::{DeserializeSeed, Deserializer};
 use serde_json::Value as Json;
 
 use super::reader::{self, Reader};
-use super::shape::{Shape, Shaper};
+use super::shape::Shape;
+use super::shaper::Shaper;
 use super::{Lenient, Type, Violation, violation};
 use crate::data::document::{self, Node, Part};
 use crate::data::value::{Constants, Heap, Value, View};

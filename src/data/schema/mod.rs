@@ -13,6 +13,7 @@ mod reader;
 #[cfg(feature = "cli")]
 mod sample;
 mod shape;
+mod shaper;
 mod violation;
 
 use std::collections::{BTreeMap, BTreeSet};

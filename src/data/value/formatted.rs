@@ -9,37 +9,8 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::{EvalError, Heaps, Kinds, Slice, Value, View};
+use super::{EvalError, TextFormat, Value, View};
 use crate::diagnostic::abridge;
-
-/// What a text stands for. It is no enum, so that the compiler can't pack a value's tag into it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TextFormat(u8);
-
-impl TextFormat {
-    pub const PLAIN: Self = Self(0);
-    pub const TIME: Self = Self(1);
-    /// A number that is always written as text.
-    pub const DECIMAL: Self = Self(2);
-    /// Text in a field that takes numbers too. It serves wherever a number is needed.
-    pub const NUMBER_OR_TEXT: Self = Self(3);
-}
-
-impl Value {
-    pub fn formatted(text: Slice, format: TextFormat) -> Self {
-        Self::Text(Slice { format, ..text })
-    }
-
-    #[inline]
-    pub fn format(self) -> TextFormat {
-        if let Self::Text(run) = self { run.format } else { TextFormat::PLAIN }
-    }
-
-    #[inline]
-    pub fn is_formatted(self) -> bool {
-        self.format() != TextFormat::PLAIN
-    }
-}
 
 impl View<'_> {
     /// The number that text spells, if its field takes numbers too. Any other value stays as it is.
@@ -98,44 +69,14 @@ impl View<'_> {
     }
 }
 
-impl Heaps<'_> {
-    /// The keys to sort by. If any is formatted text, each is replaced by the number or time that it spells.
-    pub fn sort_keys(&mut self, keys: Value) -> Result<Value, EvalError> {
-        let items = self.view().items(keys);
-        let Some(&reference) = items.iter().find(|key| key.is_formatted()) else { return Ok(keys) };
-        let is_word = |key: &Value| {
-            key.kind() == Kinds::TEXT && !self.view().text(*key).contains(|it: char| it.is_ascii_digit())
-        };
-        if reference.format() != TextFormat::TIME && items.iter().all(is_word) {
-            return Ok(keys);
-        }
-        let are_times = reference.format() == TextFormat::TIME || time(self.view().text(reference)).is_some();
-        let mut numbers = self.list_of(keys);
-        for key in numbers.iter_mut().filter(|key| key.kind() == Kinds::TEXT) {
-            let text = self.scan(*key)?;
-            let read =
-                if are_times { time(text).map(|it| Value::Int(it.as_microsecond())) } else { number(text) };
-            *key = match read {
-                Some(number) => number,
-                // A fallback, as in `due ?? ""`, goes before or after all the others.
-                None if self.view().formatted_order(*key, reference)?.is_lt() => {
-                    Value::Float(f64::NEG_INFINITY)
-                }
-                None => Value::Float(f64::INFINITY),
-            };
-        }
-        Ok(self.array(numbers)?)
-    }
-}
-
 /// A date, or a date and time. Without an offset it is in UTC.
-fn time(text: &str) -> Option<Timestamp> {
+pub(super) fn time(text: &str) -> Option<Timestamp> {
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
     // Eight digits without dashes could be a date too, but are likelier a number.
     (text.as_bytes().get(4) == Some(&b'-')).then(|| text.parse().ok().or_else(in_utc))?
 }
 
-fn number(text: &str) -> Option<Value> {
+pub(super) fn number(text: &str) -> Option<Value> {
     Decimal::read(text)?;
     let float = || text.parse().ok().filter(|it: &f64| it.is_finite()).map(Value::Float);
     text.parse().ok().map(Value::Int).or_else(float)

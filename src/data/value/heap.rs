@@ -1,63 +1,9 @@
 //! Where text, arrays and maps are kept.
 
 use std::any::Any;
-use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use jiff::tz::TimeZone;
-use regex::Regex;
-
-use super::{TextFormat, Value, View};
-
-/// Which heap a handle points into.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Space(u8);
-
-impl Space {
-    pub const ARENA: Self = Self(0);
-    pub const CONSTANTS: Self = Self(1);
-    pub const STATE: Self = Self::lent(0);
-
-    /// The space of the heap that the host lends at this position.
-    pub const fn lent(position: u8) -> Self {
-        Self(2 + position)
-    }
-
-    pub(super) fn lent_position(self) -> usize {
-        usize::from(self.0) - 2
-    }
-}
-
-/// A stretch of a heap's cells, or of its text.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Slice {
-    pub(super) space: Space,
-    pub(super) format: TextFormat,
-    pub(super) start: u32,
-    pub(super) len: u32,
-}
-
-impl Slice {
-    pub fn len(self) -> usize {
-        self.len as usize
-    }
-
-    pub fn slice(self, range: Range<usize>) -> Self {
-        let end = range.end.min(self.len());
-        let start = range.start.min(end);
-        Self {
-            start: self.start + start as u32,
-            len: (end - start) as u32,
-            format: TextFormat::PLAIN,
-            ..self
-        }
-    }
-
-    pub(super) fn range(self) -> Range<usize> {
-        self.start as usize..self.start as usize + self.len()
-    }
-}
+use super::{Slice, Space, TextFormat, Value};
 
 /// Something that a higher layer keeps beside values. Only that layer knows its type.
 pub(crate) type Attachment = Arc<dyn Any + Send + Sync>;
@@ -65,7 +11,7 @@ pub(crate) type Attachment = Arc<dyn Any + Send + Sync>;
 /// Append-only storage. The limits on input and on the arena keep its offsets within 32 bits.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Heap {
-    space: Space,
+    pub(super) space: Space,
     /// What a lent heap is about, such as an array of history.
     pub root: Value,
     pub(super) cells: Vec<Value>,
@@ -152,106 +98,5 @@ impl Heap {
             len: len as u32,
             format: TextFormat::PLAIN,
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Symbol(u32);
-
-impl Symbol {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// What a policy knows at load: params, literals, names, and patterns and zones that are ready to use.
-#[derive(Clone, Debug)]
-pub(crate) struct Constants {
-    pub(super) heap: Heap,
-    runs: Vec<Slice>,
-    symbols: HashMap<Box<str>, Symbol>,
-    pub patterns: HashMap<String, Regex>,
-    pub zones: HashMap<String, TimeZone>,
-    /// The policy's settings for graphs.
-    pub graph_settings: Option<Attachment>,
-}
-
-impl Default for Constants {
-    fn default() -> Self {
-        Self {
-            heap: Heap::new(Space::CONSTANTS),
-            runs: Vec::new(),
-            symbols: HashMap::default(),
-            patterns: HashMap::default(),
-            zones: HashMap::default(),
-            graph_settings: None,
-        }
-    }
-}
-
-impl Constants {
-    pub fn intern(&mut self, text: &str) -> Symbol {
-        self.symbol(text).unwrap_or_else(|| {
-            let symbol = Symbol(self.runs.len() as u32);
-            self.runs.push(self.heap.add_text(text));
-            self.symbols.insert(text.into(), symbol);
-            symbol
-        })
-    }
-
-    /// For reading constants outside a decision.
-    pub fn view(&self) -> View<'_> {
-        View { constants: self, arena: &self.heap, lent: &[] }
-    }
-
-    pub fn symbol(&self, text: &str) -> Option<Symbol> {
-        self.symbols.get(text).copied()
-    }
-
-    pub fn text(&mut self, text: &str) -> Value {
-        Value::Symbol(self.intern(text))
-    }
-
-    /// The shared key array of a record type. The names must be sorted.
-    pub fn keys<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> Value {
-        let keys: Vec<Value> = names.into_iter().map(|name| self.text(name)).collect();
-        self.array(&keys)
-    }
-
-    pub fn array(&mut self, items: &[Value]) -> Value {
-        Value::Array(self.heap.add_items(items))
-    }
-
-    /// Makes a constant of a value that lives in `from`, or here already.
-    ///
-    /// The value must have passed [`super::Heaps::keep`] or come from a document, which bounds its size.
-    pub fn adopt(&mut self, value: Value, from: &Heap) -> Value {
-        let adopt_all = |constants: &mut Self, run: Slice| -> Vec<Value> {
-            from.cells[run.range()].iter().map(|item| constants.adopt(*item, from)).collect()
-        };
-        match value {
-            Value::Text(run) if run.space == from.space => {
-                let symbol = self.intern(from.text(run));
-                if value.is_formatted() {
-                    Value::formatted(self.run_of(symbol), run.format)
-                } else {
-                    Value::Symbol(symbol)
-                }
-            }
-            Value::Array(run) if run.space == from.space => {
-                let items = adopt_all(self, run);
-                self.array(&items)
-            }
-            Value::Map(run) if run.space == from.space => {
-                let values = adopt_all(self, run);
-                let keys = self.adopt(from.cells[run.range().start - 1], from);
-                Value::Map(self.heap.add_map(keys, &values))
-            }
-            _ => value,
-        }
-    }
-
-    pub(super) fn run_of(&self, symbol: Symbol) -> Slice {
-        self.runs.get(symbol.index()).copied().unwrap_or_default()
     }
 }

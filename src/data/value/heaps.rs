@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use serde_json::Value as Json;
 
-use super::{Constants, EvalError, Heap, Kinds, Limit, Slice, Space, Value, View};
+use super::formatted::{number, time};
+use super::{Constants, EvalError, Heap, Kinds, Limit, Slice, Space, TextFormat, Value, View};
 
 /// Reading or writing this many bytes of text counts as one operation.
 const BYTES_PER_OPERATION: usize = 16;
@@ -281,6 +282,34 @@ impl Heaps<'_> {
             _ if left.is_absent() => right.is_absent(),
             _ => left.compare_numbers(right) == Some(Ordering::Equal),
         })
+    }
+
+    /// The keys to sort by. If any is formatted text, each is replaced by the number or time that it spells.
+    pub fn sort_keys(&mut self, keys: Value) -> Result<Value, EvalError> {
+        let items = self.view().items(keys);
+        let Some(&reference) = items.iter().find(|key| key.is_formatted()) else { return Ok(keys) };
+        let is_word = |key: &Value| {
+            key.kind() == Kinds::TEXT && !self.view().text(*key).contains(|it: char| it.is_ascii_digit())
+        };
+        if reference.format() != TextFormat::TIME && items.iter().all(is_word) {
+            return Ok(keys);
+        }
+        let are_times = reference.format() == TextFormat::TIME || time(self.view().text(reference)).is_some();
+        let mut numbers = self.list_of(keys);
+        for key in numbers.iter_mut().filter(|key| key.kind() == Kinds::TEXT) {
+            let text = self.scan(*key)?;
+            let read =
+                if are_times { time(text).map(|it| Value::Int(it.as_microsecond())) } else { number(text) };
+            *key = match read {
+                Some(number) => number,
+                // A fallback, as in `due ?? ""`, goes before or after all the others.
+                None if self.view().formatted_order(*key, reference)?.is_lt() => {
+                    Value::Float(f64::NEG_INFINITY)
+                }
+                None => Value::Float(f64::INFINITY),
+            };
+        }
+        Ok(self.array(numbers)?)
     }
 
     /// Pays for going through a value and all that is in it, and shows each scalar to `visit`.

@@ -4,20 +4,23 @@
 //! policy's constants, the decision's arena, or one that the host lends, such as the state's.
 //! Nothing is counted or freed; the arena is emptied between decisions and keeps its capacity.
 
+mod constants;
 mod error;
 mod formatted;
 mod heap;
 mod heaps;
+mod slice;
 mod view;
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::BitOr;
 
+pub(crate) use self::constants::{Constants, Symbol};
 pub(crate) use self::error::{EvalError, Limit};
-pub(crate) use self::formatted::TextFormat;
-pub(crate) use self::heap::{Constants, Heap, Slice, Space, Symbol};
+pub(crate) use self::heap::Heap;
 pub(crate) use self::heaps::{Arena, Heaps};
+pub(crate) use self::slice::{Slice, Space, TextFormat};
 pub(crate) use self::view::View;
 
 /// Below this, a float can stand for every integer.
@@ -55,6 +58,20 @@ impl Value {
             Self::Array(_) => Kinds::ARRAY,
             Self::Map(_) => Kinds::MAP,
         }
+    }
+
+    pub fn formatted(text: Slice, format: TextFormat) -> Self {
+        Self::Text(Slice { format, ..text })
+    }
+
+    #[inline]
+    pub fn format(self) -> TextFormat {
+        if let Self::Text(run) = self { run.format } else { TextFormat::PLAIN }
+    }
+
+    #[inline]
+    pub fn is_formatted(self) -> bool {
+        self.format() != TextFormat::PLAIN
     }
 
     pub fn is_absent(self) -> bool {

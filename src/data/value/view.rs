@@ -18,6 +18,13 @@ pub(crate) struct View<'a> {
     pub lent: &'a [Arc<Heap>],
 }
 
+impl Constants {
+    /// For reading constants outside a decision.
+    pub fn view(&self) -> View<'_> {
+        View { constants: self, arena: &self.heap, lent: &[] }
+    }
+}
+
 impl<'a> View<'a> {
     #[inline]
     fn heap(self, space: Space) -> &'a Heap {

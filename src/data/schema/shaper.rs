@@ -1,0 +1,326 @@
+//! Derives a [`Shape`] from a JSON Schema, and finds out whether the shape enforces all of the schema.
+
+use foldhash::HashMap;
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value as Json};
+
+use super::reader;
+use super::shape::{Bounds, Field, Form, Others, Record, Shape};
+use crate::data::value::{Constants, EXACT_INTEGERS, TextFormat, Value};
+
+/// Keywords that the reader enforces, or that constrain nothing. Any other needs the full validator.
+const UNDERSTOOD: &[&str] = &[
+    "type",
+    "enum",
+    "const",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+];
+const ANNOTATIONS: &[&str] = &[
+    "$schema",
+    "$id",
+    "$defs",
+    "definitions",
+    "$comment",
+    "title",
+    "description",
+    "default",
+    "examples",
+    "format",
+    "deprecated",
+    "readOnly",
+    "writeOnly",
+    // These come from OpenAPI.
+    "components",
+    "example",
+    "nullable",
+];
+/// References can multiply a schema's size. What lies beyond these is left dynamic.
+const MOST_SHAPES: usize = 200_000;
+const DEEPEST_REFERENCE: usize = 32;
+
+type Keywords = Map<String, Json>;
+
+/// Derives shapes. A shape may accept more than its schema, and `complete` is then false.
+pub(super) struct Shaper<'a> {
+    root: &'a Json,
+    constants: &'a mut Constants,
+    /// The references being followed, to notice recursion.
+    following: Vec<String>,
+    shapes_made: usize,
+    pub complete: bool,
+    /// Fields whose `default` doesn't fit their own schema.
+    pub bad_defaults: Vec<String>,
+}
+
+impl<'a> Shaper<'a> {
+    pub fn new(root: &'a Json, constants: &'a mut Constants) -> Self {
+        // Older drafts give some of the same keywords other meanings.
+        let complete =
+            root.get("$schema").and_then(Json::as_str).is_none_or(|draft| draft.contains("2020-12"));
+        Self { root, constants, following: Vec::new(), shapes_made: 0, complete, bad_defaults: Vec::new() }
+    }
+
+    /// The schema's shape, and its default.
+    pub fn shape(&mut self, schema: &Json) -> (Shape, Option<Json>) {
+        let depth = self.following.len();
+        let mut keywords = Keywords::new();
+        let or_null = self.gather(schema, &mut keywords);
+        self.complete &=
+            keywords.keys().all(|key| UNDERSTOOD.contains(&&**key) || ANNOTATIONS.contains(&&**key));
+        let mut shape = self.shape_of(&keywords, std::ptr::eq(schema, self.root));
+        shape.nullable |= or_null;
+        self.following.truncate(depth);
+        (shape, keywords.remove("default"))
+    }
+
+    /// Collects the keywords that apply, through `$ref`, `allOf` and "this or null". True for the last.
+    fn gather(&mut self, schema: &Json, into: &mut Keywords) -> bool {
+        self.shapes_made += 1;
+        let own = match schema {
+            Json::Object(own) if self.shapes_made < MOST_SHAPES => own,
+            _ => {
+                self.complete &= *schema == Json::Bool(true);
+                return false;
+            }
+        };
+        // References inside a schema with an id of its own don't start at the root.
+        if own.contains_key("$id") && !std::ptr::eq(schema, self.root) {
+            self.complete = false;
+            return false;
+        }
+        let is_indirect = |keyword: &str| matches!(keyword, "$ref" | "allOf" | "anyOf" | "oneOf");
+        for (keyword, value) in own.iter().filter(|(keyword, _)| !is_indirect(keyword)) {
+            self.merge(keyword, value, into);
+        }
+        let sources = own.keys().filter(|keyword| !ANNOTATIONS.contains(&keyword.as_str())).count();
+        let mut or_null = false;
+        for (keyword, value) in own.iter().filter(|(keyword, _)| is_indirect(keyword)) {
+            let branches = value.as_array().map_or(&[][..], Vec::as_slice);
+            self.complete &= sources == 1;
+            or_null |= match keyword.as_str() {
+                "$ref" => self.follow(value.as_str().unwrap_or_default(), into),
+                "allOf" => {
+                    self.complete &= branches.len() == 1;
+                    branches.iter().fold(false, |or_null, branch| self.gather(branch, into) | or_null)
+                }
+                _ => {
+                    self.complete &= keyword == "anyOf";
+                    self.gather_alternatives(branches, into)
+                }
+            };
+        }
+        or_null
+    }
+
+    fn merge(&mut self, keyword: &str, value: &Json, into: &mut Keywords) {
+        match (keyword, into.get_mut(keyword), value) {
+            ("$defs" | "definitions", ..) => {}
+            (_, None, _) => drop(into.insert(keyword.to_owned(), value.clone())),
+            ("required", Some(Json::Array(names)), Json::Array(more)) => names.extend_from_slice(more),
+            ("properties", Some(Json::Object(fields)), Json::Object(more)) => {
+                for (name, schema) in more {
+                    let both = fields.get(name).map(|first| serde_json::json!({"allOf": [first, schema]}));
+                    fields.insert(name.clone(), both.unwrap_or_else(|| schema.clone()));
+                }
+            }
+            // Two sources of one constraint have already made the shape incomplete.
+            _ => {}
+        }
+    }
+
+    fn follow(&mut self, reference: &str, into: &mut Keywords) -> bool {
+        let root = self.root;
+        let pointer =
+            reference.strip_prefix('#').map(|pointer| percent_decode_str(pointer).decode_utf8_lossy());
+        let recursive = self.following.iter().any(|followed| followed == reference);
+        match pointer.and_then(|pointer| root.pointer(&pointer)) {
+            Some(target) if !recursive && self.following.len() < DEEPEST_REFERENCE => {
+                self.following.push(reference.to_owned());
+                self.gather(target, into)
+            }
+            _ => {
+                self.complete = false;
+                false
+            }
+        }
+    }
+
+    fn gather_alternatives(&mut self, branches: &[Json], into: &mut Keywords) -> bool {
+        let is_null = |branch: &&Json| branch.get("type").is_some_and(|ty| ty == "null");
+        let (nulls, others): (Vec<&Json>, Vec<&Json>) = branches.iter().partition(is_null);
+        self.complete &=
+            nulls.iter().all(|null| null.as_object().is_some_and(|keywords| keywords.len() == 1));
+        if let [only] = others.as_slice() {
+            return self.gather(only, into) || !nulls.is_empty();
+        }
+        self.complete = false;
+        let words: Option<Vec<Vec<Json>>> = others.iter().map(|branch| listed(branch.as_object()?)).collect();
+        let types: Option<Vec<Json>> = others.iter().map(|branch| branch.get("type").cloned()).collect();
+        match (words, types) {
+            (Some(words), _) => self.merge("enum", &words.concat().into(), into),
+            (_, Some(types)) if types.iter().all(|ty| ty.is_string() && ty != "object" && ty != "array") => {
+                self.merge("type", &types.into(), into);
+            }
+            _ => {}
+        }
+        !nulls.is_empty()
+    }
+
+    fn shape_of(&mut self, keywords: &Keywords, is_root: bool) -> Shape {
+        let listed = listed(keywords);
+        let mut types: Vec<&str> = match (keywords.get("type"), &listed) {
+            (Some(Json::Array(types)), _) => types.iter().filter_map(Json::as_str).collect(),
+            (Some(ty), _) => ty.as_str().into_iter().collect(),
+            (None, Some(values)) => values.iter().map(super::infer::type_name).collect(),
+            (None, None) if keywords.contains_key("properties") => vec!["object"],
+            (None, None) => Vec::new(),
+        };
+        let nullable = types.contains(&"null") && listed.as_ref().is_none_or(|all| all.contains(&Json::Null));
+        types.retain(|ty| *ty != "null");
+        types.sort_unstable();
+        types.dedup();
+        let form = match (types.as_slice(), &listed) {
+            (["string"], Some(values)) => {
+                let also = ["minLength", "maxLength"].iter().any(|keyword| keywords.contains_key(*keyword));
+                self.complete &= !also && keywords.contains_key("enum") != keywords.contains_key("const");
+                let words = values.iter().filter_map(Json::as_str);
+                let words = words.map(|word| (word.into(), self.constants.text(word))).collect();
+                return Shape { form: Form::Enum(words), nullable };
+            }
+            (["string"], None) => Form::Text {
+                length: self.bounds(keywords, "minLength", "maxLength"),
+                format: text_format(keywords),
+            },
+            (["boolean"], _) => Form::Bool,
+            (["integer"], _) => Form::Int(self.number_bounds(keywords)),
+            (["number"] | ["integer", "number"], _) => Form::Float(self.number_bounds(keywords)),
+            (["array"], _) => {
+                let items = keywords.get("items").filter(|_| !keywords.contains_key("prefixItems"));
+                let item = Box::new(items.map_or(Shape::ANY, |items| self.shape(items).0));
+                Form::Array { item, length: self.bounds(keywords, "minItems", "maxItems") }
+            }
+            (["object"], _) => {
+                let takes_any = !is_root && !keywords.contains_key("type") && listed.is_none();
+                let is_about_maps =
+                    |keyword: &str| ["properties", "required", "additionalProperties"].contains(&keyword);
+                self.complete &= !takes_any
+                    || keywords.keys().all(|it| is_about_maps(it) || ANNOTATIONS.contains(&it.as_str()));
+                Form::Object(Record { takes_any, ..self.record(keywords) })
+            }
+            (numbers @ ([_, "string"] | ["integer", "number", "string"]), None)
+                if matches!(numbers[0], "integer" | "number") =>
+            {
+                self.complete &= numbers.contains(&"number")
+                    && keywords.keys().all(|it| it == "type" || ANNOTATIONS.contains(&it.as_str()));
+                Form::NumberOrText
+            }
+            _ => {
+                self.complete &= keywords.keys().all(|keyword| ANNOTATIONS.contains(&keyword.as_str()));
+                return Shape::ANY;
+            }
+        };
+        self.complete &= listed.is_none();
+        Shape { form, nullable }
+    }
+
+    fn bound(&mut self, keywords: &Keywords, keyword: &str) -> Option<f64> {
+        let bound = keywords.get(keyword)?.as_f64().filter(|bound| bound.abs() < EXACT_INTEGERS);
+        self.complete &= bound.is_some();
+        bound
+    }
+
+    fn bounds(&mut self, keywords: &Keywords, least: &str, most: &str) -> Bounds {
+        let (least, most) = (self.bound(keywords, least), self.bound(keywords, most));
+        Bounds(least.unwrap_or(Bounds::NONE.0), most.unwrap_or(Bounds::NONE.1))
+    }
+
+    fn number_bounds(&mut self, keywords: &Keywords) -> Bounds {
+        let Bounds(least, most) = self.bounds(keywords, "minimum", "maximum");
+        let Bounds(above, below) = self.bounds(keywords, "exclusiveMinimum", "exclusiveMaximum");
+        Bounds(least.max(above.next_up()), most.min(below.next_down()))
+    }
+
+    fn record(&mut self, keywords: &Keywords) -> Record {
+        let required = keywords.get("required").and_then(Json::as_array).map_or(&[][..], Vec::as_slice);
+        let required: std::collections::BTreeSet<&str> = required.iter().filter_map(Json::as_str).collect();
+        let properties = keywords.get("properties").and_then(Json::as_object);
+        let mut fields: Vec<Field> = properties
+            .into_iter()
+            .flatten()
+            .map(|(name, schema)| self.field(name, schema, required.contains(name.as_str())))
+            .collect();
+        let others = match keywords.get("additionalProperties") {
+            _ if keywords.contains_key("patternProperties") => Others::Kept(Box::new(Shape::ANY)),
+            Some(Json::Bool(false)) => Others::Refused,
+            Some(schema) => Others::Kept(Box::new(self.shape(schema).0)),
+            None if fields.is_empty() => Others::Kept(Box::new(Shape::ANY)),
+            None => Others::Ignored,
+        };
+        for name in
+            required.into_iter().filter(|name| properties.is_none_or(|known| !known.contains_key(*name)))
+        {
+            self.complete = false;
+            if let Others::Ignored = others {
+                fields.push(Field { name: name.into(), shape: Shape::ANY, fallback: None, next: 0 });
+            }
+        }
+        fields.sort_by(|left, right| left.name.cmp(&right.name));
+        let positions: HashMap<Box<str>, usize> =
+            fields.iter().enumerate().map(|(at, field)| (Box::from(&*field.name), at)).collect();
+        let listed: Vec<usize> =
+            properties.into_iter().flatten().map(|(name, _)| positions[name.as_str()]).collect();
+        listed.windows(2).for_each(|pair| fields[pair[0]].next = pair[1]);
+        Record {
+            positions,
+            first: listed.first().copied().unwrap_or_default(),
+            keys: self.constants.keys(fields.iter().map(|field| &*field.name)),
+            fields,
+            others,
+            takes_any: false,
+            is_graph: keywords.get("format").is_some_and(|format| format == "graph"),
+        }
+    }
+
+    fn field(&mut self, name: &str, schema: &Json, required: bool) -> Field {
+        let (shape, default) = self.shape(schema);
+        let fallback = match default.filter(|default| !default.is_null()) {
+            _ if required => None,
+            Some(default) => reader::constant(&shape, &default, self.constants).ok().or_else(|| {
+                self.bad_defaults.push(name.to_owned());
+                None
+            }),
+            None if matches!(shape.form, Form::Any) => Some(Value::Missing),
+            None => Some(Value::Unit),
+        };
+        Field { name: name.into(), shape, fallback, next: 0 }
+    }
+}
+
+/// The only values that a schema allows, if it lists them.
+fn listed(keywords: &Keywords) -> Option<Vec<Json>> {
+    keywords.get("const").map(|only| vec![only.clone()]).or_else(|| keywords.get("enum")?.as_array().cloned())
+}
+
+fn text_format(keywords: &Keywords) -> Option<TextFormat> {
+    // Some versions of pydantic mark a `Decimal` only by a pattern that starts like this.
+    const DECIMAL_PATTERN: &str = "^(?!^[-+.]*$)";
+    let text = |keyword: &str| keywords.get(keyword).and_then(Json::as_str).unwrap_or_default();
+    match text("format") {
+        "date-time" => Some(TextFormat::TIME),
+        // Dates are in the order of their text.
+        "date" => Some(TextFormat::PLAIN),
+        "decimal" | "double" | "float" | "int32" | "int64" | "uint64" => Some(TextFormat::DECIMAL),
+        _ => text("pattern").starts_with(DECIMAL_PATTERN).then_some(TextFormat::DECIMAL),
+    }
+}

@@ -1,0 +1,65 @@
+//! The handles by which text, arrays and maps refer to their contents in a heap.
+
+use std::ops::Range;
+
+/// Which heap a handle points into.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Space(u8);
+
+impl Space {
+    pub const ARENA: Self = Self(0);
+    pub const CONSTANTS: Self = Self(1);
+    pub const STATE: Self = Self::lent(0);
+
+    /// The space of the heap that the host lends at this position.
+    pub const fn lent(position: u8) -> Self {
+        Self(2 + position)
+    }
+
+    pub(super) fn lent_position(self) -> usize {
+        usize::from(self.0) - 2
+    }
+}
+
+/// A stretch of a heap's cells, or of its text.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Slice {
+    pub(super) space: Space,
+    pub(super) format: TextFormat,
+    pub(super) start: u32,
+    pub(super) len: u32,
+}
+
+impl Slice {
+    pub fn len(self) -> usize {
+        self.len as usize
+    }
+
+    pub fn slice(self, range: Range<usize>) -> Self {
+        let end = range.end.min(self.len());
+        let start = range.start.min(end);
+        Self {
+            start: self.start + start as u32,
+            len: (end - start) as u32,
+            format: TextFormat::PLAIN,
+            ..self
+        }
+    }
+
+    pub(super) fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len()
+    }
+}
+
+/// What a text stands for. It is no enum, so that the compiler can't pack a value's tag into it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TextFormat(u8);
+
+impl TextFormat {
+    pub const PLAIN: Self = Self(0);
+    pub const TIME: Self = Self(1);
+    /// A number that is always written as text.
+    pub const DECIMAL: Self = Self(2);
+    /// Text in a field that takes numbers too. It serves wherever a number is needed.
+    pub const NUMBER_OR_TEXT: Self = Self(3);
+}
