@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Map, Value as Json};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Number, Value as Json};
 
 pub(crate) use self::library::Library;
 use crate::data::document::{Document, Node, Part};
@@ -21,15 +21,15 @@ use crate::diagnostic::{Diagnostic, Error, Source, suggest};
 use crate::lang::runtime::Native;
 
 /// A plugin that a policy uses: its `library` alone, or with more.
-#[derive(JsonSchema)]
-#[schemars(untagged, rename = "Plugin")]
-#[expect(dead_code, reason = "it is here for its schema")]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(rename = "Plugin")]
 pub(crate) enum Listed {
     Library(String),
     Entry(Entry),
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
 pub(crate) struct Entry {
@@ -39,39 +39,58 @@ pub(crate) struct Entry {
     #[schemars(pattern("^[0-9a-fA-F]{64}$"))]
     pub sha256: Option<String>,
     /// As the plugin's own schema has them.
-    #[serde(default)]
-    #[expect(dead_code, reason = "they are read with their positions instead")]
-    settings: Map<String, Json>,
+    #[serde(default = "empty_map")]
+    #[schemars(with = "Map<String, Json>")]
+    settings: Json,
     /// The Rhai declarations and functions whose places it takes.
     #[serde(default)]
     replaces: Vec<String>,
     /// For its rules and actions, in place of their own.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "integers")]
     priorities: BTreeMap<String, i64>,
 }
 
-impl Entry {
-    /// The entry must have passed the policy's schema.
-    pub fn read(written: &Node) -> Self {
-        let alone =
-            || Self { library: written.json().as_str().unwrap_or_default().to_owned(), ..Self::default() };
-        Self::deserialize(written.json()).unwrap_or_else(|_| alone())
+fn empty_map() -> Json {
+    Map::new().into()
+}
+
+/// JSON Schema counts `2.0` as an integer, which serde doesn't. Values beyond 64 bits saturate.
+fn integers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, i64>, D::Error> {
+    let integer = |number: Number| number.as_i64().unwrap_or(number.as_f64().unwrap_or_default() as i64);
+    let numbers = BTreeMap::<String, Number>::deserialize(deserializer)?;
+    Ok(numbers.into_iter().map(|(name, number)| (name, integer(number))).collect())
+}
+
+impl Listed {
+    /// Returns the long form, and the position of the library's name. `written` is the position of `self`.
+    pub fn entry(&self, written: &Node) -> (Entry, Node) {
+        match self {
+            Self::Library(library) => {
+                (Entry { library: library.clone(), ..Entry::default() }, written.clone())
+            }
+            Self::Entry(entry) => (entry.clone(), written.child("library")),
+        }
     }
 }
 
 impl Library {
-    /// Makes its extensions for a policy, which names it at `written`.
+    /// Like [`Self::instantiate`], for an entry that is in no policy file and so hasn't been deserialized.
+    #[cfg(feature = "cli")]
     pub fn extensions(self: &Arc<Self>, written: &Node) -> Result<Vec<Native>, Error> {
-        let (entry, settings) = (Entry::read(written), written.child("settings"));
-        let place = if written.json().is_object() { written.child("library") } else { written.clone() };
+        self.instantiate(&written.read()?, written)
+    }
+
+    /// Instantiates the plugin's definitions with a policy's settings. `written` is the position of `listed`.
+    pub fn instantiate(self: &Arc<Self>, listed: &Listed, written: &Node) -> Result<Vec<Native>, Error> {
+        let (entry, place) = listed.entry(written);
         let within =
             |mistake: Diagnostic| place.annotate(mistake).within(format_args!("the plugin `{}`", self.name));
         let mut constants = Constants::default();
         let schema = self.settings(&mut constants).map_err(|error| error.map(within))?;
-        let json = if settings.json().is_null() { Map::new().into() } else { settings.json().clone() };
+        let json = if entry.settings.is_null() { empty_map() } else { entry.settings };
         let value = schema
             .constant(&json, &mut constants)
-            .map_err(|found| report(found, "`settings`", &settings).map(within))?;
+            .map_err(|found| report(found, "`settings`", &written.child("settings")).map(within))?;
 
         let names = || self.definitions.iter().map(|definition| definition.name.as_str());
         let replaces =

@@ -71,7 +71,6 @@ struct Loaded {
     observation: Option<Schema>,
     /// The keys of the map that actions see as `graph`.
     graph_keys: Value,
-    journal_config: JournalConfig,
     views: Vec<HistoryView>,
     layout: Layout,
     /// What the declarations of each phase read.
@@ -163,7 +162,7 @@ impl Policy {
     }
 
     pub(crate) fn journal_config(&self) -> &JournalConfig {
-        &self.0.journal_config
+        &self.0.definition.file.journal_config
     }
 
     pub(crate) fn views(&self) -> &[HistoryView] {
@@ -194,7 +193,7 @@ impl Policy {
     }
 
     pub(crate) fn description(&self) -> Option<&str> {
-        self.0.definition.root.json()["description"].as_str()
+        self.0.definition.file.settings.description.as_deref()
     }
 
     /// By their keys in the policy file.

@@ -1,5 +1,6 @@
 //! A policy's own tests: cases in YAML, each a state and part of the decision that it should get.
 
+mod case;
 mod difference;
 mod observing;
 mod render;
@@ -9,51 +10,19 @@ mod shrink;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use schemars::JsonSchema;
 use serde_json::value::to_raw_value;
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Number, Value as Json};
 
+pub(crate) use self::case::Cases;
+use self::case::{TestCase, read_cases};
 pub(crate) use self::search::{Findings, holds, search};
-use crate::data::document::{Document, Node, Part};
-use crate::data::schema::Validator;
+use crate::data::document::{Node, Part};
 use crate::data::time::parse_time;
 use crate::data::value::Heap;
 use crate::diagnostic::{Diagnostic, Error, Span, suggest};
 use crate::lang::runtime::DeclarationInfo;
 use crate::policy::history::{Cutoff, Entry, Window};
 use crate::policy::{Decision, Definition, HistoryView, Overlay, Overrides, Policy, State};
-
-/// A file of test cases for an Outweigh policy.
-#[derive(JsonSchema)]
-#[schemars(title = "Outweigh test cases")]
-#[expect(dead_code, reason = "it is here for its schema; cases are read with their positions")]
-pub(crate) struct Cases(Vec<Case>);
-
-#[derive(JsonSchema)]
-#[schemars(deny_unknown_fields, extend("if" = {"required": ["observations"]}, "else" = {"required": ["state"]}))]
-#[expect(dead_code, reason = "it is here for its schema; cases are read with their positions")]
-struct Case {
-    name: String,
-    state: Option<Json>,
-    /// In place of `state`: what the policy's actions apply to an empty graph.
-    observations: Option<Vec<Json>>,
-    /// The policy's default if left out.
-    profile: Option<String>,
-    /// Laid over the profile's.
-    params: Option<Map<String, Json>>,
-    /// `now`, in Unix seconds or as `2030-01-31T09:00:00Z`. 0 if left out.
-    #[schemars(extend("type" = ["number", "string"]))]
-    time: Option<Json>,
-    /// What exploration draws from. 0 if left out.
-    seed: Option<u64>,
-    /// Earlier decisions, oldest first: one list for every view, or a list for each by its name.
-    /// An entry has `choice`, and any of `state` (this case's if left out), `outcome`, `reward`, `confidence`, `time`.
-    #[schemars(extend("type" = ["array", "object"]))]
-    history: Option<Json>,
-    /// Part of the decision. It may also have `scores`, by id, and `error`, a part of the message.
-    #[schemars(extend("minProperties" = 1))]
-    expect: Map<String, Json>,
-}
 
 pub(crate) struct Report {
     pub cases: Vec<CaseResult>,
@@ -86,15 +55,9 @@ pub(crate) enum Outcome {
     Errored(Error),
 }
 
+/// Returns the validated test cases of a policy, as they are written.
 pub(crate) fn cases(definition: &mut Definition) -> Result<Vec<Node>, Error> {
-    let (validator, mut cases, mut mistakes) = (Validator::of::<Cases>()?, Vec::new(), Vec::new());
-    for source in definition.sources(&definition.root.child("tests").items(), &["yaml", "yml", "json"])? {
-        for file in Document::parse_all(&source)?.into_iter().map(Node::from) {
-            mistakes.extend(validator.check("a file of cases", &file).err().into_iter().flatten());
-            cases.extend(file.items());
-        }
-    }
-    Error::unless_empty(mistakes).map(|()| cases)
+    Ok(read_cases(definition)?.into_iter().map(|case| case.written).collect())
 }
 
 /// A case's own profile and params win over those in `adjustments`.
@@ -116,12 +79,13 @@ pub(crate) fn run(
         );
     }
     let mut runner = Runner::new(overrides);
-    let cases = cases(definition)?;
-    let try_case = |case: &Node| CaseResult {
-        name: case.json()["name"].as_str().unwrap_or_default().to_owned(),
+    let cases = read_cases(definition)?;
+    let try_case = |case: &TestCase| CaseResult {
+        name: case.fields.name.clone(),
         result: runner.run_case(definition, case).unwrap_or_else(Outcome::Errored),
     };
-    let bases: Vec<&Json> = cases.iter().filter_map(|case| case.json().get("state")).collect();
+    let states: Vec<Node> = cases.iter().filter(|case| case.has_state()).map(TestCase::state).collect();
+    let bases: Vec<&Json> = states.iter().map(Node::json).collect();
     let search = |policy: Policy| {
         let usual = if policy.invariants().iter().all(Vec::is_empty) { 1000 } else { 10_000 };
         let findings = search(&policy, &bases, (effort.states.unwrap_or(usual), effort.seed));
@@ -141,10 +105,10 @@ pub(crate) fn run(
 pub(crate) fn check(definition: &mut Definition, overrides: &Overrides) -> Result<(), Error> {
     let (mut runner, mut mistakes) = (Runner::new(overrides), Vec::new());
     // A case that expects an error may be invalid on purpose.
-    for case in cases(definition)?.iter().filter(|case| case.json()["expect"]["error"].is_null()) {
-        let read = runner.policy(definition, case).and_then(|policy| match case.json()["observations"] {
-            Json::Array(_) => Ok(()),
-            _ => read_state(&policy, case).map(drop),
+    for case in read_cases(definition)?.iter().filter(|case| case.expect().json()["error"].is_null()) {
+        let read = runner.policy(definition, case).and_then(|policy| match case.observations() {
+            Some(_) => Ok(()),
+            None => read_state(&policy, case).map(drop),
         });
         mistakes.extend(read.err().into_iter().flatten());
     }
@@ -193,13 +157,13 @@ impl<'a> Runner<'a> {
         Self { overrides, built: HashMap::new(), fired: BTreeSet::new(), tried: BTreeSet::new() }
     }
 
-    fn run_case(&mut self, definition: &mut Definition, case: &Node) -> Result<Outcome, Error> {
-        let expect = case.child("expect");
+    fn run_case(&mut self, definition: &mut Definition, case: &TestCase) -> Result<Outcome, Error> {
+        let expect = case.expect();
         let mut broken_invariants = Vec::new();
         let tried = self.policy(definition, case).and_then(|policy| {
             let [on_decisions, on_graphs] = policy.invariants();
-            if let Some(observations) = case.json()["observations"].as_array() {
-                let observed = observing::observe(&policy, case, &mut broken_invariants)?;
+            if let Some(observations) = case.observations() {
+                let observed = observing::observe(&policy, &observations, &mut broken_invariants)?;
                 if !observations.is_empty() {
                     self.tried.extend(on_graphs.iter().map(|it| it.name.clone()));
                 }
@@ -232,15 +196,17 @@ impl<'a> Runner<'a> {
         Ok(if differences.is_empty() { Outcome::Passed } else { Outcome::Failed(differences) })
     }
 
-    fn policy(&mut self, definition: &mut Definition, case: &Node) -> Result<Policy, Error> {
-        let (profile, params) = (case.child("profile"), case.child("params"));
-        let key = format!("{} {}", profile.json(), params.json());
+    fn policy(&mut self, definition: &mut Definition, case: &TestCase) -> Result<Policy, Error> {
+        let (profile, params) = (case.fields.profile.as_deref(), case.params());
+        let key = format!("{profile:?} {}", params.json());
         if let Some(policy) = self.built.get(&key) {
             return Ok(policy.clone());
         }
         let mut overrides = self.overrides.clone();
-        if let Some(name) = profile.json().as_str() {
-            definition.profile(Some(name)).map_err(|unknown| unknown.at(&profile.span(Part::Value)))?;
+        if let Some(name) = profile {
+            definition
+                .profile(Some(name))
+                .map_err(|unknown| unknown.at(&case.written.child("profile").span(Part::Value)))?;
             overrides.profile = Some(name.to_owned());
         }
         overrides.overlays.push(Overlay::Params(params));
@@ -251,21 +217,23 @@ impl<'a> Runner<'a> {
 }
 
 /// Reads a case's state, with its time, seed and history.
-fn read_state(policy: &Policy, case: &Node) -> Result<State, Error> {
-    let time = match &case.json()["time"] {
-        Json::String(text) => parse_time(text).map_err(|cause| case.child("time").error("schema", cause))?,
-        other => other.as_f64().unwrap_or(0.0),
+fn read_state(policy: &Policy, case: &TestCase) -> Result<State, Error> {
+    let time = match &case.fields.time {
+        Some(Json::String(text)) => {
+            parse_time(text).map_err(|cause| case.written.child("time").error("schema", cause))?
+        }
+        other => other.as_ref().and_then(Json::as_f64).unwrap_or(0.0),
     };
     let mut state = State::blank(time);
-    state.set_draw(policy.draw_for_test(case.json()["seed"].as_u64().unwrap_or(0)));
-    policy.read_node(&case.child("state"), &mut state)?;
+    state.set_draw(policy.draw_for_test(case.fields.seed.as_ref().and_then(Number::as_u64).unwrap_or(0)));
+    policy.read_node(&case.state(), &mut state)?;
     state.set_history(past(policy, case)?);
     Ok(state)
 }
 
 /// Reads a case's history into each of the policy's views.
-fn past(policy: &Policy, case: &Node) -> Result<Vec<Arc<Heap>>, Error> {
-    let written = case.child("history");
+fn past(policy: &Policy, case: &TestCase) -> Result<Vec<Arc<Heap>>, Error> {
+    let written = case.history();
     let names = || policy.views().iter().map(|view| view.name.as_str());
     if let Some(unknown) =
         written.json().as_object().and_then(|all| all.keys().find(|key| names().all(|it| it != *key)))
@@ -274,8 +242,7 @@ fn past(policy: &Policy, case: &Node) -> Result<Vec<Arc<Heap>>, Error> {
         return Err(mistake.with_optional_hint(suggest(unknown, names())).into());
     }
     let entry = |(number, node): (usize, &Node)| -> Result<Entry, Error> {
-        let state =
-            if node.json().get("state").is_some() { node.child("state") } else { case.child("state") };
+        let state = if node.json().get("state").is_some() { node.child("state") } else { case.state() };
         policy.read_node(&state, &mut State::blank(0.0))?;
         if !node.json()["outcome"].is_null() {
             policy.check_outcome(&node.child("outcome"))?;

@@ -12,13 +12,13 @@ use crate::policy::{BrokenInvariant, Observer, Policy};
 /// What a case's `expect` is compared with, and the actions and alerts that fired on the way.
 pub(super) fn observe(
     policy: &Policy,
-    case: &Node,
+    observations: &[Node],
     broken_invariants: &mut Vec<BrokenInvariant>,
 ) -> Result<(Json, Vec<String>), Error> {
     let (mut observer, mut graph) =
         (Observer::new(policy), Arc::new(Graph::new(policy.graph_settings().clone())));
     let (mut last, mut fired, mut alerts) = (Vec::new(), Vec::new(), Vec::new());
-    for observation in case.child("observations").items() {
+    for observation in observations {
         let applied = observer.apply(&mut graph, None, || Ok(observation.clone()))?;
         fired.extend(applied.actions.iter().map(|fired_action| fired_action.action.clone()));
         alerts.extend(applied.alerts);

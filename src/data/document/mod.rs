@@ -1,13 +1,16 @@
 //! YAML and JSON, read into values that can be traced back to their lines.
 
+mod embedded;
 mod files;
 pub(crate) mod json;
 mod yaml;
 
 use std::sync::{Arc, OnceLock};
 
+use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+pub(crate) use self::embedded::Embedded;
 pub(crate) use self::files::{Files, read_source, source_from, tidy, unreadable};
 
 use crate::diagnostic::{Diagnostic, Source, Span};
@@ -117,6 +120,11 @@ impl Node {
         descend(&self.document.json, &self.path).unwrap_or(&Json::Null)
     }
 
+    /// Deserializes the value. Validate it against the schema of `T` first, which gives better errors.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
+        T::deserialize(self.json()).map_err(|error| self.error("schema", error.to_string()))
+    }
+
     pub fn child(&self, key: impl ToString) -> Self {
         self.descendant(&[key.to_string()])
     }
@@ -169,11 +177,6 @@ impl Layers {
     pub fn lay(&mut self, node: Node) {
         overlay(&mut self.json, node.json());
         self.nodes.push(node);
-    }
-
-    /// From the bottom up.
-    pub fn nodes(&self) -> &[Node] {
-        &self.nodes
     }
 
     /// The value at `path` in the topmost layer that has one.

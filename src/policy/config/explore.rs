@@ -33,18 +33,14 @@ pub(crate) struct Explore {
 }
 
 impl Explore {
-    pub(in crate::policy) fn read(
+    /// Checks what the schema can't. `layers` gives the positions of errors.
+    pub(in crate::policy) fn check(
+        &self,
         layers: &Layers,
         journal: &JournalSettings,
         state: &Type,
-    ) -> Result<Option<Self>, Diagnostic> {
-        let refused = |message: String| layers.at(&["explore"]).error("schema", message);
-        let Some(explore) =
-            Option::<Self>::deserialize(&layers.json["explore"]).map_err(|it| refused(it.to_string()))?
-        else {
-            return Ok(None);
-        };
-        if let Some(by) = explore.by.as_deref().map(document::pointer_path) {
+    ) -> Result<(), Diagnostic> {
+        if let Some(by) = self.by.as_deref().map(document::pointer_path) {
             let place = layers.at(&["explore", "by"]);
             if journal.hides(&by) {
                 return Err(place.error("masked", "exploration can't learn by a masked field"));
@@ -57,10 +53,12 @@ impl Explore {
                 return Err(mistake.with_optional_hint(suggest(first, known.names())));
             }
         }
-        match [explore.softmax, explore.ucb, explore.thompson].iter().flatten().count() {
-            2.. => Err(refused("give only one of `softmax`, `ucb` and `thompson`".to_owned())
+        match [self.softmax, self.ucb, self.thompson].iter().flatten().count() {
+            2.. => Err(layers
+                .at(&["explore"])
+                .error("schema", "give only one of `softmax`, `ucb` and `thompson`")
                 .with_hint("an overlay turns one off with null")),
-            _ => Ok(Some(explore)),
+            _ => Ok(()),
         }
     }
 

@@ -1,71 +1,78 @@
-//! The policy file's keys. `schemas/policy.schema.json` is generated from these types.
-
-#![allow(
-    dead_code,
-    reason = "some fields are here for the schema, and are read with their positions instead"
-)]
+//! The policy file's keys. Policies are deserialized into these types, and `schemas/policy.schema.json` is
+//! generated from them.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value as Json};
 
+use super::explore::Explore;
+use super::journal::JournalConfig;
+use super::tunable::Range;
+use crate::data::document::{Embedded, Node};
+
 /// An Outweigh policy. Every path in it is relative to this file.
-#[derive(JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[schemars(title = "Outweigh policy", deny_unknown_fields)]
 #[schemars(extend("if" = {"required": ["observation"]}, "else" = {"required": ["state"]}))]
 pub(crate) struct PolicyFile {
     /// Where an editor finds this schema. Outweigh ignores it.
-    #[schemars(rename = "$schema")]
-    schema: Option<String>,
+    #[serde(rename = "$schema")]
+    _schema: Option<String>,
     /// The version of this file format. Some mistakes that are warnings under 1 are errors under 2.
     #[schemars(extend("enum" = [1, 2]))]
-    format: u32,
+    #[serde(deserialize_with = "whole_number")]
+    pub(in crate::policy) format: u32,
     #[schemars(length(min = 1))]
-    name: String,
+    pub(in crate::policy) name: String,
     /// The JSON Schema of the state that a decision is made for. It is required unless `observation` is given.
-    state: Option<InlineOrFile>,
+    pub(in crate::policy) state: Option<InlineOrFile>,
     /// The JSON Schema of what actions run for.
-    observation: Option<InlineOrFile>,
+    pub(in crate::policy) observation: Option<InlineOrFile>,
     /// The JSON Schema of what is reported after a decision.
-    outcome: Option<InlineOrFile>,
+    pub(in crate::policy) outcome: Option<InlineOrFile>,
     /// The JSON Schema of the params. Without one, each param has the type of its value here.
-    params_schema: Option<InlineOrFile>,
+    pub(in crate::policy) params_schema: Option<InlineOrFile>,
     /// Native libraries, which are trusted code.
-    plugins: Option<Vec<crate::plugin::Listed>>,
+    pub(in crate::policy) plugins: Option<Vec<crate::plugin::Listed>>,
     /// Files of test cases, or folders of them.
-    tests: Option<Vec<String>>,
+    pub tests: Option<Vec<String>>,
     /// The params that `outweigh tune` may change, by path. A path to a map stands for each number in it.
-    tune: Option<BTreeMap<String, super::tunable::Range>>,
+    #[serde(default, deserialize_with = "in_order")]
+    #[schemars(with = "Option<BTreeMap<String, Range>>")]
+    pub(in crate::policy) tune: Vec<(String, Range)>,
     /// Overlays, of which `--profile` picks one. Maps merge and lists replace, but `rules` are appended.
-    profiles: Option<BTreeMap<String, Option<Profile>>>,
+    #[serde(default, deserialize_with = "in_order")]
+    #[schemars(with = "Option<BTreeMap<String, Option<Profile>>>")]
+    pub(in crate::policy) profiles: Vec<(String, Embedded<Option<Profile>>)>,
     /// The profile that applies when none is asked for.
-    default_profile: Option<String>,
-    #[schemars(flatten)]
-    settings: Settings,
-    #[schemars(flatten)]
-    journal_config: super::journal::JournalConfig,
+    pub(in crate::policy) default_profile: Option<String>,
+    #[serde(flatten)]
+    pub(in crate::policy) settings: Settings,
+    #[serde(flatten)]
+    pub(in crate::policy) journal_config: JournalConfig,
 }
 
 /// What a profile can change.
-#[derive(JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub(in crate::policy) struct Profile {
-    #[schemars(flatten)]
-    settings: Settings,
+    #[serde(flatten)]
+    pub settings: Settings,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::policy) struct Settings {
     /// What this is for.
-    description: Option<String>,
+    pub description: Option<String>,
     /// A list of ids, or ids with data. The order breaks ties.
     pub options: Option<Options>,
     /// Rhai files, or folders of them.
-    rules: Option<Vec<String>>,
+    pub rules: Option<Vec<String>>,
     /// The values that rules read as `params`. Several are laid over each other in order.
-    params: Option<OneOrMore>,
+    pub params: Option<OneOrMore>,
     /// How scorers' values make a score.
     pub combine: Option<Combine>,
     /// By scorer: a number, or the path of a param. 1 if left out; 0 turns the scorer off.
@@ -74,27 +81,37 @@ pub(in crate::policy) struct Settings {
     pub select: Option<Select>,
     /// The option to choose when a declaration faults, if no rule vetoes it.
     pub on_error: Option<String>,
-    explore: Option<crate::policy::config::explore::Explore>,
-    graph: Option<crate::graph::Settings>,
+    pub explore: Option<Explore>,
+    pub graph: Option<crate::graph::Settings>,
 }
 
 /// A map, or the path of a JSON or YAML file that holds one.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
-enum InlineOrFile {
+pub(in crate::policy) enum InlineOrFile {
     File(String),
-    Inline(Map<String, Json>),
+    Inline(#[serde(deserialize_with = "Embedded::deserialize_map")] Embedded<Map<String, Json>>),
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(inline)]
-enum OneOrMore {
+pub(in crate::policy) enum OneOrMore {
     One(InlineOrFile),
     More(Vec<InlineOrFile>),
 }
 
-#[derive(Deserialize, JsonSchema)]
+impl OneOrMore {
+    /// Returns each item with its position, given the position of the whole value.
+    pub fn items(&self, written: Node) -> Vec<(&InlineOrFile, Node)> {
+        match self {
+            Self::One(only) => vec![(only, written)],
+            Self::More(all) => all.iter().enumerate().map(|(index, it)| (it, written.child(index))).collect(),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub(in crate::policy) enum Options {
     Ids(Vec<String>),
@@ -121,9 +138,25 @@ pub(in crate::policy) enum Select {
     First,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub(in crate::policy) enum Weight {
     Number(f64),
     Param(String),
+}
+
+/// JSON Schema counts `2.0` as an integer, which serde doesn't.
+fn whole_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    f64::deserialize(deserializer).map(|number| number as u32)
+}
+
+/// Reads the entries of a map in the order in which they are written. Null has no entries.
+fn in_order<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<Vec<(String, T)>, D::Error> {
+    let entries = Option::<Map<String, Json>>::deserialize(deserializer)?.unwrap_or_default();
+    entries
+        .into_iter()
+        .map(|(key, value)| Ok((key, T::deserialize(value).map_err(D::Error::custom)?)))
+        .collect()
 }

@@ -88,8 +88,7 @@ pub(crate) enum OnFailure {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Rollback {
     /// The baseline's policy file. It keeps the profile, but not `--params` or `--set`.
-    #[expect(dead_code, reason = "it is read with its position instead")]
-    to: String,
+    pub to: String,
 }
 
 /// A figure of a log, and the range that it should be in.

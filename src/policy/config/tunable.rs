@@ -33,23 +33,23 @@ impl Policy {
 }
 
 /// A path to a map stands for each number in it.
-pub(in crate::policy) fn tunables(tune: &Node, params: &Json, ty: &Type) -> Result<Vec<Tunable>, Error> {
+pub(in crate::policy) fn tunables(
+    ranges: &[(String, Range)],
+    tune: &Node,
+    params: &Json,
+    ty: &Type,
+) -> Result<Vec<Tunable>, Error> {
     let (mut found, mut mistakes) = (Vec::<Tunable>::new(), Vec::new());
-    for (key, range) in tune.json().as_object().into_iter().flatten() {
+    for &(ref key, range) in ranges {
         let path: Path = key.strip_prefix("params.").unwrap_or(key).split('.').map(str::to_owned).collect();
         let (written, before) = (tune.child(key), found.len());
-        match Range::deserialize(range)
-            .ok()
-            .filter(|range| range.min < range.max && (range.max - range.min).is_finite())
-        {
-            Some(range) => {
-                numbers(document::descend(params, &path).unwrap_or(&Json::Null), path, &mut |path, value| {
-                    let is_whole = *ty.at(&path).present() == Type::Int;
-                    found.push(Tunable { path, range, is_whole, value });
-                })
-            }
-            None => return Err(written.error("schema", "`min` must be under `max`").into()),
+        if range.min >= range.max || !(range.max - range.min).is_finite() {
+            return Err(written.error("schema", "`min` must be under `max`").into());
         }
+        numbers(document::descend(params, &path).unwrap_or(&Json::Null), path, &mut |path, value| {
+            let is_whole = *ty.at(&path).present() == Type::Int;
+            found.push(Tunable { path, range, is_whole, value });
+        });
         if found.len() == before {
             mistakes.push(
                 Diagnostic::error("unknown-param", format!("there is no number at `params.{key}` to tune"))

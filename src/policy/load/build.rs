@@ -7,23 +7,23 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::definition::{Definition, Overrides};
+use super::definition::{Definition, Overlaid, Overrides};
 use super::params::Params;
-use crate::data::document::{Layers, Part};
+use crate::data::document::{Layers, Node, Part};
 use crate::data::schema::{Lenient, Nullable, Schema, Type};
 use crate::data::value::{Arena, Constants, Heaps, Value};
 use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
-use crate::lang as script;
 use crate::lang::runtime::{EvalState, Frame, HISTORY_FIELDS, Reads};
 use crate::lang::{Environment, Program};
 use crate::policy::config::explore::Explore;
-use crate::policy::config::file::{Combine, Options, Settings, Weight};
-use crate::policy::config::journal::JournalConfig;
+use crate::policy::config::file::{Combine, InlineOrFile, Options, Settings, Weight};
+use crate::policy::config::journal::EXPLORE_VIEW;
 use crate::policy::config::tunable;
 use crate::policy::history::Layout;
-use crate::policy::pipeline::actions as observer;
+use crate::policy::pipeline::actions::GRAPH_FIELDS;
 use crate::policy::pipeline::schedule::Schedule;
 use crate::policy::{Loaded, Policy};
+use crate::{graph, lang};
 
 /// Keeps the errors of independent steps, so that one run reports them all.
 #[derive(Default)]
@@ -64,19 +64,28 @@ impl Definition {
     fn assemble(&mut self, overrides: &Overrides, warnings: Vec<Diagnostic>) -> Result<Policy, Error> {
         let profile = self.profile(overrides.profile.as_deref())?;
         let base = self.base_params()?;
-        let (layers, params) = self.layers(&base, profile.as_deref(), &overrides.overlays)?;
+        let Overlaid { settings: layers, params, overlays } =
+            self.overlaid(&base, profile.as_deref(), &overrides.overlays)?;
         let settings = Settings::deserialize(&layers.json)
             .map_err(|error| self.root.error("schema", error.to_string()))?;
-        let rule_entries: Vec<_> =
-            layers.nodes().iter().flat_map(|layer| layer.child("rules").items()).collect();
+        let (file, root) = (Arc::clone(&self.file), self.root.clone());
+        let each_layer: Vec<(&Settings, &Node)> = [(&file.settings, &root)]
+            .into_iter()
+            .chain(overlays.iter().map(|(it, node)| (it, node)))
+            .collect();
+        let rule_entries: Vec<_> = (each_layer.iter())
+            .flat_map(|(layer, node)| layer.rules.iter().flatten().zip(node.child("rules").items()))
+            .collect();
 
         let (mut constants, mut mistakes) = (Constants::default(), Mistakes::default());
         // The state's symbols come first, so that a prepared state suits this policy under any params.
-        let state = mistakes.keep(self.record_schema("state", &mut constants));
-        let outcome = mistakes.keep(self.record_schema("outcome", &mut constants)).flatten();
-        let observation = mistakes.keep(self.record_schema("observation", &mut constants));
+        let state = mistakes.keep(self.record_schema("state", file.state.as_ref(), &mut constants));
+        let outcome =
+            mistakes.keep(self.record_schema("outcome", file.outcome.as_ref(), &mut constants)).flatten();
+        let observation =
+            mistakes.keep(self.record_schema("observation", file.observation.as_ref(), &mut constants));
         constants.graph_settings =
-            mistakes.keep(observer::graph_settings(&layers)).map(|it| Arc::new(it) as _);
+            mistakes.keep(graph_settings(settings.graph, &each_layer)).map(|it| Arc::new(it) as _);
         let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
         let options = mistakes.keep(Listed::new(settings.options, &layers, &mut constants));
         let sources = mistakes.keep(self.sources(&rule_entries, &["rhai"]));
@@ -87,8 +96,7 @@ impl Definition {
             return Err(mistakes.0.into());
         };
 
-        let journal_config = JournalConfig::deserialize(self.root.json())
-            .map_err(|error| self.root.error("schema", error.to_string()))?;
+        let journal_config = &file.journal_config;
         let past_state = state.lenient(&journal_config.journal.masks()).map_err(|position| {
             let place = self.root.descendant(&["journal", "mask"]).child(position);
             place
@@ -98,11 +106,17 @@ impl Definition {
         let past_outcome =
             outcome.as_ref().and_then(|schema| schema.lenient(&[]).ok()).unwrap_or(Lenient::ANY);
         let (mut views, entry_keys) = (journal_config.views(), constants.keys(HISTORY_FIELDS));
-        let explore = mistakes.keep(Explore::read(&layers, &journal_config.journal, &state.ty)).flatten();
+        let explore = settings
+            .explore
+            .filter(|it| mistakes.keep(it.check(&layers, &journal_config.journal, &state.ty)).is_some());
         views.extend(explore.as_ref().and_then(Explore::view));
-        let tunables =
-            mistakes.keep(tunable::tunables(&self.root.child("tune"), params.json(), &params.schema.ty));
-        let graph_keys = constants.keys(observer::GRAPH_FIELDS);
+        let tunables = mistakes.keep(tunable::tunables(
+            &file.tune,
+            &self.root.child("tune"),
+            params.json(),
+            &params.schema.ty,
+        ));
+        let graph_keys = constants.keys(GRAPH_FIELDS);
         let env = Environment {
             observation: observation.as_ref().map(|schema| schema.ty.clone()),
             views: views.iter().map(|view| (view.name.clone(), view.bound)).collect(),
@@ -121,7 +135,7 @@ impl Definition {
         };
         let (state_fields, mut constants) = (env.state_fields(), Arc::new(constants));
         let on_error = mistakes.keep(fallback(settings.on_error, &options.values, &layers));
-        let Some(mut program) = mistakes.keep(script::load(&sources, &env, &mut constants)) else {
+        let Some(mut program) = mistakes.keep(lang::load(&sources, &env, &mut constants)) else {
             return Err(mistakes.0.into());
         };
         for found in
@@ -143,9 +157,7 @@ impl Definition {
             Reads::of(extensions.alerts.iter().map(|it| &it.info)),
         ];
         if explore.as_ref().is_some_and(Explore::learns) {
-            reads[0]
-                .paths
-                .insert(["history", crate::policy::config::journal::EXPLORE_VIEW].map(str::to_owned).into());
+            reads[0].paths.insert(["history", EXPLORE_VIEW].map(str::to_owned).into());
         }
         for view in &mut views {
             view.default = view
@@ -176,7 +188,6 @@ impl Definition {
             outcome,
             observation,
             graph_keys,
-            journal_config,
             views,
             layout,
             reads,
@@ -236,8 +247,13 @@ impl Definition {
         })
     }
 
-    fn record_schema(&mut self, key: &str, constants: &mut Constants) -> Result<Option<Schema>, Error> {
-        self.schema(key)?.map(|(json, origin)| Schema::new(json, &origin, constants)).transpose()
+    fn record_schema(
+        &mut self,
+        key: &str,
+        value: Option<&InlineOrFile>,
+        constants: &mut Constants,
+    ) -> Result<Option<Schema>, Error> {
+        self.schema(key, value)?.map(|(json, origin)| Schema::new(json, &origin, constants)).transpose()
     }
 }
 
@@ -288,6 +304,29 @@ impl Listed {
     }
 }
 
+/// Completes the merged `graph` key. Of `mean_life_days` and `half_life_days`, the one in the topmost layer applies.
+fn graph_settings(
+    merged: Option<graph::Settings>,
+    layers: &[(&Settings, &Node)],
+) -> Result<graph::Settings, Diagnostic> {
+    let mut settings = merged.unwrap_or_default();
+    for (layer, written) in layers.iter().rev() {
+        match layer.graph.as_ref().map(|graph| (graph.mean_life_days, graph.half_life_days)) {
+            Some((Some(_), Some(_))) => {
+                let mistake =
+                    Diagnostic::error("schema", "give `mean_life_days` or `half_life_days`, not both");
+                return Err(mistake.at(&written.descendant(&["graph", "half_life_days"]).span(Part::Key)));
+            }
+            Some((Some(_), None)) => settings.half_life_days = None,
+            Some((None, Some(_))) => {}
+            _ => continue,
+        }
+        break;
+    }
+    Ok(settings)
+}
+
+/// Returns the position of the `on_error` option among the listed options.
 fn fallback(
     on_error: Option<String>,
     listed: &[(String, Value)],

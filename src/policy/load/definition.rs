@@ -12,7 +12,7 @@ use crate::data::schema::{Dialect, Nullable, Validator, bundle};
 use crate::diagnostic::{Diagnostic, Error, Source, suggest};
 use crate::graph::GraphJson;
 use crate::plugin::Library;
-use crate::policy::config::file::{PolicyFile, Profile};
+use crate::policy::config::file::{InlineOrFile, PolicyFile, Profile, Settings};
 
 /// The newest `format` that this version reads, and the one that `init` writes.
 pub(crate) const LATEST_FORMAT: u32 = 2;
@@ -44,10 +44,21 @@ pub(crate) struct Definition {
     pub host: Host,
     pub files: Files,
     pub path: PathBuf,
+    /// The values in the policy file.
+    pub file: Arc<PolicyFile>,
+    /// The policy file's document, for the positions of its values.
     pub root: Node,
     /// The hash of each plugin's file that has been loaded, by the path that names it.
     pub libraries: BTreeMap<PathBuf, String>,
     pub nullable: Nullable,
+}
+
+/// A policy's settings and params, with a profile and any overlays applied.
+pub(in crate::policy) struct Overlaid {
+    pub settings: Layers,
+    pub params: Layers,
+    /// The settings of the profile and of each overlay, in the order applied, with their positions.
+    pub overlays: Vec<(Settings, Node)>,
 }
 
 impl Definition {
@@ -68,28 +79,24 @@ impl Definition {
             return Err(root.child("format").error("schema", message).with_hint("upgrade Outweigh").into());
         }
         POLICY_SCHEMA.as_ref().map_err(Error::clone)?.check("the policy", &root)?;
-        Ok(Self { host, files, path, root, libraries: BTreeMap::new(), nullable: Nullable::AllowsNull })
+        let file = Arc::new(root.read()?);
+        Ok(Self { host, files, path, file, root, libraries: BTreeMap::new(), nullable: Nullable::AllowsNull })
     }
 
     pub fn name(&self) -> &str {
-        self.root.json()["name"].as_str().unwrap_or_default()
+        &self.file.name
     }
 
     pub fn format(&self) -> u32 {
-        // The schema takes `2.0` for an integer too.
-        self.root.json()["format"].as_f64().map_or(LATEST_FORMAT, |format| format as u32)
+        self.file.format
     }
 
     pub fn profiles(&self) -> Vec<&str> {
-        self.root.json()["profiles"]
-            .as_object()
-            .into_iter()
-            .flat_map(|all| all.keys().map(String::as_str))
-            .collect()
+        self.file.profiles.iter().map(|(name, _)| name.as_str()).collect()
     }
 
     pub fn default_profile(&self) -> Option<&str> {
-        self.root.json()["default_profile"].as_str()
+        self.file.default_profile.as_deref()
     }
 
     /// Every way to ask for this policy: each profile, and none unless one is the default.
@@ -112,18 +119,21 @@ impl Definition {
     /// The policy's own params, before any profile or overlay.
     pub fn base_params(&mut self) -> Result<Layers, Diagnostic> {
         let mut params = Layers::new(Document::from_json("params", Json::Object(Default::default())).into());
-        self.lay_params(&self.root.clone(), &mut params).map(|()| params)
+        self.lay_params(&Arc::clone(&self.file).settings, &self.root.clone(), &mut params).map(|()| params)
     }
 
     /// The settings and the params, each as layers from the policy's own up.
-    pub fn layers(
+    pub(in crate::policy) fn overlaid(
         &mut self,
         base: &Layers,
         profile: Option<&str>,
         overlays: &[Overlay],
-    ) -> Result<(Layers, Layers), Error> {
+    ) -> Result<Overlaid, Error> {
         let (mut settings, mut params) = (Layers::new(self.root.clone()), base.clone());
-        let profile = profile.map(|name| Overlay::Settings(self.root.descendant(&["profiles", name])));
+        let profile = self.file.profiles.iter().find(|(name, _)| Some(name.as_str()) == profile);
+        let profile =
+            profile.map(|(name, it)| Overlay::Settings(it.node(self.root.descendant(&["profiles", name]))));
+        let mut applied = Vec::new();
         for overlay in overlays {
             if let Overlay::Settings(node) = overlay {
                 OVERLAY_SCHEMA.as_ref().map_err(Error::clone)?.check("the setting", node)?;
@@ -134,17 +144,25 @@ impl Definition {
                 Overlay::Params(node) | Overlay::Settings(node) if node.json().is_null() => {}
                 Overlay::Params(node) => params.lay(node.clone()),
                 Overlay::Settings(node) => {
+                    let profile: Profile =
+                        node.read().map_err(|error| self.root.error("schema", error.message()))?;
                     settings.lay(node.clone());
-                    self.lay_params(node, &mut params)?;
+                    self.lay_params(&profile.settings, node, &mut params)?;
+                    applied.push((profile.settings, node.clone()));
                 }
             }
         }
-        Ok((settings, params))
+        Ok(Overlaid { settings, params, overlays: applied })
     }
 
-    fn lay_params(&mut self, settings: &Node, params: &mut Layers) -> Result<(), Diagnostic> {
-        for written in settings.child("params").items() {
-            let Some((node, _)) = self.inline_or_file(&written)? else { continue };
+    fn lay_params(
+        &mut self,
+        settings: &Settings,
+        written: &Node,
+        params: &mut Layers,
+    ) -> Result<(), Diagnostic> {
+        for (value, written) in settings.params.iter().flat_map(|all| all.items(written.child("params"))) {
+            let (node, _) = self.inline_or_file(value, written)?;
             if !node.json().is_object() {
                 return Err(node.error("schema", "this file must hold a map"));
             }
@@ -154,39 +172,43 @@ impl Definition {
     }
 
     pub fn baseline_path(&self) -> Option<PathBuf> {
-        Some(self.root.descendant(&["rollback", "to"]))
-            .filter(|to| to.json().is_string())
-            .map(|to| self.resolve(&to))
+        self.file.journal_config.rollback.as_ref().map(|rollback| self.resolve(&rollback.to))
     }
 
-    pub fn resolve(&self, written: &Node) -> PathBuf {
-        self.path.parent().unwrap_or(Path::new("")).join(written.json().as_str().unwrap_or_default())
+    /// Resolves a path that is relative to the policy file.
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(path)
     }
 
-    /// The value that a key holds or names, and the file that it is in.
-    fn inline_or_file(&mut self, written: &Node) -> Result<Option<(Node, PathBuf)>, Diagnostic> {
-        match written.json() {
-            Json::Null => Ok(None),
-            Json::String(_) => {
-                let path = self.resolve(written);
-                let node = self.files.document(&path).map_err(|error| written.annotate(error))?;
-                Ok(Some((node, path)))
+    /// Returns the document that a value holds or names, and the path of the file that it is in.
+    fn inline_or_file(&mut self, value: &InlineOrFile, written: Node) -> Result<(Node, PathBuf), Diagnostic> {
+        match value {
+            InlineOrFile::File(path) => {
+                let path = self.resolve(path);
+                Ok((self.files.document(&path).map_err(|error| written.annotate(error))?, path))
             }
-            _ => Ok(Some((written.clone(), self.path.clone()))),
+            InlineOrFile::Inline(inline) => Ok((inline.node(written), self.path.clone())),
         }
     }
 
-    /// The schema under a key, with the files that it refers to, and where it is written.
-    pub fn schema(&mut self, key: &str) -> Result<Option<(Json, Node)>, Diagnostic> {
+    /// Returns a schema, bundled with the files that it refers to, and its position. `value` is the policy
+    /// file's value under `key`.
+    pub(in crate::policy) fn schema(
+        &mut self,
+        key: &str,
+        value: Option<&InlineOrFile>,
+    ) -> Result<Option<(Json, Node)>, Diagnostic> {
         let written = self.root.child(key);
-        let names_part = written
-            .json()
-            .as_str()
-            .is_some_and(|path| [".json#/", ".yaml#/", ".yml#/"].iter().any(|ending| path.contains(ending)));
-        let found =
-            if names_part { Some((written, self.path.clone())) } else { self.inline_or_file(&written)? };
-        let Some((node, path)) = found else {
-            return Ok((key == "state").then(|| (serde_json::json!({"type": "object"}), self.root.clone())));
+        let names_part =
+            |path: &str| [".json#/", ".yaml#/", ".yml#/"].iter().any(|ending| path.contains(ending));
+        let (node, path) = match value {
+            None => {
+                return Ok(
+                    (key == "state").then(|| (serde_json::json!({"type": "object"}), self.root.clone()))
+                );
+            }
+            Some(InlineOrFile::File(path)) if names_part(path) => (written, self.path.clone()),
+            Some(value) => self.inline_or_file(value, written)?,
         };
         Ok(Some((
             bundle(
@@ -200,14 +222,18 @@ impl Definition {
     }
 
     /// The files that these entries name, each once, whether by name or through a folder.
-    pub fn sources(&mut self, entries: &[Node], extensions: &[&str]) -> Result<Vec<Arc<Source>>, Error> {
+    pub fn sources(
+        &mut self,
+        entries: &[(&String, Node)],
+        extensions: &[&str],
+    ) -> Result<Vec<Arc<Source>>, Error> {
         let (mut sources, mut mistakes) = (Vec::<Arc<Source>>::new(), Vec::new());
-        for entry in entries {
-            let paths = self.files.expand(&self.resolve(entry), extensions);
+        for (path, written) in entries {
+            let paths = self.files.expand(&self.resolve(path), extensions);
             let read = paths.and_then(|paths| {
                 paths.iter().map(|path| self.files.read(path)).collect::<Result<Vec<_>, _>>()
             });
-            for source in read.map_err(|error| mistakes.push(entry.annotate(error))).into_iter().flatten() {
+            for source in read.map_err(|error| mistakes.push(written.annotate(error))).into_iter().flatten() {
                 if !sources.iter().any(|earlier| Arc::ptr_eq(earlier, &source)) {
                     sources.push(source);
                 }

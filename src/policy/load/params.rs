@@ -1,5 +1,7 @@
 //! Params: their types, their values after every overlay, and what is worth remarking on.
 
+use std::sync::Arc;
+
 use serde_json::Value as Json;
 
 use super::definition::Definition;
@@ -29,7 +31,8 @@ impl Params {
         constants: &mut Constants,
     ) -> Result<Self, Error> {
         let origin = definition.root.child("params");
-        let stated = definition.schema("params_schema")?;
+        let file = Arc::clone(&definition.file);
+        let stated = definition.schema("params_schema", file.params_schema.as_ref())?;
         let schema = match stated.clone() {
             Some((mut json, origin)) => {
                 with_base_values(&mut json, &base);

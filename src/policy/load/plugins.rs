@@ -6,23 +6,28 @@ use super::definition::{Definition, Overrides};
 use crate::data::document::{Document, Node};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::lang::runtime::Native;
-use crate::plugin::{Entry, Library};
+use crate::plugin::{Library, Listed};
 
 impl Definition {
     /// A registered plugin that the policy doesn't name comes last, with its default settings.
     pub(in crate::policy) fn natives(&mut self, overrides: &Overrides) -> Result<Vec<Arc<Native>>, Error> {
-        let mut entries = self.root.child("plugins").items();
-        for library in &overrides.plugins {
-            if entries.iter().all(|entry| Entry::read(entry).library != library.name) {
-                entries.push(Document::from_json("the loader", library.name.as_str().into()).into());
+        let file = Arc::clone(&self.file);
+        let mut entries: Vec<_> =
+            file.plugins.iter().flatten().zip(self.root.child("plugins").items()).collect();
+        let registered: Vec<_> =
+            overrides.plugins.iter().map(|it| Listed::Library(it.name.clone())).collect();
+        for (library, listed) in overrides.plugins.iter().zip(&registered) {
+            if entries.iter().all(|(listed, written)| listed.entry(written).0.library != library.name) {
+                entries
+                    .push((listed, Document::from_json("the loader", library.name.as_str().into()).into()));
             }
         }
         let (mut natives, mut mistakes) = (Vec::new(), Vec::new());
-        for written in entries {
+        for (listed, written) in entries {
             match self
-                .library(&written, overrides)
+                .library(listed, &written, overrides)
                 .map_err(Error::from)
-                .and_then(|it| it.extensions(&written))
+                .and_then(|it| it.instantiate(listed, &written))
             {
                 Ok(more) => natives.extend(more.into_iter().map(Arc::new)),
                 Err(error) => mistakes.extend(error),
@@ -32,15 +37,17 @@ impl Definition {
         Error::unless_empty(mistakes).map(|()| natives)
     }
 
-    fn library(&mut self, written: &Node, overrides: &Overrides) -> Result<Arc<Library>, Diagnostic> {
-        let (entry, place) = (
-            Entry::read(written),
-            if written.json().is_object() { written.child("library") } else { written.clone() },
-        );
+    fn library(
+        &mut self,
+        listed: &Listed,
+        written: &Node,
+        overrides: &Overrides,
+    ) -> Result<Arc<Library>, Diagnostic> {
+        let (entry, place) = listed.entry(written);
         if let Some(registered) = overrides.plugins.iter().find(|library| library.name == entry.library) {
             return Ok(Arc::clone(registered));
         }
-        let path = self.resolve(&place);
+        let path = self.resolve(&entry.library);
         // A policy that is built again, as for other params, keeps the code that it first had.
         if let Some(library) =
             self.libraries.get(&path).and_then(|hash| self.host.libraries.as_ref()?.find(hash))

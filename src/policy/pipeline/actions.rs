@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::evaluation::{ConditionTrace, Evaluation};
 use super::rewards::AlertResult;
-use crate::data::document::{self, Layers, Node, Part, Path};
+use crate::data::document::{self, Node, Path};
 use crate::data::schema::report;
 use crate::data::value::{Value, View};
 use crate::diagnostic::table::printable;
@@ -18,28 +18,6 @@ use crate::policy::{BrokenInvariant, Decision, Event, Policy, State};
 
 /// The fields of `graph`, in the order of their names.
 pub(in crate::policy) const GRAPH_FIELDS: [&str; 3] = ["new_period", "observations", "time"];
-
-/// The `graph` key. Of the two ways to give the pace of decay, the one in the topmost layer counts.
-pub(in crate::policy) fn graph_settings(layers: &Layers) -> Result<graph::Settings, Diagnostic> {
-    let written = Option::<graph::Settings>::deserialize(&layers.json["graph"]);
-    let mut settings = written
-        .map_err(|error| layers.at(&["graph"]).error("schema", error.to_string()))?
-        .unwrap_or_default();
-    for layer in layers.nodes().iter().rev().map(|layer| layer.child("graph")) {
-        match ["mean_life_days", "half_life_days"].map(|key| layer.json()[key].is_number()) {
-            [true, true] => {
-                let mistake =
-                    Diagnostic::error("schema", "give `mean_life_days` or `half_life_days`, not both");
-                return Err(mistake.at(&layer.child("half_life_days").span(Part::Key)));
-            }
-            [true, false] => settings.half_life_days = None,
-            [false, true] => {}
-            [false, false] => continue,
-        }
-        break;
-    }
-    Ok(settings)
-}
 
 /// What an observation did to a graph. `Display` tells it to a person; it serializes as `graph apply --json`.
 #[derive(Clone, Debug, Default, Serialize)]
