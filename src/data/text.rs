@@ -13,7 +13,7 @@ use unicode_normalization::char::is_combining_mark;
 use unicode_segmentation::UnicodeSegmentation;
 
 pub(crate) const APOSTROPHES: [char; 2] = ['\'', '’'];
-/// Anything longer is no word, and is left as it is.
+/// Longer runs of letters aren't words, and aren't stemmed.
 const LONGEST_STEMMED: usize = 40;
 
 /// Words that say little of what a text is about.
@@ -34,7 +34,7 @@ const KOREAN_PARTICLES: &str = "\
     은 는 이 가 을 를 의 에 와 과 도 만 로 으로 에서 에게 한테 께 께서 부터 까지 보다 처럼 이나 나 랑 이랑 하고 이란 란 \
     에는 에도 에서는 에서도 에게는 로는 으로는 와는 과는 이다 입니다 이에요 예요 인가요 야 이야";
 
-/// With each accent joined to its letter, whichever way it was typed.
+/// Returns the characters in Unicode's composed form (NFC), so that accents match however they were typed.
 pub(crate) fn composed(text: &str) -> impl Iterator<Item = char> {
     let (plain, other) = if text.is_ascii() { (text, None) } else { ("", Some(text.nfc())) };
     plain.chars().chain(other.into_iter().flatten())
@@ -218,13 +218,13 @@ fn bigrams(run: &str) -> impl Iterator<Item = &str> {
     pairs.chain(characters().filter(is_word).map(|(_, character)| character))
 }
 
-/// Whether a lone character is grammar, as it is after a Latin word or a number in Japanese or Korean.
+/// Whether a lone character is a grammatical particle, as after a Latin word or a number in Japanese or Korean.
 fn is_particle(character: &str) -> bool {
     character.starts_with(|it| ('ぁ'..='ゖ').contains(&it))
         || KOREAN_PARTICLES.split_whitespace().any(|it| it == character)
 }
 
-/// Sorted, and each once.
+/// Returns the [`stems`] of a text, sorted and without duplicates.
 pub(crate) fn distinct_stems(text: &str) -> Vec<String> {
     let mut stems = stems(text);
     stems.sort_unstable();

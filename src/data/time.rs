@@ -1,4 +1,4 @@
-//! Times, which are Unix seconds everywhere.
+//! Parses times, which the engine holds as Unix seconds.
 
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
@@ -22,7 +22,8 @@ pub(crate) fn date(time: f64) -> String {
         .map_or_else(|_| time.to_string(), |stamp| TimeZone::UTC.to_datetime(stamp).date().to_string())
 }
 
-/// Unix seconds, from a number of them, a date, or a date and time. Without an offset it is in UTC.
+/// Returns Unix seconds: `number` if given, or else `text` parsed as seconds, a date, or a date and time. Text without
+/// an offset is in UTC.
 pub(crate) fn read_time(number: Option<f64>, text: &str) -> Result<f64, String> {
     let (seconds, text) = (|stamp: Timestamp| stamp.as_duration().as_secs_f64(), text.trim());
     // Text that reads both ways, such as `20300131`, is a date.
@@ -56,7 +57,7 @@ fn iso_8601(text: &str) -> Option<Timestamp> {
     text.parse().ok().or_else(|| if text.ends_with(']') { zoned() } else { civil() })
 }
 
-/// Reads the spellings of spreadsheets, databases and mail that can mean only one day.
+/// Parses the unambiguous formats that spreadsheets, databases and mail use.
 fn other_spelling(text: &str) -> Option<Timestamp> {
     const DATES: [&str; 10] = [
         "%Y-%m-%d",

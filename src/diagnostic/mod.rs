@@ -1,4 +1,4 @@
-//! What went wrong, where, and how to mend it.
+//! Errors and warnings, with their positions and hints.
 
 mod source;
 pub(crate) mod table;
@@ -18,7 +18,7 @@ pub(crate) use wording::{abridge, abridge_to, closest, count, hex, list, rounded
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 
-/// One mistake or warning, with its place and a hint. `Display` underlines the source.
+/// One mistake or warning, with its position and a hint. `Display` underlines the source.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic(Box<Details>);
 
@@ -52,7 +52,7 @@ impl Diagnostic {
         &self.0.message
     }
 
-    /// How to mend it.
+    /// How to fix it.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }
@@ -74,12 +74,13 @@ impl Diagnostic {
         Self::new(Severity::Warning, code, message.into())
     }
 
-    /// For a check that would refuse policies that were valid before `format`. They get a warning instead.
+    /// Creates a diagnostic that is an error from this `format` on, and a warning for older policies, which must still
+    /// load.
     pub(crate) fn error_from(format: u32, code: &'static str, message: impl Into<String>) -> Self {
         Self::new(Severity::ErrorFrom(format), code, message.into())
     }
 
-    /// Settles the severity of a diagnostic from [`Self::error_from`], for a policy of this format.
+    /// Resolves the severity of a diagnostic from [`Self::error_from`], for a policy of this format.
     pub(crate) fn under_format(mut self, format: u32) -> Self {
         match self.0.severity {
             Severity::ErrorFrom(first) if format >= first => self.0.severity = Severity::Error,
@@ -115,7 +116,7 @@ impl Diagnostic {
         self
     }
 
-    /// Puts what was being done in front of the message.
+    /// Prefixes the message with `context`.
     pub(crate) fn within(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
         self
@@ -129,7 +130,7 @@ impl Diagnostic {
         self.0.span.as_ref()
     }
 
-    /// Place, cause and hint on one line, for output that programs read.
+    /// The position, message and hint on one line, for output that programs read.
     pub(crate) fn one_line(&self) -> String {
         let place = self.span().map(|span| format!("{span}: ")).unwrap_or_default();
         let hint = self.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
@@ -152,7 +153,7 @@ impl Diagnostic {
             let source = span.source();
             // A long span would print a whole declaration; its first line is enough to find it.
             let first_line = span.text().lines().next().unwrap_or_default();
-            // An excerpt is indented to where it stands, so that columns come out right.
+            // An excerpt is indented to its column in the file, so that the reported columns are right.
             let indent = " ".repeat(source.first_column.map_or(0, |column| column - 1));
             let start = indent.len() + span.range().start;
             Snippet::source(format!("{indent}{}", source.text))
@@ -209,7 +210,7 @@ impl Error {
         Self(self.0.into_iter().map(change).collect())
     }
 
-    /// Succeeds when nothing was found.
+    /// Fails with the diagnostics, if there are any.
     pub(crate) fn unless_empty(diagnostics: Vec<Diagnostic>) -> Result<(), Self> {
         if diagnostics.is_empty() { Ok(()) } else { Err(diagnostics.into()) }
     }
@@ -251,7 +252,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
-/// With styles, for a terminal. Of the warnings and notes with one code, only the first few are shown.
+/// Renders diagnostics with terminal styles. Warnings and notes are limited to the first 50 of each code.
 pub(crate) fn render(diagnostics: &[Diagnostic]) -> String {
     const MOST_OF_ONE_CODE: usize = 50;
     let (mut text, mut counts) = (String::new(), BTreeMap::<&'static str, usize>::new());
@@ -270,7 +271,8 @@ pub(crate) fn render(diagnostics: &[Diagnostic]) -> String {
     text
 }
 
-/// Sorts by place and drops repeats: a function is checked at each call, a file in each profile.
+/// Sorts by position and drops duplicates, which arise because a function is checked at each call and a file in each
+/// profile.
 pub(crate) fn in_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let place = |found: &Diagnostic| {
         found.span().map(|span| {

@@ -1,4 +1,4 @@
-//! Text that a user wrote, and places in it.
+//! Source text, and positions in it.
 
 use std::fmt;
 use std::ops::Range;
@@ -9,9 +9,9 @@ use std::sync::Arc;
 pub(crate) struct Source {
     pub name: String,
     pub text: String,
-    /// Where `text` starts in its file, counted from 1: a record's source is only that record.
+    /// The line of the file on which `text` starts, counted from 1. A source may be a single record of a file.
     pub first_line: usize,
-    /// `None` if `text` was made from that line, and isn't what stands there.
+    /// The column at which `text` starts. `None` if `text` was derived from that line rather than copied from it.
     pub first_column: Option<usize>,
 }
 
@@ -44,7 +44,7 @@ impl Source {
     }
 }
 
-/// A stretch of a source. Its ends always lie on character boundaries.
+/// A range of a source. Its ends always lie on character boundaries.
 #[derive(Clone)]
 pub(crate) struct Span {
     source: Arc<Source>,

@@ -12,7 +12,7 @@ pub(crate) struct Cell {
 }
 
 impl Cell {
-    /// Control characters are spelled out, so that a user's text can't move the cursor.
+    /// Control characters are escaped, so that a user's text can't move the cursor.
     pub fn new(text: impl AsRef<str>, style: Style) -> Self {
         Self { text: printable(text.as_ref()), style }
     }
@@ -37,7 +37,7 @@ pub(crate) fn printable(text: &str) -> String {
         .collect()
 }
 
-/// Indented lines. The first `left` columns are aligned left, and the others right.
+/// Renders rows as indented lines. The first `left` columns are aligned left, and the others right.
 pub(crate) fn table(rows: &[Vec<Cell>], left: usize, styled: bool) -> String {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
     let width =
@@ -57,7 +57,7 @@ pub(crate) fn table(rows: &[Vec<Cell>], left: usize, styled: bool) -> String {
     text
 }
 
-/// A number without the noise in its last digits.
+/// Formats a number to six significant digits.
 pub(crate) fn brief(number: f64) -> String {
     let rounded = rounded(number);
     if rounded != 0.0 && !(1e-5..1e15).contains(&rounded.abs()) {
@@ -67,7 +67,7 @@ pub(crate) fn brief(number: f64) -> String {
     }
 }
 
-/// The same for plain text, without its last line break.
+/// Like [`table`], for unstyled text and without the final line break.
 pub(crate) fn plain_table(rows: &[Vec<String>], left: usize) -> String {
     let rows: Vec<Vec<Cell>> = rows.iter().map(|row| row.iter().map(Cell::plain).collect()).collect();
     table(&rows, left, false).trim_end().to_owned()

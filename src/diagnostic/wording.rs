@@ -3,7 +3,7 @@
 const LONGEST_QUOTE: usize = 60;
 const LONGEST_LIST: usize = 12;
 
-/// Suggests a close spelling, or else lists what there is.
+/// Returns a hint that suggests a close spelling, or else lists the known words.
 pub(crate) fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let known: Vec<&str> = known.into_iter().collect();
     match (closest(word, known.iter().copied()), known.as_slice()) {
@@ -27,7 +27,7 @@ pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
         .map(|(_, candidate)| candidate)
 }
 
-/// "`a`, `b` or `c`".
+/// Quotes and joins words, as in "`a`, `b` or `c`". A long list is cut short.
 pub(crate) fn list(words: impl IntoIterator<Item = impl AsRef<str>>, conjunction: &str) -> String {
     let mut quoted: Vec<String> = words.into_iter().map(|word| format!("`{}`", word.as_ref())).collect();
     if quoted.len() > LONGEST_LIST {
@@ -40,11 +40,12 @@ pub(crate) fn list(words: impl IntoIterator<Item = impl AsRef<str>>, conjunction
     }
 }
 
-/// "1 rule", "2 rules".
+/// Formats a count with its noun, as in "1 rule" and "2 rules".
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Shortens text to a length that a message can quote.
 pub(crate) fn abridge(text: &str) -> String {
     abridge_to(text, LONGEST_QUOTE)
 }
@@ -56,12 +57,12 @@ pub(crate) fn abridge_to(text: &str, characters: usize) -> String {
     }
 }
 
-/// To the six significant digits that people are shown.
+/// Rounds to the six significant digits that people are shown.
 pub(crate) fn rounded(number: f64) -> f64 {
     format!("{number:.5e}").parse().unwrap_or(number)
 }
 
-/// A hash as people write it.
+/// Formats bytes as lowercase hexadecimal.
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,4 +1,4 @@
-//! Earlier decisions as rules see them: bounded windows in memory, with no I/O.
+//! Past decisions as rules see them: bounded windows in memory, with no I/O.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::data::time::read_time;
 use crate::data::value::{Constants, Heap, Space, Value};
 use crate::lang::runtime::OptionTable;
 
-/// The part of a log's line that history needs.
+/// The fields of a logged decision that history needs.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Entry {
@@ -32,7 +32,8 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// From a line of any log. Without sequence numbers, each outcome is taken to follow its decision at once.
+    /// Reads the line of a log at index `number`. Without sequence numbers, each outcome is taken to follow its
+    /// decision at once.
     pub fn from_line(line: &Json, number: usize) -> Self {
         let raw =
             |key: &str| Some(&line[key]).filter(|it| !it.is_null()).and_then(|it| to_raw_value(it).ok());
@@ -53,7 +54,7 @@ impl Entry {
     }
 }
 
-/// In Unix seconds, whether the line gives those or a date; 0 if it gives none.
+/// Returns a line's time in Unix seconds, whether it is written as a number or a date, or 0 if it has none.
 pub(crate) fn time_of(line: &Json) -> Result<f64, String> {
     match &line["time"] {
         Json::Null => Ok(0.0),
@@ -61,19 +62,19 @@ pub(crate) fn time_of(line: &Json) -> Result<f64, String> {
     }
 }
 
-/// A name as text, whether it was written as text or as a number.
+/// Returns an id as text, whether it was written as text or as a number.
 pub(crate) fn label(name: &Json) -> Option<String> {
     (!name.is_null()).then(|| name.as_str().map_or_else(|| name.to_string(), str::to_owned))
 }
 
-/// How one policy lays entries out.
+/// What a policy needs to convert history entries to values of its own types.
 #[derive(Debug)]
 pub(crate) struct Layout {
     pub keys: Value,
     pub state: Lenient,
     pub outcome: Lenient,
     pub option_table: Arc<OptionTable>,
-    /// Options then have no one type, and are dynamic in history.
+    /// Whether the policy has offers. Its options then share no type, and are dynamic in history.
     pub has_offers: bool,
     pub constants: Arc<Constants>,
 }
@@ -96,7 +97,8 @@ impl Layout {
         Some((Value::Text(heap.add_text(id)), data.or(listed.map(|it| it.record)).unwrap_or(Value::Missing)))
     }
 
-    /// `None` for an entry from another version of the policy that this one's types can't hold.
+    /// Converts an entry to a value. `None` if it comes from another version of the policy and doesn't fit this one's
+    /// types.
     fn entry(&self, entry: &Entry, knows_outcome: bool, heap: &mut Heap) -> Option<Value> {
         let (choice, option) = self.option(entry, knows_outcome, heap)?;
         let number = |number: Option<f64>| number.map_or(Value::Unit, Value::Float);
@@ -119,34 +121,35 @@ impl Layout {
     }
 }
 
-/// A point in the one sequence that decisions and outcomes share.
+/// How much of the past is visible, as positions in the one sequence that decisions and outcomes share.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cutoff {
-    /// `history.all` starts after this: the last rollback or resumption.
+    /// The sequence number of the last rollback or resumption, after which `history.all` starts.
     pub epoch: u64,
-    /// Decisions up to and including this are seen.
+    /// The sequence number of the last visible decision.
     pub decisions: u64,
-    /// And so are outcomes up to this.
+    /// The sequence number of the last visible outcome.
     pub outcomes: u64,
 }
 
-/// The latest entries of one view. Each is laid out once, and again only when its outcome comes.
+/// The latest entries of one view. Each entry's value is cached, and rebuilt when its outcome arrives or the heap is
+/// compacted.
 pub(crate) struct Window {
     bound: usize,
-    held: VecDeque<Held>,
+    held: VecDeque<CachedEntry>,
     heap: Arc<Heap>,
     /// The heap's size when it last held no garbage.
     live_size: usize,
 }
 
-struct Held {
+struct CachedEntry {
     entry: Arc<Entry>,
-    /// Whether the outcome was known, and the value.
-    laid_out: Option<(bool, Option<Value>)>,
+    /// The cached value, and whether it includes the outcome.
+    value: Option<(bool, Option<Value>)>,
 }
 
 impl Window {
-    /// For the view at this position among a policy's.
+    /// `view` is the position of the view among the policy's views.
     pub fn new(view: usize, bound: usize, entries: impl IntoIterator<Item = Entry>) -> Self {
         let heap = Arc::new(Heap::new(Space::lent(1 + view as u8)));
         let mut window = Self { bound, held: VecDeque::new(), heap, live_size: 0 };
@@ -159,7 +162,7 @@ impl Window {
     }
 
     pub fn push(&mut self, entry: &Arc<Entry>) {
-        self.held.push_back(Held { entry: Arc::clone(entry), laid_out: None });
+        self.held.push_back(CachedEntry { entry: Arc::clone(entry), value: None });
         if self.held.len() > self.bound {
             self.held.pop_front();
         }
@@ -168,11 +171,11 @@ impl Window {
     /// Replaces the entry with the same sequence number, if it is here.
     pub fn update(&mut self, entry: &Arc<Entry>) {
         if let Ok(position) = self.held.binary_search_by_key(&entry.sequence, |held| held.entry.sequence) {
-            self.held[position] = Held { entry: Arc::clone(entry), laid_out: None };
+            self.held[position] = CachedEntry { entry: Arc::clone(entry), value: None };
         }
     }
 
-    /// Whether it holds all that a window which ends at this decision would.
+    /// Whether this window holds every entry that a window ending at the decision `sequence` would hold.
     pub fn covers(&self, sequence: u64) -> bool {
         self.held.len() < self.bound || self.held.back().is_none_or(|last| last.entry.sequence <= sequence)
     }
@@ -181,28 +184,26 @@ impl Window {
         self.held.front().map(|held| held.entry.sequence)
     }
 
-    /// A heap whose root is the array of the entries that could be seen at a moment.
+    /// Returns a heap whose root is the array of the entries that are visible at `cutoff`.
     pub fn heap(&mut self, layout: &Layout, cutoff: Cutoff) -> Arc<Heap> {
         let heap = Arc::make_mut(&mut self.heap);
-        let starts_afresh = heap.size() > 4 * self.live_size + 4096;
-        if starts_afresh {
+        let compacts = heap.size() > 4 * self.live_size + 4096;
+        if compacts {
             heap.clear();
         }
         let mut values = Vec::with_capacity(self.held.len());
         for held in &mut self.held {
             let knows_outcome =
                 held.entry.outcome.is_some() && held.entry.outcome_sequence <= cutoff.outcomes;
-            if starts_afresh || held.laid_out.is_none_or(|(knew, _)| knew != knows_outcome) {
-                held.laid_out = Some((knows_outcome, layout.entry(&held.entry, knows_outcome, heap)));
+            if compacts || held.value.is_none_or(|(knew, _)| knew != knows_outcome) {
+                held.value = Some((knows_outcome, layout.entry(&held.entry, knows_outcome, heap)));
             }
             values.extend(
-                held.laid_out
-                    .and_then(|(_, value)| value)
-                    .filter(|_| held.entry.sequence <= cutoff.decisions),
+                held.value.and_then(|(_, value)| value).filter(|_| held.entry.sequence <= cutoff.decisions),
             );
         }
         heap.root = Value::Array(heap.add_items(&values));
-        if starts_afresh {
+        if compacts {
             self.live_size = heap.size();
         }
         Arc::clone(&self.heap)

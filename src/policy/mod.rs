@@ -56,10 +56,11 @@ use crate::lang::runtime::{DeclarationInfo, Reads};
 #[derive(Clone)]
 pub struct Policy(Arc<Loaded>);
 
+/// The contents of a [`Policy`].
 struct Loaded {
     definition: Definition,
-    /// The same files, still joined to their folder, to read the baseline from.
-    disk: Files,
+    /// The definition's files, but still able to read from their folder, as loading the baseline needs.
+    live_files: Files,
     overrides: Overrides,
     name: String,
     profile: Option<String>,
@@ -78,20 +79,20 @@ struct Loaded {
     params: Params,
     option_data: Vec<Json>,
     program: Program,
-    /// One for each scorer.
+    /// The weight of each scorer.
     weights: Vec<f64>,
     rules: Schedule,
     reviews: Schedule,
     combine: Combine,
     select: Select,
-    /// The position of a listed option.
+    /// The position of the `on_error` option among the listed options.
     on_error: Option<usize>,
     explore: Option<Explore>,
     tunables: Vec<Tunable>,
 }
 
 impl Loaded {
-    /// Scorers, rules and reviews, in the order that numbers them as actors on the board.
+    /// The scorers, rules and reviews. A declaration's position in this order is its actor number.
     fn actors(&self) -> impl Iterator<Item = &DeclarationInfo> {
         let extensions = &self.program.extensions;
         let rules = extensions.rules.iter().chain(&extensions.reviews).map(|rule| &rule.info);
@@ -131,7 +132,7 @@ impl Policy {
         Ok(decision)
     }
 
-    /// Decides for a prepared state, in the memory of an earlier decision. It soon stops allocating.
+    /// Decides for a prepared state, reusing the buffers of `decision`. It soon stops allocating.
     ///
     /// After an error, `decision` is empty.
     pub fn decide_into(&self, state: &State, decision: &mut Decision) -> Result<(), Error> {
@@ -143,7 +144,7 @@ impl Policy {
         Ok(Explanation::record(&self.0, state, true)?)
     }
 
-    /// An explanation with its steps, but without the conditions' values, which take far longer.
+    /// Like [`Self::explain`], but without the values of conditions, which take far longer to record.
     pub(crate) fn trace(&self, state: &State) -> Result<Explanation, Diagnostic> {
         Explanation::record(&self.0, state, false)
     }
@@ -187,7 +188,7 @@ impl Policy {
         extensions.alerts.iter().chain(&extensions.graph_alerts).map(|alert| &alert.info)
     }
 
-    /// With every overlay.
+    /// The params, with the profile and every overlay applied.
     pub(crate) fn params(&self) -> &Json {
         self.0.params.json()
     }
@@ -196,7 +197,7 @@ impl Policy {
         self.0.definition.file.settings.description.as_deref()
     }
 
-    /// By their keys in the policy file.
+    /// The policy's schemas, each with its key in the policy file.
     pub(crate) fn schemas(&self) -> [(&str, Option<&Json>); 3] {
         let [outcome, observation] =
             [&self.0.outcome, &self.0.observation].map(|it| it.as_ref().map(Schema::json));

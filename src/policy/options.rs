@@ -4,7 +4,7 @@ use super::Policy;
 use crate::diagnostic::{Diagnostic, abridge, suggest};
 
 impl Policy {
-    /// Whether an offer works its ids out when it runs, so that an option can have any id.
+    /// Whether an offer computes its ids at run time, so that an option can have any id.
     pub(crate) fn computes_option_ids(&self) -> bool {
         self.0.program.option_table.open
     }
@@ -18,7 +18,7 @@ impl Policy {
             .with_optional_hint(suggest(id, self.option_ids())))
     }
 
-    /// Whether it is listed, or an offer is known to give it.
+    /// Whether the id is that of a listed option, or one that an offer is known to give.
     pub(crate) fn knows_option(&self, id: &str) -> bool {
         let option_table = &self.0.program.option_table;
         self.0
@@ -31,7 +31,7 @@ impl Policy {
         self.0.program.option_table.open || !self.option_ids().is_empty()
     }
 
-    /// Those that are listed, then those that offers are known to give.
+    /// Returns the ids of the listed options, then those that offers are known to give.
     pub(crate) fn option_ids(&self) -> Vec<&str> {
         let (option_table, view) = (&self.0.program.option_table, self.0.constants.view());
         let offered = option_table.offered.iter().filter(|id| !option_table.positions.contains_key(id));

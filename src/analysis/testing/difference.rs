@@ -1,14 +1,14 @@
-//! Where a decision differs from what a case expects.
+//! Compares a decision with what a test case expects.
 
 use serde_json::Value as Json;
 
 use crate::data::document::{Node, Part};
 use crate::diagnostic::{Diagnostic, suggest};
 
-/// Relative to the larger of 1 and the expected number.
+/// The tolerance for floats, relative to the larger of 1 and the expected number.
 const TOLERANCE: f64 = 1e-9;
 
-/// A map matches if the keys that are expected do, and a list if all its items do.
+/// Returns the differences. Maps are compared only on the expected keys, and lists item by item.
 pub(super) fn between(expected: &Node, actual: &Json) -> Vec<Diagnostic> {
     let mut differences = Vec::new();
     compare("", expected, actual, &mut differences);

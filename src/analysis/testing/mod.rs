@@ -60,7 +60,7 @@ pub(crate) fn cases(definition: &mut Definition) -> Result<Vec<Node>, Error> {
     Ok(read_cases(definition)?.into_iter().map(|case| case.written).collect())
 }
 
-/// A case's own profile and params win over those in `adjustments`.
+/// Runs a policy's cases and searches for broken invariants. A case's own profile and params apply over `overrides`.
 pub(crate) fn run(
     definition: &mut Definition,
     overrides: &Overrides,
@@ -185,8 +185,8 @@ impl<'a> Runner<'a> {
             Err(error) => return Err(error),
         };
         let mut differences = difference::between(&expect, &actual);
-        differences.extend(broken_invariants.into_iter().map(|breach| breach.cause));
-        // A case that `on_error` answers would otherwise pass by luck.
+        differences.extend(broken_invariants.into_iter().map(|violation| violation.cause));
+        // A case that `on_error` answers could otherwise pass although a rule faulted.
         if let (Some(fault), None) = (actual["error"]["message"].as_str(), expect.json().get("error")) {
             let unexpected = Diagnostic::error("test", format!("`on_error` made this choice, after {fault}"));
             differences.push(
@@ -227,12 +227,12 @@ fn read_state(policy: &Policy, case: &TestCase) -> Result<State, Error> {
     let mut state = State::blank(time);
     state.set_draw(policy.draw_for_test(case.fields.seed.as_ref().and_then(Number::as_u64).unwrap_or(0)));
     policy.read_node(&case.state(), &mut state)?;
-    state.set_history(past(policy, case)?);
+    state.set_history(read_history(policy, case)?);
     Ok(state)
 }
 
 /// Reads a case's history into each of the policy's views.
-fn past(policy: &Policy, case: &TestCase) -> Result<Vec<Arc<Heap>>, Error> {
+fn read_history(policy: &Policy, case: &TestCase) -> Result<Vec<Arc<Heap>>, Error> {
     let written = case.history();
     let names = || policy.views().iter().map(|view| view.name.as_str());
     if let Some(unknown) =
@@ -262,7 +262,7 @@ fn past(policy: &Policy, case: &TestCase) -> Result<Vec<Arc<Heap>>, Error> {
     policy.views().iter().enumerate().map(view).collect()
 }
 
-/// The decision as JSON, with `scores` by id and a null `error` for cases to name.
+/// Returns the decision as JSON, adding `scores` by id and a null `error` so that cases can expect them.
 fn comparable(decision: &Decision) -> Result<Json, Diagnostic> {
     let mut json = crate::policy::to_json(decision)?;
     let mut scores = Map::new();

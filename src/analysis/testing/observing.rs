@@ -1,4 +1,4 @@
-//! Cases for a policy's actions: observations in, and part of the graph that they should leave.
+//! Test cases for a policy's actions, which give observations and expect part of the resulting graph.
 
 use std::sync::Arc;
 
@@ -9,7 +9,8 @@ use crate::diagnostic::Error;
 use crate::graph::Graph;
 use crate::policy::{BrokenInvariant, Observer, Policy};
 
-/// What a case's `expect` is compared with, and the actions and alerts that fired on the way.
+/// Applies observations to an empty graph. Returns the JSON to compare `expect` with, and the names of the actions and
+/// alerts that fired.
 pub(super) fn observe(
     policy: &Policy,
     observations: &[Node],
@@ -20,7 +21,7 @@ pub(super) fn observe(
     let (mut last, mut fired, mut alerts) = (Vec::new(), Vec::new(), Vec::new());
     for observation in observations {
         let applied = observer.apply(&mut graph, None, || Ok(observation.clone()))?;
-        fired.extend(applied.actions.iter().map(|fired_action| fired_action.action.clone()));
+        fired.extend(applied.actions.iter().map(|it| it.action.clone()));
         alerts.extend(applied.alerts);
         last = applied.actions;
         if broken_invariants.is_empty() {
@@ -34,9 +35,8 @@ pub(super) fn observe(
     let export = graph.export(&whole);
     actual["graph"] =
         json!({"nodes": export.nodes().collect::<Vec<_>>(), "edges": export.edges().collect::<Vec<_>>()});
-    actual["fired"] = last.iter().map(|fired_action| fired_action.action.as_str()).collect();
-    actual["changes"] =
-        last.iter().flat_map(|fired_action| &fired_action.changes).map(ToString::to_string).collect();
+    actual["fired"] = last.iter().map(|it| it.action.as_str()).collect();
+    actual["changes"] = last.iter().flat_map(|it| &it.changes).map(ToString::to_string).collect();
     (actual["alerts"], actual["error"]) = (json!(alerts), Json::Null);
     Ok((actual, fired))
 }

@@ -72,17 +72,17 @@ fn render_findings(
 ) {
     let within =
         policy.profile().map(|name| format!(" in the profile `{}`", printable(name))).unwrap_or_default();
-    for (breach, case) in
-        findings.broken_invariants.iter().filter(|(breach, _)| broken.insert(breach.name.clone()))
+    for (violation, case) in
+        findings.broken_invariants.iter().filter(|(violation, _)| broken.insert(violation.name.clone()))
     {
-        let cause = render(std::slice::from_ref(&breach.cause));
+        let cause = render(std::slice::from_ref(&violation.cause));
         lines.push(format!(
             "\n{BAD}BROKEN{BAD:#} {}{within}\n\n{}\n\nThis case shows it:\n",
-            breach.name,
+            violation.name,
             cause.trim_end()
         ));
         // Each value is JSON, which is YAML too.
-        lines.push(format!("- name: {}", json!(format!("{} holds", breach.name))));
+        lines.push(format!("- name: {}", json!(format!("{} holds", violation.name))));
         if let Some(profile) = policy.profile() {
             lines.push(format!("  profile: {}", json!(profile)));
         }

@@ -1,4 +1,4 @@
-//! Trying a policy on generated states, and on generated observations.
+//! Searches for faults and broken invariants by running a policy on generated states and observations.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::shrink::shrink;
 use crate::data::document::Document;
-use crate::data::schema::{Aims, Sampler, Schema};
+use crate::data::schema::{Hints, Sampler, Schema};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::graph::Graph;
 use crate::policy::{BrokenInvariant, Decision, Observer, Phase, Policy, State};
@@ -49,19 +49,19 @@ struct Search<'a> {
     policy: &'a Policy,
     random: Rng,
     /// The constants that fields are compared with: for each declaration, and for all of them together.
-    aims: (Vec<Aims>, Aims),
+    hints: (Vec<Hints>, Hints),
     findings: Findings,
 }
 
 /// Tries a policy on `count` generated states. Some are variations of `bases`, the states of its test cases.
 pub(crate) fn search(policy: &Policy, bases: &[&Json], (count, seed): (usize, u64)) -> Findings {
-    let (each, mut all) = (policy.thresholds(), Aims::new());
+    let (each, mut all) = (policy.thresholds(), Hints::new());
     for (path, values) in each.iter().flatten() {
         let known = all.entry(path.clone()).or_default();
         known.extend(values.iter().filter(|value| !known.contains(value)).cloned().collect::<Vec<_>>());
     }
     let mut search =
-        Search { policy, random: Rng::with_seed(seed), aims: (each, all), findings: Findings::default() };
+        Search { policy, random: Rng::with_seed(seed), hints: (each, all), findings: Findings::default() };
     if policy.deciding().next().is_some() || !policy.option_ids().is_empty() {
         search.states(bases, count);
     }
@@ -73,13 +73,13 @@ pub(crate) fn search(policy: &Policy, bases: &[&Json], (count, seed): (usize, u6
 
 impl Search<'_> {
     fn sample(&mut self, schema: &Schema, root: &str, base: Option<&Json>) -> Json {
-        let none = Aims::new();
-        let focus = self.aims.0.get(self.random.usize(..self.aims.0.len() * 4 / 3 + 1)).unwrap_or(&none);
-        schema.sample(&mut Sampler { random: &mut self.random, aims: [focus, &self.aims.1] }, root, base)
+        let none = Hints::new();
+        let focus = self.hints.0.get(self.random.usize(..self.hints.0.len() * 4 / 3 + 1)).unwrap_or(&none);
+        schema.sample(&mut Sampler { random: &mut self.random, hints: [focus, &self.hints.1] }, root, base)
     }
 
-    fn is_new(&self, breach: &BrokenInvariant) -> bool {
-        self.findings.broken_invariants.iter().all(|(known, _)| known.name != breach.name)
+    fn is_new(&self, violation: &BrokenInvariant) -> bool {
+        self.findings.broken_invariants.iter().all(|(known, _)| known.name != violation.name)
     }
 
     fn states(&mut self, bases: &[&Json], count: usize) {
@@ -126,21 +126,21 @@ impl Search<'_> {
                     faults.get_or_insert_with(|| (0, fault.clone(), shrink(json.clone(), is_same))).0 += 1;
                 }
                 (Ok(broken_invariants), _) => {
-                    for breach in
+                    for violation in
                         broken_invariants.into_iter().filter(|it| self.is_new(it)).collect::<Vec<_>>()
                     {
                         let again = |json: &Json, decision: &mut Decision| {
-                            check(json, decision)?.ok()?.into_iter().find(|it| it.name == breach.name)
+                            check(json, decision)?.ok()?.into_iter().find(|it| it.name == violation.name)
                         };
                         let state = shrink(json.clone(), |json| again(json, &mut decision).is_some());
-                        let breach = again(&state, &mut decision).unwrap_or(breach.clone());
+                        let violation = again(&state, &mut decision).unwrap_or(violation.clone());
                         let time = Some(time).filter(|_| reads_time);
                         // The right choice isn't known here. Every case is checked against the invariants, so
-                        // this one fails until the policy is mended, and passes from then on.
+                        // this one fails until the policy is fixed, and passes from then on.
                         let seed = Some(seed).filter(|it| *it != 0);
                         let case =
                             json!({"time": time, "seed": seed, "state": state, "expect": {"error": null}});
-                        self.findings.broken_invariants.push((breach, case));
+                        self.findings.broken_invariants.push((violation, case));
                     }
                 }
             }
@@ -149,7 +149,7 @@ impl Search<'_> {
 
     fn observations(&mut self, schema: &Schema, count: usize) {
         let policy = self.policy;
-        // An observation that is refused changes nothing, so the graph after it is held to the invariants too.
+        // A refused observation leaves the graph unchanged, so the invariants are checked after it too.
         let check = |row: &Json| {
             let (mut observer, mut graph) =
                 (Observer::new(policy), Arc::new(Graph::new(policy.graph_settings().clone())));
@@ -167,13 +167,18 @@ impl Search<'_> {
             for (refusal, broken_invariants) in check(&row) {
                 self.findings.observations += usize::from(refusal.is_none());
                 self.findings.invalid_observation = self.findings.invalid_observation.take().or(refusal);
-                for breach in broken_invariants.into_iter().filter(|it| self.is_new(it)).collect::<Vec<_>>() {
+                for violation in
+                    broken_invariants.into_iter().filter(|it| self.is_new(it)).collect::<Vec<_>>()
+                {
                     let again = |row: &Json| {
-                        check(row).into_iter().flat_map(|(_, found)| found).find(|it| it.name == breach.name)
+                        check(row)
+                            .into_iter()
+                            .flat_map(|(_, found)| found)
+                            .find(|it| it.name == violation.name)
                     };
                     let row = shrink(row.clone(), |row| again(row).is_some());
                     self.findings.broken_invariants.push((
-                        again(&row).unwrap_or(breach.clone()),
+                        again(&row).unwrap_or(violation.clone()),
                         json!({"observations": row, "expect": {"error": null}}),
                     ));
                 }

@@ -1,4 +1,4 @@
-//! The files of a policy. Each is read once and kept, so the policy can be built again without a disk.
+//! The files of a policy. Each is read once and cached, so the policy can be rebuilt without I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -11,10 +11,10 @@ use crate::diagnostic::{Diagnostic, Source};
 
 const DEEPEST_FOLDER: usize = 16;
 
-/// Files by their path from one folder.
+/// A cache of files, by their paths relative to one folder.
 #[derive(Clone, Default)]
 pub(crate) struct Files {
-    /// The world and the folder in which to look for a file that isn't kept yet. `None` in a snapshot.
+    /// The world and the folder in which to look for a file that isn't cached yet. `None` in a snapshot.
     origin: Option<(Arc<dyn World>, PathBuf)>,
     kept: BTreeMap<PathBuf, Arc<Source>>,
     used: BTreeSet<PathBuf>,
@@ -27,7 +27,7 @@ impl fmt::Debug for Files {
 }
 
 impl Files {
-    /// The files around `file`, and its path among them.
+    /// Returns an empty cache for the folder that holds `file`, and the file's path within that folder.
     pub fn around(world: Arc<dyn World>, file: &Path) -> (Self, PathBuf) {
         let (folder, name) = match (file.parent(), file.file_name()) {
             (Some(folder), Some(name)) => (folder, Path::new(name)),
@@ -57,7 +57,7 @@ impl Files {
         self.kept.iter()
     }
 
-    /// The files that have been read, with no way to read more.
+    /// Returns a copy that has only the files that have been read, and can't read any more.
     pub fn snapshot(&self) -> Self {
         Self {
             kept: self.used().map(|(path, source)| (path.clone(), Arc::clone(source))).collect(),
@@ -83,7 +83,7 @@ impl Files {
         Ok(Document::parse(&self.read(path)?)?.into())
     }
 
-    /// A file itself, or the files under a folder that have one of the extensions, in order of their paths.
+    /// Returns `path` if it is a file, or else the sorted paths of the files under it that have one of the extensions.
     pub fn expand(&mut self, path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Diagnostic> {
         let key = tidy(path);
         let found = match &self.origin {
@@ -151,7 +151,7 @@ pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::error("file", format!("can't read `{}`: {cause}", path.display()))
 }
 
-/// The path without `.`, and without `..` where it undoes a step.
+/// Normalizes a path without I/O: drops each `.`, and each `..` together with the name before it.
 pub(crate) fn tidy(path: &Path) -> PathBuf {
     let mut tidied = PathBuf::new();
     for component in path.components() {

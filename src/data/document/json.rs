@@ -1,4 +1,4 @@
-//! JSON with positions, and without silently dropped keys.
+//! Parses JSON, refusing repeated keys, and finds the positions of values in it.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -12,7 +12,7 @@ use serde_json::{Map, Value as Json};
 use super::Part;
 use crate::diagnostic::{Diagnostic, Source, abridge};
 
-/// The journal puts a record inside its own, and the parser stops at 128.
+/// This leaves room for the journal to nest a record inside its own, within the parser's limit of 128.
 pub(crate) const DEEPEST: usize = 100;
 pub(super) const MOST_VALUES: usize = 4_000_000;
 
@@ -40,7 +40,8 @@ pub(crate) fn cause(error: &serde_json::Error) -> String {
     }
 }
 
-/// Parsers don't count what they pass over, and a small value takes far more memory than its text.
+/// Checks depth and size before parsing, because the parser doesn't limit the values that it skips, and a small value
+/// takes far more memory than its text.
 pub(crate) fn check_size(text: &str) -> Result<(), String> {
     if text.len() <= MOST_VALUES && text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() <= DEEPEST
     {
@@ -94,7 +95,7 @@ impl<'de> Visitor<'de> for Under<'_> {
     }
 }
 
-/// Where the values are in each map that has been searched, so that many messages don't parse it again.
+/// Caches the positions of the values in each map that has been searched, so that each map is parsed only once.
 #[derive(Debug, Default)]
 pub(super) struct Index(Mutex<HashMap<usize, HashMap<String, Range<usize>>>>);
 
@@ -218,7 +219,7 @@ impl<'de> Visitor<'de> for StrictVisitor {
     }
 }
 
-/// A form in which equal values are equal as text: keys are sorted, and `1.0` is written `1`.
+/// Returns a form in which equal values serialize alike: keys are sorted, and `1.0` becomes `1`.
 pub(crate) fn canonical(json: &Json) -> Json {
     match json {
         Json::Number(number) if number.is_f64() => {

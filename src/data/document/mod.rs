@@ -32,7 +32,7 @@ pub(crate) struct Document {
     syntax: Syntax,
 }
 
-/// Positions are worked out only when a message needs one.
+/// A document's syntax, with a cache of positions that is filled only when a message needs one.
 #[derive(Debug)]
 enum Syntax {
     Json(json::Index),
@@ -40,7 +40,7 @@ enum Syntax {
 }
 
 impl Document {
-    /// The one document in a source.
+    /// Parses a source that must hold exactly one document.
     pub fn parse(source: &Arc<Source>) -> Result<Self, Diagnostic> {
         let mut documents = Self::parse_all(source)?;
         match documents.get(1) {
@@ -88,7 +88,7 @@ impl Document {
         Self { source: Source::new(name, text), json, syntax: Syntax::Json(json::Index::default()) }
     }
 
-    /// Where `path` is written; if it isn't, where the nearest thing that holds it is.
+    /// Returns the position of the value at `path`, or of its nearest ancestor if there is no such value.
     pub fn span(&self, path: &[impl AsRef<str>], part: Part) -> Span {
         let range = match &self.syntax {
             Syntax::Json(index) => index.locate(&self.source.text, path, part),
@@ -134,7 +134,7 @@ impl Node {
         Self { document: Arc::clone(&self.document), path: path.map(str::to_owned).collect() }
     }
 
-    /// A list's items; anything else but null stands for a list of itself.
+    /// Returns a list's items. Null has none, and any other value is its own only item.
     pub fn items(&self) -> Vec<Self> {
         match self.json() {
             Json::Array(items) => (0..items.len()).map(|index| self.child(index)).collect(),
@@ -143,12 +143,12 @@ impl Node {
         }
     }
 
-    /// An error about the value here.
+    /// Returns an error at this value's position.
     pub fn error(&self, code: &'static str, message: impl Into<String>) -> Diagnostic {
         Diagnostic::error(code, message).at(&self.span(Part::Value))
     }
 
-    /// Places an error that has no place yet, such as a missing file's, at the value here.
+    /// Gives this value's position to an error that has none, such as that of a missing file.
     pub fn annotate(&self, error: Diagnostic) -> Diagnostic {
         if error.span().is_some() { error } else { error.at(&self.span(Part::Value)) }
     }
@@ -162,7 +162,7 @@ impl Node {
     }
 }
 
-/// Values laid over each other, each of which remembers where it was written.
+/// Values merged by [`overlay`], with the nodes that they came from for finding positions.
 #[derive(Clone, Debug)]
 pub(crate) struct Layers {
     pub json: Json,
@@ -198,7 +198,7 @@ pub(crate) fn pointer_path(pointer: &str) -> Path {
     pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect()
 }
 
-/// Lays one value over another: maps merge, and anything else replaces.
+/// Merges `over` into `base`: maps merge key by key, and any other value replaces.
 pub(crate) fn overlay(base: &mut Json, over: &Json) {
     match (base, over) {
         (Json::Object(base), Json::Object(over)) => {
@@ -210,7 +210,7 @@ pub(crate) fn overlay(base: &mut Json, over: &Json) {
     }
 }
 
-/// The value inside maps with these keys: `{a: {b: value}}`.
+/// Wraps a value in nested maps with these keys: `{a: {b: value}}`.
 pub(crate) fn nest(path: &[impl AsRef<str>], value: Json) -> Json {
     path.iter().rev().fold(value, |inner, key| Json::from_iter([(key.as_ref(), inner)]))
 }

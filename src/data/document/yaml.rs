@@ -38,7 +38,7 @@ fn options() -> Options {
 pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Json>, Diagnostic> {
     let documents = serde_saphyr::from_str_multiple_with_options::<_, Vec<Strict>>(&source.text, options());
     documents.map(|all| all.into_iter().map(|Strict(json)| json).collect()).map_err(|error| {
-        // A syntax error's place comes in characters, not bytes.
+        // A syntax error's offset is in characters, not bytes.
         let start =
             error.location().and_then(|at| source.text.char_indices().nth(at.span().offset() as usize));
         let last = source.text.trim_end().len().saturating_sub(1);
@@ -107,7 +107,7 @@ impl Outline {
         }
         match (key, &outline.children) {
             (Some(_), Children::None) if part == Part::Value => outline.range.clone(),
-            // A block has no text of its own to underline, so its key stands for it.
+            // A map or a list has no short text to underline, so its key is underlined instead.
             (Some(key), _) => key.clone(),
             (None, _) => outline.range.clone(),
         }

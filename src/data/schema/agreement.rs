@@ -1,11 +1,12 @@
-//! Whether the values of a caller's own type fit a schema, as far as their layouts tell.
+//! Checks statically whether the values of a caller's own type fit a schema, by comparing their shapes.
 //!
-//! Bounds and patterns are left to each decision, since a model seldom states them.
+//! Bounds and patterns are checked only at each decision, since a caller's type seldom states them.
 
 use super::shape::{Form, Others, Record, Shape};
 use crate::diagnostic::{Diagnostic, closest, list};
 
-/// `given` is the caller's, all of whose fields are always there.
+/// Adds a diagnostic for each way in which `given` could fail `wanted`. `given` is the shape of the caller's type, in
+/// which every field is always present.
 pub(super) fn compare(wanted: &Shape, given: &Shape, path: &str, found: &mut Vec<Diagnostic>) {
     let place = if path.is_empty() { "it".to_owned() } else { format!("`{path}`") };
     let mut differ = |cause: String| found.push(Diagnostic::error("schema", format!("{place} {cause}")));
@@ -45,7 +46,7 @@ fn compare_records(wanted: &Record, given: &Record, path: &str, found: &mut Vec<
             (Some(shape), ..) => compare(shape, &field.shape, &at(&field.name), found),
             (None, Others::Kept(shape), None) => compare(shape, &field.shape, &at(&field.name), found),
             (None, Others::Ignored, None) => {}
-            // A misspelled field would be passed over, and its default used.
+            // A misspelled field would otherwise be ignored, and the default of the intended field used.
             _ => found.push(
                 Diagnostic::error("unknown-field", format!("the schema has no field `{}`", at(&field.name)))
                     .with_optional_hint(meant.map(|meant| format!("did you mean `{meant}`?"))),

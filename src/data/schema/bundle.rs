@@ -1,4 +1,4 @@
-//! Makes one schema of several files that refer to each other. Nothing is ever fetched.
+//! Bundles schema files that refer to each other into one schema. URLs are never fetched.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -15,9 +15,9 @@ use crate::diagnostic::Diagnostic;
 const MOST_FILES: usize = 256;
 /// The validator takes time that grows with the square of this number to compile a chain of references.
 const MOST_TARGETS: usize = 20_000;
-/// Under these keywords lies data, in which `$ref` is a key like any other.
+/// Keywords whose values are data, in which `$ref` is an ordinary key.
 const DATA: [&str; 5] = ["const", "enum", "default", "example", "examples"];
-/// Under these keywords, keys are names that the user chose.
+/// Keywords whose values are maps from names that the user chose to schemas.
 const NAMED: [&str; 6] =
     ["schemas", "properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 
@@ -71,10 +71,10 @@ pub(crate) fn bundle(
     Ok(root)
 }
 
-/// The engine's schema of a graph, with what the user adds to it laid over.
+/// Returns the built-in schema of a graph, with the user's keywords merged over it.
 fn graph_schema(mut schema: Json, own: &Map<String, Json>) -> Map<String, Json> {
     overlay(&mut schema, &own.clone().into());
-    // A default that the user's own words rule out is no longer one: the field is optional instead.
+    // If the user's `enum` of node types lacks the built-in default, the default is dropped and the field is optional.
     if let Some(Json::Object(kind)) = schema.pointer_mut("/properties/nodes/items/properties/type")
         && kind.get("enum").and_then(Json::as_array).is_some_and(|words| !words.contains(&kind["default"]))
     {
@@ -89,7 +89,7 @@ fn definition_name(index: usize) -> String {
     format!("outweigh-file-{index}")
 }
 
-/// Each file has anchors of its own, which must stay apart once the files are one.
+/// Makes an anchor's name unique to its file, since two bundled files may use the same name.
 fn anchor(name: &str, home: &str) -> String {
     format!("{name}{}", home.trim_start_matches("/$defs/"))
 }
@@ -106,16 +106,16 @@ fn has_inner_id(schema: &Json) -> bool {
 struct Bundler<'a> {
     files: &'a mut Files,
     found: Vec<(PathBuf, Node)>,
-    /// A reference may then name an embedded schema, not a file.
+    /// Whether any subschema has an `$id`. A reference may then name that subschema rather than a file.
     has_ids: bool,
-    /// That draft writes exclusive bounds as OpenAPI 3.0 does, so they must stay as they are.
+    /// Draft 4 writes exclusive bounds as OpenAPI 3.0 does, so they must not be rewritten.
     is_draft_4: bool,
     dialect: Dialect,
     targets: HashSet<String>,
 }
 
 impl Bundler<'_> {
-    /// Points each reference in `schema`, which will live at the pointer `home`, into the bundle.
+    /// Rewrites each reference in `schema` to point into the bundle. `home` is the JSON pointer of its file there.
     fn redirect(&mut self, schema: &mut Json, folder: &Path, home: &str) -> Result<(), Diagnostic> {
         let keywords = match schema {
             Json::Object(keywords) => keywords,

@@ -1,11 +1,11 @@
-//! The cells of a table, which are all text until a type says what they hold.
+//! Converts the cells of a table, which are text, to the types of their columns.
 
 use serde_json::Value as Json;
 
 use super::Type;
 
 impl Type {
-    /// The paths of the fields, under `prefix`, of a record that has no others.
+    /// Returns the path of each field of a fixed record, at any depth, with `prefix` in front.
     pub fn columns(&self, prefix: &[String]) -> Vec<Vec<String>> {
         let Self::Object(record) = self.present() else { return Vec::new() };
         let with_inner = |(name, ty): (&std::sync::Arc<str>, &Self)| {

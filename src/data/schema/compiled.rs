@@ -14,7 +14,7 @@ use crate::data::document::{self, Node, Part};
 use crate::data::value::{Constants, Heap, Value, View};
 use crate::diagnostic::{Diagnostic, Error};
 
-/// Checks data against all of a schema, and says what is wrong in words.
+/// Checks data against the whole of a JSON Schema, and describes each violation.
 #[derive(Debug)]
 pub(crate) struct Validator {
     json: Json,
@@ -23,7 +23,7 @@ pub(crate) struct Validator {
 }
 
 impl Validator {
-    /// For the schema that schemars generates of a type.
+    /// Returns a validator for the schema that schemars generates for `T`.
     pub fn of<T: schemars::JsonSchema>() -> Result<Self, Error> {
         let json = schemars::schema_for!(T).to_value();
         Self::new(json.clone(), &document::Document::from_json("a generated schema", json).into())
@@ -65,17 +65,17 @@ impl Validator {
     }
 }
 
-/// The type that a schema implies, whether or not its defaults fit.
+/// Returns the type that a schema implies, without checking the schema's defaults.
 pub(crate) fn type_of(schema: &Json) -> Type {
     Shaper::new(schema, &mut Constants::default()).shape(schema).0.ty()
 }
 
-/// A schema with the type that it gives rules.
+/// A compiled schema, with the static type that rules see for its values.
 #[derive(Debug)]
 pub(crate) struct Schema {
     validator: Validator,
     shape: Shape,
-    /// The shape enforces the whole schema, so valid data never meets the validator.
+    /// Whether the shape enforces the whole schema, so that valid data can skip the validator.
     complete: bool,
     holds_graphs: bool,
     pub ty: Type,
@@ -106,7 +106,8 @@ impl Schema {
         Self::with_validator(validator, origin, constants)
     }
 
-    /// The error is the position of a path that leads to no field.
+    /// Returns a reader for stored data with these fields masked. The error is the index of a mask that matches no
+    /// field.
     pub fn lenient(&self, masked: &[document::Path]) -> Result<Lenient, usize> {
         Lenient::new(self.shape.clone(), masked)
     }
@@ -115,7 +116,7 @@ impl Schema {
         &self.validator.json
     }
 
-    /// How values of another schema, a caller's own type, could fail this one.
+    /// Returns the ways in which values of `other`, the schema of a caller's own type, could fail this schema.
     pub fn disagreements(&self, other: &Json) -> Vec<Diagnostic> {
         let (given, mut found) = (Shaper::new(other, &mut Constants::default()).shape(other).0, Vec::new());
         super::agreement::compare(&self.shape, &given, "", &mut found);
@@ -135,12 +136,12 @@ impl Schema {
         found
     }
 
-    /// JSON that reads as this value.
+    /// Converts a value back to JSON that this schema reads as the same value.
     pub fn json_of(&self, view: View<'_>, value: Value) -> Json {
         self.shape.json(view, value)
     }
 
-    /// Data that is likely to fit. `root` is what the sampler's paths start with.
+    /// Generates data that is likely to be valid. `root` is the first step of the paths in the sampler's hints.
     #[cfg(feature = "cli")]
     pub fn sample(&self, sampler: &mut super::Sampler<'_>, root: &str, base: Option<&Json>) -> Json {
         sampler.value(&self.shape, &mut vec![root.to_owned()], base)
@@ -155,7 +156,7 @@ impl Schema {
             .then_some(value)
     }
 
-    /// The same for data in any form, which the validator never sees.
+    /// Like [`Self::read_text`], from any deserializer. Also returns `None` if the schema needs the full validator.
     pub fn read_direct<'de>(&self, data: impl Deserializer<'de>, heap: &mut Heap) -> Option<Value> {
         self.complete.then(|| Reader { shape: &self.shape, heap }.deserialize(data).ok())?
     }
@@ -178,10 +179,12 @@ impl Schema {
         self.shape.each_graph(view, value, visit).map_err(|(path, cause)| Violation::unusable(path, &cause))
     }
 
+    /// Validates data and stores it among the constants.
     pub fn constant(&self, data: &Json, constants: &mut Constants) -> Result<Value, Vec<Violation>> {
         self.confirm(data, reader::constant(&self.shape, data, constants))
     }
 
+    /// Completes a read by running the full validator, unless the read succeeded and enforced the whole schema.
     fn confirm(&self, data: &Json, read: serde_json::Result<Value>) -> Result<Value, Vec<Violation>> {
         let violations =
             if read.is_ok() && self.complete { Vec::new() } else { self.validator.violations(data) };

@@ -6,7 +6,7 @@ use super::shape::{Bounds, Form, Shape};
 use crate::data::document::Path;
 use crate::data::value::{Value, View};
 
-/// A scalar field that lies in no array and no graph.
+/// A scalar field that isn't inside an array or a graph.
 pub(crate) struct Leaf {
     pub path: Path,
     pub allowed: Allowed,
@@ -14,7 +14,7 @@ pub(crate) struct Leaf {
 }
 
 pub(crate) enum Allowed {
-    /// In a fixed order.
+    /// One of these values, which are listed in a stable order.
     Only(Vec<Value>),
     Numbers {
         least: f64,
@@ -48,7 +48,7 @@ impl Shape {
         found.push(Leaf { path: path.to_vec(), allowed, is_nullable: self.nullable });
     }
 
-    /// JSON that reads as this value: a field that was left out, and may not be null, is left out again.
+    /// Converts a value back to JSON. An absent field that may not be null is left out.
     pub(super) fn json(&self, view: View<'_>, value: Value) -> Json {
         match (&self.form, value) {
             (Form::Array { item, .. }, Value::Array(_)) => {

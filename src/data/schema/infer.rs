@@ -53,10 +53,10 @@ fn infer_object(samples: &[&Map<String, Json>]) -> Json {
     json!({"properties": properties, "required": required, "additionalProperties": false})
 }
 
-/// Completes a params schema from the base values, which no overlay can take away.
+/// Completes a params schema from the policy's own params, which overlays can change but not remove.
 ///
-/// A value that the schema names becomes required, so rules need no guard for it. One that it
-/// doesn't name keeps its own type. Any other key is then a misspelling.
+/// A param that the schema names becomes required, so rules need no guard for it. Unless the schema says how to treat
+/// other keys, a param that it doesn't name gets an inferred type, and any further key is refused.
 pub(crate) fn with_base_values(schema: &mut Json, base: &Json) {
     let (Some(schema), Some(base)) = (schema.as_object_mut(), base.as_object()) else { return };
     let speaks_of_others = ["additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf"];

@@ -9,7 +9,7 @@ use super::shape::{Bounds, Form, Others, Shape};
 use crate::data::document::Path;
 use crate::data::value::{Heap, Value};
 
-/// A schema's layout, in which each masked field is dynamic and missing.
+/// A reader for stored data: a schema's shape in which each masked field is optional and has any type.
 #[derive(Debug)]
 pub(crate) struct Lenient(Shape);
 
@@ -19,9 +19,9 @@ impl Lenient {
     /// The step of a mask that matches every item of an array and every field of a map.
     pub const WILDCARD: &str = "*";
 
-    /// The error is the position of a path that leads to no field.
+    /// The error is the index of a mask that matches no field.
     pub(super) fn new(mut shape: Shape, masked: &[Path]) -> Result<Self, usize> {
-        masked.iter().position(|path| !open(&mut shape, path)).map_or(Ok(Self(shape)), Err)
+        masked.iter().position(|path| !relax(&mut shape, path)).map_or(Ok(Self(shape)), Err)
     }
 
     pub fn ty(&self) -> Type {
@@ -35,7 +35,7 @@ impl Lenient {
 }
 
 /// Makes each field that `path` matches dynamic and optional. False if it matches none.
-fn open(shape: &mut Shape, path: &[String]) -> bool {
+fn relax(shape: &mut Shape, path: &[String]) -> bool {
     let Some((step, rest)) = path.split_first() else {
         *shape = Shape::ANY;
         return true;
@@ -44,7 +44,7 @@ fn open(shape: &mut Shape, path: &[String]) -> bool {
         Form::Any => true,
         Form::Array { item, length } if step == Lenient::WILDCARD => {
             *length = Bounds::NONE;
-            open(item, rest)
+            relax(item, rest)
         }
         Form::Object(record) => {
             let mut has_matched = false;
@@ -54,12 +54,12 @@ fn open(shape: &mut Shape, path: &[String]) -> bool {
                 if rest.is_empty() {
                     field.fallback = Some(Value::Missing);
                 }
-                has_matched |= open(&mut field.shape, rest);
+                has_matched |= relax(&mut field.shape, rest);
             }
             match &mut record.others {
-                Others::Kept(other) if step == Lenient::WILDCARD => open(other, rest) | has_matched,
+                Others::Kept(other) if step == Lenient::WILDCARD => relax(other, rest) | has_matched,
                 Others::Kept(other) if !record.positions.contains_key(step.as_str()) => {
-                    rest.is_empty() || open(other, rest)
+                    rest.is_empty() || relax(other, rest)
                 }
                 _ => has_matched,
             }

@@ -27,14 +27,15 @@ pub(crate) use self::infer::with_base_values;
 pub(crate) use self::lenient::Lenient;
 pub(crate) use self::openapi::Nullable;
 #[cfg(feature = "cli")]
-pub(crate) use self::sample::{Aims, Sampler};
+pub(crate) use self::sample::{Hints, Sampler};
 pub(crate) use self::violation::{Violation, report};
 
 use super::value::Kinds;
 
+/// The static type of a value.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Type {
-    /// No value: `break`, an item of `[]`, or a mistake that was reported already. It fits everywhere.
+    /// The type of no value: `break`, an item of `[]`, or an expression with a reported error. It fits every type.
     Never,
     Unit,
     Bool,
@@ -50,16 +51,17 @@ pub(crate) enum Type {
     Object(Arc<Object>),
     /// May be `()`, and must be guarded before use.
     Optional(Arc<Type>),
-    /// What a map gives for a key that it may lack. It may be used unguarded, and then faults if missing.
+    /// The result of looking up a key that a map may lack. It may be used unguarded, and then faults if missing.
     Lookup(Arc<Type>),
     Dynamic,
 }
 
-/// Text that is one of a few words.
+/// The strings that an enum type allows.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Words {
     pub words: BTreeSet<Arc<str>>,
-    /// The set was stated, so comparing with a word outside it is a mistake. A literal's set wasn't.
+    /// Whether the set was declared rather than inferred from literals. Comparing with a word outside a declared set is
+    /// a mistake.
     pub declared: bool,
 }
 
@@ -68,7 +70,7 @@ pub(crate) struct Object {
     pub fields: BTreeMap<Arc<str>, Type>,
     /// The type under any other key, if there can be others.
     pub rest: Option<Type>,
-    /// Every value has these keys and no others, so a field is found by its position.
+    /// Whether every value has exactly these keys, so that a field can be found by its position.
     pub fixed: bool,
 }
 
@@ -226,7 +228,7 @@ impl Type {
         types.into_iter().fold(Self::Never, |joined, ty| joined.join(ty))
     }
 
-    /// Gives up on a type that a script has grown too large or deep to work with, as `a = [a, a]` does.
+    /// Replaces a type that has grown too large or deep, as `a = [a, a]` makes one, with `Dynamic`.
     pub fn bounded(self) -> Self {
         let mut parts_left = 20_000;
         if self.fits(24, &mut parts_left) { self } else { Self::Dynamic }

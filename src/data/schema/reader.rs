@@ -1,4 +1,4 @@
-//! Reads data straight into typed values, checking it against its shape on the way.
+//! Deserializes data straight into heap values, checking it against its shape in the same pass.
 //!
 //! It stops at the first mismatch, with a terse error. The full validator then says what is wrong.
 
@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use super::shape::{Bounds, Form, Others, Record, Shape};
 use crate::data::value::{Constants, Heap, Slice, Space, TextFormat, Value, whole};
 
+/// Reads JSON into the constants.
 pub(super) fn constant(shape: &Shape, json: &Json, constants: &mut Constants) -> serde_json::Result<Value> {
     let mut heap = Heap::new(Space::STATE);
     let value = Reader { shape, heap: &mut heap }.deserialize(json)?;
@@ -30,7 +31,7 @@ fn within<E: Error>(bounds: Bounds, measure: f64, value: Value) -> Result<Value,
 }
 
 impl Reader<'_> {
-    /// For a value of another kind than the shape's.
+    /// Handles a value of the wrong kind, which is an error unless the shape is a record that `takes_any`.
     fn other<E: Error>(&self) -> Result<Value, E> {
         match &self.shape.form {
             Form::Object(record) if record.takes_any => Ok(Value::Missing),
@@ -132,20 +133,20 @@ fn repeated<E: Error>(key: &str) -> E {
     E::custom(format_args!("the key `{key}` appears twice"))
 }
 
-/// A record whose values go straight to their positions.
+/// Reads a record with a fixed set of keys, writing each value straight to its position.
 fn read_fixed<'de, A: MapAccess<'de>>(
     mut map: A,
     record: &Record,
     heap: &mut Heap,
 ) -> Result<Value, A::Error> {
-    let (run, mut expected) = (heap.add_vacant_map(record.keys, record.fields.len()), record.first);
+    let (slice, mut expected) = (heap.add_vacant_map(record.keys, record.fields.len()), record.first);
     while let Some(position) = map.next_key_seed(Key(|key: &str| record.position(key, expected)))? {
         match (position, &record.others) {
             (Some(position), _) => {
                 let field = &record.fields[position];
                 expected = field.next;
                 let value = map.next_value_seed(Reader { shape: &field.shape, heap })?;
-                if !matches!(std::mem::replace(&mut heap.cells_mut(run)[position], value), Value::Vacant) {
+                if !matches!(std::mem::replace(&mut heap.cells_mut(slice)[position], value), Value::Vacant) {
                     return Err(repeated(&field.name));
                 }
             }
@@ -153,15 +154,15 @@ fn read_fixed<'de, A: MapAccess<'de>>(
             (None, _) => map.next_value().map(|Unread| ())?,
         }
     }
-    for (cell, field) in heap.cells_mut(run).iter_mut().zip(&record.fields) {
+    for (cell, field) in heap.cells_mut(slice).iter_mut().zip(&record.fields) {
         if let Value::Vacant = cell {
             *cell = field.fallback.ok_or_else(mismatch)?;
         }
     }
-    Ok(Value::Map(run))
+    Ok(Value::Map(slice))
 }
 
-/// A map that keeps keys beyond those that `record` names.
+/// Reads a map that keeps keys beyond those that `record` names.
 fn read_open<'de, A: MapAccess<'de>>(
     mut map: A,
     record: Option<&Record>,
@@ -198,7 +199,7 @@ impl<'de> Deserialize<'de> for Unread {
     }
 }
 
-macro_rules! scalars_are_unread {
+macro_rules! accept_scalars {
     ($($visit:ident($($scalar:ty)?))*) => {$(
         fn $visit<E>(self $(, _: $scalar)?) -> Result<Self, E> {
             Ok(self)
@@ -213,7 +214,7 @@ impl<'de> Visitor<'de> for Unread {
         f.write_str("a JSON value")
     }
 
-    scalars_are_unread! { visit_unit() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str) }
+    accept_scalars! { visit_unit() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str) }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
         while items.next_element::<Self>()?.is_some() {}
@@ -226,7 +227,7 @@ impl<'de> Visitor<'de> for Unread {
     }
 }
 
-/// Shows a key to a function without allocating it.
+/// Passes a map's key to a function without allocating it.
 struct Key<F>(F);
 
 impl<'de, T, F: FnOnce(&str) -> T> DeserializeSeed<'de> for Key<F> {

@@ -1,4 +1,4 @@
-//! What a JSON Schema says about a value's layout: enough to type it and to read it in one pass.
+//! The layout that a JSON Schema implies for a value, which is enough to type it and to read it in one pass.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub(super) struct Shape {
 #[derive(Clone, Debug)]
 pub(super) enum Form {
     Any,
-    /// As a time is, or a pydantic `Decimal`.
+    /// A number or a string, as in the schema of a time or of a pydantic `Decimal`.
     NumberOrText,
     Bool,
     Int(Bounds),
@@ -35,7 +35,7 @@ pub(super) enum Form {
     Object(Record),
 }
 
-/// Both ends are included.
+/// An inclusive range.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bounds(pub f64, pub f64);
 
@@ -49,7 +49,7 @@ impl Bounds {
 
 #[derive(Clone, Debug)]
 pub(super) struct Record {
-    /// In the order of their names.
+    /// Sorted by name.
     pub fields: Vec<Field>,
     pub positions: HashMap<Box<str>, usize>,
     /// The position of the field that the schema lists first.
@@ -57,7 +57,7 @@ pub(super) struct Record {
     pub keys: Value,
     pub others: Others,
     pub is_graph: bool,
-    /// Its schema has no `type`, so a value that is no map is valid too. It reads as missing.
+    /// Whether the schema has no `type`, so that a value other than a map is valid too. Such a value reads as missing.
     pub takes_any: bool,
 }
 
@@ -65,13 +65,13 @@ pub(super) struct Record {
 pub(super) struct Field {
     pub name: Arc<str>,
     pub shape: Shape,
-    /// What stands in for the field when it is left out. `None` if it is required.
+    /// The value of the field when it is left out. `None` if it is required.
     pub fallback: Option<Value>,
-    /// The position of the field that the schema lists next, as most data does too.
+    /// The position of the field that the schema lists next. Data usually has its keys in that order too.
     pub next: usize,
 }
 
-/// What becomes of keys that the schema doesn't name.
+/// How keys that the schema doesn't name are treated.
 #[derive(Clone, Debug)]
 pub(super) enum Others {
     Refused,
@@ -142,7 +142,7 @@ impl Shape {
 }
 
 impl Record {
-    /// A right guess saves hashing the key.
+    /// Returns the position of a field. `guess` is tried first, which usually saves hashing the key.
     #[inline]
     pub fn position(&self, key: &str, guess: usize) -> Option<usize> {
         let is_right = self.fields.get(guess).is_some_and(|field| *field.name == *key);

@@ -45,7 +45,7 @@ const ANNOTATIONS: &[&str] = &[
     "example",
     "nullable",
 ];
-/// References can multiply a schema's size. What lies beyond these is left dynamic.
+/// References can multiply a schema's size. The parts of a schema beyond these limits get the dynamic type.
 const MOST_SHAPES: usize = 200_000;
 const DEEPEST_REFERENCE: usize = 32;
 
@@ -71,7 +71,7 @@ impl<'a> Shaper<'a> {
         Self { root, constants, following: Vec::new(), shapes_made: 0, complete, bad_defaults: Vec::new() }
     }
 
-    /// The schema's shape, and its default.
+    /// Returns the schema's shape and its default.
     pub fn shape(&mut self, schema: &Json) -> (Shape, Option<Json>) {
         let depth = self.following.len();
         let mut keywords = Keywords::new();
@@ -84,7 +84,8 @@ impl<'a> Shaper<'a> {
         (shape, keywords.remove("default"))
     }
 
-    /// Collects the keywords that apply, through `$ref`, `allOf` and "this or null". True for the last.
+    /// Collects the keywords that apply, following `$ref`, `allOf`, `anyOf` and `oneOf`. Returns whether one of the
+    /// alternatives is null.
     fn gather(&mut self, schema: &Json, into: &mut Keywords) -> bool {
         self.shapes_made += 1;
         let own = match schema {
@@ -318,7 +319,7 @@ fn text_format(keywords: &Keywords) -> Option<TextFormat> {
     let text = |keyword: &str| keywords.get(keyword).and_then(Json::as_str).unwrap_or_default();
     match text("format") {
         "date-time" => Some(TextFormat::TIME),
-        // Dates are in the order of their text.
+        // Dates sort correctly as plain text.
         "date" => Some(TextFormat::PLAIN),
         "decimal" | "double" | "float" | "int32" | "int64" | "uint64" => Some(TextFormat::DECIMAL),
         _ => text("pattern").starts_with(DECIMAL_PATTERN).then_some(TextFormat::DECIMAL),

@@ -1,4 +1,4 @@
-//! The validator's findings, put into words for the person who wrote the data.
+//! Turns the validator's errors into messages for the person who wrote the data.
 
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{JsonType, ValidationError};
@@ -8,6 +8,7 @@ use crate::data::document;
 use crate::data::document::{Node, Part, Path};
 use crate::diagnostic::{Diagnostic, Error, abridge, abridge_to, closest, count, list, suggest};
 
+/// One way in which data fails its schema.
 #[derive(Debug)]
 pub(crate) struct Violation {
     pub path: Path,
@@ -26,7 +27,7 @@ impl Violation {
         Self { path, ..Self::whole(format!("can't be used: {cause}")) }
     }
 
-    /// The message without a place. `subject` is what it calls the data as a whole.
+    /// Returns a diagnostic without a position. `subject` is its name for the data as a whole.
     pub fn diagnostic(&self, subject: &str) -> Diagnostic {
         let mut name = String::new();
         for step in &self.path {
@@ -41,12 +42,13 @@ impl Violation {
             .with_optional_hint(self.hint.clone())
     }
 
-    /// The message, at its place in the data that was validated.
+    /// Returns a diagnostic with its position in the data that was validated.
     pub fn in_node(&self, subject: &str, data: &Node) -> Diagnostic {
         self.diagnostic(subject).at(&data.descendant(&self.path).span(self.part))
     }
 }
 
+/// Turns violations into an error with positions in `data`.
 pub(crate) fn report(violations: Vec<Violation>, subject: &str, data: &Node) -> Error {
     violations.iter().map(|violation| violation.in_node(subject, data)).collect::<Vec<_>>().into()
 }

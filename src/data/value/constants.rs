@@ -7,6 +7,7 @@ use regex::Regex;
 use super::heap::Attachment;
 use super::{Heap, Slice, Space, Value};
 
+/// The number of a text that is interned in the [`Constants`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Symbol(u32);
 
@@ -16,11 +17,11 @@ impl Symbol {
     }
 }
 
-/// What a policy knows at load: params, literals, names, and patterns and zones that are ready to use.
+/// The values that are fixed when a policy loads: params, literals, names, compiled patterns and time zones.
 #[derive(Clone, Debug)]
 pub(crate) struct Constants {
     pub(super) heap: Heap,
-    runs: Vec<Slice>,
+    slices: Vec<Slice>,
     symbols: HashMap<Box<str>, Symbol>,
     pub patterns: HashMap<String, Regex>,
     pub zones: HashMap<String, TimeZone>,
@@ -32,7 +33,7 @@ impl Default for Constants {
     fn default() -> Self {
         Self {
             heap: Heap::new(Space::CONSTANTS),
-            runs: Vec::new(),
+            slices: Vec::new(),
             symbols: HashMap::default(),
             patterns: HashMap::default(),
             zones: HashMap::default(),
@@ -44,8 +45,8 @@ impl Default for Constants {
 impl Constants {
     pub fn intern(&mut self, text: &str) -> Symbol {
         self.symbol(text).unwrap_or_else(|| {
-            let symbol = Symbol(self.runs.len() as u32);
-            self.runs.push(self.heap.add_text(text));
+            let symbol = Symbol(self.slices.len() as u32);
+            self.slices.push(self.heap.add_text(text));
             self.symbols.insert(text.into(), symbol);
             symbol
         })
@@ -69,36 +70,36 @@ impl Constants {
         Value::Array(self.heap.add_items(items))
     }
 
-    /// Makes a constant of a value that lives in `from`, or here already.
+    /// Copies a value from the heap `from` into the constants. Parts that are constants already aren't copied.
     ///
     /// The value must have passed [`super::Heaps::keep`] or come from a document, which bounds its size.
     pub fn adopt(&mut self, value: Value, from: &Heap) -> Value {
-        let adopt_all = |constants: &mut Self, run: Slice| -> Vec<Value> {
-            from.cells[run.range()].iter().map(|item| constants.adopt(*item, from)).collect()
+        let adopt_all = |constants: &mut Self, slice: Slice| -> Vec<Value> {
+            from.cells[slice.range()].iter().map(|item| constants.adopt(*item, from)).collect()
         };
         match value {
-            Value::Text(run) if run.space == from.space => {
-                let symbol = self.intern(from.text(run));
+            Value::Text(slice) if slice.space == from.space => {
+                let symbol = self.intern(from.text(slice));
                 if value.is_formatted() {
-                    Value::formatted(self.run_of(symbol), run.format)
+                    Value::formatted(self.slice_of(symbol), slice.format)
                 } else {
                     Value::Symbol(symbol)
                 }
             }
-            Value::Array(run) if run.space == from.space => {
-                let items = adopt_all(self, run);
+            Value::Array(slice) if slice.space == from.space => {
+                let items = adopt_all(self, slice);
                 self.array(&items)
             }
-            Value::Map(run) if run.space == from.space => {
-                let values = adopt_all(self, run);
-                let keys = self.adopt(from.cells[run.range().start - 1], from);
+            Value::Map(slice) if slice.space == from.space => {
+                let values = adopt_all(self, slice);
+                let keys = self.adopt(from.cells[slice.range().start - 1], from);
                 Value::Map(self.heap.add_map(keys, &values))
             }
             _ => value,
         }
     }
 
-    pub(super) fn run_of(&self, symbol: Symbol) -> Slice {
-        self.runs.get(symbol.index()).copied().unwrap_or_default()
+    pub(super) fn slice_of(&self, symbol: Symbol) -> Slice {
+        self.slices.get(symbol.index()).copied().unwrap_or_default()
     }
 }

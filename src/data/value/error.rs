@@ -1,4 +1,4 @@
-//! Why an operation on values failed. The caller knows the place, and adds it.
+//! Why an operation on values failed. The caller adds the position in the source.
 
 use std::fmt;
 
@@ -30,7 +30,7 @@ impl EvalError {
         Self::other("the result is too large for an integer")
     }
 
-    /// Passes if the operand at `position` is one of `needs`.
+    /// Fails unless `found`, the operand at `position`, has one of the kinds in `needs`.
     pub fn unless(position: usize, needs: Kinds, found: Value) -> Result<(), Self> {
         if found.kind().overlaps(needs) { Ok(()) } else { Err(Self::operand(position, needs, found)) }
     }
@@ -39,7 +39,7 @@ impl EvalError {
         if let Self::Limit(_) = self { "limit" } else { "fault" }
     }
 
-    /// The message, given how to speak of the operand at a position.
+    /// Returns the message. `operand` gives the name of the operand at a position.
     pub fn describe(&self, operand: impl FnOnce(usize) -> String) -> String {
         match self {
             Self::Operand { position, found: Kinds::NONE, .. } => {
@@ -54,7 +54,7 @@ impl EvalError {
     }
 }
 
-/// For trouble that no expression is to blame for.
+/// For an error that has no position in the source.
 impl From<EvalError> for Diagnostic {
     fn from(error: EvalError) -> Self {
         Self::error(error.code(), error.describe(|_| "its result".to_owned()))
@@ -67,7 +67,7 @@ impl From<Limit> for EvalError {
     }
 }
 
-/// What one decision may use.
+/// A resource limit on one decision.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Limit {
     Operations,

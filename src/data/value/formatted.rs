@@ -1,7 +1,7 @@
 //! Text that its schema says is a time or a number, and so compares as one.
 //!
-//! The format travels with the value, not with its type, so every back end compares it alike.
-//! Anything that is cut from such text or made from it is plain text.
+//! The format is stored in the value, not in its type, so every back end compares it alike. A substring of such text,
+//! or text built from it, is plain text.
 
 use std::cmp::Ordering;
 
@@ -13,7 +13,7 @@ use super::{EvalError, TextFormat, Value, View};
 use crate::diagnostic::abridge;
 
 impl View<'_> {
-    /// The number that text spells, if its field takes numbers too. Any other value stays as it is.
+    /// Parses text as a number if its field accepts numbers too. Any other value is returned unchanged.
     pub fn as_number(self, value: Value) -> Value {
         let number = (value.format() == TextFormat::NUMBER_OR_TEXT).then(|| number(self.text(value)));
         number.flatten().unwrap_or(value)
@@ -27,14 +27,15 @@ impl View<'_> {
         self.same_text(left, right) || self.order_by_meaning(left, right) == Some(Ordering::Equal)
     }
 
-    /// Orders two texts, of which at least one is formatted. It fails where their spelling would mislead.
+    /// Orders two texts, of which at least one is formatted. Fails if they can't be parsed and their order as plain
+    /// text would mislead.
     pub fn formatted_order(self, left: Value, right: Value) -> Result<Ordering, EvalError> {
         if let Some(order) = self.order_by_meaning(left, right) {
             return Ok(order);
         }
         let format = left.format().max(right.format());
         let is_comparable_as_text = |side: Value| match self.text(side) {
-            // A year, a month or empty text orders rightly against the start of a time.
+            // A year, a month or empty text compares correctly with a time as plain text.
             text if format == TextFormat::TIME => {
                 time(text).is_some() || !side.is_formatted() && text.len() <= "2030-01".len()
             }
@@ -69,7 +70,7 @@ impl View<'_> {
     }
 }
 
-/// A date, or a date and time. Without an offset it is in UTC.
+/// Parses a date, or a date and time. Without an offset it is in UTC.
 pub(super) fn time(text: &str) -> Option<Timestamp> {
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
     // Eight digits without dashes could be a date too, but are likelier a number.
@@ -91,7 +92,7 @@ struct Decimal<'a> {
 }
 
 impl<'a> Decimal<'a> {
-    /// Text with leading zeros, such as `007`, is a code and no number.
+    /// Refuses text with leading zeros, such as `007`, which is a code rather than a number.
     fn read(text: &'a str) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
         let (digits, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));

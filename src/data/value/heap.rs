@@ -1,22 +1,22 @@
-//! Where text, arrays and maps are kept.
+//! The storage for text, arrays and maps.
 
 use std::any::Any;
 use std::sync::Arc;
 
 use super::{Slice, Space, TextFormat, Value};
 
-/// Something that a higher layer keeps beside values. Only that layer knows its type.
+/// Data that a higher layer stores alongside values. Only that layer knows its type.
 pub(crate) type Attachment = Arc<dyn Any + Send + Sync>;
 
 /// Append-only storage. The limits on input and on the arena keep its offsets within 32 bits.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Heap {
     pub(super) space: Space,
-    /// What a lent heap is about, such as an array of history.
+    /// The top-level value of a borrowed heap, such as an array of history entries.
     pub root: Value,
     pub(super) cells: Vec<Value>,
     pub(super) text: String,
-    /// Maps that have an index beside them, as a graph does.
+    /// Maps that have an index attached, as a graph does.
     attachments: Vec<(Value, Attachment)>,
 }
 
@@ -31,7 +31,7 @@ impl Heap {
         self.attachments.clear();
     }
 
-    /// Keeps an index beside a map, for built-ins to find by the map's handle.
+    /// Attaches an index to a map, so that built-ins can find it from the map's handle.
     pub fn attach(&mut self, map: Value, index: Attachment) {
         self.attachments.push((map, index));
     }
@@ -40,31 +40,31 @@ impl Heap {
         self.attachments.iter().find(|(known, _)| *known == map).map(|(_, index)| index)
     }
 
-    /// Lets go of the indexes, so that their owner can change them in place.
+    /// Drops this heap's references to the indexes, so that their owner can change them in place.
     pub fn detach(&mut self) {
         self.attachments.clear();
     }
 
-    /// Cells and bytes together: a rough measure.
+    /// The number of cells plus the bytes of text, as a rough measure of size.
     pub fn size(&self) -> usize {
         self.cells.len() + self.text.len()
     }
 
     pub fn add_text(&mut self, text: &str) -> Slice {
-        let run = Slice {
+        let slice = Slice {
             space: self.space,
             start: self.text.len() as u32,
             len: text.len() as u32,
             format: TextFormat::PLAIN,
         };
         self.text.push_str(text);
-        run
+        slice
     }
 
     pub fn add_items(&mut self, items: &[Value]) -> Slice {
-        let run = self.next_run(items.len());
+        let slice = self.next_slice(items.len());
         self.cells.extend_from_slice(items);
-        run
+        slice
     }
 
     /// `keys` is an array of distinct texts in sorted order, one for each value.
@@ -76,22 +76,22 @@ impl Heap {
     /// A map whose values are all [`Value::Vacant`], to be filled through [`Self::cells_mut`].
     pub fn add_vacant_map(&mut self, keys: Value, len: usize) -> Slice {
         self.cells.push(keys);
-        let run = self.next_run(len);
+        let slice = self.next_slice(len);
         self.cells.resize(self.cells.len() + len, Value::Vacant);
-        run
+        slice
     }
 
-    /// The cells of a run that this heap gave out.
-    pub fn cells_mut(&mut self, run: Slice) -> &mut [Value] {
-        &mut self.cells[run.range()]
+    /// Returns the cells of a slice of this heap.
+    pub fn cells_mut(&mut self, slice: Slice) -> &mut [Value] {
+        &mut self.cells[slice.range()]
     }
 
-    /// The text of a run that this heap gave out.
-    pub fn text(&self, run: Slice) -> &str {
-        &self.text[run.range()]
+    /// Returns the text of a slice of this heap.
+    pub fn text(&self, slice: Slice) -> &str {
+        &self.text[slice.range()]
     }
 
-    fn next_run(&self, len: usize) -> Slice {
+    fn next_slice(&self, len: usize) -> Slice {
         Slice {
             space: self.space,
             start: self.cells.len() as u32,

@@ -1,4 +1,4 @@
-//! Making values during a decision, within its limits.
+//! Creates values during a decision, and enforces the decision's limits.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ const BYTES_PER_OPERATION: usize = 16;
 /// Copying this many cells counts as one operation.
 const CELLS_PER_OPERATION: usize = 8;
 
-/// A decision's temporaries and what is left of its operations. Reused, it stops allocating.
+/// A decision's temporary values and its count of operations. A reused arena keeps its capacity.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Arena {
     heap: Heap,
@@ -23,7 +23,7 @@ pub(crate) struct Arena {
     operations: Count,
 }
 
-/// A `Cell` that leaves a decision `Sync`. Only the thread that is deciding ever changes it.
+/// A counter like `Cell<usize>`, but atomic so that a decision is `Sync`. Only the deciding thread changes it.
 #[derive(Debug, Default)]
 struct Count(AtomicUsize);
 
@@ -51,7 +51,7 @@ impl Arena {
         self.operations.set(0);
     }
 
-    /// Those used since the last reset.
+    /// The number of operations used since the last reset.
     pub fn operations(&self) -> usize {
         self.operations.get()
     }
@@ -66,8 +66,10 @@ impl Arena {
     }
 }
 
+/// The heaps that a decision can read, and the arena in which it creates values.
 pub(crate) struct Heaps<'a> {
     pub constants: &'a Arc<Constants>,
+    /// Heaps borrowed from the caller, such as those of the state and of history.
     pub lent: &'a [Arc<Heap>],
     pub arena: &'a mut Arena,
 }
@@ -78,6 +80,7 @@ impl Heaps<'_> {
         View { constants: self.constants, arena: &self.arena.heap, lent: self.lent }
     }
 
+    /// Counts operations against the decision's limit.
     #[inline]
     pub fn charge(&self, operations: usize) -> Result<(), Limit> {
         let used = self.arena.operations.get().saturating_add(operations);
@@ -89,14 +92,14 @@ impl Heaps<'_> {
         self.arena.operations.set(0);
     }
 
-    /// Text that is about to be read through, which costs operations.
+    /// Returns a value's text, and charges the operations for reading all of it.
     pub fn scan(&self, value: Value) -> Result<&str, Limit> {
         let text = self.view().text(value);
         self.charge(text.len() / BYTES_PER_OPERATION)?;
         Ok(text)
     }
 
-    /// Items that are about to be gone through, which costs operations.
+    /// Returns a collection's items, and charges an operation for each.
     pub fn walk(&self, value: Value) -> Result<&[Value], Limit> {
         let items = self.view().items(value);
         self.charge(items.len())?;
@@ -108,12 +111,12 @@ impl Heaps<'_> {
         self.view().items(collection).get(position).copied().unwrap_or(Value::Missing)
     }
 
-    /// An empty list to gather values in. Hand it back through `array`, `map` or `recycle`.
+    /// Takes an empty buffer from the pool. Return it through `array`, `map` or `recycle`.
     pub fn list(&mut self) -> Vec<Value> {
         self.arena.spare_lists.pop().unwrap_or_default()
     }
 
-    /// A list that starts as an array's items, or a map's values.
+    /// Takes a buffer from the pool, and fills it with an array's items or a map's values.
     pub fn list_of(&mut self, collection: Value) -> Vec<Value> {
         let mut list = self.list();
         list.extend_from_slice(self.view().items(collection));
@@ -127,19 +130,19 @@ impl Heaps<'_> {
 
     pub fn array(&mut self, items: Vec<Value>) -> Result<Value, Limit> {
         self.make_room(items.len())?;
-        let run = self.arena.heap.add_items(&items);
+        let slice = self.arena.heap.add_items(&items);
         self.recycle(items);
-        Ok(Value::Array(run))
+        Ok(Value::Array(slice))
     }
 
     pub fn map(&mut self, keys: Value, values: Vec<Value>) -> Result<Value, Limit> {
         self.make_room(values.len() + 1)?;
-        let run = self.arena.heap.add_map(keys, &values);
+        let slice = self.arena.heap.add_map(keys, &values);
         self.recycle(values);
-        Ok(Value::Map(run))
+        Ok(Value::Map(slice))
     }
 
-    /// The text that `write` puts into an empty buffer.
+    /// Creates a text value from what `write` puts into an empty buffer.
     pub fn compose(
         &mut self,
         write: impl FnOnce(&Self, &mut String) -> Result<(), EvalError>,
@@ -158,12 +161,13 @@ impl Heaps<'_> {
         Ok(Value::Text(self.arena.heap.add_text(text)))
     }
 
-    /// Text as its symbol, if it has one. Compiled code relies on this for every value of an enum.
+    /// Creates a text value, as a symbol if the text is interned. Compiled code relies on this for every value of an
+    /// enum.
     pub fn word(&mut self, text: &str) -> Result<Value, Limit> {
         self.constants.symbol(text).map_or_else(|| self.text(text), |symbol| Ok(Value::Symbol(symbol)))
     }
 
-    /// JSON as a value. It nests no deeper than its parser allowed.
+    /// Converts JSON to a value. The JSON parser's depth limit bounds the recursion.
     pub fn json(&mut self, json: &Json) -> Result<Value, EvalError> {
         self.charge(1)?;
         Ok(match json {
@@ -191,7 +195,7 @@ impl Heaps<'_> {
         })
     }
 
-    /// Passes if JSON can hold the value.
+    /// Fails if the value contains NaN or an infinity, which JSON can't hold.
     pub fn check_json(&self, value: Value) -> Result<(), EvalError> {
         self.survey(value, &mut |scalar| match scalar {
             Value::Float(number) if !number.is_finite() => {
@@ -209,33 +213,33 @@ impl Heaps<'_> {
         }
     }
 
-    /// The array with one more item, in constant time on average.
+    /// Returns the array with one more item, in amortized constant time.
     ///
-    /// A copy leaves vacant cells behind it. Of all the arrays that end at a vacant cell, the first
-    /// to push takes it; the others are shorter, don't see it, and copy when they push.
+    /// A copy reserves vacant cells after its end. Of all the arrays that end at a vacant cell, the first to push takes
+    /// it. The others keep their length, so they don't see the new item, and they copy when they push.
     pub fn push(&mut self, array: Value, item: Value) -> Result<Value, Limit> {
-        if let Value::Array(run) = array
-            && run.space == Space::ARENA
-            && let Some(next @ Value::Vacant) = self.arena.heap.cells.get_mut(run.range().end)
+        if let Value::Array(slice) = array
+            && slice.space == Space::ARENA
+            && let Some(next @ Value::Vacant) = self.arena.heap.cells.get_mut(slice.range().end)
         {
             *next = item;
-            return Ok(Value::Array(Slice { len: run.len + 1, ..run }));
+            return Ok(Value::Array(Slice { len: slice.len + 1, ..slice }));
         }
         let mut items = self.list_of(array);
         items.push(item);
         let len = items.len();
         items.resize(2 * len, Value::Vacant);
         Ok(match self.array(items)? {
-            Value::Array(run) => Value::Array(run.slice(0..len)),
+            Value::Array(slice) => Value::Array(slice.slice(0..len)),
             other => other,
         })
     }
 
     /// Changes an item of a collection in the arena that no other value refers to.
     pub fn overwrite(&mut self, collection: Value, position: usize, item: Value) {
-        if let Value::Array(run) | Value::Map(run) = collection
-            && run.space == Space::ARENA
-            && let Some(cell) = self.arena.heap.cells_mut(run).get_mut(position)
+        if let Value::Array(slice) | Value::Map(slice) = collection
+            && slice.space == Space::ARENA
+            && let Some(cell) = self.arena.heap.cells_mut(slice).get_mut(position)
         {
             *cell = item;
         }
@@ -284,7 +288,7 @@ impl Heaps<'_> {
         })
     }
 
-    /// The keys to sort by. If any is formatted text, each is replaced by the number or time that it spells.
+    /// Returns the keys to sort by. If any is formatted text, each text is parsed as a number or a time.
     pub fn sort_keys(&mut self, keys: Value) -> Result<Value, EvalError> {
         let items = self.view().items(keys);
         let Some(&reference) = items.iter().find(|key| key.is_formatted()) else { return Ok(keys) };
@@ -312,7 +316,7 @@ impl Heaps<'_> {
         Ok(self.array(numbers)?)
     }
 
-    /// Pays for going through a value and all that is in it, and shows each scalar to `visit`.
+    /// Calls `visit` with each scalar in a value, including keys, and charges the operations for the traversal.
     ///
     /// Arrays can share parts, so a value can be far larger than the cells that it takes up.
     pub fn survey(
@@ -338,36 +342,38 @@ impl Heaps<'_> {
         keys.iter().chain(self.walk(value)?).try_for_each(|item| self.survey_within(*item, depth, visit))
     }
 
-    /// The value with no part left in a lent heap, so that it outlives the loan.
+    /// Copies the parts of a value that are in borrowed heaps into the arena, so that it outlives those heaps.
     #[inline]
     pub fn keep(&mut self, value: Value) -> Result<Value, EvalError> {
         match value {
-            Value::Text(run) | Value::Array(run) | Value::Map(run) if run.space != Space::CONSTANTS => {
+            Value::Text(slice) | Value::Array(slice) | Value::Map(slice)
+                if slice.space != Space::CONSTANTS =>
+            {
                 self.survey(value, &mut |_| Ok(()))?;
-                self.copy_lent(value)
+                self.copy_borrowed(value)
             }
             _ => Ok(value),
         }
     }
 
-    fn copy_lent(&mut self, value: Value) -> Result<Value, EvalError> {
+    fn copy_borrowed(&mut self, value: Value) -> Result<Value, EvalError> {
         match value {
-            Value::Text(run) if run.space != Space::CONSTANTS && run.space != Space::ARENA => {
+            Value::Text(slice) if slice.space != Space::CONSTANTS && slice.space != Space::ARENA => {
                 let copy = self.compose(|heaps, buffer| {
                     buffer.push_str(heaps.view().text(value));
                     Ok(())
                 })?;
-                Ok(Value::formatted(self.view().text_run(copy).unwrap_or_default(), run.format))
+                Ok(Value::formatted(self.view().text_run(copy).unwrap_or_default(), slice.format))
             }
-            Value::Array(run) | Value::Map(run) if run.space != Space::CONSTANTS => {
+            Value::Array(slice) | Value::Map(slice) if slice.space != Space::CONSTANTS => {
                 let mut items = self.list_of(value);
                 for item in &mut items {
-                    *item = self.copy_lent(*item)?;
+                    *item = self.copy_borrowed(*item)?;
                 }
                 if let Value::Array(_) = value {
                     return Ok(self.array(items)?);
                 }
-                let keys = self.copy_lent(self.view().keys(value))?;
+                let keys = self.copy_borrowed(self.view().keys(value))?;
                 Ok(self.map(keys, items)?)
             }
             _ => Ok(value),

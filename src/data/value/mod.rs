@@ -1,8 +1,8 @@
 //! The values that rules compute with.
 //!
 //! A [`Value`] is 16 bytes and `Copy`. Text, arrays and maps are handles into a [`Heap`]: the
-//! policy's constants, the decision's arena, or one that the host lends, such as the state's.
-//! Nothing is counted or freed; the arena is emptied between decisions and keeps its capacity.
+//! policy's constants, the decision's arena, or a heap borrowed from the caller, such as the state's. Values aren't
+//! reference-counted or freed; the arena is emptied between decisions and keeps its capacity.
 
 mod constants;
 mod error;
@@ -30,12 +30,12 @@ pub(crate) const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 pub(crate) enum Value {
     #[default]
     Unit,
-    /// What a map gives for a key that it lacks. Guards take it for `()`; any other use is a fault.
+    /// The result of looking up a key that a map lacks. Guards treat it as `()`; any other use is a fault.
     Missing,
     Bool(bool),
     Int(i64),
     Float(f64),
-    /// Text that the policy knew at load. Two symbols are equal only if their numbers are.
+    /// Text that was interned when the policy loaded. Two symbols are equal only if their numbers are.
     Symbol(Symbol),
     Text(Slice),
     Array(Slice),
@@ -66,7 +66,7 @@ impl Value {
 
     #[inline]
     pub fn format(self) -> TextFormat {
-        if let Self::Text(run) = self { run.format } else { TextFormat::PLAIN }
+        if let Self::Text(slice) = self { slice.format } else { TextFormat::PLAIN }
     }
 
     #[inline]
@@ -90,7 +90,7 @@ impl Value {
         Self::Int(count as i64)
     }
 
-    /// Orders two numbers by their exact values. `None` for NaN, and for what is no number.
+    /// Orders two numbers by their exact values. `None` if either is NaN or isn't a number.
     pub fn compare_numbers(self, other: Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Int(left), Self::Int(right)) => Some(left.cmp(&right)),

@@ -11,7 +11,7 @@ impl Space {
     pub const CONSTANTS: Self = Self(1);
     pub const STATE: Self = Self::lent(0);
 
-    /// The space of the heap that the host lends at this position.
+    /// The space of the borrowed heap at this position in [`View::lent`](super::View::lent).
     pub const fn lent(position: u8) -> Self {
         Self(2 + position)
     }
@@ -21,7 +21,7 @@ impl Space {
     }
 }
 
-/// A stretch of a heap's cells, or of its text.
+/// A range of a heap's cells or of its text.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Slice {
     pub(super) space: Space,
@@ -51,7 +51,7 @@ impl Slice {
     }
 }
 
-/// What a text stands for. It is no enum, so that the compiler can't pack a value's tag into it.
+/// What a text represents. It isn't an enum, so that the compiler can't pack the tag of a `Value` into its spare bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TextFormat(u8);
 
@@ -60,6 +60,6 @@ impl TextFormat {
     pub const TIME: Self = Self(1);
     /// A number that is always written as text.
     pub const DECIMAL: Self = Self(2);
-    /// Text in a field that takes numbers too. It serves wherever a number is needed.
+    /// Text in a field that accepts numbers too. It can be used wherever a number is needed.
     pub const NUMBER_OR_TEXT: Self = Self(3);
 }

@@ -1,4 +1,4 @@
-//! Reading values, wherever they live.
+//! Reads values from any of the heaps.
 
 use std::fmt::{self, Write};
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use crate::data::time::read_time;
 /// Below this, comparing symbols in turn beats a binary search that compares text.
 const FEW_KEYS: usize = 16;
 
+/// Read-only access to every heap that a value's handle can point into.
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {
     pub constants: &'a Constants,
@@ -19,7 +20,7 @@ pub(crate) struct View<'a> {
 }
 
 impl Constants {
-    /// For reading constants outside a decision.
+    /// Returns a view of the constants alone, for reading them outside a decision.
     pub fn view(&self) -> View<'_> {
         View { constants: self, arena: &self.heap, lent: &[] }
     }
@@ -37,23 +38,25 @@ impl<'a> View<'a> {
 
     pub fn text_run(self, value: Value) -> Option<Slice> {
         match value {
-            Value::Symbol(symbol) => Some(self.constants.run_of(symbol)),
-            Value::Text(run) => Some(run),
+            Value::Symbol(symbol) => Some(self.constants.slice_of(symbol)),
+            Value::Text(slice) => Some(slice),
             _ => None,
         }
     }
 
     /// Empty for a value that isn't text.
     pub fn text(self, value: Value) -> &'a str {
-        self.text_run(value).and_then(|run| self.heap(run.space).text.get(run.range())).unwrap_or_default()
+        self.text_run(value)
+            .and_then(|slice| self.heap(slice.space).text.get(slice.range()))
+            .unwrap_or_default()
     }
 
     /// An array's items or a map's values. Empty for anything else.
     #[inline]
     pub fn items(self, value: Value) -> &'a [Value] {
         match value {
-            Value::Array(run) | Value::Map(run) => {
-                self.heap(run.space).cells.get(run.range()).unwrap_or_default()
+            Value::Array(slice) | Value::Map(slice) => {
+                self.heap(slice.space).cells.get(slice.range()).unwrap_or_default()
             }
             _ => &[],
         }
@@ -61,8 +64,8 @@ impl<'a> View<'a> {
 
     /// The array of a map's keys.
     pub fn keys(self, map: Value) -> Value {
-        let Value::Map(run) = map else { return Value::Unit };
-        self.heap(run.space).cells.get(run.range().start.wrapping_sub(1)).copied().unwrap_or_default()
+        let Value::Map(slice) = map else { return Value::Unit };
+        self.heap(slice.space).cells.get(slice.range().start.wrapping_sub(1)).copied().unwrap_or_default()
     }
 
     pub fn entries(self, map: Value) -> impl Iterator<Item = (&'a str, Value)> {
@@ -98,7 +101,7 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The value as `${…}` shows it. Showing takes as long as the value is large.
+    /// Formats the value as `${…}` does. The time that this takes isn't charged to the decision.
     pub fn show(self, value: Value) -> Shown<'a> {
         Shown { view: self, value }
     }
@@ -111,13 +114,13 @@ impl<'a> View<'a> {
             .filter(|value| !value.is_absent())
     }
 
-    /// Unix seconds, from a number or from text.
+    /// Reads a number or a text as a time in Unix seconds.
     pub fn time(self, value: Value) -> Result<f64, String> {
         read_time(value.number(), self.text(value))
     }
 }
 
-/// A value with the means to read it, for `Display` and `Serialize`. `{:#}` quotes text and spells `()`.
+/// A value paired with its view, for `Display` and `Serialize`. `{:#}` quotes text and writes `()` for unit.
 pub(crate) struct Shown<'a> {
     view: View<'a>,
     value: Value,

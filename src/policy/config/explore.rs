@@ -66,7 +66,8 @@ impl Explore {
         self.ucb.or(self.thompson).is_some()
     }
 
-    /// A view is kept under its key even while nothing learns from it, so that a later profile can.
+    /// The view of history that exploration learns from. With `by` it exists even if nothing learns, so that decisions
+    /// are indexed under that key for a profile that does.
     pub(in crate::policy) fn view(&self) -> Option<HistoryView> {
         let field = self.by.as_deref().map(document::pointer_path);
         (self.learns() || field.is_some()).then(|| HistoryView {

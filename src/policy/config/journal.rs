@@ -1,4 +1,4 @@
-//! What a policy remembers: the keys `history`, `journal`, `rollback` and `targets`.
+//! The policy file's keys about past decisions: `history`, `journal`, `rollback` and `targets`.
 
 use std::collections::BTreeMap;
 
@@ -130,11 +130,11 @@ pub(crate) enum Phase {
 pub(crate) struct HistoryView {
     pub name: String,
     pub bound: usize,
-    /// The field of the state that picks it, for one of `by`.
+    /// The field of the state that the view is keyed by, for a view under `by`.
     pub field: Option<Path>,
-    /// That field's default, as JSON, since a stored state is as its caller wrote it.
+    /// That field's default, as JSON. Stored states don't have their defaults filled in.
     pub default: Option<String>,
-    /// Whether each phase reads it.
+    /// Whether the view is read in each [`Phase`].
     pub is_read: [bool; 3],
 }
 
@@ -156,7 +156,8 @@ impl JournalConfig {
         [view("session", session, None), view("all", all, None)].into_iter().chain(keyed).collect()
     }
 
-    /// Refuses what could work only by storing something that is masked.
+    /// Returns an error for each declaration or view that needs a masked field to be stored, and for each reserved view
+    /// name.
     pub(in crate::policy) fn check(
         &self,
         root: &Node,
@@ -192,7 +193,7 @@ impl JournalSettings {
         self.include.as_ref().is_none_or(|parts| parts.contains(&part))
     }
 
-    /// As JSON pointers. Leaving the state out is masking all of it.
+    /// Returns the masks as JSON pointers. If the state isn't stored at all, the one mask is the empty pointer.
     pub fn masked_pointers(&self) -> Vec<&str> {
         if self.includes(Included::State) {
             self.mask.iter().map(|pointer| &*pointer.0).collect()
@@ -206,7 +207,7 @@ impl JournalSettings {
         self.masks().iter().any(|mask| overlaps(mask, field))
     }
 
-    /// Whether all that another policy's mask hides is hidden here too.
+    /// Whether these masks hide everything that `other`, a mask of another policy, hides.
     pub fn covers(&self, other: &[String]) -> bool {
         self.masks().iter().any(|mask| mask.len() <= other.len() && overlaps(mask, other))
     }
@@ -221,7 +222,7 @@ fn overlaps(mask: &[String], field: &[String]) -> bool {
     mask.iter().zip(field).all(|(step, key)| step == key || step == Lenient::WILDCARD)
 }
 
-/// Whether anything that these masks match in the state is read.
+/// Whether `reads` includes any part of the state that one of the masks matches.
 pub(crate) fn reads_any(reads: &Reads, masks: &[Path]) -> bool {
     let fields =
         reads.paths.iter().filter_map(|path| path.split_first()).filter(|(root, _)| *root == "state");

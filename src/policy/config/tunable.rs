@@ -18,6 +18,7 @@ pub(crate) struct Range {
     pub max: f64,
 }
 
+/// A numeric param that tuning may change, with its present value.
 #[derive(Clone, Debug)]
 pub(crate) struct Tunable {
     pub path: Path,
@@ -32,7 +33,7 @@ impl Policy {
     }
 }
 
-/// A path to a map stands for each number in it.
+/// Finds the params that `ranges` names. A path to a map names each number in it. `tune` gives the positions of errors.
 pub(in crate::policy) fn tunables(
     ranges: &[(String, Range)],
     tune: &Node,
@@ -57,7 +58,7 @@ pub(in crate::policy) fn tunables(
             );
         }
     }
-    // Where two keys reach one param, the later has the say.
+    // Where two keys name the same param, the later one applies.
     let mut seen = std::collections::HashSet::new();
     found.reverse();
     found.retain(|tunable| seen.insert(tunable.path.clone()));

@@ -13,13 +13,14 @@ use crate::policy::pipeline::evaluation as pipeline;
 use crate::policy::pipeline::evaluation::ConditionTrace;
 use crate::policy::{Flip, Loaded, State};
 
-/// A decision, and how it came about. `Display` tells it to a person; it serializes as `explain --json`, less the flips.
+/// A decision, and how it came about. `Display` renders it for a person; it serializes as `explain --json`, without the
+/// flips.
 pub struct Explanation {
     pub(in crate::policy) policy: Arc<Loaded>,
     pub(in crate::policy) decision: Decision,
     pub(in crate::policy) steps: Vec<Step>,
     pub(in crate::policy) traces: Vec<ConditionTrace>,
-    /// `None` unless they were looked for.
+    /// `None` unless flips were searched for.
     pub(in crate::policy) flips: Option<Vec<Flip>>,
     pub(in crate::policy) why_not: Option<WhyNot>,
 }
@@ -107,7 +108,8 @@ impl Explanation {
         }
     }
 
-    /// The rule or scorer that did most to put the choice ahead of `former`, which `fired_then` led to.
+    /// Returns the rule or scorer that did most to put the choice ahead of `former`, an earlier decision's choice.
+    /// `fired_then` names the rules that fired in that decision.
     pub(crate) fn responsible(&self, former: Option<&str>, fired_then: Option<&[&str]>) -> Option<String> {
         let Decision { verdict, eval, .. } = &self.decision;
         let former = verdict
@@ -125,7 +127,7 @@ impl Explanation {
         };
         let newly_fired =
             helpers.iter().map(|(actor, _)| *actor).find(is_new).map(|actor| self.decision.name(actor));
-        // Of the rules that no longer fire, the last had the last word.
+        // Of the rules that no longer fire, the one that ran last is taken to have settled the earlier choice.
         let dropped = fired_then
             .into_iter()
             .flatten()
@@ -137,6 +139,7 @@ impl Explanation {
             .map(str::to_owned)
     }
 
+    /// Whether this `force` step made the choice.
     pub(in crate::policy) fn is_obeyed(&self, force: &Step) -> bool {
         let verdict = &self.decision.verdict;
         (verdict.forced_by, verdict.choice) == (Some(force.actor), Some(force.option))

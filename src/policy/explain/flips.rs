@@ -1,7 +1,7 @@
 //! What would flip a decision: the nearest change of one field that alters the choice.
 //!
-//! Each way from a number's value, it tries the rules' own thresholds and steps that grow, and then halves
-//! the last gap. So it can miss a narrow window that no constant marks, but what it offers is checked.
+//! In each direction from a number's value, the search tries the rules' own thresholds and growing steps, and then
+//! bisects the last gap. It can miss a narrow range that no constant marks, but each flip that it reports is verified.
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::diagnostic::table::brief;
 use crate::diagnostic::{abridge, rounded};
 use crate::policy::{Decision, Policy, State};
 
-/// The search stops when its decisions have used this many operations. Each counts for a few, however simple.
+/// The search stops when its decisions have used this many operations, counting a fixed overhead for each decision.
 const MOST_OPERATIONS: usize = 4 * Limit::OPERATIONS;
 const OPERATIONS_PER_DECISION: usize = 1000;
 const MOST_THRESHOLDS: usize = 24;
@@ -36,10 +36,10 @@ pub struct Flip {
     pub value: Json,
     /// What would then be chosen.
     pub choice: Option<String>,
-    /// Such as `count ≤ 412`.
+    /// The change as text, such as `count ≤ 412`.
     #[serde(skip)]
     change: String,
-    /// From 0 to 1.
+    /// The relative size of the change, from 0 to 1.
     #[serde(skip)]
     distance: f64,
 }
@@ -112,19 +112,17 @@ impl Search<'_> {
                 others.extend(thresholds.filter(|value| self.view().text_run(*value).is_some()))
             }
             (&Allowed::Numbers { least, most, are_whole }, start) => {
-                let line = Line { least: least.max(-LARGEST), most: most.min(LARGEST), are_whole };
+                let domain = Domain { least: least.max(-LARGEST), most: most.min(LARGEST), are_whole };
                 let thresholds: Vec<f64> =
                     thresholds.filter_map(Value::number).filter(|it| it.is_finite()).collect();
                 // A field that is absent has no value to start from, so it starts as near 0 as it may be.
-                let from = start.unwrap_or(line.hold(0.0));
-                if start.is_none() && self.tries(leaf, line.value(from)) {
-                    others.push(line.value(from));
+                let from = start.unwrap_or(domain.clamp(0.0));
+                if start.is_none() && self.is_flipped_by(leaf, domain.value(from)) {
+                    others.push(domain.value(from));
                 } else {
-                    flips.extend(
-                        [-1.0, 1.0]
-                            .into_iter()
-                            .filter_map(|way| self.along(leaf, &line, (from, way), &thresholds)),
-                    );
+                    flips.extend([-1.0, 1.0].into_iter().filter_map(|direction| {
+                        self.nearest_flip(leaf, &domain, (from, direction), &thresholds)
+                    }));
                 }
             }
         }
@@ -132,7 +130,7 @@ impl Search<'_> {
         let mut seen = vec![self.view().show(current).to_string()];
         for value in others.into_iter().take(MOST_WORDS) {
             let shown = self.view().show(value).to_string();
-            if !seen.contains(&shown) && self.tries(leaf, value) {
+            if !seen.contains(&shown) && self.is_flipped_by(leaf, value) {
                 flips.extend(
                     self.confirmed(leaf, value, |json| (format!("= {}", abridge(&json.to_string())), 1.0)),
                 );
@@ -142,61 +140,68 @@ impl Search<'_> {
         flips
     }
 
-    fn along(
+    /// Finds the nearest flip from the value `from` in one direction, which is -1 or 1.
+    fn nearest_flip(
         &mut self,
         leaf: &Leaf,
-        line: &Line,
-        (from, way): (f64, f64),
+        domain: &Domain,
+        (from, direction): (f64, f64),
         thresholds: &[f64],
     ) -> Option<Flip> {
-        let mut marks: Vec<f64> = thresholds.iter().copied().filter(|it| way * (it - from) >= 0.0).collect();
-        marks.sort_by(|left, right| (way * left).total_cmp(&(way * right)));
+        let mut marks: Vec<f64> =
+            thresholds.iter().copied().filter(|it| direction * (it - from) >= 0.0).collect();
+        marks.sort_by(|left, right| (direction * left).total_cmp(&(direction * right)));
         marks.dedup();
         let size = if from == 0.0 { 1.0 } else { from.abs() };
-        let steps = (0..STEPS).map(|step| from + way * size * 4_f64.powi(step - 2));
+        let steps = (0..STEPS).map(|step| from + direction * size * 4_f64.powi(step - 2));
         let around = marks
             .iter()
             .take(MOST_THRESHOLDS)
-            .flat_map(|mark| [line.next(*mark, -way), *mark, line.next(*mark, way)]);
-        let end = Some(if way < 0.0 { line.least } else { line.most }).filter(|end| end.abs() < LARGEST);
+            .flat_map(|mark| [domain.next(*mark, -direction), *mark, domain.next(*mark, direction)]);
+        let end =
+            Some(if direction < 0.0 { domain.least } else { domain.most }).filter(|end| end.abs() < LARGEST);
         let mut probes: Vec<f64> = around
             .chain(steps)
             .chain(end)
-            .map(|it| line.hold(it))
-            .filter(|it| way * (it - from) > 0.0)
+            .map(|it| domain.clamp(it))
+            .filter(|it| direction * (it - from) > 0.0)
             .collect();
-        probes.sort_by(|left, right| (way * left).total_cmp(&(way * right)));
+        probes.sort_by(|left, right| (direction * left).total_cmp(&(direction * right)));
         probes.dedup();
 
-        let first = probes.iter().position(|probe| self.tries(leaf, line.value(*probe)))?;
+        let first = probes.iter().position(|probe| self.is_flipped_by(leaf, domain.value(*probe)))?;
         let (mut same, mut other) =
             (first.checked_sub(1).map_or(from, |before| probes[before]), probes[first]);
-        // Floats are halved until they agree to the six digits that are shown.
-        while let Some(middle) = Some(line.hold(rounded_between(same, other, line.are_whole)))
+        // Bisect until the two are adjacent integers, or floats that agree to the six digits that are shown.
+        while let Some(middle) = Some(domain.clamp(rounded_between(same, other, domain.are_whole)))
             .filter(|it| *it != same && *it != other)
         {
-            *(if self.tries(leaf, line.value(middle)) { &mut other } else { &mut same }) = middle;
+            *(if self.is_flipped_by(leaf, domain.value(middle)) { &mut other } else { &mut same }) = middle;
         }
-        let is_just_past = !line.are_whole && line.next(same, way) == other && rounded(other) != other;
-        let sign = [["≤", "<"], ["≥", ">"]][usize::from(way > 0.0)][usize::from(is_just_past)];
+        let is_just_past =
+            !domain.are_whole && domain.next(same, direction) == other && rounded(other) != other;
+        let sign = [["≤", "<"], ["≥", ">"]][usize::from(direction > 0.0)][usize::from(is_just_past)];
         let shown = if is_just_past { same } else { other };
         let shown = if rounded(shown) == shown { brief(shown) } else { shown.to_string() };
-        let scale =
-            if line.most - line.least < LARGEST { line.most - line.least } else { from.abs() + other.abs() };
-        self.confirmed(leaf, line.value(other), |_| {
+        let scale = if domain.most - domain.least < LARGEST {
+            domain.most - domain.least
+        } else {
+            from.abs() + other.abs()
+        };
+        self.confirmed(leaf, domain.value(other), |_| {
             (format!("{sign} {shown}"), ((other - from).abs() / scale).min(1.0))
         })
     }
 
-    /// Whether the choice is a wanted one with this value. A fault is no choice.
-    fn tries(&mut self, leaf: &Leaf, value: Value) -> bool {
+    /// Whether the policy makes a wanted choice when the field has this value. False after a fault.
+    fn is_flipped_by(&mut self, leaf: &Leaf, value: Value) -> bool {
         let Some(root) = (self.operations < MOST_OPERATIONS)
             .then(|| self.with(self.original.root, &leaf.path, value))
             .flatten()
         else {
             return false;
         };
-        self.state.settle(self.policy, root);
+        self.state.set_root(self.policy, root);
         let is_decided = self.policy.decide_into(&self.state, &mut self.decision).is_ok()
             && self.decision.error().is_none();
         self.operations += OPERATIONS_PER_DECISION + self.decision.arena.operations();
@@ -216,7 +221,7 @@ impl Search<'_> {
         Some(Value::Map(Arc::make_mut(&mut self.state.heaps[0]).add_map(keys, &items)))
     }
 
-    /// Decides again from the changed state's JSON, against the whole schema.
+    /// Verifies a flip by validating the changed state against the whole schema and deciding again.
     fn confirmed(
         &mut self,
         leaf: &Leaf,
@@ -241,20 +246,20 @@ impl Search<'_> {
 }
 
 /// The numbers that a field may hold.
-struct Line {
+struct Domain {
     least: f64,
     most: f64,
     are_whole: bool,
 }
 
-impl Line {
-    fn hold(&self, number: f64) -> f64 {
+impl Domain {
+    fn clamp(&self, number: f64) -> f64 {
         (if self.are_whole { number.round() } else { number }).max(self.least).min(self.most)
     }
 
-    fn next(&self, number: f64, way: f64) -> f64 {
-        match (self.are_whole, way > 0.0) {
-            (true, _) => number + way,
+    fn next(&self, number: f64, direction: f64) -> f64 {
+        match (self.are_whole, direction > 0.0) {
+            (true, _) => number + direction,
             (false, true) => number.next_up(),
             (false, false) => number.next_down(),
         }
@@ -265,7 +270,7 @@ impl Line {
     }
 }
 
-/// Halfway, or one of the two once there is nothing worth telling between them.
+/// Returns the rounded midpoint, or `other` if no rounded value lies between the two.
 fn rounded_between(same: f64, other: f64, is_whole: bool) -> f64 {
     let middle = if is_whole { same.midpoint(other).floor() } else { rounded(same.midpoint(other)) };
     let is_between = same.min(other) < middle && middle < same.max(other);

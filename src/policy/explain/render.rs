@@ -1,4 +1,4 @@
-//! An explanation as a person reads it.
+//! Renders an explanation as text.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -77,7 +77,7 @@ impl Explanation {
         &order[..order.len().min(MOST_OPTIONS)]
     }
 
-    /// An option's id, with a number if others share it.
+    /// An option's id, with a number if other options have the same id.
     fn label(&self, option: usize) -> String {
         let id = self.decision.id(option);
         let namesakes = || self.decision.verdict.order.iter().filter(|other| self.decision.id(**other) == id);
@@ -153,7 +153,7 @@ impl Explanation {
         }
     }
 
-    /// What each scorer and rule gave each option, in as many tables as the page needs.
+    /// Renders what each scorer and rule gave each option, split into tables that fit the page.
     fn scores(&self, styled: bool) -> String {
         let mut by_actor: BTreeMap<usize, BTreeMap<usize, Vec<&Step>>> = BTreeMap::new();
         self.steps.iter().for_each(|step| {
@@ -219,7 +219,7 @@ impl Explanation {
         matches!(step.change, Change::Scored { value, .. } if value == self.policy.combine.start())
     }
 
-    /// Among many options, the described scorers that moved the choice's score.
+    /// Rows for the scorers that changed the choice's score and have a description. Empty if there are few options.
     fn contributions(&self) -> Vec<Vec<Cell>> {
         let counts =
             |step: &&Step| Some(step.option) == self.decision.verdict.choice && !self.is_neutral(step);
@@ -236,7 +236,7 @@ impl Explanation {
             .collect()
     }
 
-    /// What tells offered options apart.
+    /// Rows with the data of each offered option, which tells apart those with the same id.
     fn legend(&self) -> Vec<Vec<Cell>> {
         let offered = self.shown().iter().filter(|option| **option >= self.policy.option_data.len());
         let row = |option: &usize| {
@@ -249,10 +249,10 @@ impl Explanation {
 
     fn reasons(&self) -> Vec<Vec<Cell>> {
         let row = |reason: &Reason| {
-            let info = reason.option.map(|option| format!("{}: ", self.label(option))).unwrap_or_default();
+            let prefix = reason.option.map(|option| format!("{}: ", self.label(option))).unwrap_or_default();
             vec![
                 Cell::plain(self.decision.name(reason.actor)),
-                Cell::plain(format!("{info}{}", self.decision.text(reason))),
+                Cell::plain(format!("{prefix}{}", self.decision.text(reason))),
             ]
         };
         let is_shown = |reason: &&Reason| reason.option.is_none_or(|it| self.shown().contains(&it));
@@ -294,7 +294,7 @@ impl Explanation {
         rows
     }
 
-    /// One rule's accounts. The options for which it reads the same share a line.
+    /// Returns the lines for one rule's conditions. Options for which the clause is the same share a line.
     fn clauses(&self, traces: &[ConditionTrace], held: bool) -> Vec<String> {
         let mut groups: Vec<(&str, Vec<usize>)> = Vec::new();
         for trace in traces.iter().filter(|trace| trace.held == held) {

@@ -1,4 +1,4 @@
-//! Why not another option: what stands in its way, and what would clear it.
+//! Explains why a given option wasn't chosen, and what would get it chosen.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::policy::{Policy, State};
 const MOST_GAPS: usize = 5;
 
 impl Policy {
-    /// An explanation with its flips, and with what stands in the way of one option.
+    /// Returns an explanation with its flips and, if `why_not` names an option, the reasons that it wasn't chosen.
     pub(crate) fn explain_fully(
         &self,
         state: &State,
@@ -80,7 +80,7 @@ impl Explanation {
         found
     }
 
-    /// The scorers and rules that moved one option up against another, and by how much, the most first.
+    /// Returns the scorers and rules that raised `favoured` relative to `other`, and by how much, largest first.
     pub(in crate::policy) fn gains(
         &self,
         favoured: Option<usize>,

@@ -1,4 +1,4 @@
-//! From a definition to a policy that can decide.
+//! Builds a policy from its definition.
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, Hasher};
@@ -25,7 +25,7 @@ use crate::policy::pipeline::schedule::Schedule;
 use crate::policy::{Loaded, Policy};
 use crate::{graph, lang};
 
-/// Keeps the errors of independent steps, so that one run reports them all.
+/// Collects the errors of independent steps, so that one run reports them all.
 #[derive(Default)]
 struct Mistakes(Vec<Diagnostic>);
 
@@ -78,7 +78,7 @@ impl Definition {
             .collect();
 
         let (mut constants, mut mistakes) = (Constants::default(), Mistakes::default());
-        // The state's symbols come first, so that a prepared state suits this policy under any params.
+        // The state's symbols are interned first, so that a prepared state is valid for this policy under any params.
         let state = mistakes.keep(self.record_schema("state", file.state.as_ref(), &mut constants));
         let outcome =
             mistakes.keep(self.record_schema("outcome", file.outcome.as_ref(), &mut constants)).flatten();
@@ -117,7 +117,7 @@ impl Definition {
             &params.schema.ty,
         ));
         let graph_keys = constants.keys(GRAPH_FIELDS);
-        let env = Environment {
+        let environment = Environment {
             observation: observation.as_ref().map(|schema| schema.ty.clone()),
             views: views.iter().map(|view| (view.name.clone(), view.bound)).collect(),
             past_state: past_state.ty(),
@@ -133,9 +133,9 @@ impl Definition {
             has_fallback: settings.on_error.is_some(),
             interpret: overrides.interpret,
         };
-        let (state_fields, mut constants) = (env.state_fields(), Arc::new(constants));
+        let (state_fields, mut constants) = (environment.state_fields(), Arc::new(constants));
         let on_error = mistakes.keep(fallback(settings.on_error, &options.values, &layers));
-        let Some(mut program) = mistakes.keep(lang::load(&sources, &env, &mut constants)) else {
+        let Some(mut program) = mistakes.keep(lang::load(&sources, &environment, &mut constants)) else {
             return Err(mistakes.0.into());
         };
         for found in
@@ -184,7 +184,7 @@ impl Definition {
                 nullable: Nullable::AllowsNull,
                 ..self.clone()
             },
-            disk: self.files.clone(),
+            live_files: self.files.clone(),
             outcome,
             observation,
             graph_keys,
@@ -212,7 +212,7 @@ impl Definition {
         })))
     }
 
-    /// Builds the profile that is asked for, or else every one. Gives the policies and the remarks on them.
+    /// Builds the requested profile, or else every profile. Returns the policies and their warnings and notes.
     pub fn check(&mut self, overrides: &Overrides) -> Result<(Vec<Policy>, Vec<Diagnostic>), Error> {
         let variants =
             if overrides.profile.is_some() { vec![overrides.profile.clone()] } else { self.variants() };
@@ -260,7 +260,7 @@ impl Definition {
 /// The options in the policy file.
 struct Listed {
     values: Vec<(String, Value)>,
-    /// As written, for decisions to repeat.
+    /// Each option's data as it is written, which decisions include in their output.
     data: Vec<Json>,
     ty: Type,
 }
@@ -342,7 +342,7 @@ fn fallback(
     })
 }
 
-/// Each scorer's weight. A param that gives one counts as read.
+/// Returns each scorer's weight, and marks the params that supply weights as read.
 fn weights(
     written: BTreeMap<String, Weight>,
     layers: &Layers,
@@ -380,6 +380,7 @@ fn weights(
     Error::unless_empty(mistakes).map(|()| weights)
 }
 
+/// Checks the params against each `require` declaration.
 fn requirements(program: &Program, constants: &Arc<Constants>) -> Result<(), Error> {
     let (mut arena, mut slots, mut eval) =
         (Arena::default(), vec![Value::Unit; program.slots], EvalState::default());

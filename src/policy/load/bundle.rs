@@ -1,4 +1,4 @@
-//! Everything that a policy was made from, so that it can be named by a hash and made again years later.
+//! All the inputs of a policy, so that it can be identified by a hash and rebuilt later.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,15 +18,16 @@ pub(crate) struct Bundle {
     path: PathBuf,
     files: BTreeMap<PathBuf, String>,
     profile: Option<String>,
-    /// Each in the form of a profile.
+    /// The overlays, each in the form of a profile.
     overlays: Vec<Json>,
-    /// Each plugin's hash by its path, or a registered one's version by its name.
+    /// Each plugin's hash by its path, or a registered plugin's version by its name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     plugins: BTreeMap<PathBuf, String>,
 }
 
 impl Bundle {
-    /// Loads the libraries that it names, if they are the same files still. Never for a recipe from a store.
+    /// Loads the bundle's libraries, if their hashes still match. This runs native code, so never call it on a bundle
+    /// from a store.
     pub fn open_plugins(&self, host: &Host, folder: &Path) -> Result<(), Diagnostic> {
         let mut libraries = self.plugins.iter().filter(|(_, mark)| !mark.starts_with(REGISTERED));
         libraries.try_for_each(|(path, hash)| host.open_library(&folder.join(path), Some(hash)).map(drop))
@@ -50,18 +51,18 @@ impl Bundle {
 }
 
 impl Policy {
-    /// The policy that `rollback` names, in the same profile. It is read only when asked for.
+    /// Loads the policy that `rollback` names, in the same profile.
     pub(crate) fn baseline(&self) -> Result<Option<Self>, Error> {
         let Some(path) = self.0.definition.baseline_path() else { return Ok(None) };
         let written = self.0.definition.root.descendant(&["rollback", "to"]);
-        let baseline = Definition::among(self.0.definition.host.clone(), self.0.disk.clone(), path);
+        let baseline = Definition::among(self.0.definition.host.clone(), self.0.live_files.clone(), path);
         let mut baseline = baseline.map_err(|error| error.map(|mistake| written.annotate(mistake)))?;
         baseline.libraries.clone_from(&self.0.definition.libraries);
         let profile = self.0.profile.clone().filter(|_| !baseline.profiles().is_empty());
         baseline.build(&Overrides { profile, overlays: Vec::new(), ..self.0.overrides.clone() }).map(Some)
     }
 
-    /// With the baseline's files too, which make it part of the hash.
+    /// Returns the policy's inputs. The baseline's files are included, so that they affect the hash.
     pub(crate) fn bundle(&self, baseline: Option<&Self>) -> Bundle {
         let files = [self].into_iter().chain(baseline).flat_map(|policy| policy.0.definition.files.kept());
         let overlay = |overlay: &Overlay| match overlay {

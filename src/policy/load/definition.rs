@@ -20,14 +20,14 @@ pub(crate) const LATEST_FORMAT: u32 = 2;
 static POLICY_SCHEMA: LazyLock<Result<Validator, Error>> = LazyLock::new(Validator::of::<PolicyFile>);
 static OVERLAY_SCHEMA: LazyLock<Result<Validator, Error>> = LazyLock::new(Validator::of::<Profile>);
 
-/// What a caller lays over a policy's own settings.
+/// What a caller changes about a policy when loading it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Overrides {
     pub profile: Option<String>,
-    /// After the profile, in order.
+    /// These are applied in order, after the profile.
     pub overlays: Vec<Overlay>,
     pub interpret: bool,
-    /// Those that the program has registered.
+    /// The plugins that the program has registered.
     pub plugins: Vec<Arc<Library>>,
     pub scorers: Vec<crate::policy::HostScorer>,
 }
@@ -39,6 +39,7 @@ pub(crate) enum Overlay {
     Settings(Node),
 }
 
+/// A validated policy file and the files that it names, from which each profile's [`Policy`](crate::Policy) is built.
 #[derive(Clone, Debug)]
 pub(crate) struct Definition {
     pub host: Host,
@@ -62,7 +63,7 @@ pub(in crate::policy) struct Overlaid {
 }
 
 impl Definition {
-    /// A folder stands for the `policy.yaml` in it, as `init` writes it.
+    /// Reads and validates a policy file. If `path` is a folder, the file is its `policy.yaml`.
     pub fn open(host: &Host, path: &Path) -> Result<Self, Error> {
         let is_folder = host.world.list(path).is_ok_and(|names| names.is_some());
         let path = if is_folder { path.join("policy.yaml") } else { path.to_owned() };
@@ -70,6 +71,7 @@ impl Definition {
         Self::among(host.clone(), files, path)
     }
 
+    /// Reads and validates the policy file at `path` among `files`.
     pub fn among(host: Host, mut files: Files, path: PathBuf) -> Result<Self, Error> {
         let root = files.document(&path)?;
         if let Some(format) = root.json()["format"].as_u64().filter(|it| *it > LATEST_FORMAT.into()) {
@@ -99,7 +101,7 @@ impl Definition {
         self.file.default_profile.as_deref()
     }
 
-    /// Every way to ask for this policy: each profile, and none unless one is the default.
+    /// Returns `None`, which selects the default profile or the base policy, and then the name of every other profile.
     pub fn variants(&self) -> Vec<Option<String>> {
         let named = self.profiles().into_iter().filter(|name| Some(*name) != self.default_profile());
         [None].into_iter().chain(named.map(|name| Some(name.to_owned()))).collect()
@@ -122,7 +124,7 @@ impl Definition {
         self.lay_params(&Arc::clone(&self.file).settings, &self.root.clone(), &mut params).map(|()| params)
     }
 
-    /// The settings and the params, each as layers from the policy's own up.
+    /// Applies a profile and then the overlays to the policy's own settings and to its `base` params.
     pub(in crate::policy) fn overlaid(
         &mut self,
         base: &Layers,
@@ -221,7 +223,8 @@ impl Definition {
         )))
     }
 
-    /// The files that these entries name, each once, whether by name or through a folder.
+    /// Reads the files that the entries name, directly or through a folder, without duplicates. Each entry is a path
+    /// and its position.
     pub fn sources(
         &mut self,
         entries: &[(&String, Node)],

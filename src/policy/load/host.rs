@@ -10,7 +10,7 @@ use crate::plugin::Library;
 
 /// Loads plugins from library files.
 pub(crate) trait Libraries: Send + Sync {
-    /// No code in the file may run unless the file has the hash `pinned`, where one is given.
+    /// Opens a library. If `pinned` is given, none of the file's code may run unless the file has that hash.
     fn open(&self, path: &Path, pinned: Option<&str>) -> Result<Arc<Library>, Diagnostic>;
 
     /// The library with this hash, if the process has already loaded it.

@@ -1,4 +1,4 @@
-//! Params: their types, their values after every overlay, and what is worth remarking on.
+//! Params: their types, their values after every overlay, and warnings about them.
 
 use std::sync::Arc;
 
@@ -59,7 +59,8 @@ impl Params {
         Ok(Self { layers, schema, value })
     }
 
-    /// The number at a path such as `params.a.b`, and that path's steps after `params`.
+    /// Returns the number at a path such as `params.a.b`, and the path's steps after `params`. The error is a message
+    /// and a hint.
     pub fn number(&self, path: &str, constants: &Constants) -> Result<(f64, Path), (String, Option<String>)> {
         let steps: Path = match path.strip_prefix('/') {
             Some(_) => document::pointer_path(path),
@@ -80,7 +81,7 @@ impl Params {
     /// Returns a warning for each deprecated param that is set, and for each other param that nothing reads.
     pub fn remarks(&self, reads: &Reads) -> Vec<Diagnostic> {
         let mut remarks = Vec::new();
-        self.survey(
+        self.collect_warnings(
             &mut vec!["params"],
             (&self.layers.json, self.schema.json(), &self.schema.ty),
             reads,
@@ -89,7 +90,7 @@ impl Params {
         remarks
     }
 
-    fn survey<'a>(
+    fn collect_warnings<'a>(
         &self,
         path: &mut Vec<&'a str>,
         (value, schema, ty): (&'a Json, &Json, &Type),
@@ -121,7 +122,7 @@ impl Params {
                 remarks.push(warning.at(&place()).with_hint("remove it, or check its spelling in the rules"));
             } else {
                 let ty = object.fields.get(key.as_str()).unwrap_or(&Type::Dynamic);
-                self.survey(path, (inner, schema, ty), reads, remarks);
+                self.collect_warnings(path, (inner, schema, ty), reads, remarks);
             }
             path.pop();
         }

@@ -9,7 +9,8 @@ use crate::lang::runtime::Native;
 use crate::plugin::{Library, Listed};
 
 impl Definition {
-    /// A registered plugin that the policy doesn't name comes last, with its default settings.
+    /// Loads and instantiates the plugins and host scorers. A registered plugin that the policy doesn't name comes
+    /// after those that it does, with its default settings.
     pub(in crate::policy) fn natives(&mut self, overrides: &Overrides) -> Result<Vec<Arc<Native>>, Error> {
         let file = Arc::clone(&self.file);
         let mut entries: Vec<_> =
@@ -48,7 +49,7 @@ impl Definition {
             return Ok(Arc::clone(registered));
         }
         let path = self.resolve(&entry.library);
-        // A policy that is built again, as for other params, keeps the code that it first had.
+        // A policy that is rebuilt, as for other params, keeps the library that it first loaded.
         if let Some(library) =
             self.libraries.get(&path).and_then(|hash| self.host.libraries.as_ref()?.find(hash))
         {

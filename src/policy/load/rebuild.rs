@@ -1,4 +1,4 @@
-//! Making another policy from the sources of one that is loaded.
+//! Builds variants of a loaded policy from its sources.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ impl Policy {
         overrides.overlays.extend(overlay);
         let mut policy = self.0.definition.clone().build(&overrides)?;
         if let Some(loaded) = Arc::get_mut(&mut policy.0) {
-            loaded.disk = self.0.disk.clone();
+            loaded.live_files = self.0.live_files.clone();
         }
         Ok(policy)
     }
@@ -32,7 +32,7 @@ impl Policy {
         )))
     }
 
-    /// The same policy, in which one of its actors never runs.
+    /// Returns the same policy with one scorer, rule or review disabled.
     pub(crate) fn without(&self, actor: usize) -> Result<Self, Error> {
         let mut policy = self.rebuilt(None)?;
         if let Some(loaded) = Arc::get_mut(&mut policy.0) {
@@ -43,7 +43,8 @@ impl Policy {
         Ok(policy)
     }
 
-    /// History that is laid out for one policy points into its constants, which other params can move.
+    /// Whether history that was converted for `other` is valid for this policy too. It points into the constants, whose
+    /// positions depend on the params.
     pub(crate) fn reads_history_as(&self, other: &Self) -> bool {
         let places = |policy: &Self| {
             let layout = policy.layout();
@@ -54,17 +55,17 @@ impl Policy {
         !self.reads(crate::policy::Phase::Decision).touch(&["history"]) || places(self) == places(other)
     }
 
-    /// The definition that it was loaded from, which can read more of the files around it.
+    /// Returns the policy's definition, able to read more files from its folder, and its overrides.
     pub(crate) fn definition(&self) -> (Definition, &Overrides) {
-        (Definition { files: self.0.disk.clone(), ..self.0.definition.clone() }, &self.0.overrides)
+        (Definition { files: self.0.live_files.clone(), ..self.0.definition.clone() }, &self.0.overrides)
     }
 
-    /// Refuses to follow an earlier version if a file has been emptied, as one is when writing it begins.
-    /// An empty file of rules loads, and would drop their vetoes.
+    /// Fails if a file that had text in the `earlier` version is now empty, as it is while being rewritten. An empty
+    /// file of rules would load, and would drop their vetoes.
     pub(crate) fn check_follows(&self, earlier: &Self) -> Result<(), Diagnostic> {
         let had_text =
-            |path: &PathBuf| earlier.0.disk.kept().any(|(old, it)| old == path && !it.text.is_empty());
-        match self.0.disk.used().find(|(path, source)| source.text.is_empty() && had_text(path)) {
+            |path: &PathBuf| earlier.0.live_files.kept().any(|(old, it)| old == path && !it.text.is_empty());
+        match self.0.live_files.used().find(|(path, source)| source.text.is_empty() && had_text(path)) {
             None => Ok(()),
             Some((_, source)) => {
                 Err(Diagnostic::error("file", format!("`{}` has become empty", source.name))

@@ -1,4 +1,4 @@
-//! An observation's way through a policy's actions into a graph.
+//! Applies an observation to a graph by running a policy's actions.
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::policy::{BrokenInvariant, Decision, Event, Policy, State};
 /// The fields of `graph`, in the order of their names.
 pub(in crate::policy) const GRAPH_FIELDS: [&str; 3] = ["new_period", "observations", "time"];
 
-/// What an observation did to a graph. `Display` tells it to a person; it serializes as `graph apply --json`.
+/// What an observation did to a graph. `Display` renders it for a person; it serializes as `graph apply --json`.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct GraphUpdate {
@@ -38,7 +38,7 @@ pub(crate) struct FiredAction {
     pub action: String,
     /// Its `because`, or else its description.
     pub why: String,
-    /// With its values.
+    /// The action's condition, with its values.
     #[serde(skip_serializing_if = "Option::is_none")]
     condition: Option<String>,
     pub changes: Vec<graph::Event>,
@@ -54,15 +54,15 @@ impl fmt::Display for GraphUpdate {
         if self.expired > 0 {
             line(2, format!("{} decayed away", crate::diagnostic::count(self.expired, "edge")))?;
         }
-        for fired_action in self.actions.iter().filter(|fired_action| !fired_action.changes.is_empty()) {
-            line(2, format!("{}: {}", fired_action.action, fired_action.why))?;
-            fired_action.condition.iter().try_for_each(|condition| line(4, format!("when {condition}")))?;
-            fired_action.changes.iter().try_for_each(|change| line(4, change.to_string()))?;
+        for action in self.actions.iter().filter(|action| !action.changes.is_empty()) {
+            line(2, format!("{}: {}", action.action, action.why))?;
+            action.condition.iter().try_for_each(|condition| line(4, format!("when {condition}")))?;
+            action.changes.iter().try_for_each(|change| line(4, change.to_string()))?;
         }
         self.alerts.iter().try_for_each(|alert| {
-            let said: Vec<&str> =
+            let texts: Vec<&str> =
                 [&alert.reason, &alert.advice].into_iter().filter_map(Option::as_deref).collect();
-            line(2, format!("alert {} {}: {}", alert.name, alert.event, said.join("; ")))
+            line(2, format!("alert {} {}: {}", alert.name, alert.event, texts.join("; ")))
         })
     }
 }
@@ -70,9 +70,10 @@ impl fmt::Display for GraphUpdate {
 /// Applies observations to graphs. Reused, it allocates only for what it reports.
 pub(crate) struct Observer {
     pub policy: Policy,
-    /// Work out each fired condition's values too, which takes far longer than the rest.
+    /// Whether to record the values in each fired condition, which takes far longer than the rest.
     pub gives_conditions: bool,
-    /// Refuse a time that is far from the graph's. Test cases have no graph to lose, so they may skip years.
+    /// Whether to refuse a time that is far from the graph's. Test cases start from an empty graph, so they may skip
+    /// years.
     pub checks_gaps: bool,
     time: Path,
     state: State,
@@ -115,7 +116,8 @@ impl Observer {
         }
     }
 
-    /// `text` is the observation's JSON, if that is at hand. `node` is asked for only to say what is wrong.
+    /// Applies one observation. `text` is its JSON, if available. `node` is called only without `text`, or to position
+    /// an error.
     ///
     /// After an error the graph is as it was.
     pub fn apply(
@@ -163,10 +165,10 @@ impl Observer {
 
         let owned = Arc::make_mut(graph);
         for (actor, change) in self.decision.eval.changes.drain(..) {
-            let Some(fired_action) = fired.iter_mut().find(|fired_action| fired_action.actor == actor) else {
+            let Some(action) = fired.iter_mut().find(|action| action.actor == actor) else {
                 continue;
             };
-            let applied = owned.apply(change, time, &mut fired_action.changes);
+            let applied = owned.apply(change, time, &mut action.changes);
             applied.map_err(|cause| actions[actor].info.annotate(Diagnostic::error("graph", cause)))?;
         }
         owned.ledger.observations += 1;
@@ -174,17 +176,17 @@ impl Observer {
         Ok(GraphUpdate { time, expired, actions: fired, alerts })
     }
 
-    /// Runs the alerts that read `graph`, and gives those that it raises or clears.
+    /// Runs the alerts that read `graph`, and returns an event for each that is raised or cleared.
     pub fn alerts(&mut self, graph: &mut Arc<Graph>) -> Result<Vec<Event>, Diagnostic> {
         let policy = self.policy.clone();
         let alerts = &policy.0.program.extensions.graph_alerts;
         self.state.time = graph.ledger.time.unwrap_or_default();
         self.run(alerts, graph, (Value::Unit, false))?;
         let raised = &mut Arc::make_mut(graph).ledger.raised;
-        let event = |signal: AlertResult| {
-            let is_news =
-                if signal.holds { raised.insert(signal.name.clone()) } else { raised.remove(&signal.name) };
-            is_news.then(|| Event::new(if signal.holds { "raised" } else { "cleared" }, &signal, None))
+        let event = |result: AlertResult| {
+            let has_changed =
+                if result.holds { raised.insert(result.name.clone()) } else { raised.remove(&result.name) };
+            has_changed.then(|| Event::new(if result.holds { "raised" } else { "cleared" }, &result, None))
         };
         Ok(AlertResult::all(alerts, &self.decision).into_iter().filter_map(event).collect())
     }
@@ -192,12 +194,13 @@ impl Observer {
     /// The invariants that a graph breaks.
     pub fn broken_invariants(&mut self, graph: &Arc<Graph>) -> Vec<BrokenInvariant> {
         self.state.time = graph.ledger.time.unwrap_or_default();
-        self.lending(graph, (Value::Unit, false), None, |run| {
-            run.broken_invariants(&run.policy.program.extensions.graph_invariants)
+        self.with_graph(graph, (Value::Unit, false), None, |evaluation| {
+            evaluation.broken_invariants(&evaluation.policy.program.extensions.graph_invariants)
         })
     }
 
-    fn lending<T>(
+    /// Runs `work` in an evaluation in which rules can read `graph` and `observation`.
+    fn with_graph<T>(
         &mut self,
         graph: &Arc<Graph>,
         (observation, is_new_period): (Value, bool),
@@ -212,28 +215,28 @@ impl Observer {
         ];
         let map = Value::Map(heap.add_map(self.policy.0.graph_keys, &fields));
         heap.attach(map, graph.clone());
-        let mut run = Evaluation::new(&self.policy.0, &self.state, &mut self.decision, traces);
-        run.begin();
-        run.frame.set(slot::OBSERVATION, observation);
-        run.frame.set(slot::GRAPH, map);
-        let result = work(&mut run);
+        let mut evaluation = Evaluation::new(&self.policy.0, &self.state, &mut self.decision, traces);
+        evaluation.begin();
+        evaluation.frame.set(slot::OBSERVATION, observation);
+        evaluation.frame.set(slot::GRAPH, map);
+        let result = work(&mut evaluation);
         Arc::make_mut(&mut self.state.heaps[0]).detach();
         result
     }
 
-    /// Lends the graph to some rules, and gives those that fired.
+    /// Runs rules on the graph, and returns those that fired.
     fn run(
         &mut self,
         rules: &[Declared<dyn Rule>],
         graph: &Arc<Graph>,
-        occasion: (Value, bool),
+        observed: (Value, bool),
     ) -> Result<Vec<FiredAction>, Diagnostic> {
         let mut traces = Vec::new();
-        self.lending(graph, occasion, self.gives_conditions.then_some(&mut traces), |run| {
-            rules.iter().enumerate().try_for_each(|(actor, rule)| run.apply(actor, rule, 0..1))
+        self.with_graph(graph, observed, self.gives_conditions.then_some(&mut traces), |evaluation| {
+            rules.iter().enumerate().try_for_each(|(actor, rule)| evaluation.apply(actor, rule, 0..1))
         })?;
 
-        let fired_action = |&actor: &usize| {
+        let action = |&actor: &usize| {
             let (info, reasons) = (&rules[actor].info, self.decision.eval.reasons.iter());
             let reasons: Vec<String> =
                 reasons.filter(|it| it.actor == actor).map(|it| self.decision.text(it).to_string()).collect();
@@ -245,6 +248,6 @@ impl Observer {
                 actor,
             }
         };
-        Ok(self.decision.verdict.fired.iter().map(fired_action).collect())
+        Ok(self.decision.verdict.fired.iter().map(action).collect())
     }
 }

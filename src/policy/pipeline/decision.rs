@@ -15,8 +15,8 @@ use crate::policy::config::file::Combine;
 
 /// What a policy chose, and why. It serializes as `outweigh decide` prints it.
 ///
-/// It also holds the memory that deciding needs, so [`Policy::decide_into`](crate::policy::Policy::decide_into)
-/// can use one again and again.
+/// It also holds the buffers that deciding needs, so [`Policy::decide_into`](crate::policy::Policy::decide_into)
+/// can reuse it.
 #[derive(Default)]
 pub struct Decision {
     policy: Option<Arc<Loaded>>,
@@ -26,7 +26,8 @@ pub struct Decision {
     pub(in crate::policy) verdict: Verdict,
 }
 
-/// Options are named by their position on the board, and rules by their number as actors.
+/// The result of a decision. Options are identified by their position in [`EvalState`], and rules by their actor
+/// number.
 #[derive(Default)]
 pub(in crate::policy) struct Verdict {
     pub order: Vec<usize>,
@@ -35,11 +36,11 @@ pub(in crate::policy) struct Verdict {
     pub choice: Option<usize>,
     pub forced_by: Option<usize>,
     pub confidence: Option<f64>,
-    /// By option. Empty unless the choice was drawn.
+    /// The probability of each option. Empty unless exploration drew the choice.
     pub probabilities: Vec<f64>,
     pub fired: Vec<usize>,
     pub outputs: Vec<Value>,
-    /// The fault that `on_error` stood in for.
+    /// The fault, if `on_error` made the choice.
     pub fault: Option<Diagnostic>,
 }
 
@@ -134,6 +135,7 @@ impl Decision {
         self.policy.clone().map(crate::policy::Policy)
     }
 
+    /// Prepares the buffers for a policy, unless they were last used for the same one.
     #[inline]
     pub(in crate::policy) fn bind(&mut self, policy: &Arc<Loaded>) {
         if !self.policy.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, policy)) {
@@ -249,7 +251,7 @@ struct FaultJson<'a> {
     message: String,
 }
 
-/// An option's fields but its id, as they were listed or offered.
+/// An option's fields other than its id, as they were listed or offered.
 pub(in crate::policy) struct Data<'a> {
     decision: &'a Decision,
     option: usize,

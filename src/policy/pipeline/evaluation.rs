@@ -14,7 +14,7 @@ const MOST_OPTIONS: usize = 100_000;
 
 type Step<T = ()> = Result<T, Diagnostic>;
 
-/// What became of one rule's condition.
+/// The result of evaluating one rule's condition.
 pub(in crate::policy) struct ConditionTrace {
     pub actor: usize,
     pub option: Option<usize>,
@@ -23,7 +23,7 @@ pub(in crate::policy) struct ConditionTrace {
     pub clause: Option<String>,
 }
 
-/// With `traces`, each rule's condition is written there as it runs.
+/// Makes a decision. If `traces` is given, each rule's condition is recorded there as it runs.
 pub(in crate::policy) fn decide(
     policy: &Arc<Loaded>,
     state: &State,
@@ -37,23 +37,24 @@ pub(in crate::policy) fn decide(
         error = tracing::field::Empty
     );
     let _entered = span.enter();
-    let mut run = Evaluation::new(policy, state, decision, traces);
+    let mut evaluation = Evaluation::new(policy, state, decision, traces);
     let result = if state.fingerprint == Some(policy.state_fingerprint) {
-        run.all().or_else(|fault| run.fall_back(fault))
+        evaluation.all().or_else(|fault| evaluation.fall_back(fault))
     } else {
         Err(Diagnostic::error("schema", "this state was prepared for a policy with another state schema"))
     };
     if result.is_err() {
-        run.begin();
+        evaluation.begin();
     }
     if !span.is_disabled() {
         span.record("choice", decision.choice());
-        // Only the code: a message can quote a field that is masked.
+        // Only the code is recorded, because a message can quote a masked field.
         span.record("error", result.as_ref().err().or(decision.error()).map(Diagnostic::code));
     }
     result
 }
 
+/// One run of a policy's declarations on a state.
 pub(in crate::policy) struct Evaluation<'a> {
     pub policy: &'a Loaded,
     state: &'a State,
@@ -94,7 +95,7 @@ impl<'a> Evaluation<'a> {
         self.apply_all(&self.policy.rules, &extensions.rules, extensions.scorers.len())?;
         self.rank();
         if self.verdict.choice.is_some() {
-            self.settle()?;
+            self.review()?;
             if let (Some(explore), None) = (&self.policy.explore, self.verdict.forced_by) {
                 self.explore(explore, self.state.draw);
             }
@@ -114,7 +115,7 @@ impl<'a> Evaluation<'a> {
         if extensions.offers.is_empty() { Ok(()) } else { Ok(self.keep_offered()?) }
     }
 
-    /// Empties everything, and puts the state in its slots.
+    /// Resets the decision, and puts the state in its slots.
     #[inline(always)]
     pub fn begin(&mut self) {
         let (frame, state) = (&mut self.frame, self.state);
@@ -168,8 +169,8 @@ impl<'a> Evaluation<'a> {
             }
         };
         let added = match offered {
-            Value::Array(run) => {
-                (0..run.len()).try_for_each(|position| add(heaps, heaps.item(offered, position)))
+            Value::Array(items) => {
+                (0..items.len()).try_for_each(|position| add(heaps, heaps.item(offered, position)))
             }
             _ => add(heaps, offered),
         };
@@ -186,6 +187,7 @@ impl<'a> Evaluation<'a> {
         Ok(())
     }
 
+    /// Adds the current option's id to a fault's message.
     #[cold]
     pub fn for_option(&self, fault: Diagnostic) -> Diagnostic {
         let id = self.frame.eval.options[self.frame.option].id;
@@ -198,7 +200,7 @@ impl<'a> Evaluation<'a> {
     }
 
     #[cold]
-    fn note(&mut self, rule: &Declared<dyn Rule>, held: bool) {
+    fn record_condition(&mut self, rule: &Declared<dyn Rule>, held: bool) {
         let (actor, option) = (self.frame.eval.actor, rule.info.is_per_option.then_some(self.frame.option));
         let clause = rule.code.trace(&mut self.frame);
         self.traces
@@ -223,7 +225,7 @@ impl<'a> Evaluation<'a> {
                 rule.info.annotate(if is_per_option { self.for_option(fault) } else { fault })
             })?;
             if self.traces.is_some() {
-                self.note(rule, held);
+                self.record_condition(rule, held);
             }
             fired |= held;
         }
@@ -254,6 +256,7 @@ impl<'a> Evaluation<'a> {
         self.frame.set(slot::FORCED, Value::Bool(self.verdict.forced_by.is_some()));
     }
 
+    /// Chooses the target of the first force, from index `first` on, that names an eligible option.
     #[inline(always)]
     fn obey_forces(&mut self, first: usize) {
         let eval = &*self.frame.eval;
@@ -268,9 +271,9 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    /// Confidence and reviews, once there is a choice.
+    /// Computes the confidence and runs the reviews, once there is a choice.
     #[inline(always)]
-    fn settle(&mut self) -> Step {
+    fn review(&mut self) -> Step {
         let extensions = &self.policy.program.extensions;
         if let (Some(formula), None) = (&extensions.confidence, self.verdict.confidence) {
             let value = self.evaluate(formula)?;
@@ -294,7 +297,7 @@ impl<'a> Evaluation<'a> {
         Ok(())
     }
 
-    /// Lets scripts read `decision`.
+    /// Fills the slots that scripts read as `decision`.
     #[inline(always)]
     pub fn publish_choice(&mut self) {
         let Verdict { choice, confidence, .. } = &*self.verdict;
@@ -309,7 +312,7 @@ impl<'a> Evaluation<'a> {
         exportable(&mut self.frame.heaps, value).map_err(|error| output.info.annotate(error.into()))
     }
 
-    /// Offered options may hold parts of the state, which the decision outlives.
+    /// Copies offered options out of the state's heap, because the decision outlives the state.
     pub fn keep_offered(&mut self) -> Result<(), EvalError> {
         let Frame { heaps, eval, .. } = &mut self.frame;
         for (position, option) in eval.options.iter_mut().enumerate().skip(eval.option_table.listed.len()) {
@@ -322,7 +325,7 @@ impl<'a> Evaluation<'a> {
     }
 }
 
-/// The value as the decision keeps it, if JSON can hold it.
+/// Checks that JSON can hold the value, and copies it out of borrowed heaps.
 #[inline]
 fn exportable(heaps: &mut Heaps<'_>, value: Value) -> Result<Value, EvalError> {
     EvalError::unless(0, Kinds::ANY, value)?;
@@ -331,6 +334,7 @@ fn exportable(heaps: &mut Heaps<'_>, value: Value) -> Result<Value, EvalError> {
 }
 
 impl Combine {
+    /// The score that every option starts with.
     pub fn start(self) -> f64 {
         if self == Self::Product { 1.0 } else { 0.0 }
     }

@@ -8,7 +8,7 @@ use crate::policy::config::explore::Explore;
 
 const THOMPSON_DRAWS: usize = 200;
 
-/// What an option has earned.
+/// An option's tries and rewards in history.
 #[derive(Clone, Copy, Default)]
 struct Record {
     tries: f64,
@@ -16,7 +16,7 @@ struct Record {
     sum: f64,
 }
 
-/// 1 for the highest, shared among those that tie.
+/// Returns a weight of 1 for the highest value, shared equally among ties, and 0 for the others.
 fn highest(values: &[f64]) -> impl Iterator<Item = f64> {
     let best = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let ties = values.iter().filter(|value| **value == best).count() as f64;
@@ -39,7 +39,7 @@ impl Evaluation<'_> {
         } else {
             eligible.iter().map(|it| f64::from(Some(*it) == self.verdict.choice)).collect()
         };
-        // Rewards that are near the largest float leave no weight at all.
+        // Rewards near the largest float can leave no positive total. The draw is then uniform.
         let total = Some(weights.iter().sum::<f64>()).filter(|total| *total > 0.0);
         let epsilon = total.map_or(1.0, |_| explore.epsilon.unwrap_or(0.0));
         let share = |weight: f64| {
@@ -59,7 +59,7 @@ impl Evaluation<'_> {
         }
     }
 
-    /// By id, from the last of the views.
+    /// Returns each eligible option's record, from exploration's view of history, which is the last view.
     fn records(&self, eligible: &[usize]) -> Vec<Record> {
         let (view, mut by_id) = (self.frame.heaps.view(), foldhash::HashMap::<&str, Record>::default());
         for entry in view.items(self.frame.read(Input::History(self.policy.views.len() - 1))) {
@@ -82,7 +82,8 @@ fn pooled(records: &[Record]) -> f64 {
     records.iter().map(|it| it.sum).sum::<f64>() / records.iter().map(|it| it.rewards).sum::<f64>().max(1.0)
 }
 
-/// A try counts before its outcome comes, or a batch of decisions would all try the same option.
+/// Returns the UCB bounds. A try counts before its outcome arrives, or a batch of decisions would all try the same
+/// option.
 fn upper_bounds(records: &[Record], weight: f64) -> Vec<f64> {
     let (all, usual) = (records.iter().map(|it| it.tries).sum::<f64>(), pooled(records));
     let mean = |it: &Record| if it.rewards > 0.0 { it.sum / it.rewards } else { usual };
@@ -98,7 +99,8 @@ fn upper_bounds(records: &[Record], weight: f64) -> Vec<f64> {
         .collect()
 }
 
-/// How often each has the highest draw from a normal belief, which starts as one reward at the pooled mean.
+/// Thompson sampling: counts how often each option has the highest draw from its normal posterior. The prior is one
+/// reward at the pooled mean.
 fn wins(records: &[Record], deviation: f64, random: &mut Random) -> Vec<f64> {
     let (usual, mut wins) = (pooled(records), vec![0.0; records.len()]);
     for _ in 0..THOMPSON_DRAWS {

@@ -20,7 +20,7 @@ impl Evaluation<'_> {
             return Err(fault.with_note(format!("`on_error` can't choose `{id}`: {refusal}")));
         }
 
-        // What those rules did on the way was no part of a decision.
+        // Discard the effects of the rules that were run only to check for vetoes.
         self.begin();
         (self.verdict.choice, self.verdict.fault) = (Some(option), Some(fault));
         self.verdict.order.push(option);
@@ -59,6 +59,7 @@ impl Evaluation<'_> {
         Ok(())
     }
 
+    /// Evaluates only the features in `reads`. Per-option features are evaluated for `options`.
     pub fn features_for(&mut self, reads: &Reads, options: std::ops::Range<usize>) -> Result<(), Diagnostic> {
         let extensions = &self.policy.program.extensions;
         let is_read = |feature: &DeclarationInfo| reads.touch(&["features", &feature.name]);

@@ -1,4 +1,4 @@
-//! Holding a decision to a policy's invariants, and what a search for states that break them needs.
+//! Checks a policy's invariants, and supplies the thresholds that guide the search for states that break them.
 
 use std::collections::BTreeMap;
 
@@ -15,13 +15,13 @@ use crate::policy::{Decision, Policy, State};
 #[derive(Clone, Debug)]
 pub(crate) struct BrokenInvariant {
     pub name: String,
-    /// The clause that is false, with its values, or the fault that it met.
+    /// The clause that is false, with its values, or the fault that evaluating it raised.
     pub cause: Diagnostic,
 }
 
 impl Evaluation<'_> {
     pub fn broken_invariants(&mut self, invariants: &[Declared<dyn Rule>]) -> Vec<BrokenInvariant> {
-        let breach = |Declared { info, code }: &Declared<dyn Rule>| {
+        let violation = |Declared { info, code }: &Declared<dyn Rule>| {
             // After `on_error`, only the features that outputs read have been worked out.
             let ready =
                 if self.verdict.fault.is_some() { self.features_for(&info.reads, 0..0) } else { Ok(()) };
@@ -34,7 +34,7 @@ impl Evaluation<'_> {
             };
             Some(BrokenInvariant { name: info.name.clone(), cause })
         };
-        invariants.iter().filter_map(breach).collect()
+        invariants.iter().filter_map(violation).collect()
     }
 }
 
@@ -46,12 +46,12 @@ impl Policy {
         decision: &mut Decision,
     ) -> Result<Vec<BrokenInvariant>, Diagnostic> {
         super::evaluation::decide(&self.0, state, decision, None)?;
-        let mut run = Evaluation::new(&self.0, state, decision, None);
-        run.publish_choice();
-        Ok(run.broken_invariants(&self.0.program.extensions.invariants))
+        let mut evaluation = Evaluation::new(&self.0, state, decision, None);
+        evaluation.publish_choice();
+        Ok(evaluation.broken_invariants(&self.0.program.extensions.invariants))
     }
 
-    /// Those about decisions, then those about the graph.
+    /// Returns the invariants on decisions and the invariants on the graph.
     pub(crate) fn invariants(&self) -> [Vec<&DeclarationInfo>; 2] {
         let extensions = &self.0.program.extensions;
         [&extensions.invariants, &extensions.graph_invariants]
@@ -62,7 +62,8 @@ impl Policy {
         &self.0.state
     }
 
-    /// For each declaration that compares any, the values that it and its features compare each field with.
+    /// Returns the constants that each declaration and its features compare fields with, by field. Declarations without
+    /// any are left out.
     pub(crate) fn thresholds(&self) -> Vec<BTreeMap<Path, Vec<Json>>> {
         let (all, view) = (&self.0.program.thresholds, self.0.constants.view());
         let features: Vec<_> = all
@@ -70,21 +71,21 @@ impl Policy {
             .filter_map(|it| Some((it.feature.as_deref()?, it)))
             .filter(|(_, it)| !it.values.is_empty())
             .collect();
-        let aims = all.iter().map(|declared| {
+        let by_field = all.iter().map(|declared| {
             let read = features
                 .iter()
                 .filter(|(name, _)| declared.reads.touch(&["features", name]))
                 .map(|(_, feature)| *feature);
-            let mut aims = BTreeMap::<Path, Vec<Json>>::new();
+            let mut by_field = BTreeMap::<Path, Vec<Json>>::new();
             for (path, value) in read.chain([declared]).flat_map(|it| &it.values) {
                 let (known, json) = (
-                    aims.entry(path.clone()).or_default(),
+                    by_field.entry(path.clone()).or_default(),
                     serde_json::to_value(view.show(*value)).unwrap_or_default(),
                 );
                 known.extend((!json.is_null() && !known.contains(&json)).then_some(json));
             }
-            aims
+            by_field
         });
-        aims.filter(|aims| !aims.is_empty()).collect()
+        by_field.filter(|by_field| !by_field.is_empty()).collect()
     }
 }

@@ -1,5 +1,5 @@
-//! Seeded numbers for exploration. A stored decision is made again from its seed, so these must never
-//! change, which no library promises of its own.
+//! Seeded random numbers for exploration. A stored decision is replayed from its seed, so the sequence must never
+//! change, which libraries don't guarantee.
 
 use std::f64::consts::TAU;
 
@@ -19,7 +19,7 @@ impl Random {
         mixed ^ (mixed >> 31)
     }
 
-    /// From 0, and under 1.
+    /// Returns a number in `[0, 1)`.
     pub fn uniform(&mut self) -> f64 {
         (self.next() >> 11) as f64 / crate::data::value::EXACT_INTEGERS
     }

@@ -8,28 +8,28 @@ use crate::lang::runtime::ScoredOption;
 #[inline(always)]
 pub(in crate::policy) fn order(options: &[ScoredOption], order: &mut Vec<usize>) {
     match options.len() {
-        ..=4 => count::<4>(options, order),
-        5..=8 => count::<8>(options, order),
+        ..=4 => sort_by_counting::<4>(options, order),
+        5..=8 => sort_by_counting::<8>(options, order),
         _ => sort(options, order),
     }
 }
 
-/// A number that is greater for a better option, and never 0. Scores are finite, and the two zeros tie.
+/// Returns a sort key that is greater for a better option, and never 0. Scores are finite, and -0.0 ties with 0.0.
 #[inline(always)]
-fn merit(option: &ScoredOption) -> u128 {
+fn sort_key(option: &ScoredOption) -> u128 {
     let bits = (option.score + 0.0).to_bits();
     let flipped = (bits.cast_signed() >> 63).cast_unsigned() | 1 << 63;
     u128::from(option.vetoed_by.is_none()) << 64 | u128::from(bits ^ flipped)
 }
 
-/// Counts the options ahead of each, since the processor can't guess a sort's branches.
+/// Sorts by counting the options ahead of each one, which avoids a sort's unpredictable branches.
 #[inline]
-fn count<const N: usize>(options: &[ScoredOption], order: &mut Vec<usize>) {
-    let (merits, mut ranks, mut sorted): ([u128; N], _, _) =
-        (std::array::from_fn(|position| options.get(position).map_or(0, merit)), [0; N], [0; N]);
+fn sort_by_counting<const N: usize>(options: &[ScoredOption], order: &mut Vec<usize>) {
+    let (keys, mut ranks, mut sorted): ([u128; N], _, _) =
+        (std::array::from_fn(|position| options.get(position).map_or(0, sort_key)), [0; N], [0; N]);
     for later in 0..N {
         for earlier in 0..later {
-            let overtakes = usize::from(merits[later] > merits[earlier]);
+            let overtakes = usize::from(keys[later] > keys[earlier]);
             ranks[earlier] += overtakes;
             ranks[later] += 1 - overtakes;
         }
@@ -41,5 +41,5 @@ fn count<const N: usize>(options: &[ScoredOption], order: &mut Vec<usize>) {
 
 fn sort(options: &[ScoredOption], order: &mut Vec<usize>) {
     order.extend(0..options.len());
-    order.sort_unstable_by_key(|position| (Reverse(merit(&options[*position])), *position));
+    order.sort_unstable_by_key(|position| (Reverse(sort_key(&options[*position])), *position));
 }

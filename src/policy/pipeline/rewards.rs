@@ -1,4 +1,4 @@
-//! After an outcome: reward terms, measures and alerts.
+//! Evaluates reward terms, measures and alerts after an outcome.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::lang::runtime::{Declared, Effect, Formula, Rule, slot};
 use crate::policy::history::Entry;
 use crate::policy::{Phase, Policy, State};
 
-/// What an outcome was worth.
+/// The reward and the measures of an outcome.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Assessment {
     /// The sum of the terms; null for a policy that has none.
@@ -26,7 +26,7 @@ pub(crate) struct Assessment {
     pub measures: Map<String, Json>,
 }
 
-/// What one alert made of an outcome.
+/// The result of running one alert.
 #[derive(Debug, Default)]
 pub(crate) struct AlertResult {
     pub name: String,
@@ -37,9 +37,9 @@ pub(crate) struct AlertResult {
 }
 
 impl AlertResult {
-    /// Of alerts that have just run.
+    /// Collects the results of alerts that have just run in `decision`.
     pub(in crate::policy) fn all(alerts: &[Declared<dyn Rule>], decision: &Decision) -> Vec<Self> {
-        let signal = |(actor, alert): (usize, &Declared<_>)| Self {
+        let result = |(actor, alert): (usize, &Declared<_>)| Self {
             name: alert.info.name.clone(),
             is_by_session: alert.info.reads.touch(&["history", "session"]),
             holds: decision.verdict.fired.contains(&actor),
@@ -47,7 +47,7 @@ impl AlertResult {
                 .map(|reason| (reason.effect, decision.text(reason).to_string()))
                 .collect(),
         };
-        alerts.iter().enumerate().map(signal).collect()
+        alerts.iter().enumerate().map(result).collect()
     }
 }
 
@@ -80,15 +80,15 @@ impl Event {
         tracing::warn!(policy, alert = name, event, session, severity, reason, advice, "alert");
     }
 
-    pub(crate) fn new(event: &str, signal: &AlertResult, session: Option<&str>) -> Self {
-        let said = |wanted: Effect| {
+    pub(crate) fn new(event: &str, result: &AlertResult, session: Option<&str>) -> Self {
+        let text_of = |wanted: Effect| {
             let texts =
-                signal.effects.iter().filter(|(effect, _)| *effect == wanted).map(|(_, text)| text.as_str());
+                result.effects.iter().filter(|(effect, _)| *effect == wanted).map(|(_, text)| text.as_str());
             Some(texts.collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
         };
-        let [severity, reason, advice] = [Effect::Severity, Effect::Because, Effect::Advise].map(said);
+        let [severity, reason, advice] = [Effect::Severity, Effect::Because, Effect::Advise].map(text_of);
         Self {
-            name: signal.name.clone(),
+            name: result.name.clone(),
             event: event.to_owned(),
             session: session.map(str::to_owned),
             severity,
@@ -113,15 +113,15 @@ impl Policy {
     pub(crate) fn assess(
         &self,
         entry: &Entry,
-        past: Vec<Arc<Heap>>,
+        history: Vec<Arc<Heap>>,
         rolled_back: bool,
     ) -> Result<Assessment, Diagnostic> {
         let extensions = &self.0.program.extensions;
-        let work = |run: &mut Evaluation<'_>| {
+        let work = |evaluation: &mut Evaluation<'_>| {
             let mut figures =
                 |all: &[Declared<dyn Formula>], kinds| -> Result<Map<String, Json>, Diagnostic> {
                     all.iter()
-                        .map(|formula| Ok((formula.info.name.clone(), run.figure(formula, kinds)?)))
+                        .map(|formula| Ok((formula.info.name.clone(), evaluation.figure(formula, kinds)?)))
                         .collect()
                 };
             Ok((
@@ -129,7 +129,7 @@ impl Policy {
                 figures(&extensions.measures, Kinds::NUMBER | Kinds::BOOL | Kinds::UNIT)?,
             ))
         };
-        let ((terms, measures), _) = self.after(entry, past, rolled_back, work)?;
+        let ((terms, measures), _) = self.evaluate_entry(entry, history, rolled_back, work)?;
         let reward = terms.values().filter_map(Json::as_f64).reduce(|sum, term| sum + term);
         if reward.is_some_and(|reward| !reward.is_finite()) {
             return Err(EvalError::other("the reward's terms add up to more than a float can hold").into());
@@ -140,27 +140,27 @@ impl Policy {
     pub(crate) fn run_alerts(
         &self,
         entry: &Entry,
-        past: Vec<Arc<Heap>>,
+        history: Vec<Arc<Heap>>,
         rolled_back: bool,
     ) -> Result<Vec<AlertResult>, Diagnostic> {
         let alerts = &self.0.program.extensions.alerts;
         if alerts.is_empty() {
             return Ok(Vec::new());
         }
-        let (_, decision) = self.after(entry, past, rolled_back, |run| {
+        let (_, decision) = self.evaluate_entry(entry, history, rolled_back, |evaluation| {
             alerts.iter().enumerate().try_for_each(|(actor, alert)| {
-                run.features_for(&alert.info.reads, 0..0)?;
-                run.apply(actor, alert, 0..1)
+                evaluation.features_for(&alert.info.reads, 0..0)?;
+                evaluation.apply(actor, alert, 0..1)
             })
         })?;
         Ok(AlertResult::all(alerts, &decision))
     }
 
-    /// Runs `work` where `state`, `decision` and `outcome` are those of the entry.
-    fn after<T>(
+    /// Runs `work` in an evaluation whose `state`, `decision` and `outcome` are those of the entry.
+    fn evaluate_entry<T>(
         &self,
         entry: &Entry,
-        past: Vec<Arc<Heap>>,
+        history: Vec<Arc<Heap>>,
         rolled_back: bool,
         work: impl FnOnce(&mut Evaluation<'_>) -> Result<T, Diagnostic>,
     ) -> Result<(T, Decision), Diagnostic> {
@@ -181,11 +181,11 @@ impl Policy {
                 layout.state.read(entry.state.as_deref(), heap).or((!reads_state).then_some(Value::Unit));
             state.ok_or_else(|| unfit("the decision's state is missing, or doesn't fit"))
         })?;
-        state.set_history(past);
+        state.set_history(history);
         let (outcome, (choice, option)) = rest.unwrap_or_default();
         let mut decision = Decision::default();
-        let mut run = Evaluation::new(policy, &state, &mut decision, None);
-        run.begin();
+        let mut evaluation = Evaluation::new(policy, &state, &mut decision, None);
+        evaluation.begin();
         let confidence = entry.confidence.map_or(Value::Unit, Value::Float);
         let (outcome, rolled_back) =
             ((slot::OUTCOME, outcome), (slot::ROLLED_BACK, Value::Bool(rolled_back)));
@@ -196,9 +196,9 @@ impl Policy {
             outcome,
             rolled_back,
         ] {
-            run.frame.set(slot, value);
+            evaluation.frame.set(slot, value);
         }
-        let result = work(&mut run)?;
+        let result = work(&mut evaluation)?;
         Ok((result, decision))
     }
 }
@@ -210,7 +210,7 @@ impl Evaluation<'_> {
         EvalError::unless(0, kinds, value).map_err(|error| formula.info.annotate(error.into()))?;
         Ok(match value {
             Value::Bool(truth) => truth.into(),
-            // Adding 0 turns -0.0, which a penalty of nothing is, into 0.0.
+            // Adding 0 turns -0.0, as from a penalty of zero, into 0.0.
             _ => value.number().map(|number| number + 0.0).into(),
         })
     }

@@ -15,22 +15,22 @@ use crate::policy::{Policy, to_json};
 
 /// A valid state, ready for [`Policy::decide_into`], and the time of the decision.
 ///
-/// It suits the policy that prepared it, and any other with the same state schema.
+/// It can be used with the policy that prepared it, and with any other that has the same state schema.
 #[derive(Clone, Debug)]
 pub struct State {
-    /// The state's own, then one for each view of history.
+    /// The state's own heap, then one for each view of history.
     pub(in crate::policy) heaps: Vec<Arc<Heap>>,
     pub(in crate::policy) root: Value,
-    /// The fields that have slots, and the same as their registers hold them.
+    /// The top-level fields that have slots. `registers` has the same fields encoded as floats.
     pub(in crate::policy) fields: Vec<Value>,
     pub(in crate::policy) registers: Vec<f64>,
     pub(in crate::policy) time: f64,
     pub(in crate::policy) draw: Draw,
-    /// Of the schema that it was read with.
+    /// The fingerprint of the schema that the state was read with. `None` until a valid state has been read.
     pub(in crate::policy) fingerprint: Option<u64>,
 }
 
-/// Names the random numbers that one decision explores by.
+/// Identifies the random numbers that one decision's exploration uses.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Draw {
     pub seed: u64,
@@ -62,7 +62,7 @@ impl State {
         self.draw = draw;
     }
 
-    /// A state to read into, which no policy accepts until then.
+    /// Returns an empty state to read into. No policy accepts it until then.
     pub(crate) fn blank(time: f64) -> Self {
         let (heaps, fields, registers) = (vec![Arc::new(Heap::new(Space::STATE))], Vec::new(), Vec::new());
         Self { heaps, root: Value::Unit, fields, registers, time, draw: Draw::default(), fingerprint: None }
@@ -87,12 +87,12 @@ impl State {
         let heap = Arc::make_mut(&mut self.heaps[0]);
         heap.clear();
         let root = read(heap)?;
-        self.settle(policy, root);
+        self.set_root(policy, root);
         Ok(())
     }
 
-    /// Makes a valid value in the first heap the state.
-    pub(in crate::policy) fn settle(&mut self, policy: &Policy, root: Value) {
+    /// Makes `root`, a valid value in the first heap, the state's value.
+    pub(in crate::policy) fn set_root(&mut self, policy: &Policy, root: Value) {
         self.root = root;
         let view = View { lent: &self.heaps, ..policy.0.constants.view() };
         self.fields.clear();
@@ -114,8 +114,8 @@ impl Policy {
         Ok(state)
     }
 
-    /// The draw of a test case with this seed. Under format 1 it is one that no request gets, because
-    /// released test cases expect the choices that it gives.
+    /// Returns the draw of a test case with this seed. Under format 1 it uses a stream that no request gets, because
+    /// existing test cases expect the choices that this stream gives.
     pub(crate) fn draw_for_test(&self, seed: u64) -> Draw {
         Draw { seed, stream: if self.format() == 1 { 0 } else { Draw::FIRST_STREAM } }
     }
@@ -178,7 +178,7 @@ impl Policy {
         })
     }
 
-    /// The fast way, which says only whether the state is valid. [`Self::read_node`] says why not.
+    /// Reads a state by the fast path, and returns whether it is valid. [`Self::read_node`] says why it isn't.
     pub(crate) fn read_text(&self, json: &str, state: &mut State) -> bool {
         state.fill(self, |heap| self.0.state.read_text(json, heap).ok_or(())).is_ok()
             && self.index_graphs(state).is_ok()
