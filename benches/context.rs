@@ -14,7 +14,7 @@ use fastrand::Rng;
 use ndarray::{Array1, Array2};
 use outweigh::agent::{Agent, Effects, Task};
 use outweigh::context::{Layer, Memories, Memory, Method, Query};
-use outweigh::{Knowledge, Loader, Policy, Scope};
+use outweigh::{KnowledgeGraph, Loader, Policy, Scope};
 use serde_json::json;
 use timing::{median, seconds};
 
@@ -103,7 +103,7 @@ fn acting(count: usize) {
     let folder = tempfile::tempdir().unwrap();
     let (store, mut random) = (folder.path().join("store.db"), Rng::with_seed(1));
     let keeper = Policy::load(format!("{ROOT}/config/knowledge-graph.yaml")).unwrap();
-    let mut graph = Knowledge::open(&keeper, &store, &Scope::default()).unwrap();
+    let mut graph = KnowledgeGraph::open(&keeper, &store, &Scope::default()).unwrap();
     for at in 0..count / 2 {
         let [source, target] = [(); 2].map(|()| format!("w{}", random.usize(..2000)));
         graph.apply(&json!({"time": 0, "source": source, "relation": "with", "target": target, "memory": format!("m{at}")})).unwrap();

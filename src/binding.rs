@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::analysis::testing::{self, Effort};
+use crate::analysis::testing::{self, SearchOptions};
 use crate::data::document::{Document, json};
 use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::engine::{
@@ -43,7 +43,7 @@ pub fn parse_time(text: &str) -> Result<f64, String> {
 /// Whether the tests pass, and what `outweigh test` would print.
 pub fn test(policy: &Policy, states: Option<usize>, seed: u64) -> Result<(bool, String), Error> {
     let (mut definition, overrides) = policy.definition();
-    let report = testing::run(&mut definition, overrides, Effort { states, seed })?;
+    let report = testing::run(&mut definition, overrides, SearchOptions { states, seed })?;
     Ok((report.passes(), anstream::adapter::strip_str(&report.render(policy.name())).to_string()))
 }
 

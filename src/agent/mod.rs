@@ -80,7 +80,7 @@ impl Agent {
     pub fn open(policy: &Policy, path: impl AsRef<Path>, scope: &Scope) -> Result<Self, Error> {
         let database = Database::new(path.as_ref());
         let (store, memories) = MemoryStore::open(database.connect()?, scope)?;
-        let knowledge = KnowledgeGraph::as_guest(policy, database.connect()?, scope)?;
+        let knowledge = KnowledgeGraph::open_shared(policy, database.connect()?, scope)?;
         Ok(Self {
             memory_store: Some(store),
             ..Self::with(Journal::over(policy, database)?, memories, knowledge, scope)?

@@ -50,7 +50,7 @@ impl TrafficReader {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
         let history = LogHistory::new(
             Policies::primary_only(policy),
-            policy.reads(Phase::Decision).touch(&["history"]),
+            policy.reads(Phase::Decision).overlaps(&["history"]),
         )?;
         let rewarder = policy.has_rewards().then(|| Rewarder::new(policy)).transpose()?;
         Ok(Self {
@@ -178,8 +178,9 @@ impl Traffic {
                 .decide_into(state, &mut decision)
                 .map_err(|error| error.map(|fault| fault.within(format_args!("on record {number}"))))?;
             propensities.clear();
-            propensities
-                .extend(decision.chances().map(|(id, probability)| (by_id.get(&id).copied(), probability)));
+            propensities.extend(
+                decision.propensities().map(|(id, probability)| (by_id.get(&id).copied(), probability)),
+            );
             take(position, &propensities);
         }
         Ok(())

@@ -75,7 +75,7 @@ pub(super) struct Validate {
 
 impl Validate {
     pub fn run(self) -> CliResult {
-        let (mut files, path) = Files::around(system::host().world, &self.schema);
+        let (mut files, path) = Files::for_file(system::host().world, &self.schema);
         let written = files.document(&path)?;
         let schema = bundle(
             &written,

@@ -44,12 +44,12 @@ impl Init {
             [embedded("config", &CONFIG), embedded("rules", &RULES), embedded("schemas", &SCHEMAS)].concat();
         let path = Path::new("config").join(format!("{}.yaml", self.template));
         // Loading the policy and its tests records which files they use.
-        let mut definition = Definition::among(system::host(), Files::in_memory(shipped), path.clone())?;
+        let mut definition = Definition::from_files(system::host(), Files::in_memory(shipped), path.clone())?;
         definition.check(&Overrides::default())?;
         testing::cases(&mut definition)?;
         // The baseline is a policy of its own, with its own tests.
         if let Some(baseline) = definition.baseline_path() {
-            definition = Definition::among(system::host(), definition.files, baseline)?;
+            definition = Definition::from_files(system::host(), definition.files, baseline)?;
             definition.check(&Overrides::default())?;
             testing::cases(&mut definition)?;
         }

@@ -7,7 +7,7 @@ use clap::Args;
 use super::args::PolicyArgs;
 use super::output::{self, CliResult, Failure};
 use crate::analysis::testing;
-use crate::analysis::testing::Effort;
+use crate::analysis::testing::SearchOptions;
 use crate::engine::system;
 use crate::policy::Definition;
 
@@ -32,7 +32,11 @@ impl Test {
         let mut all_pass = true;
         for path in &self.policies {
             match Definition::open(&system::host(), path).and_then(|mut definition| {
-                testing::run(&mut definition, &overrides, Effort { states: self.states, seed: self.seed })
+                testing::run(
+                    &mut definition,
+                    &overrides,
+                    SearchOptions { states: self.states, seed: self.seed },
+                )
             }) {
                 Ok(report) => {
                     all_pass &= report.passes();

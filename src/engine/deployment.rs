@@ -64,7 +64,7 @@ impl Policies {
     }
 
     pub fn read_history(&self, phase: Phase) -> bool {
-        self.all().any(|policy| policy.reads(phase).touch(&["history"]))
+        self.all().any(|policy| policy.reads(phase).overlaps(&["history"]))
     }
 }
 

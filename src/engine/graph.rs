@@ -9,7 +9,7 @@ use serde_json::json;
 use super::store::{Database, Store, Stored, parse};
 use crate::data::document::Document;
 use crate::diagnostic::{Diagnostic, Error, Source};
-use crate::graph::{Convergence, Graph, Ledger, Loading, Settings, Statistics, Table, Walk};
+use crate::graph::{Convergence, Graph, GraphLoader, GraphMeta, Settings, Statistics, Table, Walk};
 use crate::policy::{GraphUpdate, Observer, Policy, to_json};
 
 /// A knowledge graph, and the policy whose actions change it.
@@ -26,7 +26,7 @@ pub struct KnowledgeGraph {
     /// Of the stored graph that this one is the same as.
     version: Option<u64>,
     /// Another policy keeps the graph up, so the settings that it was stored under hold.
-    is_guest: bool,
+    is_shared: bool,
 }
 
 /// Whose graph, or whose memories, in a store.
@@ -68,7 +68,7 @@ pub(crate) struct Bookmark {
 #[derive(Default, Deserialize, Serialize)]
 struct Head {
     version: u64,
-    ledger: Ledger,
+    ledger: GraphMeta,
     /// The last that it was written under, for a reader that has no policy.
     settings: Settings,
     bookmarks: Vec<Bookmark>,
@@ -78,8 +78,8 @@ fn head(store: &mut dyn Store, name: &str) -> Stored<Head> {
     store.get(name)?.map_or(Ok(Head::default()), |text| parse(&text))
 }
 
-fn rows(store: &mut dyn Store, name: &str) -> Stored<Loading> {
-    let mut loading = Loading::default();
+fn rows(store: &mut dyn Store, name: &str) -> Stored<GraphLoader> {
+    let mut loading = GraphLoader::default();
     for table in [Table::Nodes, Table::Edges, Table::Snapshots] {
         store.each_part(name, table as u8, &mut |number, row| {
             loading.take(table, number, row).map_err(super::store::damaged)
@@ -116,7 +116,7 @@ impl KnowledgeGraph {
             store: None,
             name: String::new(),
             version: None,
-            is_guest: false,
+            is_shared: false,
         }
     }
 
@@ -129,8 +129,8 @@ impl KnowledgeGraph {
         Ok(Self::in_memory(policy).stored_in(database.connect()?, scope)?)
     }
 
-    pub(crate) fn as_guest(policy: &Policy, store: Box<dyn Store>, scope: &Scope) -> Stored<Self> {
-        Self { is_guest: true, ..Self::in_memory(policy) }.stored_in(store, scope)
+    pub(crate) fn open_shared(policy: &Policy, store: Box<dyn Store>, scope: &Scope) -> Stored<Self> {
+        Self { is_shared: true, ..Self::in_memory(policy) }.stored_in(store, scope)
     }
 
     fn stored_in(self, mut store: Box<dyn Store>, scope: &Scope) -> Stored<Self> {
@@ -179,7 +179,7 @@ impl KnowledgeGraph {
         if self.version != Some(head.version) {
             // The old one goes first, so that there are never two in memory.
             self.graph = Arc::default();
-            let settings = if self.is_guest && head.version > 0 {
+            let settings = if self.is_shared && head.version > 0 {
                 head.settings
             } else {
                 self.observer.policy.graph_settings().clone()

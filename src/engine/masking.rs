@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::data::document::Path;
-use crate::data::schema::Lenient;
+use crate::data::schema::MaskedReader;
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::DeclarationInfo;
 use crate::policy::{Decision, DecisionJson, Included, JournalSettings, Policy, reads_any, to_json};
@@ -119,13 +119,13 @@ pub(super) fn mask(state: &str, masks: &[Path]) -> Result<Json, Diagnostic> {
 /// Removes everything that a mask matches. An array's item that is named by its position becomes null.
 fn remove(value: &mut Json, mask: &[String]) {
     let Some((step, rest)) = mask.split_first() else { return *value = Json::Null };
-    let matches = |key: &str| step == Lenient::WILDCARD || step == key;
+    let matches = |key: &str| step == MaskedReader::WILDCARD || step == key;
     match value {
         Json::Object(fields) if rest.is_empty() => fields.retain(|key, _| !matches(key)),
         Json::Object(fields) => {
             fields.iter_mut().filter(|(key, _)| matches(key)).for_each(|(_, field)| remove(field, rest));
         }
-        Json::Array(items) if step != Lenient::WILDCARD => {
+        Json::Array(items) if step != MaskedReader::WILDCARD => {
             step.parse()
                 .ok()
                 .and_then(|at: usize| items.get_mut(at))

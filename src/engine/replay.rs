@@ -32,7 +32,7 @@ impl Replay {
     fn new(line: &Json, entry: &Entry, first_sequence: u64, cache: &mut HistoryCache) -> Result<Self, Error> {
         let role = if line["rolled_back"] == true { Role::Baseline } else { Role::Primary };
         let policy = cache.policies.get(role).clone();
-        if policy.reads(Phase::Decision).touch(&["history"])
+        if policy.reads(Phase::Decision).overlaps(&["history"])
             && line["history_from"].as_u64().is_some_and(|oldest| oldest < first_sequence)
         {
             return Err(unreplayable("part of its history has expired"));
@@ -120,7 +120,7 @@ pub(super) fn add_present_history(
     request: &Request<'_>,
     state: &mut State,
 ) -> Stored {
-    if !policy.explores() && !policy.reads(Phase::Decision).touch(&["history"]) {
+    if !policy.explores() && !policy.reads(Phase::Decision).overlaps(&["history"]) {
         return Ok(());
     }
     let mut store = database.connect_existing()?;

@@ -133,7 +133,7 @@ impl Engine {
     pub fn reload(&self, next: Deployment) -> Result<(), Error> {
         let current = self.deployment();
         for role in Role::ALL {
-            next.policies.get(role).check_follows(current.policies.get(role))?;
+            next.policies.get(role).check_not_truncated(current.policies.get(role))?;
         }
         self.deployment.store(Arc::new(next));
         Ok(())

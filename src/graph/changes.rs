@@ -179,9 +179,11 @@ impl Graph {
 
     fn named(&self, name: &Name) -> Result<NodeIndex, String> {
         match name {
-            Name::Id(id) => self.with_id(id).ok_or_else(|| format!("no node has the id `{}`", abridge(id))),
+            Name::Id(id) => {
+                self.find_by_id(id).ok_or_else(|| format!("no node has the id `{}`", abridge(id)))
+            }
             Name::Label(label) => {
-                self.labelled(label).ok_or_else(|| format!("no node has the label `{}`", abridge(label)))
+                self.find_by_label(label).ok_or_else(|| format!("no node has the label `{}`", abridge(label)))
             }
         }
     }
@@ -198,7 +200,7 @@ impl Graph {
     ) -> Result<Option<Event>, String> {
         let importance =
             details.as_ref().and_then(|it| it.importance).map(|it| fraction("importance", it)).transpose()?;
-        if let Some(index) = self.labelled(&label) {
+        if let Some(index) = self.find_by_label(&label) {
             return Ok(details.and_then(|details| self.update_node(index, *details, time)));
         }
         if label.trim().is_empty() {

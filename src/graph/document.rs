@@ -146,13 +146,13 @@ impl Graph {
         let mut graph = Self::new(settings);
         graph.ledger.time = document.latest_time();
         for (position, node) in document.nodes.into_iter().enumerate() {
-            if graph.with_id(&node.id).is_some() {
+            if graph.find_by_id(&node.id).is_some() {
                 return Err(GraphError::repeated_id(position, &node.id));
             }
             graph.insert_node(node);
         }
         for (position, written) in document.edges.into_iter().enumerate() {
-            let (source, target) = ends(position, &written, |id| graph.with_id(id))?;
+            let (source, target) = ends(position, &written, |id| graph.find_by_id(id))?;
             let weighed_at = document.time.or(written.updated_at).or(written.created_at);
             let edge = written.into_edge(weighed_at);
             if !graph.is_expired(&edge) {

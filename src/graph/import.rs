@@ -65,7 +65,7 @@ impl Graph {
         for (position, written) in document.edges.into_iter().enumerate() {
             let error = |key: &'static str| move |message| GraphError::at("edges", position, key, message);
             let (source, target) =
-                ends(position, &written, |id| places.get(id).copied().or(self.with_id(id)))?;
+                ends(position, &written, |id| places.get(id).copied().or(self.find_by_id(id)))?;
             let advice =
                 if written.weight > 1.0 { "; `--scale-weights` divides each by the largest" } else { "" };
             fraction("weight", written.weight).map_err(|cause| cause + advice).map_err(error("weight"))?;
@@ -105,7 +105,7 @@ impl Graph {
         taken_ids: TakenIds,
     ) -> Result<NodeIndex, (&'static str, String)> {
         fraction("importance", node.importance).map_err(|message| ("importance", message))?;
-        if let Some(index) = self.with_id(&node.id) {
+        if let Some(index) = self.find_by_id(&node.id) {
             let known = self.label(index);
             if node.names().any(|name| labels::is_same_label(name, &known)) {
                 self.set_node(index, Some(node));
@@ -118,7 +118,7 @@ impl Graph {
             self.ledger.last_id += 1;
             node.id = format!("n{}", self.ledger.last_id).into();
         }
-        let namesake = self.labelled(&node.label).filter(|index| *index < first_new);
+        let namesake = self.find_by_label(&node.label).filter(|index| *index < first_new);
         let index = self.insert_node(node);
         Ok(namesake.inspect(|namesake| drop(self.merge(*namesake, index))).unwrap_or(index))
     }

@@ -47,7 +47,7 @@ pub(crate) use self::elements::{Edge, Node};
 pub(crate) use self::import::{Imported, TakenIds};
 pub(crate) use self::queries::Way;
 #[cfg(feature = "graph")]
-pub(crate) use self::rows::{Loading, Table};
+pub(crate) use self::rows::{GraphLoader, Table};
 pub(crate) use self::settings::{Settings, WalkSettings};
 #[cfg(feature = "graph")]
 pub use self::statistics::Statistics;
@@ -60,7 +60,7 @@ const SPARE_SLOTS: usize = 1024;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Graph {
     pub settings: Settings,
-    pub ledger: Ledger,
+    pub ledger: GraphMeta,
     /// Nodes and edges in order of creation, which is also the order of their `number`s.
     slots: DiGraph<NodeSlot, EdgeSlot>,
     ids: HashMap<Arc<str>, NodeIndex>,
@@ -82,7 +82,7 @@ pub(crate) struct Graph {
 /// A graph's clock, counters and raised alerts: its stored state apart from nodes, edges and snapshots.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
-pub(crate) struct Ledger {
+pub(crate) struct GraphMeta {
     /// The time of the latest observation, to which weights are decayed.
     pub time: Option<f64>,
     pub observations: u64,

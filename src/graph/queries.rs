@@ -45,12 +45,12 @@ impl Graph {
         self.slots.edge_indices().filter_map(|index| Some((index, self.edge(index)?)))
     }
 
-    pub fn with_id(&self, id: &str) -> Option<NodeIndex> {
+    pub fn find_by_id(&self, id: &str) -> Option<NodeIndex> {
         self.ids.get(id).copied()
     }
 
     /// The oldest node with this label or alias, in any letter case.
-    pub fn labelled(&self, label: &str) -> Option<NodeIndex> {
+    pub fn find_by_label(&self, label: &str) -> Option<NodeIndex> {
         let hash = labels::label_hash(label);
         let has_it = |index: &NodeIndex| {
             self.node(*index).is_some_and(|node| node.names().any(|name| labels::is_same_label(name, label)))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use petgraph::graph::DiGraph;
 use serde::Serialize;
 
-use super::{Edge, EdgeIndex, EdgeSlot, Graph, Ledger, NodeIndex, NodeSlot, Settings, Unsaved};
+use super::{Edge, EdgeIndex, EdgeSlot, Graph, GraphMeta, NodeIndex, NodeSlot, Settings, Unsaved};
 
 /// The kind of a row. The numbers are stored, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,13 +17,13 @@ pub(crate) enum Table {
 
 /// Builds a graph from stored rows. Nodes must come before edges, and each table's rows in ascending order.
 #[derive(Default)]
-pub(crate) struct Loading {
+pub(crate) struct GraphLoader {
     slots: DiGraph<NodeSlot, EdgeSlot>,
     graph: Graph,
     relations: foldhash::HashSet<Arc<str>>,
 }
 
-impl Loading {
+impl GraphLoader {
     pub fn take(&mut self, table: Table, number: u64, row: &str) -> serde_json::Result<()> {
         match table {
             Table::Nodes => drop(self.slots.add_node(NodeSlot {
@@ -54,7 +54,7 @@ impl Loading {
         Ok(())
     }
 
-    pub fn finish(self, ledger: Ledger, settings: Settings) -> Graph {
+    pub fn finish(self, ledger: GraphMeta, settings: Settings) -> Graph {
         let unsaved = Some(Unsaved { first_snapshot: self.graph.snapshots.len(), ..Unsaved::default() });
         let mut graph = Graph { settings, ledger, unsaved, ..self.graph };
         graph.reindex(self.slots);

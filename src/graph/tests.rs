@@ -96,8 +96,8 @@ fn assert_sound(graph: &Graph) {
         assert_eq!(graph.degree(index), graph.links(index, Way::Both).count());
         assert_eq!(graph.degree(index) == 0, graph.orphans.contains(&index));
         assert!(
-            graph.with_id(&node.id) == Some(index)
-                && node.names().all(|it| graph.labelled(it) == Some(index))
+            graph.find_by_id(&node.id) == Some(index)
+                && node.names().all(|it| graph.find_by_label(it) == Some(index))
         );
     }
     assert_eq!([graph.node_count(), graph.edge_count()], [graph.nodes().count(), graph.edges().count()]);
@@ -180,7 +180,7 @@ fn export_then_import_changes_nothing_in_any_format() {
 #[test]
 fn a_graph_that_is_saved_by_its_changes_loads_as_it_was() {
     let (mut random, mut rows) = (Rng::with_seed(2), BTreeMap::<(u8, u64), (Table, String)>::new());
-    let mut graph = Arc::new(Loading::default().finish(Ledger::default(), Settings::default()));
+    let mut graph = Arc::new(GraphLoader::default().finish(GraphMeta::default(), Settings::default()));
     for _ in 0..60 {
         (0..70).for_each(|_| drop(step(&mut graph, &mut random)));
         let mut write = |table: Table, number, row: Option<&str>| match row {
@@ -192,7 +192,7 @@ fn a_graph_that_is_saved_by_its_changes_loads_as_it_was() {
             Ok::<_, ()>(())
         });
         saved.unwrap();
-        let mut loading = Loading::default();
+        let mut loading = GraphLoader::default();
         rows.iter().for_each(|((_, number), (table, row))| loading.take(*table, *number, row).unwrap());
         let loaded = loading.finish(graph.ledger.clone(), Settings::default());
         assert_eq!(

@@ -17,12 +17,12 @@ impl Settings {
 impl Graph {
     /// Returns the `Graph` that indexes a map. For a map without one, such as a map from history, it is built
     /// on each call.
-    pub fn behind(heaps: &Heaps<'_>, map: Value) -> Result<Arc<Self>, EvalError> {
-        let attached = heaps.lent.iter().find_map(|heap| heap.attachment(map));
+    pub fn for_value(heaps: &Heaps<'_>, map: Value) -> Result<Arc<Self>, EvalError> {
+        let attached = heaps.borrowed.iter().find_map(|heap| heap.attachment(map));
         if let Some(graph) = attached.and_then(|index| Arc::clone(index).downcast().ok()) {
             return Ok(graph);
         }
-        heaps.survey(map, &mut |_| Ok(()))?;
+        heaps.visit_scalars(map, &mut |_| Ok(()))?;
         let unusable = |error: GraphError| {
             EvalError::other(format!("the graph's `{}`: {}", error.path.join("."), error.message))
         };

@@ -179,7 +179,7 @@ fn option_table(
         arena.reset();
         let id = Arc::make_mut(constants).text(id);
         let option =
-            option_table.candidate(&mut Heaps { constants, lent: &[], arena: &mut arena }, id, *data)?;
+            option_table.candidate(&mut Heaps { constants, borrowed: &[], arena: &mut arena }, id, *data)?;
         option_table.listed.push(ScoredOption {
             record: Arc::make_mut(constants).adopt(option.record, arena.heap()),
             ..option
@@ -227,10 +227,10 @@ fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensio
         Stage::Review => extensions.reviews.push(Declared { info, code: backend.rule(checked, build) }),
         Stage::Reward => extensions.rewards.push(Declared { info, code: backend.formula(checked, build) }),
         Stage::Measure => extensions.measures.push(Declared { info, code: backend.formula(checked, build) }),
-        Stage::Alert if info.reads.touch(&["graph"]) => {
+        Stage::Alert if info.reads.overlaps(&["graph"]) => {
             extensions.graph_alerts.push(Declared { info, code: backend.rule(checked, build) })
         }
-        Stage::Invariant if info.reads.touch(&["graph"]) => {
+        Stage::Invariant if info.reads.overlaps(&["graph"]) => {
             extensions.graph_invariants.push(Declared { info, code: backend.rule(checked, build) })
         }
         Stage::Invariant => extensions.invariants.push(Declared { info, code: backend.rule(checked, build) }),

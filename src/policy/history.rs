@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::data::schema::Lenient;
+use crate::data::schema::MaskedReader;
 use crate::data::time::read_time;
 use crate::data::value::{Constants, Heap, Space, Value};
 use crate::lang::runtime::OptionTable;
@@ -71,8 +71,8 @@ pub(crate) fn label(name: &Json) -> Option<String> {
 #[derive(Debug)]
 pub(crate) struct Layout {
     pub keys: Value,
-    pub state: Lenient,
-    pub outcome: Lenient,
+    pub state: MaskedReader,
+    pub outcome: MaskedReader,
     pub option_table: Arc<OptionTable>,
     /// Whether the policy has offers. Its options then share no type, and are dynamic in history.
     pub has_offers: bool,
@@ -93,7 +93,7 @@ impl Layout {
             .option
             .as_deref()
             .filter(|_| used.is_none())
-            .and_then(|it| Lenient::ANY.read(Some(it), heap));
+            .and_then(|it| MaskedReader::ANY.read(Some(it), heap));
         Some((Value::Text(heap.add_text(id)), data.or(listed.map(|it| it.record)).unwrap_or(Value::Missing)))
     }
 
@@ -151,7 +151,7 @@ struct CachedEntry {
 impl Window {
     /// `view` is the position of the view among the policy's views.
     pub fn new(view: usize, bound: usize, entries: impl IntoIterator<Item = Entry>) -> Self {
-        let heap = Arc::new(Heap::new(Space::lent(1 + view as u8)));
+        let heap = Arc::new(Heap::new(Space::borrowed(1 + view as u8)));
         let mut window = Self { bound, held: VecDeque::new(), heap, live_size: 0 };
         entries.into_iter().for_each(|entry| window.push(&Arc::new(entry)));
         window

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use outweigh::agent::{Agent, Effects, Episode, Item, Task};
 use outweigh::context::{Layer, Memory, Query};
-use outweigh::{Journal, Loader, Occasion, Policy};
+use outweigh::{Journal, Loader, Policy, RequestContext};
 use serde_json::{Value, json};
 
 use crate::context::{prepared, records, text};
@@ -472,7 +472,7 @@ fn reward_never_rises_with_cost() {
         let (mut dear, cost) = (cheap.clone(), ["tokens", "latency_ms", "usd"][random.usize(..3)]);
         dear[cost] = (cheap[cost].as_f64().unwrap() + f64::from(random.u32(..100))).into();
         let [cheap, dear] = [cheap, dear].map(|outcome| {
-            let id = journal.decide(state, &Occasion::default()).unwrap().id.unwrap();
+            let id = journal.decide(state, &RequestContext::default()).unwrap().id.unwrap();
             journal.record(&id, &outcome, None).unwrap().reward.unwrap()
         });
         assert!(dear <= cheap);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read, Write};
 
-use outweigh::{Journal, Occasion};
+use outweigh::{Journal, RequestContext};
 use serde_json::{Value, json};
 
 use crate::journal::OUTCOME;
@@ -165,7 +165,7 @@ fn an_id_that_was_lost_with_the_stores_last_commits_never_names_a_new_decision()
 fn a_journal_that_outlives_the_loss_of_its_commits_gives_new_ids_too() {
     let project = Project::new("", "");
     let mut journal = Journal::open(&project.load(), project.path("s.db")).unwrap();
-    let mut decide = || journal.decide(&json!({}), &Occasion::default()).unwrap().id.unwrap();
+    let mut decide = || journal.decide(&json!({}), &RequestContext::default()).unwrap().id.unwrap();
     let lost = decide();
     let undo = "DELETE FROM decisions; DELETE FROM facts WHERE name != 'tag'";
     rusqlite::Connection::open(project.path("s.db")).unwrap().execute_batch(undo).unwrap();
@@ -181,7 +181,7 @@ fn reading_the_stores_files_in_the_process_that_writes_them_loses_nothing() {
     let project = Project::new("", "");
     let mut journal = Journal::open(&project.load(), project.path("s.db")).unwrap();
     for round in 1..=3 {
-        journal.decide(&json!({}), &Occasion::default()).unwrap();
+        journal.decide(&json!({}), &RequestContext::default()).unwrap();
         ["s.db", "s.db-shm"].iter().for_each(|file| drop(std::fs::read(project.path(file)).unwrap()));
         assert_eq!(project.log().len(), round);
     }

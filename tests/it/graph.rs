@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use outweigh::{Knowledge, Policy, Scope};
+use outweigh::{KnowledgeGraph, Policy, Scope};
 use serde_json::{Value, json};
 
 use crate::durability::killed;
@@ -138,7 +138,7 @@ fn writers_share_a_graph_and_scopes_do_not() {
     let (project, policy) =
         (Project::empty(), Policy::load(repository("config/knowledge-graph.yaml")).unwrap());
     let open = |tenant: &str, name: &str| {
-        Knowledge::open(&policy, project.path("s.db"), &Scope::new(tenant, name)).unwrap()
+        KnowledgeGraph::open(&policy, project.path("s.db"), &Scope::new(tenant, name)).unwrap()
     };
     let (mut first, mut second, mut other) = (open("a", "b c"), open("a", "b c"), open("a b", "c"));
     first.apply(&seen(0, "Ada", "Bob")).unwrap();
@@ -309,7 +309,7 @@ fn actions_read_the_graph_as_it_was_and_say_why_in_both_tiers() {
         }"#,
     );
     let [compiled, interpreted] = project.tiers().map(|policy| {
-        let mut knowledge = Knowledge::in_memory(&policy);
+        let mut knowledge = KnowledgeGraph::in_memory(&policy);
         ["a", "b", "c", "d"].map(|name| as_json(knowledge.apply(&json!({"name": name}))))
     });
     assert_eq!(compiled, interpreted);

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use outweigh::{Knowledge, Scope};
+use outweigh::{KnowledgeGraph, Scope};
 use serde_json::{Value, json};
 
 use crate::graph::{lines, shipped};
@@ -38,7 +38,8 @@ fn a_mistyped_year_is_refused_wherever_it_is_in_a_batch() {
 #[test]
 fn the_library_refuses_a_mistyped_year_and_a_setting_allows_a_real_gap() {
     let project = shipped();
-    let mut knowledge = Knowledge::open(&project.load(), project.path("s.db"), &Scope::default()).unwrap();
+    let mut knowledge =
+        KnowledgeGraph::open(&project.load(), project.path("s.db"), &Scope::default()).unwrap();
     knowledge.apply(&seen("2030-01-01", "Ada")).unwrap();
     let later = seen("2032-01-01", "Bob");
     assert_has(knowledge.apply(&later).unwrap_err(), "set `graph.max_gap_days` to 730 or more");

@@ -1,6 +1,6 @@
 //! History, outcomes, alerts and rollback.
 
-use outweigh::{Journal, Occasion, Policy};
+use outweigh::{Journal, Policy, RequestContext};
 use serde_json::{Value, json};
 
 use crate::library::Listener;
@@ -89,11 +89,16 @@ fn history_has_its_views_and_bounds_in_a_file_and_in_memory() {
     for policy in project.tiers() {
         let mut journal = Journal::in_memory(&policy).unwrap();
         let ids: Vec<_> = (0..4)
-            .map(|count| journal.decide(&state(count), &Occasion::session(steps[count].0)).unwrap().id)
+            .map(|count| journal.decide(&state(count), &RequestContext::session(steps[count].0)).unwrap().id)
             .collect();
         journal.record(ids[2].as_deref().unwrap(), &json!({"n": 5}), None).unwrap();
         assert_eq!(
-            journal.decide(&state(4), &Occasion::session("x")).unwrap().decision.output("seen").unwrap(),
+            journal
+                .decide(&state(4), &RequestContext::session("x"))
+                .unwrap()
+                .decision
+                .output("seen")
+                .unwrap(),
             expected
         );
     }
@@ -105,7 +110,7 @@ fn two_journals_on_one_file_see_each_others_decisions() {
     let project = Project::new("", "output seen = history.session.len();");
     let mut journals = [0, 1].map(|_| Journal::open(&project.load(), project.path("s.db")).unwrap());
     for turn in 0..6 {
-        let decided = journals[turn / 2 % 2].decide(&json!({}), &Occasion::session("s")).unwrap();
+        let decided = journals[turn / 2 % 2].decide(&json!({}), &RequestContext::session("s")).unwrap();
         assert_eq!(decided.decision.output("seen"), Some(json!(turn)));
     }
 }
@@ -163,7 +168,7 @@ fn an_alert_is_raised_once_and_cleared_once_by_session_if_it_reads_one() {
     let (project, listener) = (Project::new(OUTCOME, rules), Listener::default());
     let mut journal = Journal::open(&project.load(), project.path("s.db")).unwrap();
     let mut events = |session: &str, n: i32| {
-        let id = journal.decide(&json!({}), &Occasion::session(session)).unwrap().id.unwrap();
+        let id = journal.decide(&json!({}), &RequestContext::session(session)).unwrap().id.unwrap();
         let recorded = tracing::subscriber::with_default(listener.clone(), || {
             journal.record(&id, &json!({"n": n}), None).unwrap()
         });

@@ -156,7 +156,7 @@ fn nothing_is_stored_that_could_not_be_read_back_or_would_never_expire() {
     project.run("report --store s.db", "").succeeded();
     let mut journal = outweigh::Journal::open(&project.load(), project.path("s.db")).unwrap();
     assert_has(
-        journal.decide(&json!({}), &outweigh::Occasion::default().at(1.8e12)).unwrap_err(),
+        journal.decide(&json!({}), &outweigh::RequestContext::default().at(1.8e12)).unwrap_err(),
         "milliseconds",
     );
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use outweigh::sdk::{self, Call, Field, Plugin};
-use outweigh::{Journal, Occasion, Policy};
+use outweigh::{Journal, Policy, RequestContext};
 use serde_json::{Value, json};
 
 use crate::real_data::outside;
@@ -66,7 +66,7 @@ fn the_c_example_and_the_first_released_plugin_pass_their_cases_in_both_tiers() 
             );
         }
         let mut journal = Journal::in_memory(&project.load()).unwrap();
-        let id = journal.decide(&json!({"prompt": ""}), &Occasion::default()).unwrap().id.unwrap();
+        let id = journal.decide(&json!({"prompt": ""}), &RequestContext::default()).unwrap().id.unwrap();
         assert_eq!(
             journal.record(&id, &json!({"correct": true, "retries": 3}), None).unwrap().reward,
             Some(0.25)

@@ -1,6 +1,6 @@
 //! Matching words in scripts other than Latin.
 
-use outweigh::{Knowledge, Policy};
+use outweigh::{KnowledgeGraph, Policy};
 use serde_json::json;
 
 use crate::support::{Project, evaluate, repository};
@@ -72,7 +72,7 @@ fn context_is_selected_by_the_words_of_any_script() {
 #[test]
 fn the_walk_starts_from_the_labels_that_a_query_names_in_any_script() {
     let mut knowledge =
-        Knowledge::in_memory(&Policy::load(repository("config/knowledge-graph.yaml")).unwrap());
+        KnowledgeGraph::in_memory(&Policy::load(repository("config/knowledge-graph.yaml")).unwrap());
     for label in [
         "咖啡",
         "中华人民共和国外交部",
@@ -106,7 +106,7 @@ fn the_walk_starts_from_the_labels_that_a_query_names_in_any_script() {
 #[test]
 fn a_label_names_the_same_node_in_either_width() {
     let mut knowledge =
-        Knowledge::in_memory(&Policy::load(repository("config/knowledge-graph.yaml")).unwrap());
+        KnowledgeGraph::in_memory(&Policy::load(repository("config/knowledge-graph.yaml")).unwrap());
     for (source, target) in [("Ada", "データ"), ("ＡＤＡ", "ﾃﾞｰﾀ")] {
         knowledge.apply(&json!({"time": 0, "source": source, "relation": "has", "target": target})).unwrap();
     }

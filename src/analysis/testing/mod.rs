@@ -36,7 +36,7 @@ pub(crate) struct Report {
 
 /// Settings of the search for states that break invariants.
 #[derive(Clone, Copy)]
-pub(crate) struct Effort {
+pub(crate) struct SearchOptions {
     /// The number of states for each profile. If left out, it depends on whether there are invariants.
     pub states: Option<usize>,
     pub seed: u64,
@@ -64,7 +64,7 @@ pub(crate) fn cases(definition: &mut Definition) -> Result<Vec<Node>, Error> {
 pub(crate) fn run(
     definition: &mut Definition,
     overrides: &Overrides,
-    effort: Effort,
+    search_options: SearchOptions,
 ) -> Result<Report, Error> {
     let (policies, _) = definition.check(overrides)?;
     let mut unfired = BTreeMap::new();
@@ -88,7 +88,7 @@ pub(crate) fn run(
     let bases: Vec<&Json> = states.iter().map(Node::json).collect();
     let search = |policy: Policy| {
         let usual = if policy.invariants().iter().all(Vec::is_empty) { 1000 } else { 10_000 };
-        let findings = search(&policy, &bases, (effort.states.unwrap_or(usual), effort.seed));
+        let findings = search(&policy, &bases, (search_options.states.unwrap_or(usual), search_options.seed));
         (policy, findings)
     };
     let results = cases.iter().map(try_case).collect();

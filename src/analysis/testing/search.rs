@@ -84,8 +84,8 @@ impl Search<'_> {
 
     fn states(&mut self, bases: &[&Json], count: usize) {
         let (policy, mut decision, mut limits) = (self.policy, Decision::default(), 0);
-        let reads_time = policy.reads(Phase::Decision).touch(&["now"])
-            || policy.invariants()[0].iter().any(|it| it.reads.touch(&["now"]));
+        let reads_time = policy.reads(Phase::Decision).overlaps(&["now"])
+            || policy.invariants()[0].iter().any(|it| it.reads.overlaps(&["now"]));
         for _ in 0..count.saturating_mul(TRIES) {
             if self.findings.states == count || limits == MAX_LIMIT_FAULTS {
                 return;

@@ -111,7 +111,7 @@ impl Export {
         let find = |name: &String| {
             let unknown =
                 || Diagnostic::error("graph", format!("no node has the label or id `{}`", abridge(name)));
-            graph.labelled(name).or(graph.with_id(name)).ok_or_else(unknown)
+            graph.find_by_label(name).or(graph.find_by_id(name)).ok_or_else(unknown)
         };
         let around = self.around.iter().map(find).collect::<Result<Vec<_>, _>>()?;
         let part = if around.is_empty() {

@@ -28,7 +28,7 @@ impl fmt::Debug for Files {
 
 impl Files {
     /// Returns an empty cache for the folder that holds `file`, and the file's path within that folder.
-    pub fn around(world: Arc<dyn World>, file: &Path) -> (Self, PathBuf) {
+    pub fn for_file(world: Arc<dyn World>, file: &Path) -> (Self, PathBuf) {
         let (folder, name) = match (file.parent(), file.file_name()) {
             (Some(folder), Some(name)) => (folder, Path::new(name)),
             _ => (Path::new(""), file),
@@ -38,8 +38,9 @@ impl Files {
 
     /// A snapshot that holds just these files.
     pub fn in_memory(files: impl IntoIterator<Item = (PathBuf, String)>) -> Self {
-        let source =
-            |(path, text): (PathBuf, String)| (tidy(&path), Source::new(path.display().to_string(), text));
+        let source = |(path, text): (PathBuf, String)| {
+            (normalize(&path), Source::new(path.display().to_string(), text))
+        };
         Self { kept: files.into_iter().map(source).collect(), ..Self::default() }
     }
 
@@ -66,7 +67,7 @@ impl Files {
     }
 
     pub fn read(&mut self, path: &Path) -> Result<Arc<Source>, Diagnostic> {
-        let key = tidy(path);
+        let key = normalize(path);
         self.used.insert(key.clone());
         if let Some(source) = self.kept.get(&key) {
             return Ok(Arc::clone(source));
@@ -85,7 +86,7 @@ impl Files {
 
     /// Returns `path` if it is a file, or else the sorted paths of the files under it that have one of the extensions.
     pub fn expand(&mut self, path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Diagnostic> {
-        let key = tidy(path);
+        let key = normalize(path);
         let found = match &self.origin {
             Some((world, folder)) => {
                 list(&**world, folder, path, DEEPEST_FOLDER).map_err(|error| unreadable(path, &error))?
@@ -126,7 +127,7 @@ fn list(world: &dyn World, root: &Path, folder: &Path, depth: usize) -> io::Resu
 }
 
 pub(crate) fn read_source(world: &dyn World, path: &Path) -> Result<Arc<Source>, Diagnostic> {
-    source_from(&tidy(path), world.read(path))
+    source_from(&normalize(path), world.read(path))
 }
 
 /// Makes a source of the result of reading a file. Line ends become `\n`, and a byte-order mark is dropped.
@@ -152,7 +153,7 @@ pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
 }
 
 /// Normalizes a path without I/O: drops each `.`, and each `..` together with the name before it.
-pub(crate) fn tidy(path: &Path) -> PathBuf {
+pub(crate) fn normalize(path: &Path) -> PathBuf {
     let mut tidied = PathBuf::new();
     for component in path.components() {
         match component {

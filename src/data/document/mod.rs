@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 pub(crate) use self::embedded::Embedded;
-pub(crate) use self::files::{Files, read_source, source_from, tidy, unreadable};
+pub(crate) use self::files::{Files, normalize, read_source, source_from, unreadable};
 
 use crate::diagnostic::{Diagnostic, Source, Span};
 

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::reader::{self, Reader};
 use super::shape::Shape;
 use super::shaper::Shaper;
-use super::{Lenient, Type, Violation, violation};
+use super::{MaskedReader, Type, Violation, violation};
 use crate::data::document::{self, Node, Part};
 use crate::data::value::{Constants, Heap, Value, View};
 use crate::diagnostic::{Diagnostic, Error};
@@ -108,8 +108,8 @@ impl Schema {
 
     /// Returns a reader for stored data with these fields masked. The error is the index of a mask that matches no
     /// field.
-    pub fn lenient(&self, masked: &[document::Path]) -> Result<Lenient, usize> {
-        Lenient::new(self.shape.clone(), masked)
+    pub fn masked_reader(&self, masked: &[document::Path]) -> Result<MaskedReader, usize> {
+        MaskedReader::new(self.shape.clone(), masked)
     }
 
     pub fn json(&self) -> &Json {

@@ -7,7 +7,7 @@ mod cell;
 mod compiled;
 mod domain;
 mod infer;
-mod lenient;
+mod masked_reader;
 mod openapi;
 mod reader;
 #[cfg(feature = "cli")]
@@ -24,7 +24,7 @@ pub(crate) use self::bundle::{Dialect, bundle};
 pub(crate) use self::compiled::{Schema, Validator, type_of};
 pub(crate) use self::domain::{Allowed, Leaf};
 pub(crate) use self::infer::with_base_values;
-pub(crate) use self::lenient::Lenient;
+pub(crate) use self::masked_reader::MaskedReader;
 pub(crate) use self::openapi::Nullable;
 #[cfg(feature = "cli")]
 pub(crate) use self::sample::{Hints, Sampler};

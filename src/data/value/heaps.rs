@@ -70,14 +70,14 @@ impl Arena {
 pub(crate) struct Heaps<'a> {
     pub constants: &'a Arc<Constants>,
     /// Heaps borrowed from the caller, such as those of the state and of history.
-    pub lent: &'a [Arc<Heap>],
+    pub borrowed: &'a [Arc<Heap>],
     pub arena: &'a mut Arena,
 }
 
 impl Heaps<'_> {
     #[inline]
     pub fn view(&self) -> View<'_> {
-        View { constants: self.constants, arena: &self.arena.heap, lent: self.lent }
+        View { constants: self.constants, arena: &self.arena.heap, borrowed: self.borrowed }
     }
 
     /// Counts operations against the decision's limit.
@@ -197,7 +197,7 @@ impl Heaps<'_> {
 
     /// Fails if the value contains NaN or an infinity, which JSON can't hold.
     pub fn check_json(&self, value: Value) -> Result<(), EvalError> {
-        self.survey(value, &mut |scalar| match scalar {
+        self.visit_scalars(value, &mut |scalar| match scalar {
             Value::Float(number) if !number.is_finite() => {
                 Err(EvalError::other(format!("it gives {number}, which JSON can't hold")))
             }
@@ -319,7 +319,7 @@ impl Heaps<'_> {
     /// Calls `visit` with each scalar in a value, including keys, and charges the operations for the traversal.
     ///
     /// Arrays can share parts, so a value can be far larger than the cells that it takes up.
-    pub fn survey(
+    pub fn visit_scalars(
         &self,
         value: Value,
         visit: &mut impl FnMut(Value) -> Result<(), EvalError>,
@@ -349,7 +349,7 @@ impl Heaps<'_> {
             Value::Text(slice) | Value::Array(slice) | Value::Map(slice)
                 if slice.space != Space::CONSTANTS =>
             {
-                self.survey(value, &mut |_| Ok(()))?;
+                self.visit_scalars(value, &mut |_| Ok(()))?;
                 self.copy_borrowed(value)
             }
             _ => Ok(value),
@@ -363,7 +363,7 @@ impl Heaps<'_> {
                     buffer.push_str(heaps.view().text(value));
                     Ok(())
                 })?;
-                Ok(Value::formatted(self.view().text_run(copy).unwrap_or_default(), slice.format))
+                Ok(Value::formatted(self.view().text_slice(copy).unwrap_or_default(), slice.format))
             }
             Value::Array(slice) | Value::Map(slice) if slice.space != Space::CONSTANTS => {
                 let mut items = self.list_of(value);

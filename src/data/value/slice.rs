@@ -9,14 +9,14 @@ pub(crate) struct Space(u8);
 impl Space {
     pub const ARENA: Self = Self(0);
     pub const CONSTANTS: Self = Self(1);
-    pub const STATE: Self = Self::lent(0);
+    pub const STATE: Self = Self::borrowed(0);
 
     /// The space of the borrowed heap at this position in [`View::lent`](super::View::lent).
-    pub const fn lent(position: u8) -> Self {
+    pub const fn borrowed(position: u8) -> Self {
         Self(2 + position)
     }
 
-    pub(super) fn lent_position(self) -> usize {
+    pub(super) fn borrowed_position(self) -> usize {
         usize::from(self.0) - 2
     }
 }

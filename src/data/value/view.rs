@@ -16,13 +16,13 @@ const FEW_KEYS: usize = 16;
 pub(crate) struct View<'a> {
     pub constants: &'a Constants,
     pub arena: &'a Heap,
-    pub lent: &'a [Arc<Heap>],
+    pub borrowed: &'a [Arc<Heap>],
 }
 
 impl Constants {
     /// Returns a view of the constants alone, for reading them outside a decision.
     pub fn view(&self) -> View<'_> {
-        View { constants: self, arena: &self.heap, lent: &[] }
+        View { constants: self, arena: &self.heap, borrowed: &[] }
     }
 }
 
@@ -32,11 +32,11 @@ impl<'a> View<'a> {
         match space {
             Space::ARENA => self.arena,
             Space::CONSTANTS => &self.constants.heap,
-            _ => self.lent.get(space.lent_position()).map_or(self.arena, |heap| heap),
+            _ => self.borrowed.get(space.borrowed_position()).map_or(self.arena, |heap| heap),
         }
     }
 
-    pub fn text_run(self, value: Value) -> Option<Slice> {
+    pub fn text_slice(self, value: Value) -> Option<Slice> {
         match value {
             Value::Symbol(symbol) => Some(self.constants.slice_of(symbol)),
             Value::Text(slice) => Some(slice),
@@ -46,7 +46,7 @@ impl<'a> View<'a> {
 
     /// Empty for a value that isn't text.
     pub fn text(self, value: Value) -> &'a str {
-        self.text_run(value)
+        self.text_slice(value)
             .and_then(|slice| self.heap(slice.space).text.get(slice.range()))
             .unwrap_or_default()
     }

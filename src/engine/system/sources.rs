@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::data::document::tidy;
+use crate::data::document::normalize;
 use crate::data::world::World;
 
 pub(super) struct Sources<W> {
@@ -16,17 +16,17 @@ pub(super) struct Sources<W> {
 
 impl<W> Sources<W> {
     pub fn new(files: impl Iterator<Item = (PathBuf, String)>, outer: W) -> Self {
-        Self { files: files.map(|(path, text)| (tidy(&path), text)).collect(), outer }
+        Self { files: files.map(|(path, text)| (normalize(&path), text)).collect(), outer }
     }
 }
 
 impl<W: World> World for Sources<W> {
     fn read(&self, path: &Path) -> io::Result<String> {
-        self.files.get(&tidy(path)).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
+        self.files.get(&normalize(path)).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
     fn list(&self, path: &Path) -> io::Result<Option<Vec<OsString>>> {
-        let folder = tidy(path);
+        let folder = normalize(path);
         let names = self.files.keys().filter_map(|file| file.strip_prefix(&folder).ok()?.iter().next());
         let names: BTreeSet<OsString> = names.map(ToOwned::to_owned).collect();
         Ok((!names.is_empty()).then(|| names.into_iter().collect()))

@@ -75,7 +75,8 @@ impl Backend {
         diagnostics.pop().map_or(Ok(()), Err)?;
         let (mut arena, mut eval) = (Arena::default(), EvalState::default());
         let mut slots = vec![Value::Unit; SLOTS_PER_LOCAL * checked.locals];
-        let mut frame = Frame::new(Heaps { constants, lent: &[], arena: &mut arena }, &mut slots, &mut eval);
+        let mut frame =
+            Frame::new(Heaps { constants, borrowed: &[], arena: &mut arena }, &mut slots, &mut eval);
         let value = formula.evaluate(&mut frame).and_then(|value| Ok(frame.heaps.keep(value)?));
         let value = value
             .map_err(|fault| if fault.span().is_some() { fault } else { fault.at(&checked.body.span) })?;
@@ -381,7 +382,8 @@ impl Rule for ScriptRule {
             if declaration.stage.asserts() { &declaration.body } else { declaration.condition.as_ref()? };
         // Tracing uses a copy of the arena, so it doesn't count against the decision's limits.
         let mut arena = frame.heaps.arena.clone();
-        let heaps = Heaps { constants: frame.heaps.constants, lent: frame.heaps.lent, arena: &mut arena };
+        let heaps =
+            Heaps { constants: frame.heaps.constants, borrowed: frame.heaps.borrowed, arena: &mut arena };
         let mut copy = Frame { option: frame.option, ..Frame::new(heaps, frame.slots, frame.eval) };
         let evaluate = |part: &Expr, frame: &mut Frame<'_>| self.value_of(part, frame);
         let bool_features = |name: &str| {

@@ -115,7 +115,7 @@ impl ConditionTracer<'_, '_> {
         let heaps = &self.frame.heaps;
         match value {
             Value::Float(number) if !exact => format!("{:?}", rounded(number)),
-            _ if heaps.survey(value, &mut |_| Ok(())).is_err() => "…".to_owned(),
+            _ if heaps.visit_scalars(value, &mut |_| Ok(())).is_err() => "…".to_owned(),
             _ => abridge(&format!("{:#}", heaps.view().show(value))),
         }
     }

@@ -48,7 +48,7 @@ pub(super) const ALL: &[Builtin] = &[
         parameters: &[GRAPH],
         returns: nodes,
         run: |heaps, arguments| {
-            let graph = Graph::behind(heaps, arguments[0])?;
+            let graph = Graph::for_value(heaps, arguments[0])?;
             node_list(heaps, arguments[0], &graph, graph.orphans())
         },
         summary: "The nodes without edges",
@@ -59,7 +59,7 @@ pub(super) const ALL: &[Builtin] = &[
         name: "node",
         parameters: &[GRAPH, ("id", Kinds::TEXT)],
         returns: |arguments| part(&arguments[0], "nodes").looked_up(),
-        run: |heaps, arguments| found(heaps, arguments, Graph::with_id),
+        run: |heaps, arguments| found(heaps, arguments, Graph::find_by_id),
         summary: "The node with an id; missing if there is none",
         example: r#"g.node("a").label == "Coffee""#,
         ..DEFAULTS
@@ -68,7 +68,7 @@ pub(super) const ALL: &[Builtin] = &[
         name: "labelled",
         parameters: &[GRAPH, ("label", Kinds::TEXT)],
         returns: |arguments| part(&arguments[0], "nodes").looked_up(),
-        run: |heaps, arguments| found(heaps, arguments, Graph::labelled),
+        run: |heaps, arguments| found(heaps, arguments, Graph::find_by_label),
         summary: "The node with a label, in any letter case; missing if there is none",
         example: r#"g.labelled("coffee").id == "a" && g.labelled("milk") == ()"#,
         ..DEFAULTS
@@ -78,7 +78,7 @@ pub(super) const ALL: &[Builtin] = &[
         parameters: &[GRAPH],
         returns: |arguments| Type::array(part(&arguments[0], "edges")),
         run: |heaps, arguments| {
-            let graph = Graph::behind(heaps, arguments[0])?;
+            let graph = Graph::for_value(heaps, arguments[0])?;
             edge_list(heaps, arguments[0], &graph, graph.edges().map(|(index, _)| index))
         },
         summary: "Every edge that isn't gone, with its decayed weight",
@@ -175,7 +175,7 @@ pub(super) const ALL: &[Builtin] = &[
         name: "node_count",
         parameters: &[GRAPH],
         returns: |_| Type::Int,
-        run: |heaps, arguments| Ok(Value::count(Graph::behind(heaps, arguments[0])?.node_count())),
+        run: |heaps, arguments| Ok(Value::count(Graph::for_value(heaps, arguments[0])?.node_count())),
         summary: "How many nodes there are, at no cost",
         example: "g.node_count() == 4",
         ..DEFAULTS
@@ -184,7 +184,7 @@ pub(super) const ALL: &[Builtin] = &[
         name: "edge_count",
         parameters: &[GRAPH],
         returns: |_| Type::Int,
-        run: |heaps, arguments| Ok(Value::count(Graph::behind(heaps, arguments[0])?.edge_count())),
+        run: |heaps, arguments| Ok(Value::count(Graph::for_value(heaps, arguments[0])?.edge_count())),
         summary: "How many edges there are, at no cost",
         example: "g.edge_count() == 2",
         ..DEFAULTS
@@ -300,17 +300,18 @@ fn nodes(arguments: &[Type]) -> Type {
 
 /// Returns the graph, and charges the operations for one traversal of it.
 fn charge_traversal(heaps: &Heaps<'_>, map: Value) -> Result<Arc<Graph>, EvalError> {
-    let graph = Graph::behind(heaps, map)?;
+    let graph = Graph::for_value(heaps, map)?;
     heaps.charge((graph.node_count() + graph.edge_count()) / PARTS_PER_OPERATION)?;
     Ok(graph)
 }
 
 /// Returns the graph and the node that the first two arguments name.
 fn graph_and_node(heaps: &Heaps<'_>, arguments: &[Value]) -> Result<(Arc<Graph>, NodeIndex), EvalError> {
-    let graph = Graph::behind(heaps, arguments[0])?;
+    let graph = Graph::for_value(heaps, arguments[0])?;
     let id = heaps.scan(heaps.view().field(arguments[1], "id").unwrap_or(arguments[1]))?;
-    let node =
-        graph.with_id(id).ok_or_else(|| EvalError::other(format!("no node has the id `{}`", abridge(id))))?;
+    let node = graph
+        .find_by_id(id)
+        .ok_or_else(|| EvalError::other(format!("no node has the id `{}`", abridge(id))))?;
     Ok((graph, node))
 }
 
@@ -325,7 +326,7 @@ fn found(
     arguments: &[Value],
     find: fn(&Graph, &str) -> Option<NodeIndex>,
 ) -> EvalResult {
-    let graph = Graph::behind(heaps, arguments[0])?;
+    let graph = Graph::for_value(heaps, arguments[0])?;
     find(&graph, heaps.scan(arguments[1])?)
         .map_or(Ok(Value::Missing), |index| node(heaps, arguments[0], &graph, index))
 }

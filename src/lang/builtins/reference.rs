@@ -5,7 +5,7 @@ use std::fmt::Write;
 const INTRODUCTION: &str = "\
 # Built-in functions
 
-<!-- Generated from src/script/builtins. To update it: OUTWEIGH_BLESS=1 cargo test -->
+<!-- Generated from src/lang/builtins. To update it: OUTWEIGH_BLESS=1 cargo test -->
 
 Call each as `f(a, b)` or as `a.f(b)`. Every example is true. One marked * also changes the variable that it is called
 on, as in Rhai. The methods that take a closure, such as `map` and `filter`, are in [the language](language.md#closures).

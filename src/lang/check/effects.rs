@@ -121,7 +121,7 @@ impl Body<'_, '_> {
 
     /// Reports effects that omit the option id in a declaration that doesn't run per option.
     pub fn check_option_ids(&mut self) {
-        if self.pass.reads.touch(&["option"]) || !self.stage.is_some_and(Stage::acts) {
+        if self.pass.reads.overlaps(&["option"]) || !self.stage.is_some_and(Stage::acts) {
             return;
         }
         for span in std::mem::take(&mut self.pass.without_id) {

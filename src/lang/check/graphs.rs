@@ -44,7 +44,7 @@ impl Body<'_, '_> {
     /// Actions, and alerts and invariants that read `graph`, run after an observation. This checks that the
     /// policy takes observations, and that such an alert or invariant doesn't also use a decision.
     pub fn check_graph_declaration(&mut self, name: &Span) {
-        let reads = |root: &str| self.pass.reads.touch(&[root]);
+        let reads = |root: &str| self.pass.reads.overlaps(&[root]);
         let is_about_graph = self.stage == Some(Stage::Action)
             || matches!(self.stage, Some(Stage::Alert | Stage::Invariant)) && reads("graph");
         let (message, hint) = if !is_about_graph {

@@ -24,7 +24,7 @@ pub(in crate::lang) fn check(
     constants: &mut Arc<Constants>,
 ) -> Vec<Diagnostic> {
     let mut search = Search { env, features: Vec::new(), locals: HashMap::new(), found: Vec::new() };
-    for declaration in checked.iter().filter(|it| it.is_sound && it.reads.touch(&["history"])) {
+    for declaration in checked.iter().filter(|it| it.is_sound && it.reads.overlaps(&["history"])) {
         let written = &module.declarations[declaration.index];
         // An invariant may deliberately assert that history stays within its bound.
         if written.stage == Stage::Invariant {

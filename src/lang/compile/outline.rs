@@ -5,7 +5,7 @@ use crate::data::schema::Type;
 use crate::data::value::Value;
 use crate::lang::ir::{Node, Op, Primitive};
 use crate::lang::ops::Unary;
-use crate::lang::runtime::{Change, Effect, Plain, Registers, Row, Test};
+use crate::lang::runtime::{Change, Effect, Registers, Row, StaticEffect, Test};
 
 /// An effect on whichever option a field names takes a row for each word that the field may hold.
 const MOST_WORDS: usize = 8;
@@ -48,7 +48,7 @@ impl Assembler<'_> {
         &self,
         node: &Node,
         own: Option<usize>,
-        all: &mut Vec<(Option<Test>, Plain)>,
+        all: &mut Vec<(Option<Test>, StaticEffect)>,
     ) -> Option<()> {
         let (effect, site) = match &node.op {
             Op::Read(_) => return Some(()),
@@ -65,7 +65,7 @@ impl Assembler<'_> {
                 (Effect::Force, None | Some(0.0..=1.0), id) => (Change::Forced(number), id),
                 _ => return None,
             };
-        let plain = |option| Plain { option, change, own, span: site.span.clone() };
+        let plain = |option| StaticEffect { option, change, own, span: site.span.clone() };
         match id {
             [] => all.push((None, plain(own?))),
             [id] if let Some(id) = id.as_constant() => all.push((None, plain(self.position(id)?))),

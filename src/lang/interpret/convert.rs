@@ -31,7 +31,7 @@ pub(super) fn native(heaps: &Heaps<'_>, value: Value) -> Result<Dynamic, EvalErr
             scalar => handle(scalar),
         }
     }
-    heaps.survey(value, &mut |_| Ok(()))?;
+    heaps.visit_scalars(value, &mut |_| Ok(()))?;
     Ok(copy(heaps, value))
 }
 

@@ -88,7 +88,7 @@ pub(super) fn compile(source: &str) -> Result<AST, ParseError> {
 /// The contents of a frame while Rhai runs. Registered functions can't borrow, so they read this from a thread-local.
 pub(super) struct Session {
     constants: Arc<Constants>,
-    lent: Vec<Arc<Heap>>,
+    borrowed: Vec<Arc<Heap>>,
     arena: Arena,
     slots: Vec<Value>,
     eval: EvalState,
@@ -114,7 +114,7 @@ impl Session {
     pub fn run(frame: &mut Frame<'_>, ast: &AST, requests: &Requests) -> Result<Value, Diagnostic> {
         SESSION.set(Some(Self {
             constants: Arc::clone(frame.heaps.constants),
-            lent: frame.heaps.lent.to_vec(),
+            borrowed: frame.heaps.borrowed.to_vec(),
             arena: std::mem::take(frame.heaps.arena),
             slots: frame.slots.to_vec(),
             eval: std::mem::take(frame.eval),
@@ -164,7 +164,7 @@ fn step() -> Result<(), Limit> {
     }
     SESSION.with_borrow_mut(|session| {
         let Some(Session { constants, arena, .. }) = session else { return Ok(()) };
-        Heaps { constants, lent: &[], arena }.charge(OPERATIONS_PER_STEP)
+        Heaps { constants, borrowed: &[], arena }.charge(OPERATIONS_PER_STEP)
     })
 }
 
@@ -187,14 +187,14 @@ fn with_frame<T>(
     serve: impl FnOnce(&mut Frame<'_>, &Request) -> Result<T, EvalError>,
 ) -> RhaiResult<T> {
     SESSION.with_borrow_mut(|session| {
-        let Session { constants, lent, arena, slots, eval, option, requests, foreign, .. } =
+        let Session { constants, borrowed, arena, slots, eval, option, requests, foreign, .. } =
             session.as_mut().ok_or("no session")?;
         let (request, site) =
             usize::try_from(number).ok().and_then(|at| requests.get(at)).ok_or("no such request")?;
         if let Request::Foreign = request {
             *foreign = Some(site.clone());
         }
-        let mut frame = Frame::new(Heaps { constants, lent, arena }, slots, eval);
+        let mut frame = Frame::new(Heaps { constants, borrowed, arena }, slots, eval);
         frame.option = *option;
         serve(&mut frame, request).map_err(|error| {
             let fault = site.fault(&error);

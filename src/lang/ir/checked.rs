@@ -21,6 +21,6 @@ pub(in crate::lang) struct Checked {
 
 impl Checked {
     pub fn is_per_option(&self) -> bool {
-        self.reads.touch(&["option"])
+        self.reads.overlaps(&["option"])
     }
 }

@@ -89,7 +89,7 @@ impl<'a> Folder<'a> {
     /// if the code is reached.
     fn apply(&mut self, primitive: Primitive, operands: &[Value]) -> Option<Value> {
         self.arena.empty();
-        let mut heaps = Heaps { constants: self.constants, lent: &[], arena: &mut self.arena };
+        let mut heaps = Heaps { constants: self.constants, borrowed: &[], arena: &mut self.arena };
         let value = primitive.apply(&mut heaps, operands).and_then(|value| heaps.keep(value)).ok()?;
         let heap = self.arena.heap();
         (heap.size() <= MAX_RESULT_SIZE).then(|| Arc::make_mut(self.constants).adopt(value, heap))

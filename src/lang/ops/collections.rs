@@ -42,7 +42,7 @@ pub(in crate::lang) fn access(heaps: &mut Heaps<'_>, base: Value, key: Value, op
 fn access_other(heaps: &Heaps<'_>, base: Value, key: Value) -> EvalResult {
     let view = heaps.view();
     let has_length = base.kind().overlaps(Kinds::ARRAY | Kinds::TEXT);
-    match (view.text_run(base), key, view.text(key)) {
+    match (view.text_slice(base), key, view.text(key)) {
         (_, _, "len") if has_length => Ok(Value::count(len(heaps, base)?)),
         (_, _, "is_empty") if has_length => Ok(Value::Bool(len(heaps, base)? == 0)),
         (Some(run), _, "bytes") => Ok(Value::count(run.len())),
@@ -217,5 +217,5 @@ pub(in crate::lang) fn pieces_with(
 pub(in crate::lang) fn substring(heaps: &Heaps<'_>, whole: Value, part: &str) -> Value {
     let view = heaps.view();
     let start = part.as_ptr().addr().wrapping_sub(view.text(whole).as_ptr().addr());
-    Value::Text(view.text_run(whole).unwrap_or_default().slice(start..start.saturating_add(part.len())))
+    Value::Text(view.text_slice(whole).unwrap_or_default().slice(start..start.saturating_add(part.len())))
 }

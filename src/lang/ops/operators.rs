@@ -223,7 +223,7 @@ pub(in crate::lang) fn expect_all(needs: Kinds, operands: &[Value]) -> Result<()
 pub(in crate::lang) fn concatenate(heaps: &mut Heaps<'_>, parts: &[Value], separator: Value) -> EvalResult {
     heaps.compose(|heaps, text| {
         for (position, part) in parts.iter().enumerate() {
-            heaps.survey(*part, &mut |_| Ok(()))?;
+            heaps.visit_scalars(*part, &mut |_| Ok(()))?;
             let separator = if position == 0 { "" } else { heaps.scan(separator)? };
             // Writing to a string can't fail.
             let _ = write!(text, "{separator}{}", heaps.view().show(*part));

@@ -40,12 +40,12 @@ pub(crate) trait Scorer: Send + Sync {
 pub(crate) struct Row {
     pub tests: Vec<Test>,
     /// If this is `None`, the rule must be called when the tests pass, and it has no other rows.
-    pub plain: Option<Plain>,
+    pub plain: Option<StaticEffect>,
 }
 
 /// An effect whose target and amount are known at load.
 #[derive(Clone)]
-pub(crate) struct Plain {
+pub(crate) struct StaticEffect {
     pub option: usize,
     pub change: Change,
     /// The option that a per-option rule is running for.
@@ -151,7 +151,7 @@ pub(crate) struct Reads {
 
 impl Reads {
     /// Whether anything at, above or below `path` is read.
-    pub fn touch(&self, path: &[&str]) -> bool {
+    pub fn overlaps(&self, path: &[&str]) -> bool {
         self.paths.iter().any(|read| read.iter().zip(path).all(|(read, step)| read == step))
     }
 
@@ -212,7 +212,7 @@ impl<'a> Frame<'a> {
             Input::Constant(value) => Some(value),
             Input::Slot(slot) => self.slots.get(slot).copied(),
             Input::History(view) => {
-                let entries = self.heaps.lent.get(1 + view).map(|heap| heap.root);
+                let entries = self.heaps.borrowed.get(1 + view).map(|heap| heap.root);
                 entries.filter(|entries| !entries.is_absent()).or(Some(Value::Array(Slice::default())))
             }
             Input::Option => self.eval.options.get(self.option).map(|option| option.record),

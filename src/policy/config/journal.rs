@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::document;
 use crate::data::document::{Node, Path};
-use crate::data::schema::Lenient;
+use crate::data::schema::MaskedReader;
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::{Extensions, Reads};
 
@@ -219,7 +219,7 @@ impl JournalSettings {
 
 /// Whether a field lies at, above or below anything that a mask matches.
 fn overlaps(mask: &[String], field: &[String]) -> bool {
-    mask.iter().zip(field).all(|(step, key)| step == key || step == Lenient::WILDCARD)
+    mask.iter().zip(field).all(|(step, key)| step == key || step == MaskedReader::WILDCARD)
 }
 
 /// Whether `reads` includes any part of the state that one of the masks matches.

@@ -90,12 +90,12 @@ impl Policy {
 
 impl Search<'_> {
     fn view(&self) -> View<'_> {
-        View { lent: &self.state.heaps, ..self.policy.0.constants.view() }
+        View { borrowed: &self.state.heaps, ..self.policy.0.constants.view() }
     }
 
     fn field(&mut self, leaf: &Leaf) -> Vec<Flip> {
         let path: Vec<&str> = ["state"].into_iter().chain(leaf.path.iter().map(String::as_str)).collect();
-        if !self.policy.reads(crate::policy::Phase::Decision).touch(&path) {
+        if !self.policy.reads(crate::policy::Phase::Decision).overlaps(&path) {
             return Vec::new();
         }
         let current = leaf
@@ -109,7 +109,7 @@ impl Search<'_> {
         match (&leaf.allowed, current.number()) {
             (Allowed::Only(values), _) => others.extend(values),
             (Allowed::Text, _) => {
-                others.extend(thresholds.filter(|value| self.view().text_run(*value).is_some()))
+                others.extend(thresholds.filter(|value| self.view().text_slice(*value).is_some()))
             }
             (&Allowed::Numbers { least, most, are_whole }, start) => {
                 let domain = Domain { least: least.max(-LARGEST), most: most.min(LARGEST), are_whole };

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::definition::{Definition, Overlaid, Overrides};
 use super::params::Params;
 use crate::data::document::{Layers, Node, Part};
-use crate::data::schema::{Lenient, Nullable, Schema, Type};
+use crate::data::schema::{MaskedReader, Nullable, Schema, Type};
 use crate::data::value::{Arena, Constants, Heaps, Value};
 use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
 use crate::lang::runtime::{EvalState, Frame, HISTORY_FIELDS, Reads};
@@ -97,14 +97,14 @@ impl Definition {
         };
 
         let journal_config = &file.journal_config;
-        let past_state = state.lenient(&journal_config.journal.masks()).map_err(|position| {
+        let past_state = state.masked_reader(&journal_config.journal.masks()).map_err(|position| {
             let place = self.root.descendant(&["journal", "mask"]).child(position);
             place
                 .error("unknown-field", "the state has no field here")
                 .with_hint("a mask names a field; `*` stands for every item of an array")
         })?;
         let past_outcome =
-            outcome.as_ref().and_then(|schema| schema.lenient(&[]).ok()).unwrap_or(Lenient::ANY);
+            outcome.as_ref().and_then(|schema| schema.masked_reader(&[]).ok()).unwrap_or(MaskedReader::ANY);
         let (mut views, entry_keys) = (journal_config.views(), constants.keys(HISTORY_FIELDS));
         let explore = settings
             .explore
@@ -165,7 +165,7 @@ impl Definition {
                 .as_ref()
                 .and_then(|field| state.default_at(field, constants.view()))
                 .map(|it| it.to_string());
-            view.is_read = reads.each_ref().map(|reads| reads.touch(&["history", &view.name]));
+            view.is_read = reads.each_ref().map(|reads| reads.overlaps(&["history", &view.name]));
         }
         let layout = Layout {
             keys: entry_keys,
@@ -387,7 +387,8 @@ fn requirements(program: &Program, constants: &Arc<Constants>) -> Result<(), Err
     let unmet = program.extensions.requires.iter().filter_map(|requirement| {
         let info = &requirement.info;
         arena.reset();
-        let mut frame = Frame::new(Heaps { constants, lent: &[], arena: &mut arena }, &mut slots, &mut eval);
+        let mut frame =
+            Frame::new(Heaps { constants, borrowed: &[], arena: &mut arena }, &mut slots, &mut eval);
         match requirement.code.apply(&mut frame) {
             Ok(true) => None,
             Ok(false) => Some(

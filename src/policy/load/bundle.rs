@@ -38,7 +38,7 @@ impl Bundle {
         let overlay = |json| Overlay::Settings(Document::from_json("the stored settings", json).into());
         let overlays = self.overlays.into_iter().map(overlay).collect();
         let overrides = Overrides { profile: self.profile, overlays, scorers, ..Overrides::default() };
-        let definition = Definition::among(host, Files::in_memory(self.files), self.path)?;
+        let definition = Definition::from_files(host, Files::in_memory(self.files), self.path)?;
         if let Some((name, _)) = self.plugins.iter().find(|(_, mark)| mark.starts_with(REGISTERED)) {
             let message = format!(
                 "the stored policy needs the plugin `{}`, which its program registered",
@@ -55,7 +55,8 @@ impl Policy {
     pub(crate) fn baseline(&self) -> Result<Option<Self>, Error> {
         let Some(path) = self.0.definition.baseline_path() else { return Ok(None) };
         let written = self.0.definition.root.descendant(&["rollback", "to"]);
-        let baseline = Definition::among(self.0.definition.host.clone(), self.0.live_files.clone(), path);
+        let baseline =
+            Definition::from_files(self.0.definition.host.clone(), self.0.live_files.clone(), path);
         let mut baseline = baseline.map_err(|error| error.map(|mistake| written.annotate(mistake)))?;
         baseline.libraries.clone_from(&self.0.definition.libraries);
         let profile = self.0.profile.clone().filter(|_| !baseline.profiles().is_empty());

@@ -67,12 +67,12 @@ impl Definition {
     pub fn open(host: &Host, path: &Path) -> Result<Self, Error> {
         let is_folder = host.world.list(path).is_ok_and(|names| names.is_some());
         let path = if is_folder { path.join("policy.yaml") } else { path.to_owned() };
-        let (files, path) = Files::around(Arc::clone(&host.world), &path);
-        Self::among(host.clone(), files, path)
+        let (files, path) = Files::for_file(Arc::clone(&host.world), &path);
+        Self::from_files(host.clone(), files, path)
     }
 
     /// Reads and validates the policy file at `path` among `files`.
-    pub fn among(host: Host, mut files: Files, path: PathBuf) -> Result<Self, Error> {
+    pub fn from_files(host: Host, mut files: Files, path: PathBuf) -> Result<Self, Error> {
         let root = files.document(&path)?;
         if let Some(format) = root.json()["format"].as_u64().filter(|it| *it > LATEST_FORMAT.into()) {
             let message = format!(

@@ -116,7 +116,7 @@ impl Params {
                         .at(&place())
                         .with_optional_hint(schema["description"].as_str().map(str::to_owned)),
                 );
-            } else if !reads.touch(path) && !has_deprecated_parts {
+            } else if !reads.overlaps(path) && !has_deprecated_parts {
                 let warning =
                     Diagnostic::warning("unused-param", format!("nothing reads `{}`", path.join(".")));
                 remarks.push(warning.at(&place()).with_hint("remove it, or check its spelling in the rules"));

@@ -52,7 +52,7 @@ impl Policy {
                 layout.option_table.listed.iter().map(|option| (option.id, option.record)).collect();
             (layout.keys, layout.option_table.keys, options)
         };
-        !self.reads(crate::policy::Phase::Decision).touch(&["history"]) || places(self) == places(other)
+        !self.reads(crate::policy::Phase::Decision).overlaps(&["history"]) || places(self) == places(other)
     }
 
     /// Returns the policy's definition, able to read more files from its folder, and its overrides.
@@ -62,7 +62,7 @@ impl Policy {
 
     /// Fails if a file that had text in the `earlier` version is now empty, as it is while being rewritten. An empty
     /// file of rules would load, and would drop their vetoes.
-    pub(crate) fn check_follows(&self, earlier: &Self) -> Result<(), Diagnostic> {
+    pub(crate) fn check_not_truncated(&self, earlier: &Self) -> Result<(), Diagnostic> {
         let had_text =
             |path: &PathBuf| earlier.0.live_files.kept().any(|(old, it)| old == path && !it.text.is_empty());
         match self.0.live_files.used().find(|(path, source)| source.text.is_empty() && had_text(path)) {

@@ -137,7 +137,7 @@ impl Observer {
                     .map_err(|violations| report(violations, "the observation", &node))?
             }
         };
-        let view = View { lent: &self.state.heaps, ..self.policy.0.constants.view() };
+        let view = View { borrowed: &self.state.heaps, ..self.policy.0.constants.view() };
         let time = self.time.iter().try_fold(observation, |map, key| view.field(map, key));
         let checked = |time| {
             let time = view.time(time)?;

@@ -86,11 +86,15 @@ impl Decision {
 
     /// How likely this choice was: 1 unless the policy explores. Options that share its id count together.
     pub fn probability(&self) -> f64 {
-        self.chances().filter(|(id, _)| *id == self.choice()).map(|(_, chance)| chance).sum::<f64>().min(1.0)
+        self.propensities()
+            .filter(|(id, _)| *id == self.choice())
+            .map(|(_, chance)| chance)
+            .sum::<f64>()
+            .min(1.0)
     }
 
     /// Each choice that could have been made, and how likely it was.
-    pub(crate) fn chances(&self) -> impl Iterator<Item = (Option<&str>, f64)> {
+    pub(crate) fn propensities(&self) -> impl Iterator<Item = (Option<&str>, f64)> {
         let probabilities = &self.verdict.probabilities;
         let drawn = probabilities.iter().enumerate().filter(|(_, chance)| **chance > 0.0);
         let certain = probabilities.is_empty().then(|| (self.choice(), 1.0));
@@ -147,7 +151,7 @@ impl Decision {
     }
 
     pub(in crate::policy) fn view(&self) -> Option<View<'_>> {
-        Some(View { constants: &self.policy.as_ref()?.constants, arena: self.arena.heap(), lent: &[] })
+        Some(View { constants: &self.policy.as_ref()?.constants, arena: self.arena.heap(), borrowed: &[] })
     }
 
     pub(in crate::policy) fn id(&self, option: usize) -> &str {

@@ -73,7 +73,7 @@ impl<'a> Evaluation<'a> {
     ) -> Self {
         decision.bind(policy);
         let Decision { arena, slots, eval, verdict, .. } = decision;
-        let heaps = Heaps { constants: &policy.constants, lent: &state.heaps, arena };
+        let heaps = Heaps { constants: &policy.constants, borrowed: &state.heaps, arena };
         Self { policy, state, frame: Frame::new(heaps, slots, eval), verdict, traces }
     }
 

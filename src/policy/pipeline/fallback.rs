@@ -62,7 +62,7 @@ impl Evaluation<'_> {
     /// Evaluates only the features in `reads`. Per-option features are evaluated for `options`.
     pub fn features_for(&mut self, reads: &Reads, options: std::ops::Range<usize>) -> Result<(), Diagnostic> {
         let extensions = &self.policy.program.extensions;
-        let is_read = |feature: &DeclarationInfo| reads.touch(&["features", &feature.name]);
+        let is_read = |feature: &DeclarationInfo| reads.overlaps(&["features", &feature.name]);
         for (slot, feature) in extensions.features.iter().filter(|(_, it)| is_read(&it.info)) {
             self.feature(*slot, feature)?;
         }

@@ -74,7 +74,7 @@ impl Policy {
         let by_field = all.iter().map(|declared| {
             let read = features
                 .iter()
-                .filter(|(name, _)| declared.reads.touch(&["features", name]))
+                .filter(|(name, _)| declared.reads.overlaps(&["features", name]))
                 .map(|(_, feature)| *feature);
             let mut by_field = BTreeMap::<Path, Vec<Json>>::new();
             for (path, value) in read.chain([declared]).flat_map(|it| &it.values) {

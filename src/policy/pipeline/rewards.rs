@@ -41,7 +41,7 @@ impl AlertResult {
     pub(in crate::policy) fn all(alerts: &[Declared<dyn Rule>], decision: &Decision) -> Vec<Self> {
         let result = |(actor, alert): (usize, &Declared<_>)| Self {
             name: alert.info.name.clone(),
-            is_by_session: alert.info.reads.touch(&["history", "session"]),
+            is_by_session: alert.info.reads.overlaps(&["history", "session"]),
             holds: decision.verdict.fired.contains(&actor),
             effects: (decision.eval.reasons.iter().filter(|reason| reason.actor == actor))
                 .map(|reason| (reason.effect, decision.text(reason).to_string()))
@@ -168,7 +168,7 @@ impl Policy {
         let unfit = |what: &str| Diagnostic::error("schema", format!("{what} this policy"));
         let (mut state, mut rest) = (State::blank(entry.time), None);
         let reads_state =
-            self.reads(Phase::Reward).touch(&["state"]) || self.reads(Phase::Alert).touch(&["state"]);
+            self.reads(Phase::Reward).overlaps(&["state"]) || self.reads(Phase::Alert).overlaps(&["state"]);
         state.fill(self, |heap| {
             let outcome = layout
                 .outcome

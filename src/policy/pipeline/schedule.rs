@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 
 use super::evaluation::Evaluation;
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::{Change, Declared, Force, Plain, Registers, Rule, Target, Test};
+use crate::lang::runtime::{Change, Declared, Force, Registers, Rule, StaticEffect, Target, Test};
 
 pub(in crate::policy) struct Schedule(Vec<Page>);
 
@@ -38,12 +38,12 @@ enum Action {
         factor: f64,
         amount: f64,
         veto: Option<usize>,
-        written: Box<Plain>,
+        written: Box<StaticEffect>,
     },
 }
 
 impl Action {
-    fn of(plain: &Plain, actor: usize) -> Self {
+    fn of(plain: &StaticEffect, actor: usize) -> Self {
         let (factor, amount, veto) = match plain.change {
             Change::Forced(confidence) => return Self::Force(plain.option, confidence),
             Change::Added(amount) => (1.0, amount, None),
@@ -160,7 +160,11 @@ impl Evaluation<'_> {
 
     /// The fault that calling the rule would give.
     #[cold]
-    fn overflow(&mut self, actor: usize, Plain { option, change, own, span }: &Plain) -> Diagnostic {
+    fn overflow(
+        &mut self,
+        actor: usize,
+        StaticEffect { option, change, own, span }: &StaticEffect,
+    ) -> Diagnostic {
         let error = self.frame.eval.change(*option, *change).err();
         let fault = error
             .map_or_else(|| Diagnostic::error("fault", "a score isn't finite"), Diagnostic::from)

@@ -94,7 +94,7 @@ impl State {
     /// Makes `root`, a valid value in the first heap, the state's value.
     pub(in crate::policy) fn set_root(&mut self, policy: &Policy, root: Value) {
         self.root = root;
-        let view = View { lent: &self.heaps, ..policy.0.constants.view() };
+        let view = View { borrowed: &self.heaps, ..policy.0.constants.view() };
         self.fields.clear();
         self.fields.extend(view.items(self.root).iter().take(policy.0.state_fields));
         self.registers.clear();
@@ -136,7 +136,7 @@ impl Policy {
 
     /// Checks each graph in a state that has been read, and keeps an index of it in the state's heap.
     fn index_graphs(&self, state: &mut State) -> Result<(), Vec<Violation>> {
-        let (view, mut indexes) = (View { lent: &state.heaps, ..self.0.constants.view() }, Vec::new());
+        let (view, mut indexes) = (View { borrowed: &state.heaps, ..self.0.constants.view() }, Vec::new());
         let checked = self.0.state.each_graph(view, state.root, &mut |map| {
             let graph =
                 Graph::from_value(view, map).map_err(|GraphError { path, message }| (path, message))?;
@@ -169,10 +169,10 @@ impl Policy {
     ) -> Result<(), Diagnostic> {
         let known: Vec<Path> = masked
             .iter()
-            .filter(|&path| self.0.state.lenient(std::slice::from_ref(path)).is_ok())
+            .filter(|&path| self.0.state.masked_reader(std::slice::from_ref(path)).is_ok())
             .cloned()
             .collect();
-        let read = |heap: &mut Heap| self.0.state.lenient(&known).ok()?.read(json, heap);
+        let read = |heap: &mut Heap| self.0.state.masked_reader(&known).ok()?.read(json, heap);
         state.fill(self, |heap| {
             read(heap).ok_or_else(|| Diagnostic::error("schema", "the state doesn't fit this policy"))
         })

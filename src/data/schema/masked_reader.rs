@@ -11,9 +11,9 @@ use crate::data::value::{Heap, Value};
 
 /// A reader for stored data: a schema's shape in which each masked field is optional and has any type.
 #[derive(Debug)]
-pub(crate) struct Lenient(Shape);
+pub(crate) struct MaskedReader(Shape);
 
-impl Lenient {
+impl MaskedReader {
     pub const ANY: Self = Self(Shape::ANY);
 
     /// The step of a mask that matches every item of an array and every field of a map.
@@ -42,14 +42,16 @@ fn relax(shape: &mut Shape, path: &[String]) -> bool {
     };
     match &mut shape.form {
         Form::Any => true,
-        Form::Array { item, length } if step == Lenient::WILDCARD => {
+        Form::Array { item, length } if step == MaskedReader::WILDCARD => {
             *length = Bounds::NONE;
             relax(item, rest)
         }
         Form::Object(record) => {
             let mut has_matched = false;
-            for field in
-                record.fields.iter_mut().filter(|field| step == Lenient::WILDCARD || **step == *field.name)
+            for field in record
+                .fields
+                .iter_mut()
+                .filter(|field| step == MaskedReader::WILDCARD || **step == *field.name)
             {
                 if rest.is_empty() {
                     field.fallback = Some(Value::Missing);
@@ -57,7 +59,7 @@ fn relax(shape: &mut Shape, path: &[String]) -> bool {
                 has_matched |= relax(&mut field.shape, rest);
             }
             match &mut record.others {
-                Others::Kept(other) if step == Lenient::WILDCARD => relax(other, rest) | has_matched,
+                Others::Kept(other) if step == MaskedReader::WILDCARD => relax(other, rest) | has_matched,
                 Others::Kept(other) if !record.positions.contains_key(step.as_str()) => {
                     rest.is_empty() || relax(other, rest)
                 }
