@@ -102,7 +102,7 @@ pub struct Agent(Mutex<agent::Agent>);
 
 #[pymethods]
 impl Agent {
-    /// It takes the memories, and leaves none.
+    /// The memories are moved into the agent, which leaves `memories` empty.
     #[new]
     fn new(
         loaded: &LoadedPolicy,

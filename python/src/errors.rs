@@ -24,7 +24,7 @@ fn is_interruption(py: Python<'_>, raised: &PyErr) -> bool {
     !raised.is_instance_of::<PyException>(py)
 }
 
-/// Once it is, no more Python functions should be called.
+/// Whether a Python function has met an interruption, after which no more should be called.
 pub fn is_interrupted() -> bool {
     RAISED
         .with_borrow(|raised| raised.as_ref().is_some_and(|it| Python::attach(|py| is_interruption(py, it))))

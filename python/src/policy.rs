@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use crate::errors::{check_interrupted, parse, remember, unloadable};
 
-/// Each takes the state and the option as JSON.
+/// Named Python functions, each of which takes the state and the option as JSON.
 type Scorers = Vec<(String, Py<PyAny>)>;
 
 #[pyclass(frozen, module = "outweigh._native")]

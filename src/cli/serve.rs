@@ -61,7 +61,7 @@ impl Serve {
         Ok(server::serve(Settings { address, token, store, policies })?)
     }
 
-    /// Each policy's candidate.
+    /// Returns each policy's candidate, in the order of the policies.
     fn pair_candidates(&self) -> Result<Vec<Option<PathBuf>>, Error> {
         let name = |path: &PathBuf| {
             Definition::open(&system::host(), path).map(|definition| definition.name().to_owned())
@@ -89,7 +89,7 @@ impl Serve {
             let candidate = Definition::open(host, candidate)?.build(&overrides)?;
             deployment = deployment.with_candidate(&candidate, self.share)?;
         }
-        // A deployment may leave the tests behind.
+        // The test files may not have been deployed, which only leaves the workbench without examples.
         let cases = testing::cases(&mut definition).unwrap_or_default();
         let example = |case: &crate::data::document::Node| {
             Some(json!({"name": case.json()["name"], "state": case.json().get("state")?}))

@@ -19,17 +19,17 @@ use crate::policy::{GraphUpdate, Observer, Policy, to_json};
 pub struct KnowledgeGraph {
     pub(crate) observer: Observer,
     pub(crate) graph: Arc<Graph>,
-    /// How far into its latest inputs the graph has got.
+    /// How many records of each recent input have been applied, so that an import can be resumed.
     pub(crate) bookmarks: Vec<Bookmark>,
     store: Option<Box<dyn Store>>,
     name: String,
-    /// Of the stored graph that this one is the same as.
+    /// The version of the stored graph that the one in memory equals. `None` if it must be read again.
     version: Option<u64>,
-    /// Another policy keeps the graph up, so the settings that it was stored under hold.
+    /// Another policy maintains the graph, so the settings that are stored with it apply.
     is_shared: bool,
 }
 
-/// Whose graph, or whose memories, in a store.
+/// The tenant and the project that a graph or a set of memories in a store belongs to.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Scope {
@@ -43,7 +43,7 @@ impl Scope {
         Self { tenant: tenant.into(), project: project.into() }
     }
 
-    /// What a store calls this scope's `graph`, say.
+    /// The name under which a store keeps something of this scope, such as its `graph`.
     pub(crate) fn name(&self, what: &str) -> String {
         format!("{what} {}", json!([self.tenant, self.project]))
     }
@@ -58,7 +58,7 @@ impl Default for Scope {
 /// The records of an input that have been applied or refused.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Bookmark {
-    /// The hash of the first, which stands for the input.
+    /// The hash of the first record, which identifies the input.
     pub first: String,
     pub records: usize,
     pub hash: String,
@@ -69,7 +69,7 @@ pub(crate) struct Bookmark {
 struct Head {
     version: u64,
     ledger: GraphMeta,
-    /// The last that it was written under, for a reader that has no policy.
+    /// The settings that the graph was last written under, for a reader that has no policy.
     settings: Settings,
     bookmarks: Vec<Bookmark>,
 }
@@ -88,7 +88,7 @@ fn rows(store: &mut dyn Store, name: &str) -> Stored<GraphLoader> {
     Ok(loading)
 }
 
-/// A stored graph, to read, under these settings or else those that it was written under.
+/// Reads a stored graph, under the given settings or else those that it was written under.
 pub(crate) fn stored_graph(
     store: &mut dyn Store,
     scope: &Scope,
@@ -177,7 +177,7 @@ impl KnowledgeGraph {
     fn catch_up(&mut self, store: &mut dyn Store) -> Stored {
         let head = head(store, &self.name)?;
         if self.version != Some(head.version) {
-            // The old one goes first, so that there are never two in memory.
+            // The old graph is dropped first, so that there are never two in memory.
             self.graph = Arc::default();
             let settings = if self.is_shared && head.version > 0 {
                 head.settings

@@ -1,4 +1,4 @@
-//! What every request passes first: who is asking, and whether there is room.
+//! The middleware that authenticates each request and limits how many are in flight.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -20,16 +20,17 @@ use super::requests::LARGEST_BODY;
 use super::telemetry;
 use crate::diagnostic::Diagnostic;
 
-/// Room is counted in places: one for a request, and one more for each 64 KiB of its body.
-const PLACES: usize = 4096;
-const BYTES_A_PLACE: u64 = 64 << 10;
-/// They hold nothing of a policy, and probes and the page that asks for the token have none to give.
+/// A request in flight holds one permit, and one more for each 64 KiB of its body.
+const PERMITS: usize = 4096;
+const BYTES_PER_PERMIT: u64 = 64 << 10;
+/// These routes need no token: they reveal nothing of a policy, and probes and the page that asks for
+/// the token don't have one.
 const PUBLIC: [&str; 3] = ["/", "/workbench/{file}", "/healthz"];
 
 pub(super) struct Guard {
     /// Hashes are compared, so the time taken says nothing of the token.
     token_hash: Option<Vec<u8>>,
-    room: Semaphore,
+    permits: Semaphore,
     metrics: Arc<Metrics>,
 }
 
@@ -54,7 +55,7 @@ impl Guard {
         }
         Ok(Self {
             token_hash: token.map(|token| Sha256::digest(token).to_vec()),
-            room: Semaphore::new(PLACES),
+            permits: Semaphore::new(PERMITS),
             metrics,
         })
     }
@@ -79,7 +80,7 @@ impl Guard {
         let is_foreign = text(headers, header::ORIGIN)
             .is_some_and(|origin| origin.strip_prefix("http://") != host)
             || matches!(text(headers, "sec-fetch-site"), Some("cross-site" | "same-site"));
-        // A site can point its own name at loopback, and is then its own origin here.
+        // With DNS rebinding, a site's page is same-origin with this server, so the host must be checked too.
         if is_foreign || host.is_some_and(|host| !is_loopback(host)) {
             let message = "without a token, only this machine's programs and the workbench are answered";
             let hint = "call it as `localhost` or `127.0.0.1`, or set `OUTWEIGH_TOKEN`";
@@ -90,13 +91,16 @@ impl Guard {
 
     fn enter(&self, request: &Request, route: &str) -> Result<Option<SemaphorePermit<'_>>, ApiError> {
         match route {
-            // It is public, but it waits its turn at the store.
+            // This route needs no token, but it needs a permit, because it queues for the store.
             "/readyz" => {}
             _ if PUBLIC.contains(&route) => return Ok(None),
             _ => self.check_caller(request.headers())?,
         }
         let bytes = request.body().size_hint().exact().unwrap_or(u64::MAX).min(LARGEST_BODY as u64);
-        self.room.try_acquire_many(1 + (bytes / BYTES_A_PLACE) as u32).map(Some).map_err(|_| ApiError::busy())
+        self.permits
+            .try_acquire_many(1 + (bytes / BYTES_PER_PERMIT) as u32)
+            .map(Some)
+            .map_err(|_| ApiError::busy())
     }
 }
 
@@ -105,7 +109,7 @@ pub(super) async fn admit(State(guard): State<Arc<Guard>>, request: Request, nex
     let route = matched.as_ref().map_or("other", MatchedPath::as_str);
     let span = telemetry::span(&request, route);
     let mut response = match guard.enter(&request, route) {
-        Ok(_places) => next.run(request).instrument(span.clone()).await,
+        Ok(_permits) => next.run(request).instrument(span.clone()).await,
         Err(refusal) => refusal.into_response(),
     };
     span.record("http.response.status_code", i64::from(response.status().as_u16()));

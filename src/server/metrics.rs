@@ -98,7 +98,7 @@ impl Metrics {
         shadow: Option<&Shadow>,
     ) {
         let policy = ("policy", deployment.name());
-        // An offer can take its id from the state.
+        // An offer can take its id from the state, so unknown ids share one label value.
         let shown = choice
             .map_or("", |id| if deployment.policies.get(role).knows_option(id) { id } else { "(offered)" });
         self.decisions.get_or_create(&labels([policy, ("decider", role.name()), ("choice", shown)])).inc();

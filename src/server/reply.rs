@@ -36,7 +36,7 @@ pub(super) struct ApiErrorJson<'a> {
 #[derive(JsonSchema, Serialize)]
 #[schemars(inline)]
 struct Cause<'a> {
-    /// The first diagnostic's. Unlike messages, codes never change.
+    /// The code of the first diagnostic. Unlike messages, codes never change.
     code: &'a str,
     message: String,
     diagnostics: Vec<DiagnosticJson<'a>>,

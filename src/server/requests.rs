@@ -40,7 +40,7 @@ fn observation(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"$ref": "#/observation"})
 }
 
-/// Up to 256 bytes, since it is kept as a key.
+/// A name of up to 256 bytes.
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(inline, extend("maxLength" = LONGEST_NAME))]
@@ -187,7 +187,7 @@ impl<S: Sync> FromRequest<S> for Body {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        // A form can't send this type, and another site's script must ask first.
+        // An HTML form can't send this type, and another site's script would need a CORS preflight.
         let media =
             request.headers().get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok()?.split(';').next());
         if !media.is_some_and(|media| media.trim().eq_ignore_ascii_case("application/json")) {

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::{Diagnostic, Error};
 
-/// Every error has the code `store`.
+/// The result of using a store. Every error has the code `store`.
 pub(crate) type Stored<T = ()> = Result<T, Diagnostic>;
 
 pub(crate) fn is_store_failure(error: &Error) -> bool {
@@ -37,15 +37,15 @@ pub(crate) struct NewDecision<'a> {
     pub sequence: u64,
     pub policy: &'a str,
     pub time: f64,
-    /// The views of history, other than the policy's whole, that it belongs to.
+    /// The index keys under which the decision can be found, such as its session's.
     pub keys: &'a [String],
-    /// A JSON object.
+    /// The decision's line of the log, as a JSON object.
     pub decision: &'a str,
 }
 
 pub(crate) struct Row {
     pub sequence: u64,
-    /// The decision, with its outcome's keys if it has one: a line of the log.
+    /// A line of the log: the decision's JSON object, with the keys of its outcome if it has one.
     pub line: String,
 }
 
@@ -59,10 +59,10 @@ impl Row {
     }
 }
 
-/// Decisions in one view of a policy's history.
+/// A policy's decisions under one index key, between two sequence numbers.
 pub(crate) struct Range<'a> {
     pub policy: &'a str,
-    /// `None` for all of the policy's.
+    /// `None` selects all of the policy's decisions.
     pub key: Option<&'a str>,
     pub after: u64,
     pub through: u64,
@@ -83,26 +83,26 @@ pub(crate) struct Retention {
 pub(crate) trait Store: Send {
     /// Starts a transaction that no other writer overlaps.
     fn begin(&mut self) -> Stored;
-    /// Starts one that sees the store as it is now, and holds up no writer. It ends with `abandon`.
+    /// Starts a read-only transaction on a snapshot of the store. The caller ends it with `abandon`.
     fn begin_reading(&mut self) -> Stored;
     fn commit(&mut self) -> Stored;
     fn abandon(&mut self);
 
-    /// Small things by name: the sequence, policies' sources, alerts that are raised.
+    /// Reads a named value, such as the last sequence number, a policy's sources or an alert's state.
     fn get(&mut self, name: &str) -> Stored<Option<String>>;
     fn put(&mut self, name: &str, value: Option<&str>) -> Stored;
 
-    /// Large things, by numbered parts on numbered shelves: a graph's nodes, say.
+    /// Writes or deletes one numbered row of something large, such as a node in a graph's table of nodes.
     fn put_part(&mut self, name: &str, table: u8, number: u64, part: Option<&str>) -> Stored;
-    /// In the order of their numbers.
+    /// Visits the rows of one table in the order of their numbers.
     fn each_part(&mut self, name: &str, table: u8, take: &mut dyn FnMut(u64, &str) -> Stored) -> Stored;
 
     fn insert(&mut self, decision: &NewDecision<'_>) -> Stored;
-    /// `outcome` is a JSON object.
+    /// Stores a decision's outcome, which is a JSON object, in place of any earlier one.
     fn complete(&mut self, sequence: u64, outcome: &str) -> Stored;
-    /// The last `count` in the range, oldest first.
+    /// Returns the last `count` decisions in the range, oldest first.
     fn latest(&mut self, range: &Range<'_>, count: usize) -> Stored<Vec<Row>>;
-    /// The next `count` after a sequence number, of one policy or of all.
+    /// Returns the next `count` decisions after a sequence number, of one policy or of all.
     fn next(&mut self, policy: Option<&str>, after: u64, count: usize) -> Stored<Vec<Row>>;
     /// Deletes a policy's oldest decisions. True if there were any to delete.
     fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool>;

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::diagnostic::Diagnostic;
 use crate::plugin::Library;
 
-/// By hash.
+/// The libraries that this process has loaded, by the hashes of their files.
 fn loaded() -> MutexGuard<'static, BTreeMap<String, Arc<Library>>> {
     static LOADED: Mutex<BTreeMap<String, Arc<Library>>> = Mutex::new(BTreeMap::new());
     LOADED.lock().unwrap_or_else(PoisonError::into_inner)

@@ -99,7 +99,8 @@ impl Postgres {
         Ok(store)
     }
 
-    /// Never within a transaction, whose other statements would then run outside it.
+    /// Reconnects if need be. This must not be called within a transaction, whose later statements would
+    /// then run outside it.
     fn connect(&mut self) -> Stored {
         if self.link.as_ref().is_none_or(Link::is_closed) {
             let link = Link::open(&self.settings);
@@ -108,7 +109,7 @@ impl Postgres {
         Ok(())
     }
 
-    /// After every write so far. A failure drops the connection, which undoes its transaction.
+    /// Sends the queued writes, and then runs `work`. A failure drops the connection, which rolls back.
     fn run<T>(&mut self, work: impl FnOnce(&mut Link) -> Linked<T>) -> Stored<T> {
         let (link, unsent) = (self.link.take(), std::mem::take(&mut self.unsent));
         let mut link = link.ok_or_else(|| failure(&self.settings.name, "the connection was lost"))?;
@@ -157,7 +158,7 @@ impl Postgres {
         self.run(|link| link.script(&format!("{steps} {stamp}; COMMIT")))
     }
 
-    /// A long backlog goes a part at a time, so that no call runs out of time.
+    /// Deletes a bounded number of decisions in one call, so that a long backlog can't time out.
     fn delete_before(&mut self, policy: &str, sequence: Option<i64>) -> Stored<bool> {
         let query = "
             WITH gone AS (

@@ -13,8 +13,9 @@ use crate::diagnostic::Diagnostic;
 
 /// "OUTW", in the header of every store.
 const APPLICATION_ID: i32 = 0x4F55_5457;
-/// A writer tries for its turn every millisecond. SQLite's own handler backs off, and would starve.
-const PATIENCE_MS: i32 = 10_000;
+/// How long a writer waits for the lock. It retries every millisecond, because SQLite's own handler
+/// backs off and so loses to busier writers.
+const LOCK_TIMEOUT_MS: i32 = 10_000;
 
 /// The step at each position makes a store of that format into one of the next. Steps are only ever added.
 const MIGRATIONS: &[&str] = &["
@@ -51,7 +52,7 @@ fn explain(name: &str, error: &rusqlite::Error) -> Diagnostic {
         }
         Some(ErrorCode::DatabaseBusy) => failure(
             name,
-            format_args!("another process has kept it locked for {} seconds", PATIENCE_MS / 1000),
+            format_args!("another process has kept it locked for {} seconds", LOCK_TIMEOUT_MS / 1000),
         ),
         Some(ErrorCode::CannotOpen) => {
             failure(name, "there is no such file or folder, or it can't be opened")
@@ -60,9 +61,9 @@ fn explain(name: &str, error: &rusqlite::Error) -> Diagnostic {
     }
 }
 
-fn wait_for_turn(tries: i32) -> bool {
+fn wait_for_lock(tries: i32) -> bool {
     std::thread::sleep(Duration::from_millis(1));
-    tries < PATIENCE_MS
+    tries < LOCK_TIMEOUT_MS
 }
 
 impl Sqlite {
@@ -84,14 +85,14 @@ impl Sqlite {
 
     fn over(opened: rusqlite::Result<Connection>, name: String) -> Stored<Self> {
         let mut store = Self { connection: opened.map_err(|error| explain(&name, &error))?, name };
-        store.connection.busy_handler(Some(wait_for_turn)).map_err(|error| explain(&store.name, &error))?;
+        store.connection.busy_handler(Some(wait_for_lock)).map_err(|error| explain(&store.name, &error))?;
         // Nothing is written until the file is known to be a store, or empty.
         store.format()?;
         store.use_write_ahead_log()?;
         if store.format()? < MIGRATIONS.len() {
             store.migrate()?;
         }
-        // In WAL mode this survives the process's death; only the machine's can lose the last commits.
+        // In WAL mode, commits at this level survive a crash of the process. A power cut can lose the last ones.
         store.run(|sql| sql.pragma_update(None, "synchronous", "NORMAL"))?;
         Ok(store)
     }
@@ -118,11 +119,11 @@ impl Sqlite {
         if self.run(|sql| sql.is_readonly(rusqlite::MAIN_DB))? {
             return Ok(());
         }
-        // SQLite doesn't wait for its turn to change the journal mode.
+        // SQLite doesn't call the busy handler when it changes the journal mode.
         let mut tries = 0;
         while let Err(error) = self.connection.pragma_update(None, "journal_mode", "WAL") {
             tries += 1;
-            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || !wait_for_turn(tries) {
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || !wait_for_lock(tries) {
                 return Err(explain(&self.name, &error));
             }
         }
@@ -131,7 +132,7 @@ impl Sqlite {
 
     fn migrate(&mut self) -> Stored {
         self.begin()?;
-        // Another process may have got here first.
+        // The format is read again under the lock, because another process may have migrated the store.
         let steps = MIGRATIONS[self.format()?..].concat();
         let stamp =
             format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {};", MIGRATIONS.len());
@@ -279,7 +280,7 @@ impl Store for Sqlite {
             && self.value::<i64>(size, [])?.is_some_and(|bytes| bytes > number(most))
         {
             let query = "SELECT sequence FROM decisions WHERE policy = ? ORDER BY sequence LIMIT 1 OFFSET ?";
-            // The newest are kept even so: the space may be another policy's.
+            // The newest decisions are kept whatever the size, because the space may be another policy's.
             let Some(first_kept) = self.value(query, params![policy, DELETED_AT_ONCE])? else { break };
             has_deleted |= self.delete_before(policy, Some(first_kept))?;
         }
