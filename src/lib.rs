@@ -44,7 +44,7 @@ pub use self::data::world::World;
 pub use self::diagnostic::{Diagnostic, Error};
 #[cfg(feature = "graph")]
 pub use self::engine::graph::{KnowledgeGraph, Scope};
-pub use self::engine::{DecisionRecord, Journal, OutcomeRecord, RequestContext};
+pub use self::engine::{AttemptRecord, CounterValue, DecisionRecord, Journal, OutcomeRecord, RequestContext};
 // The names that these types had in release 0.1.
 pub use self::engine::{DecisionRecord as Decided, OutcomeRecord as Recorded, RequestContext as Occasion};
 #[cfg(feature = "graph")]

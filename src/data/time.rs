@@ -96,7 +96,8 @@ pub(crate) fn optional_time<'de, D: Deserializer<'de>>(deserializer: D) -> Resul
 
 /// Seconds, from text such as `90s`, `5m`, `1h 30m`, `1d` or `PT5M`. A day is 24 hours.
 pub(crate) fn parse_duration(text: &str) -> Result<f64, String> {
-    let seconds = |span: jiff::Span| span.total(jiff::SpanTotal::from(jiff::Unit::Second).days_are_24_hours()).ok();
+    let seconds =
+        |span: jiff::Span| span.total(jiff::SpanTotal::from(jiff::Unit::Second).days_are_24_hours()).ok();
     text.trim().parse().ok().and_then(seconds).ok_or_else(|| {
         format!("`{}` isn't a duration such as `90s`, `5m`, `1h 30m`, `1d` or `2w`", abridge(text))
     })

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
+use super::counters::CounterValue;
 use super::deployment::Deployment;
-use super::journal::OutcomeRecord;
+use super::journal::{Correction, CounterQuery, OutcomeRecord};
 use super::request::{Request, RequestContext, Workspace};
 use super::service::Engine;
 use super::store::Database;
@@ -95,7 +96,43 @@ impl Journal {
         outcome: &(impl Serialize + ?Sized),
         used: Option<&str>,
     ) -> Result<OutcomeRecord, Error> {
-        let report = json!({"id": id, "outcome": to_json(outcome)?, "used": used});
+        self.report(json!({"id": id, "outcome": to_json(outcome)?, "used": used}))
+    }
+
+    /// Takes the options that were tried after a decision, in order, each with its outcome.
+    pub fn record_attempts<'a>(
+        &mut self,
+        id: &str,
+        attempts: impl IntoIterator<Item = (&'a str, impl Serialize)>,
+    ) -> Result<OutcomeRecord, Error> {
+        let attempt = |(option, outcome)| Ok(json!({"option": option, "outcome": to_json(&outcome)?}));
+        let attempts = attempts.into_iter().map(attempt).collect::<Result<Vec<_>, Diagnostic>>()?;
+        self.report(json!({"id": id, "attempts": attempts}))
+    }
+
+    /// Merges later fields, such as a rating, into the last outcome that was recorded for a decision.
+    pub fn amend(&mut self, id: &str, fields: &(impl Serialize + ?Sized)) -> Result<OutcomeRecord, Error> {
+        self.report(json!({"id": id, "amend": true, "outcome": to_json(fields)?}))
+    }
+
+    fn report(&mut self, report: Json) -> Result<OutcomeRecord, Error> {
         self.engine.transaction(|batch| batch.record(&Document::from_json("outcome", report).into()))?
+    }
+
+    /// The value of each counter's keys at a time, or else at the present. Keys whose value is 0 are left out.
+    pub fn counters(&self, time: Option<f64>) -> Result<Vec<CounterValue>, Error> {
+        self.engine.counters(&CounterQuery { time, ..CounterQuery::default() })
+    }
+
+    /// Sets the present value of one key of a counter, and journals the correction. Returns the value
+    /// that it had. The key of a counter without `by` is `&()`.
+    pub fn set_counter(
+        &mut self,
+        name: &str,
+        key: &(impl Serialize + ?Sized),
+        value: f64,
+    ) -> Result<f64, Error> {
+        let correction = Correction::new(name.to_owned(), to_json(key)?, value);
+        Ok(self.engine.transaction(|batch| batch.correct(&correction))??.before.unwrap_or_default())
     }
 }

@@ -4,13 +4,15 @@ use super::deployment::{Deployment, Role};
 use super::history::HistoryKey;
 use super::idempotency::{FirstRequest, RecentKeys, fingerprint};
 use super::journal::{JournalWriter, NewEntry};
-use super::masking::mask;
+use super::masking::{mask, mask_keys};
 use super::replay::Replay;
 use super::request::{Inputs, Request, Workspace};
 use super::response::{Metadata, Response};
 use super::store::is_store_failure;
 use crate::diagnostic::Error;
-use crate::policy::Policy;
+use crate::lang::runtime::Counter;
+use crate::policy::counters::Counted;
+use crate::policy::{Earlier, Policy, Ran, State};
 
 /// What a decision learns the past from, and where it is kept.
 pub(super) enum Backend<'a> {
@@ -19,6 +21,16 @@ pub(super) enum Backend<'a> {
     /// There is no history. `rolled_back` is as a journal last had it, and `keys` is given for a
     /// request that has an idempotency key.
     Stateless { rolled_back: bool, keys: Option<&'a mut RecentKeys> },
+}
+
+/// What one policy is run with, apart from the state.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    role: Role,
+    key: HistoryKey<'a>,
+    inputs: Inputs,
+    /// Whether the time is the clock's, and not one that the request gave.
+    looks_ahead: bool,
 }
 
 /// Unless the error is the store's, a request that fails changes nothing, and others may follow it.
@@ -51,12 +63,18 @@ pub(super) fn decide<'a>(
     if role != Role::Primary {
         request.read_state(policies.get(role), &mut work.state)?;
     }
-    let history_from = backend.run(policies.get(role), role, history_key, inputs, work)?;
+    let run = Run { role, key: history_key, inputs, looks_ahead: request.context.time.is_none() };
+    let (history_from, mut counted) = backend.run(deployment, run, true, work)?;
+    if role != Role::Primary
+        && let Backend::Journal(journal) = &mut backend
+    {
+        counted.extend(count_for_primary(deployment, journal, request, run, work)?);
+    }
     let mut shadow = None;
     if deployment.has_shadow() && !rolled_back {
         let (candidate, work) = (policies.get(Role::Candidate), work.shadow.get_or_insert_default());
         let result = (request.read_state(candidate, &mut work.state))
-            .and_then(|()| backend.run(candidate, Role::Candidate, history_key, inputs, work));
+            .and_then(|()| backend.run(deployment, Run { role: Role::Candidate, ..run }, false, work));
         match result {
             Err(failure) if is_store_failure(&failure) => return Err(failure),
             result => shadow = Some(deployment.shadow(result.map(|_| &work.decision))),
@@ -67,7 +85,15 @@ pub(super) fn decide<'a>(
     let mut response = Response { metadata, decision: &work.decision, role: Some(role), shadow };
     match (backend, key.as_deref()) {
         (Backend::Journal(journal), key) => {
-            let entry = NewEntry { response: &response, role, inputs, history_key, history_from, key };
+            let entry = NewEntry {
+                response: &response,
+                role,
+                inputs,
+                history_key,
+                history_from,
+                counted: &counted,
+                key,
+            };
             response.metadata.id = Some(journal.append(&entry)?);
         }
         (Backend::Stateless { keys: Some(keys), .. }, Some(key)) => {
@@ -76,7 +102,12 @@ pub(super) fn decide<'a>(
                 masks: Vec::new(),
                 choice: response.decision.choice().map(str::to_owned),
                 metadata: response.metadata.clone().into_owned(),
-                replay: Replay { policy: policies.get(role).clone(), inputs, history: Vec::new() },
+                replay: Replay {
+                    policy: policies.get(role).clone(),
+                    inputs,
+                    history: Vec::new(),
+                    counters: work.decision.counters().clone(),
+                },
             };
             keys.insert(key, first);
         }
@@ -94,25 +125,64 @@ impl Backend<'_> {
     }
 
     /// Decides for the state in `work`. Returns the sequence number of the oldest decision that the
-    /// policy saw in its history.
+    /// policy saw in its history, and, if it `counts`, what the journal should add to counters.
     #[inline]
     fn run(
         &mut self,
-        policy: &Policy,
-        role: Role,
-        key: HistoryKey<'_>,
-        inputs: Inputs,
-        work: &mut Workspace,
-    ) -> Result<Option<u64>, Error> {
-        inputs.apply(&mut work.state);
+        deployment: &Deployment,
+        run: Run<'_>,
+        counts: bool,
+        Workspace { state, decision, .. }: &mut Workspace,
+    ) -> Result<(Option<u64>, Vec<Counted>), Error> {
+        let policy = deployment.policies.get(run.role);
+        run.inputs.apply(state);
+        state.set_counters(None);
         let Self::Journal(journal) = self else {
-            return policy.decide_into(&work.state, &mut work.decision).map(|()| None);
+            // A policy with counters gets here only while the store is failing, and then uses its own memory.
+            let shadowed = (!counts).then(|| policy.with_memory_counters(state)).flatten();
+            policy.decide_into(shadowed.as_ref().unwrap_or(state), decision)?;
+            state.set_counters((!decision.counters().is_empty()).then(|| decision.counters().clone()));
+            return Ok((None, Vec::new()));
         };
-        let views = journal.history(role, key)?;
-        work.state.set_history(views.heaps);
-        let result = policy.decide_into(&work.state, &mut work.decision);
+        let views = journal.history(run.role, run.key)?;
+        state.set_history(views.heaps);
+        let decided = policy.decide_reading(state, decision, Some(&mut journal.counters(run.looks_ahead)));
+        let counted =
+            decided.and_then(|()| if counts { policy.count(state, decision) } else { Ok(Vec::new()) });
         // A window's heap would have to be copied for the next decision if the state still shared it.
-        work.state.set_history(Vec::new());
-        result.map(|()| views.oldest)
+        state.set_history(Vec::new());
+        Ok((views.oldest, mask_keys(counted?, policy, &deployment.masking(run.role).masks)))
     }
+}
+
+/// What the primary's counters get from another policy's decision, so that a budget goes on being spent
+/// through a rollback or a trial. Counters that the other policy declares too are its own to count.
+#[cold]
+fn count_for_primary(
+    deployment: &Deployment,
+    journal: &mut JournalWriter,
+    request: &Request<'_>,
+    run: Run<'_>,
+    work: &Workspace,
+) -> Result<Vec<Counted>, Error> {
+    let (primary, decider) = (&deployment.policies.primary, deployment.policies.get(run.role));
+    let is_wanted = |counter: &Counter| decider.counter(&counter.info.name).is_none();
+    let Some(id) = work.decision.choice().filter(|_| primary.counters().iter().any(is_wanted)) else {
+        return Ok(Vec::new());
+    };
+    let (mut state, data) = (State::blank(run.inputs.time), work.decision.option());
+    request.read_state(primary, &mut state)?;
+    state.set_history(journal.history(Role::Primary, run.key)?.heaps);
+    let ran = Ran { id, data: data.as_ref(), confidence: work.decision.confidence(), outcome: None };
+    let counted =
+        primary.count_for(&mut state, &ran, Earlier::default(), is_wanted).unwrap_or_else(|fault| {
+            // The primary may have been rolled back for such faults, so they must not stop its baseline.
+            tracing::warn!(
+                policy = deployment.name(),
+                code = fault.code(),
+                "a counter of the primary has failed"
+            );
+            Vec::new()
+        });
+    Ok(mask_keys(counted, primary, &deployment.masking(Role::Primary).masks))
 }

@@ -95,6 +95,8 @@ pub(crate) struct Deployment {
     pub policies: Policies,
     pub version: Version,
     pub trial: Option<Trial>,
+    /// Whether any of its policies declares a counter, so that every request needs a journal.
+    pub has_counters: bool,
     /// One for each role.
     masking: [Masking; 3],
 }
@@ -133,7 +135,8 @@ impl Deployment {
     fn of(version: Version, policies: Policies) -> Result<Self, Error> {
         let masking = |role| Masking::new(&policies.primary.journal_config().journal, policies.get(role));
         let masking = [masking(Role::Primary)?, masking(Role::Baseline)?, masking(Role::Candidate)?];
-        Ok(Self { version, policies, trial: None, masking })
+        let has_counters = policies.all().any(|policy| !policy.counters().is_empty());
+        Ok(Self { version, policies, has_counters, trial: None, masking })
     }
 
     /// The primary's journal settings, rewards and alerts hold for both arms, so that they can be compared.
@@ -146,6 +149,7 @@ impl Deployment {
         self.masking[Role::Candidate as usize] = Masking::new(settings, candidate)?;
         let version = Version::of(&Policies::new(candidate)?)?;
         self.trial = Some(Trial { version, share, is_unsalted: AtomicBool::new(false) });
+        self.has_counters |= !candidate.counters().is_empty();
         self.policies.candidate = Some(candidate.clone());
         Ok(self)
     }

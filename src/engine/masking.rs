@@ -9,14 +9,15 @@ use serde_json::Value as Json;
 use crate::data::document::Path;
 use crate::data::schema::MaskedReader;
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::DeclarationInfo;
+use crate::lang::runtime::{Counter, DeclarationInfo};
+use crate::policy::counters::{Counted, Key};
 use crate::policy::{Decision, DecisionJson, Included, JournalSettings, Policy, reads_any, to_json};
 
 const MASKED: &str = "[masked]";
 
 pub(super) struct Masking {
     pub pointers: Vec<String>,
-    masks: Vec<Path>,
+    pub masks: Vec<Path>,
     /// The keyword and name of each declaration that reads a masked field.
     readers: Vec<(&'static str, String)>,
     /// The keys of a decision that `journal.include` leaves out.
@@ -35,8 +36,10 @@ impl Masking {
     /// `policy` may be a baseline or a candidate, which was loaded without these settings.
     pub fn new(settings: &JournalSettings, policy: &Policy) -> Result<Self, Diagnostic> {
         let masks = settings.masks();
-        let readers: Vec<&DeclarationInfo> =
-            policy.deciding().filter(|info| reads_any(&info.reads, &masks)).collect();
+        let readers: Vec<&DeclarationInfo> = policy
+            .deciding()
+            .filter(|info| info.keyword != Counter::KEYWORD && reads_any(&info.reads, &masks))
+            .collect();
         if let Some(offer) = readers.iter().find(|info| info.keyword == "offer")
             && policy.computes_option_ids()
         {
@@ -46,6 +49,7 @@ impl Masking {
                     "options' ids are stored, so the served policy's masks hold for this policy too",
                 ));
         }
+        policy.check_counters(&masks)?;
         let parts =
             [(Included::Ranking, "ranking"), (Included::Reasons, "reasons"), (Included::Outputs, "outputs")];
         Ok(Self {
@@ -105,6 +109,22 @@ impl Masking {
             keys.retain(|key, _| !self.left_out.contains(&key.as_str()));
         }
         Ok(StoredDecision::Masked(json))
+    }
+}
+
+/// Hashes each part of a key that one of the policy's counters takes from a masked field.
+pub(super) fn mask_keys(mut all: Vec<Counted>, policy: &Policy, masks: &[Path]) -> Vec<Counted> {
+    for Counted { name, key, .. } in all.iter_mut().filter(|_| !masks.is_empty()) {
+        policy.counter(name).inspect(|counter| mask_key(key, counter, masks));
+    }
+    all
+}
+
+pub(super) fn mask_key(key: &mut Key, counter: &Counter, masks: &[Path]) {
+    let masked = counter.key_parts.iter().enumerate().filter(|(_, part)| reads_any(&part.info.reads, masks));
+    for (position, _) in masked {
+        let part = if counter.key_is_list { key.0.get_mut(position) } else { Some(&mut key.0) };
+        part.into_iter().for_each(Key::mask);
     }
 }
 

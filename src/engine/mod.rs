@@ -3,6 +3,7 @@
 //! An adapter hands a `Request` to the `Engine` in `service`, and `decide` takes it from there.
 
 mod api;
+mod counters;
 mod decide;
 mod deployment;
 #[cfg(feature = "graph")]
@@ -20,9 +21,11 @@ pub(crate) mod store;
 pub(crate) mod system;
 
 pub use self::api::{DecisionRecord, Journal};
+pub use self::counters::CounterValue;
 pub(crate) use self::deployment::{Deployment, Policies, Role, Shadow};
 pub(crate) use self::history::{HistoryCache, session_key};
-pub use self::journal::OutcomeRecord;
+pub use self::journal::{AttemptRecord, OutcomeRecord};
+pub(crate) use self::journal::{Correction, CounterQuery, OutcomeReport, assess_attempts};
 pub use self::request::RequestContext;
 pub(crate) use self::request::{Request, StateInput, Workspace};
 pub(crate) use self::response::ResponseJson;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
+use super::counters::{CounterCache, Counters};
 use super::deployment::{Policies, Role};
 use super::history::{HistoryCache, HistoryKey};
 use super::request::{Inputs, Request};
@@ -12,8 +13,9 @@ use super::store::{Database, Range, Row, Store, Stored, parse};
 use crate::data::document::{self, Path, json};
 use crate::data::value::Heap;
 use crate::diagnostic::{Diagnostic, Error, abridge};
+use crate::policy::counters::CounterValues;
 use crate::policy::history::{Cutoff, Entry};
-use crate::policy::{Bundle, Draw, Phase, Policy, State, reads_any};
+use crate::policy::{Bundle, Decision, Draw, Phase, Policy, State, reads_any};
 
 /// All that a past decision depended on, apart from its state.
 #[derive(Clone)]
@@ -21,6 +23,7 @@ pub(super) struct Replay {
     pub policy: Policy,
     pub inputs: Inputs,
     pub history: Vec<Arc<Heap>>,
+    pub counters: CounterValues,
 }
 
 fn unreplayable(cause: &str) -> Error {
@@ -37,12 +40,24 @@ impl Replay {
         {
             return Err(unreplayable("part of its history has expired"));
         }
+        let is_unknown = |name: &str| !entry.counters.0.contains_key(name) && line.get("error").is_none();
+        let mut read = policy.counters().iter().map(|counter| &counter.info.name);
+        if let Some(name) =
+            read.find(|name| is_unknown(name) && policy.reads(Phase::Decision).overlaps(&["counters", name]))
+        {
+            return Err(unreplayable(&format!("it was made without the counter `{name}`")));
+        }
         let before = entry.sequence.saturating_sub(1);
         let cutoff =
             Cutoff { epoch: line["epoch"].as_u64().unwrap_or(0), decisions: before, outcomes: before };
         let history = cache.views((role, Phase::Decision), entry.into(), cutoff, None)?.heaps;
         let draw = Draw { seed: line["seed"].as_u64().unwrap_or(0), stream: entry.sequence };
-        Ok(Self { policy, inputs: Inputs { time: entry.time, draw }, history })
+        Ok(Self {
+            policy,
+            inputs: Inputs { time: entry.time, draw },
+            history,
+            counters: entry.counters.clone(),
+        })
     }
 
     /// For a line of the store that the cache reads, under the cache's policies.
@@ -54,6 +69,7 @@ impl Replay {
     pub fn apply(self, state: &mut State) -> Policy {
         self.inputs.apply(state);
         state.set_history(self.history);
+        state.set_counters(Some(self.counters));
         self.policy
     }
 }
@@ -113,14 +129,17 @@ pub(crate) fn restore_stored(mut store: Box<dyn Store>, line: &Json) -> Result<(
     restore_logged(line, &Entry::from_line(line, 0), first_sequence(line, &mut cache)?, &mut cache)
 }
 
-/// Gives a state the history and the draw that the next stored decision would have.
-pub(super) fn add_present_history(
+/// Gives a state the history, the counters and the draw that the next stored decision would have.
+pub(super) fn add_present_inputs(
     database: &Database,
     policy: &Policy,
     request: &Request<'_>,
     state: &mut State,
 ) -> Stored {
-    if !policy.explores() && !policy.reads(Phase::Decision).overlaps(&["history"]) {
+    if !policy.explores()
+        && policy.counters().is_empty()
+        && !policy.reads(Phase::Decision).overlaps(&["history"])
+    {
         return Ok(());
     }
     let mut store = database.connect_existing()?;
@@ -129,6 +148,20 @@ pub(super) fn add_present_history(
     let mut cache = HistoryCache::new(store, Policies::primary_only(policy), policy.name());
     let key = HistoryKey { session: request.session(), state: Some(request.json()) };
     state.set_history(cache.views((Role::Primary, Phase::Decision), key, status.cutoff(), None)?.heaps);
+    if !policy.counters().is_empty() {
+        let (mut decision, looks_ahead) = (Decision::default(), request.context.time.is_none());
+        let mut counters = Counters {
+            store: &mut *cache.store,
+            cache: &mut CounterCache::default(),
+            policy: policy.name(),
+            looks_ahead,
+        };
+        // Any other fault comes again when the state is explained.
+        match policy.decide_reading(state, &mut decision, Some(&mut counters)) {
+            Err(failure) if failure.code() == "store" => return Err(failure),
+            _ => state.set_counters(Some(decision.counters().clone())),
+        }
+    }
     Ok(())
 }
 

@@ -1,15 +1,19 @@
 //! The `Engine`, which every adapter hands its requests to.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use arc_swap::{ArcSwap, Guard};
 
+use super::counters::CounterValue;
 use super::decide::{Backend, decide};
 use super::deployment::{Deployment, Role};
 use super::idempotency::RecentKeys;
-use super::journal::{JournalWriter, OutcomeRecord};
+use super::journal::{
+    Correction, CounterQuery, JournalWriter, OutcomeRecord, list_corrections, list_counters,
+};
 use super::replay;
 use super::request::{Request, RequestContext, Workspace};
 use super::response::Response;
@@ -29,6 +33,8 @@ pub(crate) struct Engine {
     rolled_back: AtomicBool,
     recent_keys: Mutex<RecentKeys>,
     has_warned_of_session: AtomicBool,
+    /// What this engine has added to each counter, over all its keys.
+    added: Mutex<BTreeMap<String, f64>>,
 }
 
 /// The result of a batch, and what the adapter should warn its user of.
@@ -68,16 +74,17 @@ fn keeps_sessions(policy: &Policy) -> bool {
 
 /// Saves loading the baseline where no decision can be journalled, since none can then be rolled back.
 fn deployment_for(policy: &Policy, database: &Database, has_sessions: bool) -> Result<Deployment, Error> {
-    let may_journal = database.is_named() || has_sessions && keeps_sessions(policy);
+    let may_journal =
+        database.is_named() || has_sessions && keeps_sessions(policy) || !policy.counters().is_empty();
     if may_journal { Deployment::new(policy) } else { Deployment::unversioned(policy) }
 }
 
 impl Engine {
     /// The store is opened when it is first needed, and again after opening it has failed.
     pub fn new(deployment: Deployment, database: Database) -> Self {
-        let (journal, rolled_back, recent_keys, has_warned_of_session) = Default::default();
+        let (journal, rolled_back, recent_keys, has_warned_of_session, added) = Default::default();
         let deployment = ArcSwap::from_pointee(deployment);
-        Self { deployment, database, journal, rolled_back, recent_keys, has_warned_of_session }
+        Self { deployment, database, journal, rolled_back, recent_keys, has_warned_of_session, added }
     }
 
     /// For an adapter that serves no candidate, and shows the policy's hash only in journalled decisions.
@@ -112,7 +119,9 @@ impl Engine {
 
     /// The database, unless this engine keeps no journal in it.
     pub fn database(&self) -> Result<&Database, Diagnostic> {
-        if self.database.is_named() || keeps_sessions(&self.deployment().policies.primary) {
+        let deployment = self.deployment();
+        if self.database.is_named() || deployment.has_counters || keeps_sessions(&deployment.policies.primary)
+        {
             return Ok(&self.database);
         }
         Err(Diagnostic::error("no-store", "outcomes and past decisions need a store")
@@ -126,7 +135,9 @@ impl Engine {
     /// Whether a request in this context has history and is journalled.
     #[inline]
     pub fn uses_journal(&self, deployment: &Deployment, context: &RequestContext) -> bool {
-        self.database.is_named() || context.session.is_some() && keeps_sessions(&deployment.policies.primary)
+        self.database.is_named()
+            || deployment.has_counters
+            || context.session.is_some() && keeps_sessions(&deployment.policies.primary)
     }
 
     /// Serves a new version from the next batch on, unless one of its files looks half written.
@@ -174,9 +185,23 @@ impl Engine {
         let mut state = State::blank(0.0);
         request.prepare(policy, &mut state)?;
         if self.uses_journal(&self.deployment(), request.context) {
-            replay::add_present_history(&self.database, policy, request, &mut state)?;
+            replay::add_present_inputs(&self.database, policy, request, &mut state)?;
         }
         Ok(state)
+    }
+
+    /// The present values of counters, the largest of each first.
+    pub fn counters(&self, query: &CounterQuery) -> Result<Vec<CounterValue>, Error> {
+        list_counters(&mut *self.database.connect_existing()?, &self.deployment(), query)
+    }
+
+    pub fn corrections(&self) -> Result<Vec<Correction>, Error> {
+        Ok(list_corrections(&mut *self.database.connect_existing()?, &self.deployment())?)
+    }
+
+    /// What this engine has added to each counter, over all its keys.
+    pub fn added_to_counters(&self) -> BTreeMap<String, f64> {
+        locked(&self.added).clone()
     }
 
     #[inline]
@@ -233,12 +258,16 @@ impl<'a> Batch<'a> {
         decide(deployment, backend, request, work)
     }
 
-    /// Records an outcome, which is reported as a map of `id`, `outcome` and perhaps `used`.
+    /// Records an outcome, which is written as an [`OutcomeReport`](super::OutcomeReport).
     pub fn record(&mut self, report: &Node) -> Result<OutcomeRecord, Error> {
         self.engine.database()?;
         let record = self.with_journal(|journal| journal.record(report))?;
         self.alerts.extend_from_slice(&record.alerts);
         Ok(record)
+    }
+
+    pub fn correct(&mut self, correction: &Correction) -> Result<Correction, Error> {
+        self.with_journal(|journal| journal.correct(correction))
     }
 
     /// The policy and the state of a stored decision. `json` is its state with nothing masked.
@@ -294,8 +323,13 @@ impl<'a> Batch<'a> {
     }
 
     fn commit(&mut self, started: Instant) {
-        let commit = |journal: &mut JournalWriter| Ok(journal.commit().map(|()| journal.is_rolled_back())?);
-        if let Ok(rolled_back) = self.with_journal(commit) {
+        let commit = |journal: &mut JournalWriter| {
+            Ok(journal.commit().map(|()| (journal.is_rolled_back(), journal.take_added()))?)
+        };
+        if let Ok((rolled_back, added)) = self.with_journal(commit) {
+            for (name, amount) in added {
+                *locked(&self.engine.added).entry(name).or_default() += amount;
+            }
             self.engine.rolled_back.store(rolled_back, Ordering::Relaxed);
             self.engine.database.outage().note(started, None);
         }

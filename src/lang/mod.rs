@@ -29,8 +29,11 @@ use self::backend::{Backend, Build};
 use self::check::{Checker, Options, history_bounds};
 use self::ir::Checked;
 use self::ir::thresholds::Thresholds;
-use self::runtime::{DeclarationInfo, Declared, Extensions, Input, Native, OptionTable, Reads, ScoredOption};
-use self::syntax::{Module, Stage};
+use self::runtime::{
+    Counter, DeclarationInfo, Declared, Extensions, Formula, Input, Native, OptionTable, Reads, ScoredOption,
+};
+use self::syntax::{CounterSyntax, Module, Stage};
+use crate::data::period::Period;
 use crate::data::schema::Type;
 use crate::data::value::{Arena, Constants, Heaps, Value};
 use crate::diagnostic::{Diagnostic, Error, Source};
@@ -100,6 +103,7 @@ pub(crate) fn load(
         let module = Arc::new(module);
         let mut checker = Checker::new(&module, env, constants);
         let options = checker.check_all();
+        let periods: Vec<_> = module.counters.iter().map(|counter| checker.check_counter(counter)).collect();
         let Checker { diagnostics, mut checked, inputs, layout, .. } = checker;
         found.extend(diagnostics);
 
@@ -123,9 +127,10 @@ pub(crate) fn load(
         checked.sort_by_key(|it| Reverse(backend.module.declarations[it.index].priority));
         let (mut extensions, mut reads, mut thresholds) =
             (Extensions::default(), Reads::default(), Vec::new());
+        let mut counter_parts = HashMap::new();
         for declaration in checked.iter().filter(|it| it.is_sound) {
             let mut build = Build { constants, diagnostics: &mut found, comparisons: Vec::new() };
-            install(declaration, &backend, &mut build, &mut extensions);
+            counter_parts.extend(install(declaration, &backend, &mut build, &mut extensions));
             let (written, comparisons) = (&backend.module.declarations[declaration.index], build.comparisons);
             if !written.stage.follows_outcome() {
                 let feature = (written.stage == Stage::Feature).then(|| written.name.text.clone());
@@ -141,6 +146,20 @@ pub(crate) fn load(
         let found = found.into_iter().map(|it| it.under_format(env.format));
         let (errors, remarks): (Vec<_>, Vec<_>) = found.partition(Diagnostic::is_error);
         Error::unless_empty(errors)?;
+        let assemble = |(syntax, period): (&CounterSyntax, Option<Period>)| {
+            let find = |index: &usize| checked.iter().find(|it| it.index == *index);
+            let (key, mut part) = (find(&syntax.key)?, |at: &usize| counter_parts.remove(at));
+            Some(Counter {
+                info: declaration_info(key, &backend.module),
+                period: period?,
+                key_parts: syntax.key_parts.iter().map(&mut part).collect::<Option<_>>()?,
+                key_kinds: syntax.key_parts.iter().filter_map(find).map(|it| it.body.ty.kinds()).collect(),
+                key_is_list: syntax.key_is_list,
+                reported: syntax.reported.as_ref().and_then(&mut part),
+                amount: part(&syntax.amount)?,
+            })
+        };
+        extensions.counters = backend.module.counters.iter().zip(periods).filter_map(assemble).collect();
         backend::join_features(&mut extensions);
         let slots = layout.first_local
             + compile::SLOTS_PER_LOCAL * checked.iter().map(|it| it.locals).max().unwrap_or(0);
@@ -188,10 +207,9 @@ fn option_table(
     Ok(option_table)
 }
 
-/// Builds a declaration's code, and adds it to the list for its stage.
-fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensions: &mut Extensions) {
-    let declaration = &backend.module.declarations[checked.index];
-    let info = DeclarationInfo {
+fn declaration_info(checked: &Checked, module: &Module) -> DeclarationInfo {
+    let declaration = &module.declarations[checked.index];
+    DeclarationInfo {
         keyword: declaration.stage.keyword(),
         name: declaration.name.text.clone(),
         description: declaration.description.clone(),
@@ -200,7 +218,19 @@ fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensio
         is_per_option: checked.is_per_option(),
         reads: checked.reads.clone(),
         vetoes: checked.vetoes.clone(),
-    };
+    }
+}
+
+/// Builds a declaration's code, and adds it to the list for its stage. A part of a counter has no list
+/// of its own, so it is returned with its index.
+fn install(
+    checked: &Checked,
+    backend: &Backend,
+    build: &mut Build<'_>,
+    extensions: &mut Extensions,
+) -> Option<(usize, Declared<dyn Formula>)> {
+    let declaration = &backend.module.declarations[checked.index];
+    let info = declaration_info(checked, &backend.module);
     if let Some((what, span)) = checked.foreign.as_ref().filter(|_| declaration.stage != Stage::Const) {
         let message = format!("{} is interpreted, because it uses {what}", info.title());
         let hint = "the result is the same, but it takes many times as long as compiled code";
@@ -209,8 +239,11 @@ fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensio
     match declaration.stage {
         Stage::Const => {}
         Stage::Require => extensions.requires.push(Declared { info, code: backend.rule(checked, build) }),
-        Stage::Feature => {
-            let input = backend.inputs.get(&format!("features.{}", info.name));
+        Stage::CounterPart => {
+            return Some((checked.index, Declared { info, code: backend.formula(checked, build) }));
+        }
+        Stage::Feature | Stage::Counter => {
+            let input = backend.inputs.get(&format!("{}s.{}", info.keyword, info.name));
             let feature = Declared { info, code: backend.formula(checked, build) };
             match input {
                 Some(Input::Slot(slot)) => extensions.features.push((*slot, feature)),
@@ -238,4 +271,5 @@ fn install(checked: &Checked, backend: &Backend, build: &mut Build<'_>, extensio
         Stage::Alert => extensions.alerts.push(Declared { info, code: backend.rule(checked, build) }),
         Stage::Output => extensions.outputs.push(Declared { info, code: backend.formula(checked, build) }),
     }
+    None
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::counters::CounterValues;
 use crate::data::schema::MaskedReader;
 use crate::data::time::read_time;
 use crate::data::value::{Constants, Heap, Space, Value};
@@ -23,13 +24,42 @@ pub(crate) struct Entry {
     pub choice: Option<String>,
     pub option: Option<Box<RawValue>>,
     pub confidence: Option<f64>,
+    /// With `attempts`, this and `used` are those of the last one, and `reward` is their sum.
     pub outcome: Option<Box<RawValue>>,
     /// The option that ran in place of the choice.
     pub used: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reward: Option<f64>,
     pub outcome_sequence: u64,
+    /// Empty unless the outcome was reported as attempts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+    /// What the last outcome was before each amendment, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub superseded: Vec<Superseded>,
+    #[serde(skip_serializing_if = "CounterValues::is_empty")]
+    pub counters: CounterValues,
 }
+
+/// One option that was tried after a decision.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Attempt {
+    pub option: String,
+    pub outcome: Option<Box<RawValue>>,
+    pub reward: Option<f64>,
+}
+
+/// An outcome that has been amended. Decisions from before the amendment must still see it in replay.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Superseded {
+    /// The sequence number of the amendment.
+    pub until: u64,
+    pub outcome: Box<RawValue>,
+    pub reward: Option<f64>,
+}
+
+/// What one entry of a view of history shows: the option that was `used`, its outcome and its reward.
+type Shown<'a> = (Option<&'a str>, Option<&'a RawValue>, Option<f64>);
 
 impl Entry {
     /// Reads the line of a log at index `number`. Without sequence numbers, each outcome is taken to follow its
@@ -37,6 +67,10 @@ impl Entry {
     pub fn from_line(line: &Json, number: usize) -> Self {
         let raw =
             |key: &str| Some(&line[key]).filter(|it| !it.is_null()).and_then(|it| to_raw_value(it).ok());
+        let attempt = |written: &Json| {
+            let outcome = written.get("outcome").and_then(|outcome| to_raw_value(outcome).ok());
+            Some(Attempt { option: label(&written["option"])?, outcome, reward: written["reward"].as_f64() })
+        };
         let sequence = line["sequence"].as_u64().unwrap_or(2 * number as u64);
         Self {
             sequence,
@@ -50,7 +84,53 @@ impl Entry {
             used: label(&line["used"]),
             reward: line["reward"].as_f64(),
             outcome_sequence: line["outcome_sequence"].as_u64().unwrap_or(sequence.saturating_add(1)),
+            attempts: Vec::new(),
+            superseded: Vec::deserialize(&line["superseded"]).unwrap_or_default(),
+            counters: CounterValues::deserialize(&line["counters"]).unwrap_or_default(),
         }
+        .with_attempts(line["attempts"].as_array().into_iter().flatten().filter_map(attempt).collect())
+    }
+
+    /// The entry with these attempts, if there are any, in place of its outcome.
+    pub fn with_attempts(self, attempts: Vec<Attempt>) -> Self {
+        let Some(last) = attempts.last() else { return self };
+        let used = Some(last.option.clone()).filter(|option| Some(option) != self.choice.as_ref());
+        let reward = attempts.iter().filter_map(|attempt| attempt.reward).reduce(|sum, reward| sum + reward);
+        Self { outcome: last.outcome.clone(), used, reward, attempts, ..self }
+    }
+
+    /// Its attempts. A plain outcome is one attempt.
+    pub fn all_attempts(&self) -> Vec<Attempt> {
+        let option = self.used.clone().or_else(|| self.choice.clone()).unwrap_or_default();
+        let only = (self.attempts.is_empty() && self.outcome.is_some()).then(|| Attempt {
+            option,
+            outcome: self.outcome.clone(),
+            reward: self.reward,
+        });
+        self.attempts.iter().cloned().chain(only).collect()
+    }
+
+    /// Which version of its outcome was known at a sequence number: `None` before the first, and then the
+    /// number of amendments.
+    fn version(&self, outcomes: u64) -> Option<usize> {
+        let is_known =
+            (self.outcome.is_some() || !self.attempts.is_empty()) && self.outcome_sequence <= outcomes;
+        is_known.then(|| self.superseded.iter().filter(|old| old.until <= outcomes).count())
+    }
+
+    /// What history shows of a version: one entry for each attempt, or one for the decision until they are known.
+    fn shown(&self, version: Option<usize>) -> impl Iterator<Item = Shown<'_>> {
+        let (last, earlier) =
+            self.attempts.split_last().map_or((None, &[][..]), |(last, rest)| (Some(last), rest));
+        let last = match version.map(|version| self.superseded.get(version)) {
+            None => (None, None, None),
+            Some(Some(old)) => (self.used.as_deref(), Some(&*old.outcome), old.reward),
+            Some(None) => {
+                (self.used.as_deref(), self.outcome.as_deref(), last.map_or(self.reward, |it| it.reward))
+            }
+        };
+        let earlier = earlier.iter().filter(move |_| version.is_some());
+        earlier.map(|it| (Some(&*it.option), it.outcome.as_deref(), it.reward)).chain([last])
     }
 }
 
@@ -80,10 +160,10 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// The id and the record of the option that ran. `None` if this policy has no such option.
-    pub fn option(&self, entry: &Entry, knows_outcome: bool, heap: &mut Heap) -> Option<(Value, Value)> {
-        let used = entry.used.as_ref().filter(|_| knows_outcome);
-        let Some(id) = used.or(entry.choice.as_ref()) else { return Some((Value::Unit, Value::Unit)) };
+    /// The id and the record of the option that was `used`, or else of the choice. `None` if this policy has no such option.
+    pub fn option(&self, entry: &Entry, used: Option<&str>, heap: &mut Heap) -> Option<(Value, Value)> {
+        let used = used.filter(|used| Some(*used) != entry.choice.as_deref());
+        let Some(id) = used.or(entry.choice.as_deref()) else { return Some((Value::Unit, Value::Unit)) };
         let position = self.constants.symbol(id).and_then(|id| self.option_table.positions.get(&id));
         let listed = position.map(|position| self.option_table.listed[*position]);
         if !self.has_offers {
@@ -99,20 +179,16 @@ impl Layout {
 
     /// Converts an entry to a value. `None` if it comes from another version of the policy and doesn't fit this one's
     /// types.
-    fn entry(&self, entry: &Entry, knows_outcome: bool, heap: &mut Heap) -> Option<Value> {
-        let (choice, option) = self.option(entry, knows_outcome, heap)?;
+    fn entry(&self, entry: &Entry, (used, outcome, reward): Shown<'_>, heap: &mut Heap) -> Option<Value> {
+        let (choice, option) = self.option(entry, used, heap)?;
         let number = |number: Option<f64>| number.map_or(Value::Unit, Value::Float);
-        let outcome = entry
-            .outcome
-            .as_deref()
-            .filter(|_| knows_outcome)
-            .and_then(|it| self.outcome.read(Some(it), heap));
+        let outcome = outcome.and_then(|it| self.outcome.read(Some(it), heap));
         let fields = [
             choice,
             number(entry.confidence),
             option,
             outcome.unwrap_or_default(),
-            number(entry.reward.filter(|_| knows_outcome)),
+            number(reward),
             // A log may have no states; only a rule that reads one then fails.
             entry.state.as_deref().map_or(Some(Value::Missing), |it| self.state.read(Some(it), heap))?,
             Value::Float(entry.time),
@@ -144,8 +220,8 @@ pub(crate) struct Window {
 
 struct CachedEntry {
     entry: Arc<Entry>,
-    /// The cached value, and whether it includes the outcome.
-    value: Option<(bool, Option<Value>)>,
+    /// The version of the outcome that is cached, and one value for each of its attempts.
+    value: Option<(Option<usize>, Vec<Value>)>,
 }
 
 impl Window {
@@ -193,16 +269,16 @@ impl Window {
         }
         let mut values = Vec::with_capacity(self.held.len());
         for held in &mut self.held {
-            let knows_outcome =
-                held.entry.outcome.is_some() && held.entry.outcome_sequence <= cutoff.outcomes;
-            if compacts || held.value.is_none_or(|(knew, _)| knew != knows_outcome) {
-                held.value = Some((knows_outcome, layout.entry(&held.entry, knows_outcome, heap)));
+            let (entry, version) = (&held.entry, held.entry.version(cutoff.outcomes));
+            if compacts || held.value.as_ref().is_none_or(|(cached, _)| *cached != version) {
+                let shown = entry.shown(version).filter_map(|shown| layout.entry(entry, shown, heap));
+                held.value = Some((version, shown.collect()));
             }
-            values.extend(
-                held.value.and_then(|(_, value)| value).filter(|_| held.entry.sequence <= cutoff.decisions),
-            );
+            if let Some((_, shown)) = held.value.as_ref().filter(|_| entry.sequence <= cutoff.decisions) {
+                values.extend_from_slice(shown);
+            }
         }
-        heap.root = Value::Array(heap.add_items(&values));
+        heap.root = Value::Array(heap.add_items(&values[values.len().saturating_sub(self.bound)..]));
         if compacts {
             self.live_size = heap.size();
         }

@@ -1,6 +1,7 @@
 //! A loaded policy, and the calls that make decisions with it.
 
 mod config;
+pub(crate) mod counters;
 mod explain;
 pub(crate) mod history;
 mod load;
@@ -8,7 +9,7 @@ mod options;
 mod pipeline;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -36,6 +37,7 @@ pub use self::load::loader::Loader;
 use self::load::params::Params;
 pub use self::pipeline::actions::GraphUpdate;
 pub(crate) use self::pipeline::actions::Observer;
+pub(crate) use self::pipeline::counting::{Earlier, Ran};
 pub(crate) use self::pipeline::decision::DecisionJson;
 pub use self::pipeline::decision::{Decision, Ranked};
 pub(crate) use self::pipeline::invariants::BrokenInvariant;
@@ -89,6 +91,7 @@ struct Loaded {
     on_error: Option<usize>,
     explore: Option<Explore>,
     tunables: Vec<Tunable>,
+    memory_counters: Arc<Mutex<counters::MemoryCounters>>,
 }
 
 impl Loaded {
@@ -134,14 +137,18 @@ impl Policy {
 
     /// Decides for a prepared state, reusing the buffers of `decision`. It soon stops allocating.
     ///
-    /// After an error, `decision` is empty.
+    /// After an error, `decision` is empty. Any counters are kept in the policy's own memory, which its clones
+    /// share. A [`Journal`](crate::Journal) keeps them in a store, and replaces their estimates with outcomes.
     pub fn decide_into(&self, state: &State, decision: &mut Decision) -> Result<(), Error> {
-        Ok(pipeline::evaluation::decide(&self.0, state, decision, None)?)
+        if state.counters.is_none() && !self.counters().is_empty() {
+            return Ok(self.decide_counting(state, decision)?);
+        }
+        Ok(self.decide_reading(state, decision, None)?)
     }
 
-    /// Decides for a prepared state, and records every step.
+    /// Decides for a prepared state, and records every step. It reads counters, but adds nothing to them.
     pub fn explain(&self, state: &State) -> Result<Explanation, Error> {
-        Ok(Explanation::record(&self.0, state, true)?)
+        Ok(Explanation::record(&self.0, self.with_memory_counters(state).as_ref().unwrap_or(state), true)?)
     }
 
     /// Like [`Self::explain`], but without the values of conditions, which take far longer to record.

@@ -27,6 +27,11 @@ impl Policy {
             .is_some_and(|id| option_table.positions.contains_key(&id) || option_table.offered.contains(&id))
     }
 
+    /// Whether rewards can be worked out for an option, which needs its data.
+    pub(crate) fn can_assess(&self, id: &str) -> bool {
+        self.0.layout.has_offers || self.knows_option(id)
+    }
+
     pub(crate) fn has_options(&self) -> bool {
         self.0.program.option_table.open || !self.option_ids().is_empty()
     }

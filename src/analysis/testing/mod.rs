@@ -248,7 +248,8 @@ fn read_history(policy: &Policy, case: &TestCase) -> Result<Vec<Arc<Heap>>, Erro
             policy.check_outcome(&node.child("outcome"))?;
         }
         let entry = Entry { state: to_raw_value(state.json()).ok(), ..Entry::from_line(node.json(), number) };
-        let known = policy.layout().option(&entry, true, &mut Heap::default()).map(|_| entry);
+        let known =
+            policy.layout().option(&entry, entry.used.as_deref(), &mut Heap::default()).map(|_| entry);
         Ok(known
             .ok_or_else(|| node.child("choice").error("unknown-option", "the policy has no such option"))?)
     };

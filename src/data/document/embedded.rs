@@ -18,7 +18,6 @@ pub(crate) struct Embedded<T> {
 
 impl<T> Embedded<T> {
     /// Whether the field is in the document, even as null.
-    #[cfg(feature = "cli")]
     pub fn is_written(&self) -> bool {
         self.is_written
     }

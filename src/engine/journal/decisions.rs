@@ -1,5 +1,7 @@
 //! Writing a decision as a line of the log, and reading one back.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
@@ -7,14 +9,18 @@ use serde_json::value::RawValue;
 use super::writer::JournalWriter;
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::deployment::{Arm, Policies, Role, Shadow};
-use crate::engine::history::{HistoryKey, Views};
+use crate::engine::history::{HistoryCache, HistoryKey, Views};
 use crate::engine::idempotency::{FirstRequest, fingerprint};
 use crate::engine::masking::StoredDecision;
 use crate::engine::replay::{self, Replay};
 use crate::engine::request::Inputs;
 use crate::engine::response::{Metadata, Response};
 use crate::engine::store::{Range, Stored, parse};
-use crate::policy::Phase;
+use crate::policy::counters::{Counted, CounterValues, Sum};
+use crate::policy::{Phase, Policy};
+
+/// How many earlier versions of the policy stay compiled, for late outcomes and repeated requests.
+const MOST_EARLIER_VERSIONS: usize = 4;
 
 /// A decision that has just been made, and how it came about.
 pub(in crate::engine) struct NewEntry<'a> {
@@ -24,6 +30,8 @@ pub(in crate::engine) struct NewEntry<'a> {
     /// The session, and the state without its masked fields.
     pub history_key: HistoryKey<'a>,
     pub history_from: Option<u64>,
+    /// What it adds to counters, with the keys masked.
+    pub counted: &'a [Counted],
     /// The idempotency key.
     pub key: Option<&'a str>,
 }
@@ -53,6 +61,11 @@ struct Line<'a> {
     arm: Option<Arm>,
     #[serde(skip_serializing_if = "Option::is_none")]
     shadow: Option<&'a Shadow>,
+    /// The values that it read.
+    #[serde(skip_serializing_if = "CounterValues::is_empty")]
+    counters: &'a CounterValues,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    counted: &'a [Counted],
     state: Option<&'a RawValue>,
     #[serde(flatten)]
     decision: StoredDecision<'a>,
@@ -90,6 +103,8 @@ impl JournalWriter {
             trial: (shadow.is_some() || metadata.arm.is_some()).then(|| deployment.hash(Role::Candidate)),
             arm: metadata.arm,
             shadow: shadow.as_ref(),
+            counters: decision.counters(),
+            counted: entry.counted,
             state: entry.history_key.state.map(serde_json::from_str).transpose().map_err(unwritable)?,
             decision: masking.decision(decision)?,
         };
@@ -98,8 +113,29 @@ impl JournalWriter {
         // keep all the decisions after it.
         let retention_time = line.time.min(self.primary().world().now());
         self.cache.append((sequence, retention_time), entry.history_key, entry.key.map(index_key), &text)?;
+        let deployment = Arc::clone(&self.deployment);
+        let policies = [entry.role, Role::Primary].map(|role| deployment.policies.get(role));
+        self.replace_amounts(policies, entry.inputs.time, &[], entry.counted)?;
         (self.sequence, self.newest_time) = (sequence, Some(entry.inputs.time));
         Ok(id)
+    }
+
+    /// Takes `old` amounts out of the counters and puts `new` ones in, at the time of their decision. The
+    /// first of the policies that declares a counter gives its period.
+    pub(super) fn replace_amounts(
+        &mut self,
+        policies: [&Policy; 2],
+        time: f64,
+        old: &[Counted],
+        new: &[Counted],
+    ) -> Stored {
+        let old = old.iter().map(|counted| (counted, Sum::of(-counted.amount)));
+        for (counted, amount) in old.chain(new.iter().map(|counted| (counted, Sum::of(counted.amount)))) {
+            if let Some(counter) = policies.iter().find_map(|policy| policy.counter(&counted.name)) {
+                self.counters(false).add(counter, &counted.key, time, amount)?;
+            }
+        }
+        Ok(())
     }
 
     /// The stored request that had this idempotency key, if there is one.
@@ -129,18 +165,37 @@ impl JournalWriter {
 
     /// Under the version of the policy that made the decision, which may not be the one that is served.
     fn replay(&mut self, line: &Json) -> Result<Replay, Error> {
-        let policies = match line["policy"].as_str().unwrap_or_default() {
-            hash if hash == self.deployment.hash(Role::Primary) => {
-                return Replay::of_stored(line, &mut self.cache);
-            }
-            hash if hash == self.deployment.hash(Role::Candidate) => {
-                Policies::primary_only(self.deployment.policies.get(Role::Candidate))
-            }
-            _ => Policies::new(&replay::stored_policy(&mut *self.cache.store, line)?)?,
-        };
-        let served = self.cache.replace_policies(policies);
-        let replay = Replay::of_stored(line, &mut self.cache);
-        self.cache.replace_policies(served);
-        replay
+        let policies = self.policies_of(line)?;
+        self.with_policies(policies, |cache| Replay::of_stored(line, cache))
+    }
+
+    /// The policy that made a stored decision, with its baseline. `None` if that is the served primary.
+    pub(super) fn policies_of(&mut self, line: &Json) -> Result<Option<Policies>, Error> {
+        let hash = line["policy"].as_str().unwrap_or_default();
+        if hash == self.deployment.hash(Role::Primary) {
+            return Ok(None);
+        }
+        if hash == self.deployment.hash(Role::Candidate) {
+            return Ok(Some(Policies::primary_only(self.deployment.policies.get(Role::Candidate))));
+        }
+        if let Some((_, policies)) = self.earlier_versions.iter().find(|(known, _)| known == hash) {
+            return Ok(Some(policies.clone()));
+        }
+        let policies = Policies::new(&replay::stored_policy(&mut *self.cache.store, line)?)?;
+        self.earlier_versions.drain(..self.earlier_versions.len().saturating_sub(MOST_EARLIER_VERSIONS - 1));
+        self.earlier_versions.push((hash.to_owned(), policies.clone()));
+        Ok(Some(policies))
+    }
+
+    /// Runs `work` with history laid out for other policies than the served ones, if any are given.
+    pub(super) fn with_policies<T>(
+        &mut self,
+        policies: Option<Policies>,
+        work: impl FnOnce(&mut HistoryCache) -> T,
+    ) -> T {
+        let served = policies.map(|policies| self.cache.replace_policies(policies));
+        let result = work(&mut self.cache);
+        served.map(|served| self.cache.replace_policies(served));
+        result
     }
 }

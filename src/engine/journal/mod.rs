@@ -1,9 +1,17 @@
 //! Writing a deployment's decisions and outcomes to a store, one transaction at a time.
 
+mod corrections;
 mod decisions;
 mod outcomes;
+mod recount;
+mod report;
+mod rewards;
 mod writer;
 
+pub(crate) use self::corrections::{Correction, CounterQuery};
+pub(super) use self::corrections::{list_corrections, list_counters};
 pub(super) use self::decisions::NewEntry;
-pub use self::outcomes::OutcomeRecord;
+pub use self::outcomes::{AttemptRecord, OutcomeRecord};
+pub(crate) use self::report::OutcomeReport;
+pub(crate) use self::rewards::assess_attempts;
 pub(super) use self::writer::JournalWriter;

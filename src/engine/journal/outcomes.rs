@@ -1,23 +1,28 @@
-//! Recording an outcome: its reward, the alerts that it raises or clears, and rollback.
+//! Recording an outcome: its rewards, its amounts for counters, the alerts that it raises or clears, and rollback.
 
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::value::to_raw_value;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value as Json, json};
 
+use super::report::OutcomeReport;
+use super::rewards::assess_attempts;
 use super::writer::JournalWriter;
-use crate::data::document::Node;
 use crate::data::document::json::canonical;
-use crate::diagnostic::{Diagnostic, Error, list};
+use crate::data::document::{Document, Node, overlay};
+use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::deployment::Role;
 use crate::engine::replay::find;
 use crate::engine::status::Status;
 use crate::engine::store::{Stored, parse};
 use crate::lang::runtime::Effect;
-use crate::policy::history::{Cutoff, Entry};
-use crate::policy::{AlertResult, Event, Phase};
+use crate::policy::counters::Counted;
+use crate::policy::history::{Attempt, Cutoff, Entry, Superseded};
+use crate::policy::{AlertResult, Assessment, Event, Phase};
+
+const MOST_AMENDMENTS: usize = 100;
 
 /// What came of recording an outcome.
 #[derive(Debug, Default, Deserialize, JsonSchema, Serialize)]
@@ -27,93 +32,238 @@ use crate::policy::{AlertResult, Event, Phase};
 pub struct OutcomeRecord {
     /// The decision's id.
     pub id: String,
+    /// The sum of the terms, over all attempts. `None` if the policy has none.
+    pub reward: Option<f64>,
+    /// Each `reward` declaration's value, summed over all attempts.
+    pub terms: Map<String, Json>,
+    /// Each `measure` declaration's value, for the last attempt.
+    pub measures: Map<String, Json>,
+    /// The alerts that it raised or cleared, and any switch to the baseline or back.
+    pub alerts: Vec<Event>,
+    /// What each attempt was worth. Empty unless the outcome was reported as attempts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<AttemptRecord>,
+    /// It had been recorded already, so nothing changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub duplicate: bool,
+}
+
+/// One option that was tried, and what that was worth.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Serialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AttemptRecord {
+    /// The option's id.
+    pub option: String,
+    /// Its outcome, with any amendments.
+    pub outcome: Json,
     /// The sum of the terms. `None` if the policy has none.
     pub reward: Option<f64>,
     /// Each `reward` declaration's value.
     pub terms: Map<String, Json>,
     /// Each `measure` declaration's value.
     pub measures: Map<String, Json>,
-    /// The alerts that it raised or cleared, and any switch to the baseline or back.
-    pub alerts: Vec<Event>,
-    /// It had been recorded already, so nothing changed.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub duplicate: bool,
+}
+
+/// The keys that an outcome adds to its decision's line of the log. This is a stored format.
+#[derive(Serialize)]
+struct Completion<'a> {
+    outcome: Option<&'a RawValue>,
+    outcome_sequence: u64,
+    reward: Option<f64>,
+    terms: &'a Map<String, Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    used: Option<&'a str>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    measures: &'a Map<String, Json>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    alerts: Vec<Event>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    attempts: &'a [AttemptRecord],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    superseded: &'a [Superseded],
+    /// What the attempts add to counters, in place of the decision's `counted`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recounted: Option<&'a [Counted]>,
+}
+
+/// A stored decision whose outcome is being recorded or amended.
+struct Change {
+    line: Json,
+    /// As it is stored.
+    earlier: OutcomeRecord,
+    entry: Entry,
+    attempts: Vec<Attempt>,
+    /// The position of the first attempt that is new or has changed.
+    first: usize,
+    shows_attempts: bool,
+}
+
+fn json_of(outcome: Option<&RawValue>) -> Json {
+    outcome.and_then(|outcome| parse(outcome.get()).ok()).unwrap_or_default()
+}
+
+fn is_same(left: Option<&RawValue>, right: Option<&RawValue>) -> bool {
+    canonical(&json_of(left)) == canonical(&json_of(right))
 }
 
 impl JournalWriter {
     /// Unless the error is the store's, an outcome that is refused changes nothing, and others may follow it.
-    pub(in crate::engine) fn record(&mut self, report: &Node) -> Result<OutcomeRecord, Error> {
-        let (Some(id), Some(outcome)) = (report.json()["id"].as_str(), report.json().get("outcome")) else {
-            return Err(report
-                .error("schema", "an outcome is reported as `{\"id\": …, \"outcome\": …}`")
-                .into());
-        };
-        let (policy, place) = (self.primary().clone(), report.child("id"));
-        let line = find(&mut *self.cache.store, id).map_err(|error| place.annotate(error))?;
-        let stored: Json = parse(&line)?;
-        if stored["name"] != policy.name() {
-            return Err(place
-                .error("unknown-id", format!("`{id}` is a decision of the policy {}", stored["name"]))
-                .into());
+    pub(in crate::engine) fn record(&mut self, written: &Node) -> Result<OutcomeRecord, Error> {
+        let (report, place) = (OutcomeReport::read(written)?, written.child("id"));
+        let text = find(&mut *self.cache.store, &report.id).map_err(|error| place.annotate(error))?;
+        let (id, line) = (&report.id, parse::<Json>(&text)?);
+        if line["name"] != self.primary().name() {
+            let message = format!("`{id}` is a decision of the policy {}", line["name"]);
+            return Err(place.error("unknown-id", message).into());
         }
-        if stored["choice"].is_null() {
+        if line["choice"].is_null() {
             return Err(place
                 .error("conflict", format!("`{id}` chose no option, so it can have no outcome"))
                 .into());
         }
-        policy.check_outcome(&report.child("outcome"))?;
-        let used = used(&report.child("used"), &stored)?;
-        if let Some(earlier) = stored.get("outcome") {
-            if canonical(earlier) != canonical(outcome) || stored["used"].as_str() != used.as_deref() {
-                let message = format!("`{id}` already has a different outcome");
-                return Err(report
-                    .child("outcome")
-                    .error("conflict", message)
-                    .with_hint("the first one stands")
-                    .into());
-            }
-            return Ok(OutcomeRecord { duplicate: true, alerts: Vec::new(), ..parse(&line)? });
+        let mut entry: Entry = parse(&text)?;
+        // An outcome that is JSON's null would read as none.
+        entry.outcome = line.get("outcome").and_then(|outcome| to_raw_value(outcome).ok());
+        let (earlier, attempts) = (parse::<OutcomeRecord>(&text)?, entry.all_attempts());
+        let shows_attempts = report.has_attempts() || !entry.attempts.is_empty();
+        let mut change = Change { line, earlier, entry, attempts, first: 0, shows_attempts };
+        let is_new = match report.amend {
+            Some(true) => self.amend(&mut change, &report, written)?,
+            _ => self.complete(&mut change, &report, written)?,
+        };
+        if !is_new {
+            return Ok(OutcomeRecord { duplicate: true, alerts: Vec::new(), ..change.earlier });
         }
-        let sequence = self.sequence + 1;
-        let entry =
-            Entry { outcome: to_raw_value(outcome).ok(), used, outcome_sequence: sequence, ..parse(&line)? };
         // After a fault, the cache holds an outcome that won't be stored.
-        let (recorded, entry) = self.assess(id, entry).inspect_err(|_| self.cache.clear())?;
-        let OutcomeRecord { reward, terms, measures, alerts, .. } = &recorded;
-        let mut result =
-            json!({"outcome": outcome, "outcome_sequence": sequence, "reward": reward, "terms": terms});
-        let extras = [("used", json!(entry.used)), ("measures", json!(measures)), ("alerts", json!(alerts))];
-        for (key, value) in
-            extras.into_iter().filter(|(_, it)| ![json!(null), json!({}), json!([])].contains(it))
-        {
-            result[key] = value;
-        }
-        self.cache.store.complete(entry.sequence, &result.to_string())?;
-        self.cache.update(&entry);
-        self.sequence = sequence;
-        Ok(recorded)
+        self.store_outcome(change).inspect_err(|_| self.cache.clear())
     }
 
-    fn assess(&mut self, id: &str, entry: Entry) -> Result<(OutcomeRecord, Arc<Entry>), Diagnostic> {
-        let (policy, rolled_back, entry) = (self.primary().clone(), self.status.rolled_back, Arc::new(entry));
-        let then = Cutoff { decisions: entry.sequence, ..self.status.cutoff() };
-        let views = self.cache.views((Role::Primary, Phase::Reward), (&*entry).into(), then, Some(&entry))?;
-        let assessment = policy.assess(&entry, views.heaps, rolled_back)?;
+    /// Gives the decision its first outcome. Returns false if it has this one already.
+    fn complete(&self, change: &mut Change, report: &OutcomeReport, written: &Node) -> Result<bool, Error> {
+        let given = report.attempts(written, self.primary(), &change.line)?;
+        let Some(last) = change.attempts.len().checked_sub(1) else {
+            (change.attempts, change.entry.outcome_sequence) = (given, self.next_sequence());
+            return Ok(true);
+        };
+        // A retry of the first report may come after an amendment.
+        let original = change.entry.superseded.first().map(|first| &*first.outcome);
+        let repeats = |(position, (new, old)): (usize, (&Attempt, &Attempt))| {
+            let is_original =
+                position == last && original.is_some() && is_same(new.outcome.as_deref(), original);
+            new.option == old.option
+                && (is_original || is_same(new.outcome.as_deref(), old.outcome.as_deref()))
+        };
+        if given.len() == change.attempts.len() && given.iter().zip(&change.attempts).enumerate().all(repeats)
+        {
+            return Ok(false);
+        }
+        let place = written.child(if report.has_attempts() { "attempts" } else { "outcome" });
+        let error = place.error("conflict", format!("`{}` already has a different outcome", report.id));
+        Err(error.with_hint("the first one stands; `\"amend\": true` merges fields into it").into())
+    }
 
-        let entry = Arc::new(Entry { reward: assessment.reward, ..Entry::clone(&entry) });
-        let views = self.cache.views(
-            (Role::Primary, Phase::Alert),
-            (&*entry).into(),
-            self.status.cutoff(),
-            Some(&entry),
-        )?;
-        let results = policy.run_alerts(&entry, views.heaps, rolled_back)?;
-        let alerts = self.apply_alerts(&results, &entry)?;
-        let (id, terms, measures) = (id.to_owned(), assessment.terms, assessment.measures);
-        Ok((
-            OutcomeRecord { id, reward: assessment.reward, terms, measures, alerts, duplicate: false },
-            entry,
-        ))
+    /// Merges fields into the last attempt's outcome. Returns false if that changes nothing.
+    fn amend(&self, change: &mut Change, report: &OutcomeReport, written: &Node) -> Result<bool, Error> {
+        let (fields, id) = (written.child("outcome"), &report.id);
+        change.first = change.attempts.len().saturating_sub(1);
+        let Some(last) = change.attempts.last_mut() else {
+            let error = fields.error("conflict", format!("`{id}` has no outcome to amend yet"));
+            return Err(error.with_hint("record its outcome first, without `amend`").into());
+        };
+        if report.used.as_ref().is_some_and(|used| *used != last.option) {
+            let message =
+                format!("an amendment can't change the option that ran, which was `{}`", last.option);
+            return Err(written.child("used").error("conflict", message).into());
+        }
+        let mut merged = json_of(last.outcome.as_deref());
+        overlay(&mut merged, fields.json());
+        let outcome = to_raw_value(&merged).ok();
+        if is_same(outcome.as_deref(), last.outcome.as_deref()) {
+            return Ok(false);
+        }
+        self.primary().check_outcome(&Document::from_json("the amended outcome", merged).into())?;
+        if change.entry.superseded.len() >= MOST_AMENDMENTS {
+            let message = format!("an outcome can be amended at most {MOST_AMENDMENTS} times");
+            return Err(fields.error("limit", message).into());
+        }
+        let outcome = std::mem::replace(&mut last.outcome, outcome).unwrap_or_default();
+        change.entry.superseded.push(Superseded {
+            until: self.next_sequence(),
+            outcome,
+            reward: last.reward,
+        });
+        Ok(true)
+    }
+
+    /// All that can fault comes before the first write.
+    fn store_outcome(&mut self, mut change: Change) -> Result<OutcomeRecord, Error> {
+        let assessments = self.assess(&mut change)?;
+        let results = self.run_alerts(&change)?;
+        let recounted = self.recount(&change.line, &change.entry, &change.attempts)?;
+        let Change { line, earlier, entry, attempts, first, shows_attempts } = change;
+
+        let kept = earlier.attempts.into_iter().take(first);
+        let kept = kept.map(|it| Assessment { reward: it.reward, terms: it.terms, measures: it.measures });
+        let assessments: Vec<Assessment> = kept.chain(assessments).collect();
+        let Assessment { reward, terms, measures } = Assessment::total(&assessments);
+        let attempt_record = |(attempt, Assessment { reward, terms, measures }): (&Attempt, Assessment)| {
+            let (option, outcome) = (attempt.option.clone(), json_of(attempt.outcome.as_deref()));
+            AttemptRecord { option, outcome, reward, terms, measures }
+        };
+        let records: Vec<_> =
+            attempts.iter().zip(assessments).filter(|_| shows_attempts).map(attempt_record).collect();
+        let entry = Arc::new(entry.with_attempts(attempts));
+        let mut alerts = Vec::new();
+        for results in &results {
+            alerts.extend(self.apply_alerts(results, &entry)?);
+        }
+        let completion = Completion {
+            outcome: entry.outcome.as_deref(),
+            outcome_sequence: entry.outcome_sequence,
+            reward,
+            terms: &terms,
+            used: entry.used.as_deref(),
+            measures: &measures,
+            alerts: [earlier.alerts, alerts.clone()].concat(),
+            attempts: &records,
+            superseded: &entry.superseded,
+            recounted: recounted.as_ref().map(|it| &it.new[..]),
+        };
+        self.cache.store.complete(entry.sequence, &serde_json::to_string(&completion).unwrap_or_default())?;
+        if let Some(recounted) = &recounted {
+            self.replace_amounts(recounted.policies.each_ref(), entry.time, &recounted.old, &recounted.new)?;
+        }
+        self.cache.update(&entry);
+        self.sequence = self.next_sequence();
+        let id = line["id"].as_str().unwrap_or_default().to_owned();
+        Ok(OutcomeRecord { id, reward, terms, measures, alerts, attempts: records, duplicate: false })
+    }
+
+    /// The served policy works the rewards out, unless it no longer has an option that ran. The version
+    /// that made the decision then does, so that a late outcome for a retired option isn't lost.
+    fn assess(&mut self, change: &mut Change) -> Result<Vec<Assessment>, Error> {
+        let is_retired = change.attempts.iter().any(|attempt| !self.primary().can_assess(&attempt.option));
+        let policies = if is_retired { self.policies_of(&change.line)? } else { None };
+        let then =
+            (Cutoff { decisions: change.entry.sequence, ..self.status.cutoff() }, self.status.rolled_back);
+        let Change { entry, attempts, first, .. } = change;
+        Ok(self.with_policies(policies, |cache| assess_attempts(cache, entry, attempts, *first, then))?)
+    }
+
+    /// Runs the alerts once for each new attempt whose option the served policy has.
+    fn run_alerts(&mut self, change: &Change) -> Result<Vec<Vec<AlertResult>>, Diagnostic> {
+        let (policy, Change { entry, attempts, first, .. }) = (self.primary().clone(), change);
+        let run = |position: usize| {
+            let so_far = Arc::new(entry.clone().with_attempts(attempts[..=position].to_vec()));
+            let (key, cutoff) = ((&*so_far).into(), self.status.cutoff());
+            let views = self.cache.views((Role::Primary, Phase::Alert), key, cutoff, Some(&so_far))?;
+            policy.run_alerts(&so_far, views.heaps, self.status.rolled_back)
+        };
+        (*first..attempts.len())
+            .filter(|position| policy.can_assess(&attempts[*position].option))
+            .map(run)
+            .collect()
     }
 
     fn apply_alerts(&mut self, results: &[AlertResult], entry: &Entry) -> Stored<Vec<Event>> {
@@ -131,31 +281,10 @@ impl JournalWriter {
         if let Some(result) =
             results.iter().find(|result| result.effects.iter().any(|(given, _)| *given == effect))
         {
-            self.status = Status { rolled_back: !self.status.rolled_back, epoch: entry.outcome_sequence };
+            self.status = Status { rolled_back: !self.status.rolled_back, epoch: self.next_sequence() };
             self.status.write(&mut *self.cache.store, self.deployment.name())?;
             events.push(Event::new(event, result, None));
         }
         Ok(events)
-    }
-}
-
-/// The fallback that ran, if it wasn't the choice. It must have been eligible.
-fn used(used: &Node, decision: &Json) -> Result<Option<String>, Diagnostic> {
-    if used.json().is_null() || *used.json() == decision["choice"] {
-        return Ok(None);
-    }
-    let ranking = decision["ranking"].as_array();
-    let eligible = || {
-        ranking
-            .into_iter()
-            .flatten()
-            .filter(|it| it["vetoed_by"].is_null())
-            .filter_map(|it| it["id"].as_str())
-    };
-    match used.json().as_str() {
-        Some(id) if ranking.is_none() || eligible().any(|known| known == id) => Ok(Some(id.to_owned())),
-        _ => Err(used
-            .error("unknown-option", format!("{} wasn't an eligible option in this decision", used.json()))
-            .with_hint(format!("it could be {}", list(eligible(), "or")))),
     }
 }

@@ -1,5 +1,6 @@
 //! The journal's transactions, and its retention.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -7,7 +8,8 @@ use serde_json::Value as Json;
 
 use crate::data::time::SECONDS_A_DAY;
 use crate::diagnostic::Error;
-use crate::engine::deployment::Deployment;
+use crate::engine::counters::{CounterCache, Counters};
+use crate::engine::deployment::{Deployment, Policies};
 use crate::engine::history::HistoryCache;
 use crate::engine::status::{Status, last_sequence, set_last_sequence};
 use crate::engine::store::{Database, Range, Retention, Stored, parse};
@@ -23,6 +25,9 @@ pub(in crate::engine) struct JournalWriter {
     pub(super) deployment: Arc<Deployment>,
     /// It also owns the connection.
     pub(super) cache: HistoryCache,
+    pub(super) counter_cache: CounterCache,
+    /// Earlier versions of the policy that have been compiled from the store, by hash, the latest last.
+    pub(super) earlier_versions: Vec<(String, Policies)>,
     /// The random start of the ids that this writer gives. A store that loses its last commits hands
     /// out their sequence numbers again, so those alone can't name a decision.
     pub(super) id_prefix: u32,
@@ -45,6 +50,8 @@ impl JournalWriter {
         Ok(Self {
             deployment: Arc::clone(deployment),
             cache: HistoryCache::new(database.connect()?, deployment.policies.clone(), deployment.name()),
+            counter_cache: CounterCache::default(),
+            earlier_versions: Vec::new(),
             id_prefix: deployment.policies.primary.random_seed() as u32,
             sequence: 0,
             sequence_at_begin: 0,
@@ -73,6 +80,7 @@ impl JournalWriter {
         if !Arc::ptr_eq(&self.deployment, deployment) {
             (self.deployment, self.has_stored_sources) = (Arc::clone(deployment), false);
             self.cache.replace_policies(deployment.policies.clone());
+            self.counter_cache.clear();
             deployment.name().clone_into(&mut self.cache.name);
         }
         self.cache.store.begin()?;
@@ -81,9 +89,10 @@ impl JournalWriter {
         if stored < self.sequence {
             (self.id_prefix, self.has_stored_sources) = (self.primary().random_seed() as u32, false);
         }
-        // Another writer has been here, so the cached history is out of date.
+        // Another writer has been here, so the caches are out of date.
         if stored != self.sequence {
             self.cache.clear();
+            self.counter_cache.clear();
         }
         (self.sequence, self.sequence_at_begin) = (stored, stored);
         if self.has_stored_sources { Ok(()) } else { self.read_trial() }
@@ -113,6 +122,18 @@ impl JournalWriter {
     pub fn abandon(&mut self) {
         self.cache.store.abandon();
         self.cache.clear();
+        self.counter_cache.clear();
+    }
+
+    /// `looks_ahead` says that the time they will be read at is the clock's.
+    pub(in crate::engine) fn counters(&mut self, looks_ahead: bool) -> Counters<'_> {
+        let (store, cache) = (&mut *self.cache.store, &mut self.counter_cache);
+        Counters { store, cache, policy: self.deployment.name(), looks_ahead }
+    }
+
+    /// What has been added to each counter since this was last called.
+    pub fn take_added(&mut self) -> BTreeMap<String, f64> {
+        std::mem::take(&mut self.counter_cache.added)
     }
 
     /// Finds out whether the trial was begun by release 0.1, which stored no `trial` fact.
@@ -148,6 +169,8 @@ impl JournalWriter {
         if self.cache.store.prune(self.deployment.name(), &retention)? {
             self.cache.clear();
         }
-        Ok(())
+        let deployment = Arc::clone(&self.deployment);
+        let mut counters = deployment.policies.all().flat_map(Policy::counters);
+        counters.try_for_each(|counter| self.counters(false).expire(&counter.info.name, present))
     }
 }

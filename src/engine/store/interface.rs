@@ -1,5 +1,6 @@
 //! The trait that each kind of store implements. It knows rows and sequence numbers, and nothing of policies.
 
+use crate::data::period::Micros;
 use crate::diagnostic::{Diagnostic, Error};
 
 /// The result of using a store. Every error has the code `store`.
@@ -75,6 +76,18 @@ impl<'a> Range<'a> {
     }
 }
 
+/// The sum of the amounts that one key of a counter was given in one stretch of time.
+#[derive(Clone)]
+pub(crate) struct BucketRow {
+    /// The key's id.
+    pub key: String,
+    pub start: Micros,
+    pub expires: Micros,
+    pub sum: String,
+    /// The key as JSON, for listing.
+    pub label: String,
+}
+
 pub(crate) struct Retention {
     pub oldest_time: Option<f64>,
     pub most_bytes: Option<u64>,
@@ -106,4 +119,14 @@ pub(crate) trait Store: Send {
     fn next(&mut self, policy: Option<&str>, after: u64, count: usize) -> Stored<Vec<Row>>;
     /// Deletes a policy's oldest decisions. True if there were any to delete.
     fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool>;
+
+    /// Returns a counter's buckets that start at `from` or later, for some keys' ids or else for all.
+    fn buckets(&mut self, counter: &str, keys: Option<&[String]>, from: Micros) -> Stored<Vec<BucketRow>>;
+    /// Adds a bucket, or replaces the one with the same key and start.
+    fn put_bucket(&mut self, counter: &str, bucket: BucketRow) -> Stored;
+    /// Deletes up to [`MOST_EXPIRED`] of a counter's buckets that expired before a time.
+    fn expire_buckets(&mut self, counter: &str, time: Micros) -> Stored;
 }
+
+/// A long backlog of expired buckets is deleted a part at a time, so that no transaction is held up.
+pub(super) const MOST_EXPIRED: usize = 20_000;

@@ -1,9 +1,10 @@
 //! The store in a process's memory, which any number of connections in that process may share.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use super::interface::{NewDecision, Range, Retention, Row, Store, Stored};
+use super::interface::{BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored};
+use crate::data::period::Micros;
 
 /// About what a decision takes up beyond its text, and each of its index keys beyond the key's.
 const OVERHEAD_BYTES: usize = 160;
@@ -26,8 +27,19 @@ struct Tables {
     decisions: BTreeMap<u64, Decision>,
     /// Sequence numbers in order, by policy and then by key. The empty key lists all of a policy's.
     index: HashMap<String, HashMap<String, VecDeque<u64>>>,
+    /// By the counter's name.
+    buckets: HashMap<String, Buckets>,
     /// About how much memory the decisions take up.
     bytes: usize,
+}
+
+/// A key's id, and the start of one of its buckets.
+type BucketId = (String, Micros);
+
+#[derive(Default)]
+struct Buckets {
+    rows: BTreeMap<BucketId, BucketRow>,
+    by_expiry: BTreeSet<(Micros, BucketId)>,
 }
 
 struct Decision {
@@ -44,6 +56,7 @@ enum Write {
     Part((String, u8), u64, Option<String>),
     Decision(u64, Option<Decision>),
     Outcome(u64, Option<String>),
+    Bucket(String, BucketId, Option<BucketRow>),
 }
 
 impl Decision {
@@ -81,6 +94,16 @@ impl Tables {
                     self.bytes += decision.bytes();
                 }
                 Write::Outcome(sequence, outcome)
+            }
+            Write::Bucket(counter, id, row) => {
+                let Buckets { rows, by_expiry } = self.buckets.entry(counter.clone()).or_default();
+                let expires = row.as_ref().map(|row| row.expires);
+                let old = if let Some(row) = row { rows.insert(id.clone(), row) } else { rows.remove(&id) };
+                if expires != old.as_ref().map(|old| old.expires) {
+                    old.as_ref().map(|old| by_expiry.remove(&(old.expires, id.clone())));
+                    by_expiry.extend(expires.map(|expires| (expires, id.clone())));
+                }
+                Write::Bucket(counter, id, old)
             }
         }
     }
@@ -271,5 +294,29 @@ impl Store for MemoryStore {
         });
         expired.iter().try_for_each(|sequence| self.write(Write::Decision(*sequence, None)))?;
         Ok(!expired.is_empty())
+    }
+
+    fn buckets(&mut self, counter: &str, keys: Option<&[String]>, from: Micros) -> Stored<Vec<BucketRow>> {
+        Ok(self.with_tables(|tables| {
+            let Some(Buckets { rows, .. }) = tables.buckets.get(counter) else { return Vec::new() };
+            let Some(keys) = keys else {
+                return rows.values().filter(|row| row.start >= from).cloned().collect();
+            };
+            let of_key = |key: &String| rows.range((key.clone(), from)..=(key.clone(), Micros::MAX));
+            keys.iter().flat_map(of_key).map(|(_, row)| row.clone()).collect()
+        }))
+    }
+
+    fn put_bucket(&mut self, counter: &str, bucket: BucketRow) -> Stored {
+        self.write(Write::Bucket(counter.to_owned(), (bucket.key.clone(), bucket.start), Some(bucket)))
+    }
+
+    fn expire_buckets(&mut self, counter: &str, time: Micros) -> Stored {
+        let expired: Vec<BucketId> = self.with_tables(|tables| {
+            let oldest =
+                tables.buckets.get(counter).into_iter().flat_map(|it| &it.by_expiry).take(MOST_EXPIRED);
+            oldest.take_while(|(expires, _)| *expires < time).map(|(_, id)| id.clone()).collect()
+        });
+        expired.into_iter().try_for_each(|id| self.write(Write::Bucket(counter.to_owned(), id, None)))
     }
 }

@@ -13,5 +13,5 @@ mod sqlite;
 pub(crate) use self::database::temporary;
 pub(crate) use self::database::{Database, open_existing};
 pub(crate) use self::interface::{
-    NewDecision, Range, Retention, Row, Store, Stored, damaged, is_store_failure, parse,
+    BucketRow, NewDecision, Range, Retention, Row, Store, Stored, damaged, is_store_failure, parse,
 };

@@ -14,7 +14,7 @@ use super::ir::fold::Folder;
 use super::ir::thresholds::{self, Comparison};
 use super::ir::{Checked, Node, Site};
 use super::runtime::{
-    Change, EvalState, Extensions, Formula, Frame, Interruption, OptionTable, Row, Rule, Scorer,
+    Change, Counter, EvalState, Extensions, Formula, Frame, Interruption, OptionTable, Row, Rule, Scorer,
 };
 use super::syntax::{Expr, Kind, Module, Stage};
 use crate::data::schema::Type;
@@ -327,7 +327,13 @@ pub(super) fn join_features(extensions: &mut Extensions) {
         let code: &dyn Any = &*feature.code;
         let variants = code.downcast_ref().or(code.downcast_ref().map(|BoolFormula(variants)| variants));
         let mut inputs = feature.info.reads.paths.iter().filter(|path| path[0] == "features");
-        match variants.map(|it: &Variants<Tape>| &it.general).filter(|tape| !tape.calls_closures()) {
+        // A counter's formula gives its key, which the pipeline must turn into its value.
+        let needs_pipeline =
+            feature.info.keyword == Counter::KEYWORD || feature.info.reads.overlaps(&["counters"]);
+        match variants
+            .map(|it: &Variants<Tape>| &it.general)
+            .filter(|tape| !tape.calls_closures() && !needs_pipeline)
+        {
             Some(tape) if inputs.all(|path| path.get(1).is_some_and(|name| names.contains(name))) => {
                 joined.append_feature(tape, *slot, code.is::<BoolFormula>());
                 names.insert(&feature.info.name);

@@ -6,6 +6,7 @@
 mod access;
 mod body;
 mod calls;
+mod counters;
 mod effects;
 mod facts;
 mod flow;
@@ -68,7 +69,11 @@ pub(super) struct Checker<'a> {
 impl<'a> Checker<'a> {
     pub fn new(module: &'a Arc<Module>, env: &'a Environment<'a>, constants: &'a mut Arc<Constants>) -> Self {
         let next_feature = slot::FIELDS + env.state_fields();
-        let features = module.declarations.iter().filter(|it| it.stage == Stage::Feature).count();
+        let features = module
+            .declarations
+            .iter()
+            .filter(|it| matches!(it.stage, Stage::Feature | Stage::Counter))
+            .count();
         Self {
             module,
             env,
@@ -94,7 +99,7 @@ impl<'a> Checker<'a> {
         for stage in Stage::ALL {
             for index in self.declared(stage) {
                 match stage {
-                    Stage::Const | Stage::Feature => {
+                    Stage::Const | Stage::Feature | Stage::Counter => {
                         drop(self.binding(index, &module.declarations[index].name.span))
                     }
                     // Offers are checked together, to give `option` its type.
@@ -126,6 +131,9 @@ impl<'a> Checker<'a> {
                 .with_hint("rename or remove one")
         };
         for (index, declaration) in module.declarations.iter().enumerate() {
+            if declaration.stage == Stage::CounterPart {
+                continue;
+            }
             // Rules and reviews share `fired` and `reasons`, so they share their names.
             let stage = if declaration.stage == Stage::Review { Stage::Rule } else { declaration.stage };
             let name = &declaration.name;
@@ -173,7 +181,11 @@ impl<'a> Checker<'a> {
         self.check(index);
         let binding = self.bind()?;
         let declaration = &self.module.declarations[index];
-        let prefix = if declaration.stage == Stage::Feature { "features." } else { "" };
+        let prefix = match declaration.stage {
+            Stage::Feature => "features.",
+            Stage::Counter => "counters.",
+            _ => "",
+        };
         self.inputs.insert(format!("{prefix}{}", declaration.name.text), binding.input);
         self.bindings.insert(index, binding.clone());
         Some(binding)
@@ -182,7 +194,14 @@ impl<'a> Checker<'a> {
     /// Binds the declaration that was just checked: a feature gets a slot or a row, and a constant is evaluated.
     fn bind(&mut self) -> Option<Binding> {
         let checked = self.checked.last()?;
-        let (mut ty, reads) = (checked.body.ty.clone(), checked.reads.clone());
+        let (mut ty, mut reads) = (checked.body.ty.clone(), checked.reads.clone());
+        if self.module.declarations[checked.index].stage == Stage::Counter {
+            // A rule that reads a counter gets a number, and learns nothing of the fields in its key.
+            ty = if checked.is_sound { Type::Float } else { Type::Never };
+            reads = Reads {
+                paths: checked.is_per_option().then(|| vec!["option".to_owned()]).into_iter().collect(),
+            };
+        }
         let input = if self.module.declarations[checked.index].stage == Stage::Const {
             let backend = Backend::for_constants(self.module, &self.inputs, self.env.interpret);
             let value = checked.is_sound.then(|| backend.evaluate(checked, self.constants));

@@ -26,7 +26,7 @@ pub(super) const ROOTS: [&str; 12] = [
 
 /// Whether `root` is a namespace, whose members are values although it is not one itself.
 pub(super) fn is_namespace(root: &str) -> bool {
-    matches!(root, "features" | "ranking" | "decision" | "history")
+    matches!(root, "features" | "counters" | "ranking" | "decision" | "history")
 }
 
 pub(super) fn fixed_inputs(env: &Environment<'_>) -> Inputs {
@@ -67,7 +67,11 @@ fn why_unreadable(root: &str, stage: Stage) -> Option<&'static str> {
         ("graph", _) => Some(
             "only actions, alerts and invariants see the stored graph; a decision's is a field of `state`",
         ),
-        ("option", Stage::Feature | Stage::Scorer | Stage::Rule) => None,
+        ("option", Stage::Feature | Stage::Counter | Stage::Scorer | Stage::Rule) => None,
+        ("option" | "decision" | "outcome", Stage::CounterPart) => None,
+        ("decision" | "outcome", Stage::Counter) => {
+            Some("a key is needed before the choice; `option` is each option")
+        }
         ("option", Stage::Offer) => Some("offers run before there are options"),
         ("option", Stage::Confidence) => {
             Some("it runs once, not per option: `ranking.best` is the leader's id")
@@ -85,10 +89,19 @@ fn why_unreadable(root: &str, stage: Stage) -> Option<&'static str> {
     }
 }
 
+/// The kind of declaration that makes the members of a namespace.
+fn members_stage(namespace: &str) -> Option<Stage> {
+    match namespace {
+        "features" => Some(Stage::Feature),
+        "counters" => Some(Stage::Counter),
+        _ => None,
+    }
+}
+
 impl Body<'_, '_> {
     /// Checks a name that is not a variable. `member` is the key after it, if the name is a namespace.
     pub fn name(&mut self, name: &str, member: Option<&Expr>, span: &Span) -> Node {
-        if !ROOTS.contains(&name) {
+        if !self.is_root(name) {
             return self.constant(name, span);
         }
         if !self.may_read(name, &format!("`{name}`"), span) {
@@ -96,8 +109,8 @@ impl Body<'_, '_> {
         }
         let key = member.and_then(Expr::text);
         let full_name = key.map_or_else(|| name.to_owned(), |key| format!("{name}.{key}"));
-        if let ("features", Some(key)) = (name, key)
-            && let Some(&index) = self.checker.by_name.get(&(Stage::Feature, key))
+        if let (Some(stage), Some(key)) = (members_stage(name), key)
+            && let Some(&index) = self.checker.by_name.get(&(stage, key))
         {
             let binding = self.checker.binding(index, span);
             let is_per_option =
@@ -116,6 +129,16 @@ impl Body<'_, '_> {
                 self.fail("cycle", message, span, why_unreadable("option", Stage::Offer).map(str::to_owned))
             }
         }
+    }
+
+    /// `counters` is a global name unless the policy has a constant or a function of that name, as one that
+    /// was written before there were counters may.
+    pub fn is_root(&self, name: &str) -> bool {
+        let is_own = || {
+            self.checker.by_name.contains_key(&(Stage::Const, name))
+                || self.checker.module.functions.iter().any(|function| function.name.text == name)
+        };
+        ROOTS.contains(&name) || name == "counters" && !is_own()
     }
 
     fn may_read(&mut self, root: &str, what: &str, span: &Span) -> bool {
@@ -150,6 +173,9 @@ impl Body<'_, '_> {
             }
             Input::Slot(slot::CHOICE) if follows_outcome => self.past_option()?.0,
             Input::Slot(slot::CHOSEN) if follows_outcome => self.past_option()?.1,
+            Input::Slot(slot::OUTCOME) if self.stage == Some(Stage::CounterPart) => {
+                env.outcome.clone().optional()
+            }
             Input::Slot(slot::OUTCOME) => env.outcome.clone(),
             Input::Slot(slot::OBSERVATION) => env.observation.clone().unwrap_or(Type::Dynamic),
             Input::Slot(slot::GRAPH) => super::graphs::stored_graph_type(),
@@ -178,6 +204,7 @@ impl Body<'_, '_> {
         let after_fallback = self.stage.is_some_and(Stage::follows_decision) && self.checker.env.has_fallback;
         self.checker.by_name.contains_key(&(Stage::Confidence, "confidence"))
             && !after_fallback
+            && self.stage != Some(Stage::CounterPart)
             && !self.stage.is_some_and(Stage::follows_outcome)
     }
 
@@ -196,14 +223,19 @@ impl Body<'_, '_> {
 
     fn unknown_member(&mut self, namespace: &str, member: Option<&Expr>, span: &Span) -> Node {
         let inputs = self.checker.inputs.keys();
-        let mut members: Vec<&str> = match namespace {
-            "features" => self.names_of(Stage::Feature),
-            _ => inputs.filter_map(|name| name.strip_prefix(namespace)?.strip_prefix('.')).collect(),
+        let mut members: Vec<&str> = match members_stage(namespace) {
+            Some(stage) => self.names_of(stage),
+            None => inputs.filter_map(|name| name.strip_prefix(namespace)?.strip_prefix('.')).collect(),
         };
         members.sort_unstable();
         match member.and_then(|member| Some((member, member.text()?))) {
             Some((member, key)) => {
-                let hint = suggest(key, members).or(Some(format!("declare it: `feature {key} = …;`")));
+                let form = if namespace == "counters" {
+                    format!("counter {key} over …")
+                } else {
+                    format!("feature {key}")
+                };
+                let hint = suggest(key, members).or(Some(format!("declare it: `{form} = …;`")));
                 self.fail("unknown-field", format!("`{namespace}` has no `{key}`"), &member.span, hint)
             }
             None => {
@@ -233,6 +265,7 @@ impl Body<'_, '_> {
         let suggestion = match name {
             "null" | "nil" | "None" | "none" | "undefined" => "()".to_owned(),
             _ if self.names_of(Stage::Feature).contains(&name) => format!("features.{name}"),
+            _ if self.names_of(Stage::Counter).contains(&name) => format!("counters.{name}"),
             _ if has(env.state) => format!("state.{name}"),
             _ if has(&env.params_type) => format!("params.{name}"),
             _ if is_option => format!("\"{name}\""),
@@ -259,7 +292,7 @@ impl Body<'_, '_> {
     /// Records that the path `root.keys…` is read, up to its first key that is not a string literal.
     pub fn record_read(&mut self, root: &Expr, keys: &[&Expr]) {
         if let Kind::Name(name) = &root.kind
-            && ROOTS.contains(&name.as_str())
+            && self.is_root(name)
         {
             let path = [name.as_str()].into_iter().chain(keys.iter().map_while(|key| key.text()));
             self.pass.reads.paths.insert(path.map(str::to_owned).collect());

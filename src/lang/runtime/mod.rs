@@ -1,6 +1,7 @@
 //! The interface between the pipeline and its extensions. Scripts and plugins implement these traits, and the
 //! pipeline uses them through nothing else.
 
+mod counter;
 mod edits;
 mod eval_state;
 mod native;
@@ -10,6 +11,7 @@ mod registers;
 use std::any::Any;
 use std::collections::BTreeSet;
 
+pub(crate) use self::counter::{Counter, KEY_KINDS};
 pub(crate) use self::edits::Edit;
 pub(crate) use self::eval_state::{Change, Effect, EvalState, Force, Reason, Step, Target};
 pub(crate) use self::native::{ExpectedType, Native, NativeCode};
@@ -83,6 +85,7 @@ pub(crate) struct Extensions {
     pub confidence: Option<Declared<dyn Formula>>,
     pub reviews: Vec<Declared<dyn Rule>>,
     pub outputs: Vec<Declared<dyn Formula>>,
+    pub counters: Vec<Counter>,
     pub rewards: Vec<Declared<dyn Formula>>,
     pub measures: Vec<Declared<dyn Formula>>,
     pub alerts: Vec<Declared<dyn Rule>>,
@@ -102,6 +105,15 @@ impl Extensions {
             features.chain(&self.offers).chain(&self.confidence).chain(&self.outputs).map(|it| &it.info);
         let rules = self.rules.iter().chain(&self.reviews).map(|it| &it.info);
         formulas.chain(rules).chain(self.scorers.iter().map(|it| &it.info))
+    }
+
+    /// What is needed to make a decision again. Counters' values are stored with it, so the fields that only
+    /// their keys and amounts read aren't needed. The history that those read is loaded with the rest.
+    pub fn decision_reads(&self) -> Reads {
+        let mut reads = Reads::of(self.deciding().filter(|info| info.keyword != Counter::KEYWORD));
+        let by_counters = Reads::of(self.counters.iter().flat_map(Counter::formulas)).paths;
+        reads.paths.extend(by_counters.into_iter().filter(|path| path.starts_with(&["history".to_owned()])));
+        reads
     }
 }
 

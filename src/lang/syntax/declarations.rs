@@ -74,6 +74,9 @@ impl Parser<'_> {
         let body = Expr::new(Kind::Invalid, &name.span);
         let mut declaration =
             Declaration { stage, name, description, source, priority: 0, condition: None, body };
+        if stage == Stage::Counter {
+            return self.counter(declaration, module);
+        }
         let parsed = self.rest_of(&mut declaration);
         declaration.source = self.since(start);
         module.declarations.push(declaration);
@@ -93,9 +96,7 @@ impl Parser<'_> {
         if matches!(stage, Stage::Const | Stage::Feature | Stage::Output | Stage::Measure) {
             self.expect(&Token::Equals)?;
             declaration.body = self.expression()?;
-            let needs_no_semicolon =
-                self.token == Token::EOF || self.follows_brace() && self.is_on_new_line();
-            return if needs_no_semicolon { Ok(()) } else { self.expect(&Token::SemiColon) };
+            return self.end_of_value();
         }
         if stage.acts() && self.eat_word("priority") {
             declaration.priority = self.priority()?;
@@ -118,6 +119,12 @@ impl Parser<'_> {
         }
         declaration.body = self.block()?;
         Ok(())
+    }
+
+    /// Expects the `;` after a declaration's value, which a final `}` or the end of the file makes optional.
+    pub(super) fn end_of_value(&mut self) -> Parsed<()> {
+        let ends_itself = self.token == Token::EOF || self.follows_brace() && self.is_on_new_line();
+        if ends_itself { Ok(()) } else { self.expect(&Token::SemiColon) }
     }
 
     fn priority(&mut self) -> Parsed<i64> {
@@ -148,7 +155,8 @@ impl Parser<'_> {
     }
 
     fn not_a_declaration(&self) -> Diagnostic {
-        let keywords = Stage::ALL.map(Stage::keyword).into_iter().chain(["fn"]);
+        let keywords =
+            Stage::ALL.into_iter().filter(|it| *it != Stage::CounterPart).map(Stage::keyword).chain(["fn"]);
         let hint = match self.word() {
             Some("import" | "export") => {
                 return syntax_error("rule files can't import or export", &self.here())

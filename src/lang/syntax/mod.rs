@@ -4,6 +4,7 @@
 //! expression ends and its parser stops at the first error. It resolves variables, and desugars `while`,
 //! `switch`, `+=` and the like, so the compiler and the interpreter see the same program.
 
+mod counters;
 mod declarations;
 mod expressions;
 mod lexer;
@@ -14,6 +15,7 @@ mod sugar;
 
 use std::sync::Arc;
 
+pub(super) use self::counters::{CounterSyntax, PeriodSyntax};
 pub(super) use self::declarations::parse;
 
 use super::ops::{Binary, Unary};
@@ -25,6 +27,7 @@ use crate::diagnostic::{Source, Span};
 pub(super) struct Module {
     pub declarations: Vec<Declaration>,
     pub functions: Vec<Function>,
+    pub counters: Vec<CounterSyntax>,
     /// The native extensions, each with its generated declaration's source. A function has none.
     pub natives: Vec<(Arc<Native>, Option<Arc<Source>>)>,
 }
@@ -43,12 +46,16 @@ pub(super) enum Stage {
     Const,
     Require,
     Feature,
+    /// A counter as rules read it. Its body is the key, and the pipeline looks the value up.
+    Counter,
     Offer,
     Scorer,
     Rule,
     Confidence,
     Review,
     Output,
+    /// An expression of a counter that runs once there is a choice: its amount, or a part of its key.
+    CounterPart,
     Reward,
     Measure,
     Alert,
@@ -57,16 +64,18 @@ pub(super) enum Stage {
 }
 
 impl Stage {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 16] = [
         Self::Const,
         Self::Require,
         Self::Feature,
+        Self::Counter,
         Self::Offer,
         Self::Scorer,
         Self::Rule,
         Self::Confidence,
         Self::Review,
         Self::Output,
+        Self::CounterPart,
         Self::Reward,
         Self::Measure,
         Self::Alert,
@@ -79,6 +88,7 @@ impl Stage {
             Self::Const => "const",
             Self::Require => "require",
             Self::Feature => "feature",
+            Self::Counter | Self::CounterPart => "counter",
             Self::Offer => "offer",
             Self::Scorer => "scorer",
             Self::Rule => "rule",

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::{Change, Step};
 use crate::policy::config::file::Combine;
+use crate::policy::counters::CounterValues;
 use crate::policy::pipeline::decision::{Decision, DecisionJson};
 use crate::policy::pipeline::evaluation as pipeline;
 use crate::policy::pipeline::evaluation::ConditionTrace;
@@ -42,7 +43,7 @@ impl Explanation {
     ) -> Result<Self, Diagnostic> {
         let (mut decision, mut traces) = (Decision::default(), Vec::new());
         decision.eval.steps = Some(Vec::new());
-        pipeline::decide(policy, state, &mut decision, with_traces.then_some(&mut traces))?;
+        pipeline::decide(policy, state, &mut decision, with_traces.then_some(&mut traces), None)?;
         let steps = decision.eval.steps.take().unwrap_or_default();
         Ok(Self { policy: Arc::clone(policy), decision, steps, traces, flips: None, why_not: None })
     }
@@ -103,6 +104,7 @@ impl Explanation {
                     clause: trace.clause.as_deref(),
                 })
                 .collect(),
+            counters: Some(self.decision.counters()).filter(|values| !values.is_empty()),
             flips: self.flips.as_deref(),
             why_not: self.why_not.as_ref(),
         }
@@ -175,6 +177,10 @@ pub(crate) struct ExplanationJson<'a> {
     steps: Vec<StepJson<'a>>,
     /// Each rule and review that ran; a per-option rule once for each option.
     conditions: Vec<ConditionJson<'a>>,
+    /// The value that was read from each counter. One that is keyed by the option has a map from ids to
+    /// values, which leaves out those that are 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    counters: Option<&'a CounterValues>,
     /// The changes of one field that would alter the choice, the nearest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     flips: Option<&'a [Flip]>,

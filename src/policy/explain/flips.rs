@@ -64,7 +64,8 @@ impl Policy {
     ///
     /// Fields inside arrays and graphs aren't tried. It takes a few hundred decisions.
     pub fn flips(&self, state: &State) -> Vec<Flip> {
-        let mut decision = Decision::default();
+        let (mut decision, with_counters) = (Decision::default(), self.with_memory_counters(state));
+        let state = with_counters.as_ref().unwrap_or(state);
         let Ok(()) = self.decide_into(state, &mut decision) else { return Vec::new() };
         self.flips_to(state, &|choice| choice != decision.choice())
     }
@@ -95,7 +96,9 @@ impl Search<'_> {
 
     fn field(&mut self, leaf: &Leaf) -> Vec<Flip> {
         let path: Vec<&str> = ["state"].into_iter().chain(leaf.path.iter().map(String::as_str)).collect();
-        if !self.policy.reads(crate::policy::Phase::Decision).overlaps(&path) {
+        // Another key would have another value, and only the values that were read are known.
+        let is_key = self.policy.counters().iter().any(|counter| counter.info.reads.overlaps(&path));
+        if is_key || !self.policy.reads(crate::policy::Phase::Decision).overlaps(&path) {
             return Vec::new();
         }
         let current = leaf
@@ -202,7 +205,7 @@ impl Search<'_> {
             return false;
         };
         self.state.set_root(self.policy, root);
-        let is_decided = self.policy.decide_into(&self.state, &mut self.decision).is_ok()
+        let is_decided = self.policy.decide_reading(&self.state, &mut self.decision, None).is_ok()
             && self.decision.error().is_none();
         self.operations += OPERATIONS_PER_DECISION + self.decision.arena.operations();
         is_decided && (self.is_wanted)(self.decision.choice())
@@ -233,7 +236,7 @@ impl Search<'_> {
         fresh.heaps = [State::blank(0.0).heaps.as_slice(), &self.original.heaps[1..]].concat();
         self.policy.read_valid(&json, &mut fresh).ok()?;
         self.policy
-            .decide_into(&fresh, &mut self.decision)
+            .decide_reading(&fresh, &mut self.decision, None)
             .ok()
             .filter(|()| (self.is_wanted)(self.decision.choice()))?;
         let value = crate::data::document::descend(&json, &leaf.path)?.clone();

@@ -58,6 +58,7 @@ impl Explanation {
         let sections = [
             ("What moved its score", self.contributions()),
             ("Options", self.legend()),
+            ("Counters", self.counters()),
             ("Reasons", self.reasons()),
             ("Fired", self.conditions(true)),
             ("Did not fire", self.conditions(false)),
@@ -323,6 +324,25 @@ impl Explanation {
         let Some(why_not) = &self.why_not else { return Vec::new() };
         let flips = why_not.flips.iter().take(MOST_FLIPS).map(ToString::to_string);
         why_not.obstacles.iter().cloned().chain(flips).map(|line| vec![Cell::plain(line)]).collect()
+    }
+
+    /// Each counter's value. One that is keyed by the option shows those of the shown options that aren't 0.
+    fn counters(&self) -> Vec<Vec<Cell>> {
+        let values = self.decision.counters();
+        let row = |(name, value): (&String, &serde_json::Value)| {
+            let of_option = |option: &usize| {
+                let value = values.get(name, Some((self.decision.id(*option), *option)));
+                (value != 0.0).then(|| format!("{value} for {}", self.label(*option)))
+            };
+            let mut parts: Vec<String> = value.as_f64().map(|it| it.to_string()).into_iter().collect();
+            if parts.is_empty() {
+                parts.extend(self.shown().iter().filter_map(of_option));
+                let rest = if parts.is_empty() { "0 for every option" } else { "0 for the others" };
+                parts.extend((parts.len() < self.shown().len()).then(|| rest.to_owned()));
+            }
+            vec![Cell::plain(name), Cell::plain(parts.join(", "))]
+        };
+        values.0.iter().map(row).collect()
     }
 
     fn outputs(&self) -> Vec<Vec<Cell>> {

@@ -19,6 +19,8 @@ impl Policy {
         why_not: Option<&str>,
     ) -> Result<Explanation, Diagnostic> {
         why_not.map(|id| self.check_id(id)).transpose()?;
+        let with_counters = self.with_memory_counters(state);
+        let state = with_counters.as_ref().unwrap_or(state);
         let mut explanation = Explanation::record(&self.0, state, true)?;
         explanation.flips = Some(self.flips_to(state, &|choice| choice != explanation.decision.choice()));
         if let Some(id) = why_not {

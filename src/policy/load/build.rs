@@ -152,7 +152,7 @@ impl Definition {
         Error::unless_empty(mistakes.0)?;
         let rewards = extensions.rewards.iter().chain(&extensions.measures).map(|it| &it.info);
         let mut reads = [
-            Reads::of(extensions.deciding()),
+            extensions.decision_reads(),
             Reads::of(rewards),
             Reads::of(extensions.alerts.iter().map(|it| &it.info)),
         ];
@@ -178,7 +178,7 @@ impl Definition {
 
         let mut fingerprint = foldhash::quality::FixedState::default().build_hasher();
         fingerprint.write(state.json().to_string().as_bytes());
-        Ok(Policy(Arc::new(Loaded {
+        let policy = Policy(Arc::new(Loaded {
             definition: Definition {
                 files: self.files.snapshot(),
                 nullable: Nullable::AllowsNull,
@@ -209,7 +209,10 @@ impl Definition {
             on_error: on_error.flatten(),
             explore,
             tunables: tunables.unwrap_or_default(),
-        })))
+            memory_counters: Arc::default(),
+        }));
+        policy.check_counters(&journal_config.journal.masks())?;
+        Ok(policy)
     }
 
     /// Builds the requested profile, or else every profile. Returns the policies and their warnings and notes.

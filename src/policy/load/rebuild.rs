@@ -21,6 +21,7 @@ impl Policy {
         overrides.overlays.extend(overlay);
         let mut policy = self.0.definition.clone().build(&overrides)?;
         if let Some(loaded) = Arc::get_mut(&mut policy.0) {
+            loaded.memory_counters = Arc::clone(&self.0.memory_counters);
             loaded.live_files = self.0.live_files.clone();
         }
         Ok(policy)

@@ -12,6 +12,7 @@ use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::{EvalState, Reason};
 use crate::policy::Loaded;
 use crate::policy::config::file::Combine;
+use crate::policy::counters::CounterValues;
 
 /// What a policy chose, and why. It serializes as `outweigh decide` prints it.
 ///
@@ -42,6 +43,8 @@ pub(in crate::policy) struct Verdict {
     pub outputs: Vec<Value>,
     /// The fault, if `on_error` made the choice.
     pub fault: Option<Diagnostic>,
+    /// What was read from counters. `reset` keeps it, so that it outlasts a fault.
+    pub counters: CounterValues,
 }
 
 impl Verdict {

@@ -1,13 +1,15 @@
 //! One decision: features, options, scorers, rules, ranking, confidence, reviews, exploration, outputs.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::decision::{Decision, Verdict};
 use super::ranking;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::{Declared, Force, Formula, Frame, Rule, ScoredOption, slot};
+use crate::lang::runtime::{Counter, Declared, Force, Formula, Frame, Rule, ScoredOption, slot};
 use crate::policy::config::file::{Combine, Select};
+use crate::policy::counters::{CounterSource, CounterValues};
 use crate::policy::{Loaded, State};
 
 const MOST_OPTIONS: usize = 100_000;
@@ -23,12 +25,14 @@ pub(in crate::policy) struct ConditionTrace {
     pub clause: Option<String>,
 }
 
-/// Makes a decision. If `traces` is given, each rule's condition is recorded there as it runs.
+/// Makes a decision. If `traces` is given, each rule's condition is recorded there as it runs. Without a
+/// `counter_source`, counters have the values that the state holds.
 pub(in crate::policy) fn decide(
     policy: &Arc<Loaded>,
     state: &State,
     decision: &mut Decision,
     traces: Option<&mut Vec<ConditionTrace>>,
+    counter_source: Option<&mut dyn CounterSource>,
 ) -> Step {
     let span = tracing::info_span!(
         "decide",
@@ -38,6 +42,7 @@ pub(in crate::policy) fn decide(
     );
     let _entered = span.enter();
     let mut evaluation = Evaluation::new(policy, state, decision, traces);
+    evaluation.counter_source = counter_source.map(|source| source as _);
     let result = if state.fingerprint == Some(policy.state_fingerprint) {
         evaluation.all().or_else(|fault| evaluation.fall_back(fault))
     } else {
@@ -57,10 +62,15 @@ pub(in crate::policy) fn decide(
 /// One run of a policy's declarations on a state.
 pub(in crate::policy) struct Evaluation<'a> {
     pub policy: &'a Loaded,
-    state: &'a State,
+    pub(super) state: &'a State,
     pub frame: Frame<'a>,
     pub verdict: &'a mut Verdict,
     traces: Option<&'a mut Vec<ConditionTrace>>,
+    pub(super) counter_source: Option<&'a mut dyn CounterSource>,
+    /// The values that counters have where there is no source.
+    pub(super) recorded_counters: Option<&'a CounterValues>,
+    /// Whether it is looking for the `on_error` choice, and so works features out only as they are needed.
+    pub(super) is_recovering: bool,
 }
 
 impl<'a> Evaluation<'a> {
@@ -74,12 +84,25 @@ impl<'a> Evaluation<'a> {
         decision.bind(policy);
         let Decision { arena, slots, eval, verdict, .. } = decision;
         let heaps = Heaps { constants: &policy.constants, borrowed: &state.heaps, arena };
-        Self { policy, state, frame: Frame::new(heaps, slots, eval), verdict, traces }
+        let (frame, recorded_counters) = (Frame::new(heaps, slots, eval), state.counters.as_deref());
+        Self {
+            policy,
+            state,
+            frame,
+            verdict,
+            traces,
+            counter_source: None,
+            recorded_counters,
+            is_recovering: false,
+        }
     }
 
     fn all(&mut self) -> Step {
         let extensions = &self.policy.program.extensions;
         self.begin();
+        if !self.verdict.counters.is_empty() {
+            self.verdict.counters.0.clear();
+        }
         extensions.plain_features.iter().try_for_each(|all| all.evaluate(&mut self.frame).map(drop))?;
         for (slot, feature) in
             extensions.other_features.iter().map(|position| &extensions.features[*position])
@@ -88,8 +111,7 @@ impl<'a> Evaluation<'a> {
         }
         extensions.offers.iter().try_for_each(|offer| self.offer(offer))?;
         for (row, feature) in &extensions.option_features {
-            (0..self.frame.eval.options.len())
-                .try_for_each(|option| self.option_feature(*row, feature, option))?;
+            self.option_feature(*row, feature, 0..self.frame.eval.options.len())?;
         }
         self.score()?;
         self.apply_all(&self.policy.rules, &extensions.rules, extensions.scorers.len())?;
@@ -133,22 +155,39 @@ impl<'a> Evaluation<'a> {
     }
 
     #[inline(always)]
-    fn evaluate(&mut self, formula: &Declared<dyn Formula>) -> Step<Value> {
+    pub fn evaluate(&mut self, formula: &Declared<dyn Formula>) -> Step<Value> {
         formula.code.evaluate(&mut self.frame).map_err(|fault| formula.info.annotate(fault))
     }
 
     #[inline(always)]
     pub fn feature(&mut self, slot: usize, feature: &Declared<dyn Formula>) -> Step {
+        if feature.info.keyword == Counter::KEYWORD {
+            let values = self.read_counter(feature, 0..1)?;
+            values.into_iter().for_each(|value| self.frame.set(slot, Value::Float(value)));
+            return Ok(());
+        }
         feature.code.fill(&mut self.frame, slot).map_err(|fault| feature.info.annotate(fault))
     }
 
-    pub fn option_feature(&mut self, row: usize, feature: &Declared<dyn Formula>, option: usize) -> Step {
-        self.frame.option = option;
-        let value = self.evaluate(feature)?;
-        let eval = &mut *self.frame.eval;
-        let (rows, columns) = (self.policy.program.extensions.option_features.len(), eval.options.len());
-        eval.features.resize(rows * columns, Value::Unit);
-        eval.features[row * columns + option] = value;
+    pub fn option_feature(
+        &mut self,
+        row: usize,
+        feature: &Declared<dyn Formula>,
+        options: Range<usize>,
+    ) -> Step {
+        let (rows, columns) =
+            (self.policy.program.extensions.option_features.len(), self.frame.eval.options.len());
+        self.frame.eval.features.resize(rows * columns, Value::Unit);
+        if feature.info.keyword == Counter::KEYWORD {
+            for (option, value) in options.clone().zip(self.read_counter(feature, options)?) {
+                self.frame.eval.features[row * columns + option] = Value::Float(value);
+            }
+            return Ok(());
+        }
+        for option in options {
+            self.frame.option = option;
+            self.frame.eval.features[row * columns + option] = self.evaluate(feature)?;
+        }
         Ok(())
     }
 
@@ -209,12 +248,7 @@ impl<'a> Evaluation<'a> {
     }
 
     #[inline(always)]
-    pub fn apply(
-        &mut self,
-        actor: usize,
-        rule: &Declared<dyn Rule>,
-        options: std::ops::Range<usize>,
-    ) -> Step {
+    pub fn apply(&mut self, actor: usize, rule: &Declared<dyn Rule>, options: Range<usize>) -> Step {
         let is_per_option = rule.info.is_per_option;
         (self.frame.eval.actor, self.frame.eval.actor_is_per_option) = (actor, is_per_option);
         let mut fired = false;

@@ -3,12 +3,16 @@
 use super::evaluation::Evaluation;
 use crate::data::value::Value;
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::{DeclarationInfo, Reads, slot};
+use crate::lang::runtime::{Counter, DeclarationInfo, Reads, slot};
 
 impl Evaluation<'_> {
     #[cold]
     pub fn fall_back(&mut self, fault: Diagnostic) -> Result<(), Diagnostic> {
-        let Some(option) = self.policy.on_error else { return Err(fault) };
+        // What a failing store does to a decision is for `journal.on_failure` to say.
+        let Some(option) = self.policy.on_error.filter(|_| fault.code() != "store") else {
+            return Err(fault);
+        };
+        self.is_recovering = true;
         let id = self.policy.constants.view().text(self.policy.program.option_table.listed[option].id);
         self.begin();
         let refusal = match (self.run_vetoes(option, id), self.frame.eval.options[option].vetoed_by) {
@@ -62,12 +66,15 @@ impl Evaluation<'_> {
     /// Evaluates only the features in `reads`. Per-option features are evaluated for `options`.
     pub fn features_for(&mut self, reads: &Reads, options: std::ops::Range<usize>) -> Result<(), Diagnostic> {
         let extensions = &self.policy.program.extensions;
-        let is_read = |feature: &DeclarationInfo| reads.overlaps(&["features", &feature.name]);
+        let is_read = |feature: &DeclarationInfo| {
+            let namespace = if feature.keyword == Counter::KEYWORD { "counters" } else { "features" };
+            reads.overlaps(&[namespace, &feature.name])
+        };
         for (slot, feature) in extensions.features.iter().filter(|(_, it)| is_read(&it.info)) {
             self.feature(*slot, feature)?;
         }
         for (row, feature) in extensions.option_features.iter().filter(|(_, it)| is_read(&it.info)) {
-            options.clone().try_for_each(|option| self.option_feature(*row, feature, option))?;
+            self.option_feature(*row, feature, options.clone())?;
         }
         Ok(())
     }

@@ -45,7 +45,9 @@ impl Policy {
         state: &State,
         decision: &mut Decision,
     ) -> Result<Vec<BrokenInvariant>, Diagnostic> {
-        super::evaluation::decide(&self.0, state, decision, None)?;
+        super::evaluation::decide(&self.0, state, decision, None, None)?;
+        // A fault in a counter's amount would fail a real request too.
+        self.count(state, decision)?;
         let mut evaluation = Evaluation::new(&self.0, state, decision, None);
         evaluation.publish_choice();
         Ok(evaluation.broken_invariants(&self.0.program.extensions.invariants))

@@ -1,6 +1,7 @@
 //! Running a policy's declarations: for a decision, for an outcome and for an observation.
 
 pub(super) mod actions;
+pub(super) mod counting;
 pub(super) mod decision;
 pub(super) mod evaluation;
 mod explore;

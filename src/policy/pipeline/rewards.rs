@@ -17,7 +17,8 @@ use crate::policy::history::Entry;
 use crate::policy::{Phase, Policy, State};
 
 /// The reward and the measures of an outcome.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
 pub(crate) struct Assessment {
     /// The sum of the terms; null for a policy that has none.
     pub reward: Option<f64>,
@@ -34,6 +35,23 @@ pub(crate) struct AlertResult {
     pub holds: bool,
     /// Each effect, with its text.
     pub effects: Vec<(Effect, String)>,
+}
+
+impl Assessment {
+    /// The assessment of a whole decision: the sums of its attempts' rewards and terms, and the last one's measures.
+    pub fn total(attempts: &[Self]) -> Self {
+        let mut terms = Map::new();
+        for (name, term) in attempts.iter().flat_map(|attempt| &attempt.terms) {
+            let sum = terms.get(name).and_then(Json::as_f64).unwrap_or(0.0) + term.as_f64().unwrap_or(0.0);
+            terms.insert(name.clone(), sum.into());
+        }
+        let reward = attempts.iter().filter_map(|attempt| attempt.reward).reduce(|sum, reward| sum + reward);
+        Self {
+            reward,
+            terms,
+            measures: attempts.last().map(|last| last.measures.clone()).unwrap_or_default(),
+        }
+    }
 }
 
 impl AlertResult {
@@ -174,7 +192,8 @@ impl Policy {
                 .outcome
                 .read(entry.outcome.as_deref(), heap)
                 .ok_or_else(|| unfit("the outcome doesn't fit"))?;
-            let option = layout.option(entry, true, heap).filter(|(id, _)| *id != Value::Unit);
+            let option =
+                layout.option(entry, entry.used.as_deref(), heap).filter(|(id, _)| *id != Value::Unit);
             let id = entry.used.as_ref().or(entry.choice.as_ref()).map_or("null", String::as_str);
             rest = Some((outcome, option.ok_or_else(|| unfit(&format!("`{id}` is no option of")))?));
             let state =
@@ -182,6 +201,7 @@ impl Policy {
             state.ok_or_else(|| unfit("the decision's state is missing, or doesn't fit"))
         })?;
         state.set_history(history);
+        state.set_counters(Some(entry.counters.clone()));
         let (outcome, (choice, option)) = rest.unwrap_or_default();
         let mut decision = Decision::default();
         let mut evaluation = Evaluation::new(policy, &state, &mut decision, None);

@@ -11,6 +11,7 @@ use crate::data::value::{Heap, Space, Value, View};
 use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::graph::{Graph, GraphError};
 use crate::lang::runtime::Registers;
+use crate::policy::counters::CounterValues;
 use crate::policy::{Policy, to_json};
 
 /// A valid state, ready for [`Policy::decide_into`], and the time of the decision.
@@ -26,6 +27,8 @@ pub struct State {
     pub(in crate::policy) registers: Vec<f64>,
     pub(in crate::policy) time: f64,
     pub(in crate::policy) draw: Draw,
+    /// The values of counters, if they are given and not to be looked up.
+    pub(in crate::policy) counters: Option<Arc<CounterValues>>,
     /// The fingerprint of the schema that the state was read with. `None` until a valid state has been read.
     pub(in crate::policy) fingerprint: Option<u64>,
 }
@@ -65,7 +68,20 @@ impl State {
     /// Returns an empty state to read into. No policy accepts it until then.
     pub(crate) fn blank(time: f64) -> Self {
         let (heaps, fields, registers) = (vec![Arc::new(Heap::new(Space::STATE))], Vec::new(), Vec::new());
-        Self { heaps, root: Value::Unit, fields, registers, time, draw: Draw::default(), fingerprint: None }
+        Self {
+            heaps,
+            root: Value::Unit,
+            fields,
+            registers,
+            time,
+            draw: Draw::default(),
+            counters: None,
+            fingerprint: None,
+        }
+    }
+
+    pub(crate) fn set_counters(&mut self, values: Option<CounterValues>) {
+        self.counters = values.map(Arc::new);
     }
 
     pub(crate) fn set_time(&mut self, time: f64) {

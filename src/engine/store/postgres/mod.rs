@@ -12,13 +12,17 @@ use tokio_postgres::types::FromSqlOwned;
 
 use self::link::{ConnectError, Link, Linked, Parameter, Write, describe};
 use self::settings::Settings;
-use super::interface::{NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new};
+use super::interface::{
+    BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new,
+};
+use crate::data::period::Micros;
 use crate::diagnostic::hex;
 
 /// The step at each position makes a store of that format into one of the next. Steps are only ever added.
 ///
 /// A decision's `position` is the bytes of all decisions so far, since a table's size never shrinks.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE outweigh_facts (name text PRIMARY KEY, value text NOT NULL);
     INSERT INTO outweigh_facts VALUES ('tag', left(md5(random()::text), 8)), ('format', '0');
     CREATE TABLE outweigh_decisions (
@@ -30,7 +34,15 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE outweigh_parts (
         name text, shelf smallint, number bigint, part text NOT NULL, PRIMARY KEY (name, shelf, number)
     );
-"];
+",
+    "
+    CREATE TABLE outweigh_buckets (
+        counter text, key text, start bigint, expires bigint NOT NULL, sum text NOT NULL, label text NOT NULL,
+        PRIMARY KEY (counter, key, start)
+    );
+    CREATE INDEX ON outweigh_buckets (counter, expires);
+",
+];
 
 /// Each statement must see what was committed while its transaction waited for a lock.
 const WRITING: &str = "ISOLATION LEVEL READ COMMITTED";
@@ -283,5 +295,41 @@ impl Store for Postgres {
             has_deleted |= self.delete_before(&policy, first_kept)?;
         }
         Ok(has_deleted)
+    }
+
+    fn buckets(&mut self, counter: &str, keys: Option<&[String]>, from: Micros) -> Stored<Vec<BucketRow>> {
+        let all =
+            "SELECT key, start, expires, sum, label FROM outweigh_buckets WHERE counter = $1 AND start >= $2";
+        let keyed = "SELECT key, start, expires, sum, label FROM outweigh_buckets
+            WHERE counter = $1 AND key = ANY ($3) AND start >= $2";
+        let bucket = |row: &tokio_postgres::Row| {
+            let (key, start, expires) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
+            Ok(BucketRow { key, start, expires, sum: row.try_get(3)?, label: row.try_get(4)? })
+        };
+        let counter = indexable(counter);
+        self.run(|link| {
+            let rows = match keys {
+                None => link.query(all, &[&counter, &from]),
+                Some(keys) => link.query(keyed, &[&counter, &from, &keys.to_vec()]),
+            };
+            rows?.iter().map(bucket).collect()
+        })
+    }
+
+    fn put_bucket(
+        &mut self,
+        counter: &str,
+        BucketRow { key, start, expires, sum, label }: BucketRow,
+    ) -> Stored {
+        let upsert = "INSERT INTO outweigh_buckets VALUES ($1, $2, $3, $4, $5, $6)
+            ON CONFLICT (counter, key, start) DO UPDATE SET expires = $4, sum = $5, label = $6";
+        self.write((upsert, values![indexable(counter), key, start, expires, sum, label]))
+    }
+
+    fn expire_buckets(&mut self, counter: &str, time: Micros) -> Stored {
+        let statement = "DELETE FROM outweigh_buckets WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM outweigh_buckets WHERE counter = $1 AND expires < $2 ORDER BY expires LIMIT $3
+        ))";
+        self.write((statement, values![indexable(counter), time, MOST_EXPIRED as i64]))
     }
 }

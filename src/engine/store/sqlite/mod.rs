@@ -8,7 +8,10 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 
-use super::interface::{NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new};
+use super::interface::{
+    BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new,
+};
+use crate::data::period::Micros;
 use crate::diagnostic::Diagnostic;
 
 /// "OUTW", in the header of every store.
@@ -34,6 +37,12 @@ const MIGRATIONS: &[&str] = &["
         name TEXT NOT NULL, shelf INTEGER NOT NULL, number INTEGER NOT NULL, part TEXT NOT NULL,
         PRIMARY KEY (name, shelf, number)
     );
+", "
+    CREATE TABLE buckets (
+        counter TEXT NOT NULL, key TEXT NOT NULL, start INTEGER NOT NULL, expires INTEGER NOT NULL,
+        sum TEXT NOT NULL, label TEXT NOT NULL, PRIMARY KEY (counter, key, start)
+    ) WITHOUT ROWID;
+    CREATE INDEX buckets_by_expiry ON buckets (counter, expires);
 "];
 
 pub(super) struct Sqlite {
@@ -85,12 +94,14 @@ impl Sqlite {
 
     fn over(opened: rusqlite::Result<Connection>, name: String) -> Stored<Self> {
         let mut store = Self { connection: opened.map_err(|error| explain(&name, &error))?, name };
+        store.connection.set_prepared_statement_cache_capacity(32);
         store.connection.busy_handler(Some(wait_for_lock)).map_err(|error| explain(&store.name, &error))?;
         // Nothing is written until the file is known to be a store, or empty.
-        store.format()?;
-        store.use_write_ahead_log()?;
-        if store.format()? < MIGRATIONS.len() {
-            store.migrate()?;
+        let format = store.format()?;
+        // A file that can't be written, such as an old backup, is read as it is.
+        if !store.run(|sql| sql.is_readonly(rusqlite::MAIN_DB))? {
+            store.use_write_ahead_log()?;
+            (format < MIGRATIONS.len()).then(|| store.migrate()).transpose()?;
         }
         // In WAL mode, commits at this level survive a crash of the process. A power cut can lose the last ones.
         store.run(|sql| sql.pragma_update(None, "synchronous", "NORMAL"))?;
@@ -116,9 +127,6 @@ impl Sqlite {
 
     /// A copy made by `VACUUM INTO` is a whole store, but not in WAL mode.
     fn use_write_ahead_log(&self) -> Stored {
-        if self.run(|sql| sql.is_readonly(rusqlite::MAIN_DB))? {
-            return Ok(());
-        }
         // SQLite doesn't call the busy handler when it changes the journal mode.
         let mut tries = 0;
         while let Err(error) = self.connection.pragma_update(None, "journal_mode", "WAL") {
@@ -285,5 +293,46 @@ impl Store for Sqlite {
             has_deleted |= self.delete_before(policy, Some(first_kept))?;
         }
         Ok(has_deleted)
+    }
+
+    fn buckets(&mut self, counter: &str, keys: Option<&[String]>, from: Micros) -> Stored<Vec<BucketRow>> {
+        let all = "SELECT key, start, expires, sum, label FROM buckets WHERE counter = ? AND start >= ?";
+        let keyed = "SELECT key, start, expires, sum, label FROM buckets WHERE counter = ? AND start >= ? AND key = ?";
+        let bucket = |row: &rusqlite::Row<'_>| {
+            let (key, start, expires, sum, label) = row.try_into()?;
+            Ok(BucketRow { key, start, expires, sum, label })
+        };
+        self.run(|sql| {
+            let Some(keys) = keys else {
+                return sql.prepare_cached(all)?.query_map(params![counter, from], bucket)?.collect();
+            };
+            let (mut query, mut found) = (sql.prepare_cached(keyed)?, Vec::new());
+            for key in keys {
+                query
+                    .query_map(params![counter, from, key], bucket)?
+                    .try_for_each(|row| row.map(|it| found.push(it)))?;
+            }
+            Ok(found)
+        })
+    }
+
+    fn put_bucket(
+        &mut self,
+        counter: &str,
+        BucketRow { key, start, expires, sum, label }: BucketRow,
+    ) -> Stored {
+        // An update that leaves `expires` alone doesn't have to touch its index.
+        let update = "UPDATE buckets SET sum = ?5, label = ?6 WHERE counter = ?1 AND key = ?2 AND start = ?3 AND expires = ?4";
+        let values = params![counter, key, start, expires, sum, label];
+        if self.execute(update, values)? == 0 {
+            self.execute("INSERT OR REPLACE INTO buckets VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        }
+        Ok(())
+    }
+
+    fn expire_buckets(&mut self, counter: &str, time: Micros) -> Stored {
+        let statement = "DELETE FROM buckets WHERE (counter, key, start) IN
+            (SELECT counter, key, start FROM buckets WHERE counter = ? AND expires < ? LIMIT ?)";
+        self.execute(statement, params![counter, time, MOST_EXPIRED as i64]).map(drop)
     }
 }
