@@ -8,10 +8,11 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::analysis::testing::{self, SearchOptions};
-use crate::data::document::{Document, json};
+use crate::data::document::{Document, Node, json};
 use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::engine::{
-    self, Completed, Database, Deployment, Request, RequestContext, StateInput, Workspace, system,
+    self, Completed, CounterQuery, Database, Deployment, Request, RequestContext, StateInput, Workspace,
+    system,
 };
 pub use crate::policy::HostScorer;
 use crate::policy::{Bundle, Decision, Explanation, Loader, Policy};
@@ -149,6 +150,17 @@ impl Engine {
     pub fn record(&self, report: &str) -> Result<String, Error> {
         let report = Document::parse_json(&Source::new("outcome", report))?.into();
         self.0.transaction(|batch| batch.record(&report).map(|record| to_text(&record)))?
+    }
+
+    /// The values of the counters' keys at a time, as JSON.
+    pub fn counters(&self, name: Option<String>, time: Option<f64>) -> Result<String, Error> {
+        Ok(to_text(&self.0.counters(&CounterQuery { name, time, ..CounterQuery::default() })?))
+    }
+
+    /// `correction` is a JSON object of `name`, `key`, `value` and so on. Returns the value that the key had.
+    pub fn set_counter(&self, correction: &str) -> Result<f64, Error> {
+        let correction = Node::from(Document::parse_json(&Source::new("correction", correction))?).read()?;
+        Ok(self.0.transaction(|batch| batch.correct(&correction))??.before.unwrap_or_default())
     }
 
     pub fn takes_outcomes(&self) -> bool {

@@ -2,14 +2,15 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import Any
 
 from . import _native
 from ._connection import Connection, Location, locate
-from ._errors import InputError, StoreError
+from ._errors import InputError, PolicyError, StoreError
 from ._explanation import Explanation
 from ._json import dumps, loads
 from ._native import Decision, LoadedPolicy
@@ -121,16 +122,47 @@ class Policy(_native.Decider):
 
         `used` is the option that ran, if it was a fallback and not the choice.
         """
+        return self._report(id, outcome=outcome, used=used)
+
+    def record_attempts(self, id: str | None, attempts: Iterable[tuple[str, object]]) -> dict[str, Any]:
+        """Takes the options that were tried after a decision, in order, each with its outcome."""
+        return self._report(id, attempts=[{"option": option, "outcome": it} for option, it in attempts])
+
+    def amend(self, id: str | None, fields: object) -> dict[str, Any]:
+        """Merges later fields, such as a rating, into the last outcome that was recorded for a decision."""
+        return self._report(id, amend=True, outcome=fields)
+
+    def _report(self, id: str | None, **fields: object) -> dict[str, Any]:
         if not self._takes_outcomes():
             raise StoreError("outcomes need a store: load the policy with `store=`")
         if id is None:
             raise InputError("this decision has no id, since it wasn't stored")
-        report = dumps({"id": id, "outcome": outcome, "used": used})
+        report = dumps({"id": id, **fields})
         return loads(self._journal.use(lambda journal: journal.record(report)))
 
-    def reload(self) -> None:
-        """Reads the files again, or raises `PolicyError` and keeps the last good policy."""
+    def counters(self, name: str | None = None, *, time: float | str | datetime | None = None) -> list[dict[str, Any]]:
+        """The `name`, `key` and `value` of each key that isn't 0, at `time` or else at the present."""
+        values: list[dict[str, Any]] = json.loads(self._journal.use(lambda journal: journal.counters(name, time)))
+        return values
+
+    def set_counter(self, name: str, key: object, value: float, *, reason: str | None = None) -> float:
+        """Sets one key of a counter, journals the correction, and gives the value that the key had.
+
+        The key of a counter without `by` is `None`.
+        """
+        correction = dumps({"name": name, "key": key, "value": value, "reason": reason})
+        return self._journal.use(lambda journal: journal.set_counter(correction))
+
+    def reload(self, *, test: bool = False) -> None:
+        """Reads the files again, or raises `PolicyError` and keeps the last good policy.
+
+        With `test`, the new policy must also pass its cases and invariants.
+        """
         loaded = self._origin.load()
+        if test:
+            passes, report = loaded.test(None, 0)
+            if not passes:
+                raise PolicyError(report)
         self._reload(loaded)
         self._loaded = loaded
 

@@ -183,6 +183,14 @@ impl Journal {
         py.detach(|| self.0.record(report)).map_err(refused)
     }
 
+    fn counters(&self, py: Python<'_>, name: Option<String>, time: Option<Time>) -> PyResult<String> {
+        py.detach(|| self.0.counters(name, time.map(|time| time.0))).map_err(refused)
+    }
+
+    fn set_counter(&self, py: Python<'_>, correction: &str) -> PyResult<f64> {
+        py.detach(|| self.0.set_counter(correction)).map_err(refused)
+    }
+
     fn explain<'py>(
         &self,
         py: Python<'py>,

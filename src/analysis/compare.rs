@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::clustered::{Clustered, Uncertainty};
-use super::{SessionNumbers, Sessions, figure, first_figure, ran};
+use super::{SessionNumbers, Sessions, attempts, figure, first_figure, ran};
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::table::{Cell, brief, printable, table};
 use crate::policy::history::label;
@@ -45,24 +45,32 @@ impl Arm {
         let switched = option.as_deref().and_then(|it| Some(self.sessions.previous(line, it)? != it));
         let cluster = self.session_numbers.number(line).map(|number| number % MAX_CLUSTERS);
         let block = MAX_CLUSTERS + self.overall.records.count() as usize / CHURN_BLOCK % MAX_CLUSTERS;
-        for figures in
-            [&mut self.overall].into_iter().chain(option.map(|it| self.options.entry(it).or_default()))
-        {
+        let count_decision = |figures: &mut Figures| {
             figures.records.add(cluster, 1.0);
-            if let Some(reward) = line["reward"].as_f64() {
-                figures.reward.add(cluster, reward);
-            }
-            if let Some(cost) = first_figure(line, &COSTS) {
-                figures.cost.add(cluster, cost);
-            }
-            if let Some(switched) = switched {
-                figures.churn.add(cluster.or(Some(block)), f64::from(switched));
-            }
-            for (name, term) in line["terms"].as_object().into_iter().flatten() {
-                if let Some(term) = figure(term) {
-                    figures.terms.entry(name.clone()).or_default().add(cluster, term);
-                }
-            }
+            switched.inspect(|switched| figures.churn.add(cluster.or(Some(block)), f64::from(*switched)));
+        };
+        count_decision(&mut self.overall);
+        option.into_iter().for_each(|option| count_decision(self.options.entry(option).or_default()));
+        let mut costs = Vec::new();
+        for (option, attempt) in attempts(line) {
+            let cost = first_figure(attempt, &COSTS);
+            costs.extend(cost);
+            option
+                .into_iter()
+                .for_each(|it| self.options.entry(it).or_default().add_result(cluster, attempt, cost));
+        }
+        let cost = costs.into_iter().reduce(|sum, cost| sum + cost).or_else(|| first_figure(line, &COSTS));
+        self.overall.add_result(cluster, line, cost);
+    }
+}
+
+impl Figures {
+    /// `result` is a line, or one of its attempts.
+    fn add_result(&mut self, cluster: Option<usize>, result: &Json, cost: Option<f64>) {
+        result["reward"].as_f64().inspect(|reward| self.reward.add(cluster, *reward));
+        cost.inspect(|cost| self.cost.add(cluster, *cost));
+        for (name, term) in result["terms"].as_object().into_iter().flatten() {
+            figure(term).inspect(|term| self.terms.entry(name.clone()).or_default().add(cluster, *term));
         }
     }
 }

@@ -29,7 +29,17 @@ use crate::policy::history::{Entry, label};
 
 /// Returns the option that ran: the fallback that the caller used, or else the choice.
 pub(crate) fn ran(line: &Json) -> Option<String> {
-    label(&line["used"]).or_else(|| label(&line["choice"]))
+    let last_attempt = || label(&line["attempts"].as_array()?.last()?["option"]);
+    label(&line["used"]).or_else(last_attempt).or_else(|| label(&line["choice"]))
+}
+
+/// Each attempt of a line, with its option. A line without `attempts` is its own only attempt. Either has the keys
+/// `outcome`, `reward`, `terms` and `measures`.
+fn attempts(line: &Json) -> Vec<(Option<String>, &Json)> {
+    match line["attempts"].as_array().filter(|all| !all.is_empty()) {
+        Some(all) => all.iter().map(|attempt| (label(&attempt["option"]), attempt)).collect(),
+        None => vec![(ran(line), line)],
+    }
 }
 
 /// Checks that a record can be counted. A reward that isn't a number is refused, since skipping it would bias the mean.

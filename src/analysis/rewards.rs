@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::LogHistory;
 use crate::data::document::Node;
 use crate::diagnostic::{Diagnostic, Error};
-use crate::engine::{Policies, Role};
+use crate::engine::{Policies, assess_attempts};
 use crate::policy::history::{Cutoff, Entry};
 use crate::policy::{Assessment, Phase, Policy};
 
@@ -21,31 +23,35 @@ impl Rewarder {
         Ok(Self { policy: policy.clone(), history: LogHistory::new(policies, is_needed)? })
     }
 
-    /// Computes the reward of the log's next record. A record without an outcome has none.
-    pub fn assess(&mut self, record: &Node, number: usize) -> Result<Assessment, Error> {
+    /// Computes the reward of each attempt in the log's next record. A plain outcome is one attempt.
+    pub fn assess(&mut self, record: &Node, number: usize) -> Result<Vec<Assessment>, Error> {
         let line = record.json();
         let entry =
             Entry { reward: None, ..self.history.entry(line, number).map_err(|it| record.annotate(it))? };
-        // The entry is stored without a reward, and the reward computed below is added to it afterwards.
+        let mut attempts = entry.all_attempts();
+        attempts.iter_mut().for_each(|attempt| attempt.reward = None);
+        let entry = entry.with_attempts(attempts.clone());
+        // The entry is stored without rewards, and those computed below are added to it afterwards.
         self.history.add(&entry)?;
-        if entry.outcome.is_none() {
-            return Ok(Assessment::default());
+        if attempts.is_empty() {
+            return Ok(Vec::new());
         }
-        self.policy.check_outcome(&record.child("outcome"))?;
+        let written =
+            if line["attempts"].is_array() { record.child("attempts").items() } else { vec![record.clone()] };
+        written.iter().try_for_each(|attempt| self.policy.check_outcome(&attempt.child("outcome")))?;
         let epoch = line["epoch"].as_u64().unwrap_or(0);
         let cutoff = Cutoff { epoch, decisions: entry.sequence, outcomes: entry.outcome_sequence };
-        let cache = &mut self.history.cache;
-        let views = cache.views((Role::Primary, Phase::Reward), (&entry).into(), cutoff, None)?;
-        let assessment = self
-            .policy
-            .assess(&entry, views.heaps, line["rolled_back"] == true)
-            .map_err(|it| record.annotate(it))?;
+        let (cache, then) = (&mut self.history.cache, (cutoff, line["rolled_back"] == true));
+        let assessments =
+            assess_attempts(cache, &entry, &mut attempts, 0, then).map_err(|it| record.annotate(it))?;
         if self.history.is_needed {
-            cache
-                .store
-                .complete(entry.sequence, &serde_json::json!({"reward": assessment.reward}).to_string())?;
-            cache.update(&Arc::new(Entry { reward: assessment.reward, ..entry }));
+            let entry = entry.with_attempts(attempts);
+            cache.store.complete(
+                entry.sequence,
+                &json!({"reward": entry.reward, "attempts": entry.attempts}).to_string(),
+            )?;
+            cache.update(&Arc::new(entry));
         }
-        Ok(assessment)
+        Ok(assessments)
     }
 }

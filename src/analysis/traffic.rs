@@ -14,7 +14,7 @@ use crate::diagnostic::{Diagnostic, Error, count};
 use crate::engine::Policies;
 use crate::engine::replay::restore_logged;
 use crate::policy::history::{Entry, label};
-use crate::policy::{Decision, Phase, Policy};
+use crate::policy::{Assessment, Decision, Phase, Policy};
 
 /// Counts of the records that can't be used in an estimate.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -82,7 +82,8 @@ impl TrafficReader {
             .filter(|_| line["reward"].is_null())
             .map(|it| it.assess(record, number))
             .transpose()?;
-        let reward = line["reward"].as_f64().or(assessed.and_then(|assessment| assessment.reward));
+        let reward =
+            line["reward"].as_f64().or(assessed.and_then(|attempts| Assessment::total(&attempts).reward));
         let mut entry =
             Entry { reward, ..self.history.entry(line, number).map_err(|error| record.annotate(error))? };
         if line.get("state").is_none() {

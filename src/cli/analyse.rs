@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
+use serde_json::Value as Json;
 
 use super::answers::{Answers, Printer};
 use super::args::PolicyArgs;
@@ -19,7 +20,7 @@ use crate::data::document::overlay;
 use crate::diagnostic::{Diagnostic, suggest};
 use crate::engine::replay::latest_policy;
 use crate::engine::store;
-use crate::policy::{Policy, to_json};
+use crate::policy::{Assessment, Policy, to_json};
 
 pub(super) fn print(result: &(impl Serialize + Display), as_json: bool) -> CliResult {
     if as_json { output::print_json(result) } else { output::print(result) }
@@ -41,7 +42,8 @@ impl Reward {
         let (mut rewarder, mut printer) = (Rewarder::new(&policy)?, Printer::default());
         self.log.each_to_try(&policy, |number, record| {
             let mut answers = Answers::default();
-            answers.answer(number, record.and_then(|record| rewarder.assess(&record, number)));
+            let attempts = record.and_then(|record| rewarder.assess(&record, number));
+            answers.answer(number, attempts.map(|attempts| Assessment::total(&attempts)));
             printer.print(answers, &mut io::stdout())
         })?;
         printer.finish()
@@ -160,8 +162,12 @@ impl Report {
                 reporter.take(record.json());
                 return Ok(());
             };
-            let mut line = to_json(&rewarder.assess(&record, number)?)?;
-            overlay(&mut line, record.json());
+            let assessments = rewarder.assess(&record, number)?;
+            let mut line = with_assessment(record.json(), &Assessment::total(&assessments))?;
+            let attempts = line.get_mut("attempts").and_then(Json::as_array_mut).into_iter().flatten();
+            for (attempt, assessment) in attempts.zip(&assessments) {
+                *attempt = with_assessment(attempt, assessment)?;
+            }
             reporter.take(&line);
             Ok(())
         })?;
@@ -196,4 +202,11 @@ impl Report {
         }
         Ok(None)
     }
+}
+
+/// A record or an attempt, with those figures of an assessment that it doesn't have already.
+fn with_assessment(written: &Json, assessment: &Assessment) -> Result<Json, Diagnostic> {
+    let mut json = to_json(assessment)?;
+    overlay(&mut json, written);
+    Ok(json)
 }

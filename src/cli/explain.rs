@@ -14,18 +14,21 @@ use super::parallel::map_in_order;
 use super::records::Batch;
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::table::printable;
-use crate::engine::{replay, store};
+use crate::engine::{Database, Engine, RequestContext, replay, store};
 use crate::policy::{Policy, State, to_json};
 
 #[derive(Args)]
 #[command(mut_arg("policy", |policy| policy.required(false).required_unless_present("id")))]
 pub(super) struct Explain {
-    /// The store that holds the decision to explain
-    #[arg(long, value_name = "STORE", requires = "id")]
+    /// The store that holds the decision to explain, or else the history and counters for rules to read
+    #[arg(long, value_name = "STORE")]
     store: Option<PathBuf>,
     /// Explain this stored decision, under the policy that made it
     #[arg(long, requires = "store")]
     id: Option<String>,
+    /// Give rules this session's stored decisions as `history.session`
+    #[arg(long, value_name = "NAME", requires = "store", conflicts_with = "id")]
+    session: Option<String>,
     /// Say what stands in the way of this option
     #[arg(long, value_name = "ID")]
     why_not: Option<String>,
@@ -72,17 +75,27 @@ impl Explain {
         // Only text for people has styles, which are dropped unless the output is a terminal.
         let mut output: Box<dyn Write> =
             if self.json { Box::new(io::stdout().lock()) } else { Box::new(anstream::stdout()) };
-        let (this, mut printer) = (Arc::new(self), Printer::default());
-        let explain =
-            move |batch: Result<Batch, Diagnostic>| batch.map(|it| this.explain_batch(&policy, &it));
+        let engine = self.store.as_deref().map(|store| {
+            store::open_existing(store)?;
+            Engine::for_policy(&policy, Database::new(store), true)
+        });
+        let (engine, this, mut printer) = (engine.transpose()?, Arc::new(self), Printer::default());
+        let explain = move |batch: Result<Batch, Diagnostic>| {
+            batch.map(|it| this.explain_batch(&policy, engine.as_ref(), &it))
+        };
         map_in_order(records, explain, |answers| printer.print(answers?, &mut output))?;
         printer.finish()
     }
 
-    fn explain_batch(&self, policy: &Policy, batch: &Batch) -> Answers {
+    fn explain_batch(&self, policy: &Policy, engine: Option<&Engine>, batch: &Batch) -> Answers {
         let (mut answers, mut state) = (Answers::default(), State::blank(0.0));
+        let context = RequestContext { session: self.session.clone(), ..self.states.context() };
         for record in batch.records() {
-            let (number, read) = (record.number, self.states.read(policy, &record, &mut state));
+            let read = self.states.with_request(&record, &context, |request| match engine {
+                Some(engine) => engine.preview(policy, request).map(|previewed| state = previewed),
+                None => request.prepare(policy, &mut state),
+            });
+            let number = record.number;
             let explanation = read.and_then(|()| Ok(policy.explain_fully(&state, self.why_not.as_deref())?));
             if self.json {
                 answers.answer(number, explanation);

@@ -15,7 +15,7 @@ use crate::engine::{Database, Deployment, Engine, store};
 pub(super) struct Record {
     /// The policy file
     policy: PathBuf,
-    /// Records of `id`, `outcome` and perhaps `used`; JSON on standard input if left out
+    /// Records of `id` and either `outcome` or `attempts`; JSON on standard input if left out
     file: Option<PathBuf>,
     /// The store that holds the decisions
     #[arg(long, value_name = "STORE")]

@@ -16,8 +16,7 @@ use crate::policy::Policy;
 use crate::policy::history::time_of;
 
 /// The keys of a log's record that a table's header may name.
-const FIELDS: &str =
-    "id session time state choice used option probability confidence outcome reward terms measures";
+const FIELDS: &str = "id session time state choice used option probability confidence outcome attempts amend reward terms measures";
 const ROWS_AT_ONCE: usize = 1000;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -48,6 +47,7 @@ pub(super) fn open(path: Option<&Path>, policy: Option<&Policy>) -> Result<Recor
         ("state", inner) => state.read_cell(inner, cell),
         ("outcome", inner) => outcome.read_cell(inner, cell),
         ("id" | "choice" | "used" | "session", []) => Type::Text.read_cell(&[], cell.trim()),
+        ("amend", []) => Type::Bool.read_cell(&[], cell),
         ("probability" | "confidence" | "reward", []) => Type::Float.read_cell(&[], cell),
         _ => Type::Dynamic.read_cell(&[], cell),
     };

@@ -7,6 +7,7 @@ mod args;
 mod bench;
 mod check;
 mod context;
+mod counters;
 mod decide;
 mod explain;
 mod graph;
@@ -61,6 +62,8 @@ enum Command {
     Record(journal::Record),
     /// Print a store's journal as a log
     Log(journal::Log),
+    /// List the values of a policy's counters, or set one
+    Counters(counters::Counters),
     /// Work out the reward of each record in a log
     Reward(analyse::Reward),
     /// Show which logged decisions a policy would change
@@ -120,6 +123,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Bench(command) => command.run(),
         Command::Record(command) => command.run(),
         Command::Log(command) => command.run(),
+        Command::Counters(command) => command.run(),
         Command::Reward(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Compare(command) => command.run(),

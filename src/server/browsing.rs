@@ -1,4 +1,4 @@
-//! The read-only routes: the policies, the journal and the report.
+//! The read-only routes: the policies, the journal, counters and the report.
 
 use std::sync::Arc;
 
@@ -16,10 +16,11 @@ use super::state::Server;
 use crate::analysis::report::Reporter;
 use crate::analysis::report::graph::GraphReport;
 use crate::data::document::overlay;
+use crate::data::time::parse_time;
 use crate::diagnostic::{Diagnostic, Error, abridge};
 use crate::engine::graph::Scope;
 use crate::engine::store::{Range, Store, parse};
-use crate::engine::{Status, is_store_failure, last_sequence, replay, session_key};
+use crate::engine::{CounterQuery, Status, is_store_failure, last_sequence, replay, session_key};
 use crate::lang::runtime::DeclarationInfo;
 use crate::policy::Policy;
 
@@ -97,20 +98,25 @@ struct Page {
     session: Option<String>,
 }
 
+fn page_size(limit: Option<usize>, usual: usize) -> Result<usize, ApiError> {
+    if limit > Some(LARGEST_PAGE) {
+        return Err(ApiError::new("request", format!("`limit` is at most {LARGEST_PAGE}")));
+    }
+    Ok(limit.unwrap_or(usual))
+}
+
 pub(super) async fn decisions(
     State(server): State<Arc<Server>>,
     Served(service, _): Served,
     uri: Uri,
 ) -> Reply {
     let Page { limit, before, session } = query(&uri)?;
-    if limit > Some(LARGEST_PAGE) {
-        return Err(ApiError::new("request", format!("`limit` is at most {LARGEST_PAGE}")));
-    }
+    let limit = page_size(limit, 50)?;
     let page = read(&server, service, move |service, mut store| {
         let (key, through) =
             (session.as_deref().map(session_key), before.map_or(u64::MAX, |it| it.saturating_sub(1)));
         let range = Range { policy: &service.name, key: key.as_deref(), after: 0, through };
-        let rows = store.latest(&range, limit.unwrap_or(50))?;
+        let rows = store.latest(&range, limit)?;
         let decisions = rows.iter().rev().map(|row| parse(&row.line)).collect::<Result<_, _>>()?;
         Ok(reply::json(&Lines { decisions }))
     });
@@ -138,6 +144,30 @@ pub(super) async fn decision(State(server): State<Arc<Server>>, Served(service, 
         Ok(reply::json(&body))
     });
     opened.await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CounterPage {
+    name: Option<String>,
+    key: Option<String>,
+    time: Option<String>,
+    limit: Option<usize>,
+}
+
+pub(super) async fn counters(
+    State(server): State<Arc<Server>>,
+    Served(service, _): Served,
+    uri: Uri,
+) -> Reply {
+    let CounterPage { name, key, time, limit } = query(&uri)?;
+    let time = time.as_deref().map(parse_time).transpose().map_err(requests::malformed)?;
+    let query = CounterQuery { name, key, time, limit: Some(page_size(limit, LARGEST_PAGE)?) };
+    server.run_blocking(move || Ok(reply::json(&json!({"counters": service.engine.counters(&query)?})))).await
+}
+
+pub(super) async fn corrections(State(server): State<Arc<Server>>, Served(service, _): Served) -> Reply {
+    server.run_blocking(move || Ok(reply::json(&json!({"corrections": service.engine.corrections()?})))).await
 }
 
 #[derive(Deserialize)]

@@ -1,9 +1,10 @@
-//! The routes that take a state, an outcome or an observation.
+//! The routes that take a state, an outcome, an observation or a counter's value.
 
 use std::sync::Arc;
 
 use axum::extract::State;
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use tracing::Span;
 
@@ -14,7 +15,7 @@ use super::state::Server;
 use super::writer::Work;
 use crate::data::document::Document;
 use crate::diagnostic::{Diagnostic, Source};
-use crate::engine::Request;
+use crate::engine::{OutcomeReport, Request};
 
 /// A request up to this size is decided on the thread that took it. A larger one would hold up that
 /// thread's other connections.
@@ -107,9 +108,18 @@ pub(super) async fn record(
     Served(service, _): Served,
     body: Body,
 ) -> Reply {
-    body.read::<requests::Outcome>()?;
+    body.read::<IgnoredAny>()?;
     let report = Document::parse_json(&Source::new("request", body.0))?.into();
+    OutcomeReport::check_form(&report).map_err(|error| requests::malformed(error.message()))?;
     only(server.writer.submit(&service, Work::Journal(vec![Operation::Record(report)])).await?)
+}
+
+pub(super) async fn set_counter(
+    State(server): State<Arc<Server>>,
+    Served(service, _): Served,
+    body: Body,
+) -> Reply {
+    only(server.writer.submit(&service, Work::Journal(vec![Operation::Correct(body.read()?)])).await?)
 }
 
 pub(super) async fn observe(

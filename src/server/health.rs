@@ -30,6 +30,9 @@ pub(super) async fn ready(State(server): State<Arc<Server>>) -> Reply {
 pub(super) async fn metrics(State(server): State<Arc<Server>>) -> impl IntoResponse {
     for service in &server.services {
         server.metrics.set_rolled_back(&service.name, service.engine.is_rolled_back());
+        for (counter, added) in service.engine.added_to_counters() {
+            server.metrics.set_counted(&service.name, &counter, added);
+        }
     }
     server.metrics.set_store_failures(server.database.outage().failures());
     let media_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";

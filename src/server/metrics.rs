@@ -25,6 +25,7 @@ pub(super) struct Metrics {
     shadows: Family<Labels<2>, Counter>,
     outcomes: Family<Labels<1>, Counter>,
     reward: Family<Labels<1>, Gauge<f64, AtomicU64>>,
+    counted: Family<Labels<2>, Gauge<f64, AtomicU64>>,
     alerts: Family<Labels<3>, Counter>,
     rolled_back: Family<Labels<1>, Gauge>,
     reloads: Family<Labels<2>, Counter>,
@@ -60,6 +61,11 @@ impl Metrics {
             shadows: add(all, "shadow_decisions", "A shadow's decisions, by whether they were the same"),
             outcomes: add(all, "outcomes", "Outcomes that were recorded"),
             reward: add(all, "reward", "The sum of their rewards"),
+            counted: add(
+                all,
+                "counter_added",
+                "What this server has added to each counter, over all its keys",
+            ),
             alerts: add(all, "alerts", "Alerts' events"),
             rolled_back: add(all, "rolled_back", "Whether the baseline decides"),
             reloads: add(all, "reloads", "Edits, by whether they loaded"),
@@ -114,8 +120,12 @@ impl Metrics {
 
     pub fn count_outcome(&self, policy: &str, recorded: &OutcomeRecord) {
         if !recorded.duplicate {
-            self.outcomes.get_or_create(&labels([("policy", policy)])).inc();
-            self.reward.get_or_create(&labels([("policy", policy)])).inc_by(recorded.reward.unwrap_or(0.0));
+            // An amendment is no new outcome, and its reward takes the place of the earlier one.
+            let added = recorded.reward.unwrap_or(0.0) - recorded.replaced_reward.unwrap_or(0.0);
+            self.outcomes
+                .get_or_create(&labels([("policy", policy)]))
+                .inc_by(recorded.replaced_reward.is_none().into());
+            self.reward.get_or_create(&labels([("policy", policy)])).inc_by(added);
             self.count_alerts(policy, &recorded.alerts);
         }
     }
@@ -126,6 +136,10 @@ impl Metrics {
                 .get_or_create(&labels([("policy", policy), ("alert", &event.name), ("event", &event.event)]))
                 .inc();
         }
+    }
+
+    pub fn set_counted(&self, policy: &str, counter: &str, added: f64) {
+        self.counted.get_or_create(&labels([("policy", policy), ("counter", counter)])).set(added);
     }
 
     pub fn set_rolled_back(&self, policy: &str, is_rolled_back: bool) {

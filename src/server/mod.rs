@@ -96,6 +96,8 @@ fn router(server: Server, guard: Guard) -> Router {
         .route("/v1/policies/{name}/observations", post(deciding::observe))
         .route("/v1/policies/{name}/decisions", get(browsing::decisions))
         .route("/v1/policies/{name}/decisions/{id}", get(browsing::decision))
+        .route("/v1/policies/{name}/counters", get(browsing::counters).post(deciding::set_counter))
+        .route("/v1/policies/{name}/corrections", get(browsing::corrections))
         .route("/v1/policies/{name}/report", get(browsing::report))
         .fallback(async || {
             ApiError::new("unknown-route", "there is no such route; `/openapi.json` lists them")

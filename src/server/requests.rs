@@ -32,10 +32,6 @@ fn state(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"$ref": "#/state"})
 }
 
-fn outcome(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"$ref": "#/outcome"})
-}
-
 fn observation(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"$ref": "#/observation"})
 }
@@ -142,17 +138,6 @@ pub(super) struct Explain {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "an object with `id` and `outcome`")]
-#[expect(dead_code, reason = "the journal reads it, with positions")]
-pub(super) struct Outcome {
-    id: String,
-    #[schemars(schema_with = "outcome")]
-    outcome: Box<RawValue>,
-    /// The option that ran, if it was a fallback and not the choice.
-    used: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `observation`")]
 pub(super) struct Observe {
     #[schemars(schema_with = "observation")]
@@ -166,7 +151,7 @@ pub(super) fn scope(tenant: Option<Name>, project: Option<Name>) -> Scope {
     Scope::new(tenant.map_or(usual.tenant, |name| name.0), project.map_or(usual.project, |name| name.0))
 }
 
-fn malformed(cause: impl std::fmt::Display) -> ApiError {
+pub(super) fn malformed(cause: impl std::fmt::Display) -> ApiError {
     ApiError::new("request", format!("the request can't be read: {cause}"))
 }
 

@@ -13,7 +13,8 @@ use super::reply::raw_json;
 use crate::data::document::Node;
 use crate::diagnostic::Error;
 use crate::engine::{
-    Batch, Database, Deployment, Engine, OutcomeRecord, Request, RequestContext, Role, Shadow, Workspace,
+    Batch, Correction, Database, Deployment, Engine, OutcomeRecord, Request, RequestContext, Role, Shadow,
+    Workspace,
 };
 use crate::policy::Host;
 
@@ -46,6 +47,7 @@ pub(super) struct Service {
 pub(super) enum Operation {
     Decide(Box<RawValue>, RequestContext),
     Record(Node),
+    Correct(Correction),
     /// Finds out whether the server is ready.
     Probe,
 }
@@ -54,6 +56,7 @@ pub(super) enum Operation {
 enum Performed {
     Decision { json: Box<RawValue>, role: Option<Role>, choice: Option<String>, shadow: Option<Shadow> },
     Outcome(OutcomeRecord),
+    Correction(Correction),
     Probe,
 }
 
@@ -95,6 +98,7 @@ impl Service {
                 Ok(Performed::Decision { json, choice, role: response.role, shadow: response.shadow })
             }),
             Operation::Record(report) => batch.record(report).map(Performed::Outcome),
+            Operation::Correct(correction) => batch.correct(correction).map(Performed::Correction),
             // A policy that may decide without its store stays ready through an outage. It must have
             // reached the store once, though, or it wouldn't know whether it has been rolled back.
             Operation::Probe => match batch.probe() {
@@ -120,6 +124,7 @@ impl Service {
                 self.metrics.count_outcome(&self.name, &record);
                 raw_json(&record)
             }
+            Performed::Correction(correction) => raw_json(&correction),
             Performed::Probe => Box::default(),
         }
     }

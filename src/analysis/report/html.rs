@@ -58,6 +58,9 @@ impl Report {
             (section("Choices over time", with_legend(self.choices_over_time())))
             (section("Mean reward over time", self.mean_over_time(|bucket| bucket.reward.mean())))
             (wide_section("Alerts and rollbacks", table(&self.events())))
+            @if !self.attempts.is_unreported() {
+                (wide_section(&self.attempts.title(), numeric_table(&self.attempts.rows())))
+            }
             (section("Reward and its terms, by option", with_legend(self.terms_by_option())))
             (section("Success against confidence", self.success_by_confidence()))
             (section("Churn over time", self.mean_over_time(|bucket| bucket.churn.mean())))

@@ -1,7 +1,9 @@
 //! Summarises a log in one pass and in bounded memory.
 
+mod attempts;
 mod cells;
 mod charts;
+mod counts;
 pub(crate) mod graph;
 mod html;
 mod markup;
@@ -13,6 +15,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use self::attempts::Attempts;
+use self::counts::bounded_entry;
 use self::graph::GraphReport;
 use self::targets::{TargetResult, Tracker};
 use super::{Moments, Sessions, figure, first_figure, ran};
@@ -25,9 +29,6 @@ const SUCCESS_POINTERS: [&str; 3] = ["/measures/success", "/outcome/success", "/
 /// When the timeline has this many buckets, they are merged in pairs.
 const MAX_BUCKETS: usize = 80;
 const MAX_EVENTS: usize = 1000;
-/// The number of options, fields or values of a field that are counted separately. The rest count as `OTHER`.
-const MAX_NAMES: usize = 60;
-const OTHER: &str = "(other)";
 
 type Counts = BTreeMap<String, u64>;
 
@@ -47,6 +48,8 @@ pub(crate) struct Report {
     #[serde(flatten)]
     overall: Figures,
     options: BTreeMap<String, Figures>,
+    #[serde(skip_serializing_if = "Attempts::is_unreported")]
+    attempts: Attempts,
     /// How often each option follows each.
     transitions: BTreeMap<String, Counts>,
     /// For each field of the state, and each value or range of it, the options that ran.
@@ -102,12 +105,6 @@ pub(crate) struct Reporter {
     trackers: Vec<Tracker>,
 }
 
-/// Returns the entry for `name`, or the entry for `OTHER` if the map is full.
-fn bounded_entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mut V {
-    let name = if map.len() < MAX_NAMES || map.contains_key(name) { name } else { OTHER };
-    map.entry(name.to_owned()).or_default()
-}
-
 fn add(moments: &mut Moments, number: Option<f64>) {
     number.into_iter().for_each(|number| moments.add(number));
 }
@@ -132,15 +129,20 @@ impl Reporter {
 
         let report = &mut self.report;
         report.records += 1;
-        report.outcomes += u64::from(!line["outcome"].is_null());
+        report.outcomes += u64::from(!line["outcome"].is_null() || line["attempts"].is_array());
         report.rolled_back += u64::from(line["rolled_back"] == true);
         report.by_candidate += u64::from(line["arm"] == "candidate");
         report.name = report.name.take().or_else(|| label(&line["name"]));
-        report.overall.take(line, switched);
+        report.overall.add_decision(line, switched);
+        report.overall.add_result(line);
+        report.attempts.take(line);
         for (name, _) in line["outcome"].as_object().into_iter().flatten().filter(|(_, it)| it.is_string()) {
             *bounded_entry(&mut report.text_counts, name) += 1;
         }
-        bounded_entry(&mut report.options, &option).take(line, switched);
+        bounded_entry(&mut report.options, &option).add_decision(line, switched);
+        for (tried, attempt) in super::attempts(line) {
+            bounded_entry(&mut report.options, tried.as_ref().unwrap_or(&option)).add_result(attempt);
+        }
         previous.iter().for_each(|previous| {
             *bounded_entry(bounded_entry(&mut report.transitions, previous), &option) += 1
         });
@@ -219,15 +221,19 @@ impl Report {
 }
 
 impl Figures {
-    fn take(&mut self, line: &Json, switched: Option<f64>) {
+    fn add_decision(&mut self, line: &Json, switched: Option<f64>) {
         self.count += 1;
-        add(&mut self.reward, line["reward"].as_f64());
         add(&mut self.confidence, line["confidence"].as_f64());
         add(&mut self.churn, switched);
+    }
+
+    /// `result` is a line, or one of its attempts.
+    fn add_result(&mut self, result: &Json) {
+        add(&mut self.reward, result["reward"].as_f64());
         for (key, means) in
             [("terms", &mut self.terms), ("measures", &mut self.measures), ("outcome", &mut self.outcome)]
         {
-            for (name, value) in line[key].as_object().into_iter().flatten() {
+            for (name, value) in result[key].as_object().into_iter().flatten() {
                 figure(value).into_iter().for_each(|number| bounded_entry(means, name).add(number));
             }
         }

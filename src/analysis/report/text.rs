@@ -99,6 +99,7 @@ impl Report {
         });
         let sections = [
             ("Means".to_owned(), self.means(), 1),
+            (self.attempts.title(), self.attempts.rows(), 1),
             ("Targets".to_owned(), self.targets.iter().map(|target| target.cells()).collect(), usize::MAX),
             ("Alerts".to_owned(), self.events(), usize::MAX),
             (

@@ -1,6 +1,7 @@
 //! Files of test cases. They are deserialized into these types, and `schemas/tests.schema.json` is generated
 //! from them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -41,9 +42,21 @@ pub(super) struct Case {
     #[schemars(extend("type" = ["array", "object"]))]
     #[serde(default)]
     history: Embedded<Json>,
+    /// The value of each counter, which is 0 if left out. One that is keyed by the option may have a value for each id.
+    #[serde(default)]
+    counters: Embedded<Option<BTreeMap<String, CounterSetting>>>,
     /// Part of the decision. It may also have `scores`, by id, and `error`, a part of the message.
     #[schemars(extend("minProperties" = 1))]
     expect: Embedded<Map<String, Json>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+#[expect(dead_code, reason = "it gives the schema, and the values are read with their positions")]
+enum CounterSetting {
+    Value(f64),
+    ByOption(BTreeMap<String, f64>),
 }
 
 /// A test case and its position in its file.
@@ -67,6 +80,10 @@ impl TestCase {
 
     pub fn history(&self) -> Node {
         self.fields.history.node(self.written.child("history"))
+    }
+
+    pub fn counters(&self) -> Node {
+        self.fields.counters.node(self.written.child("counters"))
     }
 
     pub fn expect(&self) -> Node {

@@ -1,6 +1,7 @@
 //! A policy's own tests: cases in YAML, each a state and part of the decision that it should get.
 
 mod case;
+mod counters;
 mod difference;
 mod observing;
 mod render;
@@ -216,7 +217,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// Reads a case's state, with its time, seed and history.
+/// Reads a case's state, with its time, seed, history and counters.
 fn read_state(policy: &Policy, case: &TestCase) -> Result<State, Error> {
     let time = match &case.fields.time {
         Some(Json::String(text)) => {
@@ -228,6 +229,7 @@ fn read_state(policy: &Policy, case: &TestCase) -> Result<State, Error> {
     state.set_draw(policy.draw_for_test(case.fields.seed.as_ref().and_then(Number::as_u64).unwrap_or(0)));
     policy.read_node(&case.state(), &mut state)?;
     state.set_history(read_history(policy, case)?);
+    state.set_counters(Some(counters::read(policy, &case.counters())?));
     Ok(state)
 }
 

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
+use super::counters;
 use super::shrink::shrink;
 use crate::data::document::Document;
 use crate::data::schema::{Hints, Sampler, Schema};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::graph::Graph;
+use crate::policy::counters::CounterValues;
 use crate::policy::{BrokenInvariant, Decision, Observer, Phase, Policy, State};
 
 /// The attempts allowed for each state that is wanted, since a generated state may not fit the schema.
@@ -96,11 +98,14 @@ impl Search<'_> {
                 if reads_time { self.random.u32(TIMES) } else { 0 },
             );
             let seed = if policy.explores() { self.random.u64(..1000) } else { 0 };
-            let check = |json: &Json, decision: &mut Decision| {
+            let counters = counters::sample(policy, &json, &self.hints.1, &mut self.random);
+            let check_with = |json: &Json, counters: &Map<String, Json>, decision: &mut Decision| {
                 let mut state = policy.prepare(json).ok()?.at(time.into());
                 state.set_draw(policy.draw_for_test(seed));
+                state.set_counters((!counters.is_empty()).then(|| CounterValues(counters.clone())));
                 Some(policy.broken_invariants(&state, decision))
             };
+            let check = |json: &Json, decision: &mut Decision| check_with(json, &counters, decision);
             let Some(result) = check(&json, &mut decision) else {
                 let invalid = &mut self.findings.invalid_state;
                 *invalid = invalid.take().or_else(|| policy.prepare(&json).err());
@@ -129,17 +134,24 @@ impl Search<'_> {
                     for violation in
                         broken_invariants.into_iter().filter(|it| self.is_new(it)).collect::<Vec<_>>()
                     {
-                        let again = |json: &Json, decision: &mut Decision| {
-                            check(json, decision)?.ok()?.into_iter().find(|it| it.name == violation.name)
+                        let mut again = |json: &Json, counters: &Map<String, Json>| {
+                            let broken = check_with(json, counters, &mut decision)?.ok()?;
+                            broken.into_iter().find(|it| it.name == violation.name)
                         };
-                        let state = shrink(json.clone(), |json| again(json, &mut decision).is_some());
-                        let violation = again(&state, &mut decision).unwrap_or(violation.clone());
+                        let mut needed = counters.clone();
+                        for name in counters.keys() {
+                            let mut fewer = needed.clone();
+                            fewer.shift_remove(name);
+                            needed = if again(&json, &fewer).is_some() { fewer } else { needed };
+                        }
+                        let state = shrink(json.clone(), |json| again(json, &needed).is_some());
+                        let violation = again(&state, &needed).unwrap_or(violation.clone());
+                        let counters = Some(needed).filter(|it| !it.is_empty());
                         let time = Some(time).filter(|_| reads_time);
                         // The right choice isn't known here. Every case is checked against the invariants, so
                         // this one fails until the policy is fixed, and passes from then on.
                         let seed = Some(seed).filter(|it| *it != 0);
-                        let case =
-                            json!({"time": time, "seed": seed, "state": state, "expect": {"error": null}});
+                        let case = json!({"time": time, "seed": seed, "state": state, "counters": counters, "expect": {"error": null}});
                         self.findings.broken_invariants.push((violation, case));
                     }
                 }

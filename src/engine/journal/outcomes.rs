@@ -46,6 +46,10 @@ pub struct OutcomeRecord {
     /// It had been recorded already, so nothing changed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub duplicate: bool,
+    /// For an amendment, the reward from before it.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the server's metrics read it"))]
+    pub(crate) replaced_reward: Option<f64>,
 }
 
 /// One option that was tried, and what that was worth.
@@ -203,6 +207,7 @@ impl JournalWriter {
         let recounted = self.recount(&change.line, &change.entry, &change.attempts)?;
         let Change { line, earlier, entry, attempts, first, shows_attempts } = change;
 
+        let replaced_reward = (!entry.superseded.is_empty()).then(|| earlier.reward.unwrap_or(0.0));
         let kept = earlier.attempts.into_iter().take(first);
         let kept = kept.map(|it| Assessment { reward: it.reward, terms: it.terms, measures: it.measures });
         let assessments: Vec<Assessment> = kept.chain(assessments).collect();
@@ -237,7 +242,16 @@ impl JournalWriter {
         self.cache.update(&entry);
         self.sequence = self.next_sequence();
         let id = line["id"].as_str().unwrap_or_default().to_owned();
-        Ok(OutcomeRecord { id, reward, terms, measures, alerts, attempts: records, duplicate: false })
+        Ok(OutcomeRecord {
+            id,
+            reward,
+            terms,
+            measures,
+            alerts,
+            attempts: records,
+            duplicate: false,
+            replaced_reward,
+        })
     }
 
     /// The served policy works the rewards out, unless it no longer has an option that ran. The version

@@ -11,6 +11,7 @@ use crate::policy::Policy;
 use crate::policy::history::Attempt;
 
 const MOST_ATTEMPTS: usize = 100;
+const KEYS: [&str; 5] = ["id", "outcome", "used", "attempts", "amend"];
 const FORMS: &str = r#"an outcome is reported as `{"id": …, "outcome": …}`, or as `{"id": …, "attempts": [{"option": …, "outcome": …}]}`"#;
 
 /// The OpenAPI document puts the policy's own schema of outcomes in the place of this reference.
@@ -46,11 +47,18 @@ struct AttemptReport {
 }
 
 impl OutcomeReport {
-    /// The keys of a report. A line of a log has others too, which are passed over.
-    pub const KEYS: [&str; 5] = ["id", "outcome", "used", "attempts", "amend"];
+    /// Checks the form of a report that may have no other keys. `read` passes over those of a log's line.
+    pub fn check_form(report: &Node) -> Result<(), Diagnostic> {
+        let mut keys = report.json().as_object().into_iter().flat_map(|fields| fields.keys());
+        if let Some(key) = keys.find(|key| !KEYS.contains(&key.as_str())) {
+            let message = format!("unknown field `{}`, expected {}", abridge(key), list(KEYS, "or"));
+            return Err(Diagnostic::error("schema", message));
+        }
+        Self::read(report).map(drop)
+    }
 
     pub(super) fn read(report: &Node) -> Result<Self, Diagnostic> {
-        let malformed = |cause: &str| report.error("schema", FORMS).with_note(cause);
+        let malformed = |cause: &str| report.error("schema", format!("{cause}; {FORMS}"));
         let read =
             Self::deserialize(report.json()).map_err(|error| malformed(&abridge(&error.to_string())))?;
         // A line of the log repeats its last attempt's outcome beside the attempts.

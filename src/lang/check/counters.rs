@@ -40,8 +40,8 @@ impl Checker<'_> {
     }
 
     fn period(&self, period: &PeriodSyntax) -> Result<Option<Period>, Diagnostic> {
-        let (view, (PeriodSyntax::Over(first) | PeriodSyntax::Per { unit: first, .. })) =
-            (self.constants.view(), period);
+        let view = self.constants.view();
+        let (PeriodSyntax::Over(first) | PeriodSyntax::Per { unit: first, .. }) = period;
         let Some((value, span)) = self.constant_at(*first) else { return Ok(None) };
         let error = |message: String, span: &Span| Diagnostic::error("counter", message).at(span);
         let PeriodSyntax::Per { zone, .. } = period else {

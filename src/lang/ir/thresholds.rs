@@ -62,7 +62,7 @@ fn gather_subjects(node: &Node, subjects: &mut BTreeSet<Subject>) {
 
 impl Thresholds {
     /// A constant that is not compared directly with a field (with a feature, say) is attributed to every
-    /// state or observation field that the declaration reads.
+    /// state or observation field, and every counter, that the declaration reads.
     pub(in crate::lang) fn new(
         comparisons: Vec<Comparison>,
         feature: Option<String>,
@@ -81,7 +81,11 @@ impl Thresholds {
             let mut paths: Vec<Path> = subjects.into_iter().filter_map(field).collect();
             if paths.is_empty() {
                 paths.extend(
-                    reads.paths.iter().filter(|path| path[0] == "state" || path[0] == "observation").cloned(),
+                    reads
+                        .paths
+                        .iter()
+                        .filter(|path| ["state", "observation", "counters"].contains(&&*path[0]))
+                        .cloned(),
                 );
             }
             let constants = if let Value::Array(_) = constant {

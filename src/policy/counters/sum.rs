@@ -34,10 +34,6 @@ impl Sum {
         Self(self.0.saturating_add(other.0))
     }
 
-    pub fn minus(self, other: Self) -> Self {
-        Self(self.0.saturating_sub(other.0))
-    }
-
     pub fn total(sums: impl Iterator<Item = Self>) -> Self {
         sums.fold(Self::default(), Self::plus)
     }

@@ -15,9 +15,9 @@ use serde_json::{Map, Value as Json, json};
 use super::browsing::LARGEST_PAGE;
 use super::reply;
 use super::reply::ApiErrorJson;
-use super::requests::{Batch, Decide, Explain, Observe, Outcome};
+use super::requests::{Batch, Decide, Explain, Observe};
 use super::state::Server;
-use crate::engine::{OutcomeRecord, ResponseJson};
+use crate::engine::{Correction, CounterValue, OutcomeRecord, OutcomeReport, ResponseJson};
 use crate::policy::{ExplanationJson, Policy};
 
 const SCHEMAS: &str = "#/components/schemas";
@@ -57,8 +57,9 @@ fn any_object() -> Json {
     json!({"type": "object", "additionalProperties": true})
 }
 
-fn decisions(item: Json) -> Json {
-    json!({"type": "object", "properties": {"decisions": {"type": "array", "items": item}}, "required": ["decisions"]})
+/// An object with one key, which holds a list.
+fn listing(key: &str, item: Json) -> Json {
+    json!({"type": "object", "properties": {key: {"type": "array", "items": item}}, "required": [key]})
 }
 
 impl Description {
@@ -75,7 +76,7 @@ impl Description {
         more["summary"] = summary.into();
         more["responses"] = json!({"200": reply("Done", answer), "default": reply("Refused", self.answer::<ApiErrorJson<'_>>())});
         let method = if more["requestBody"].is_object() { "post" } else { "get" };
-        self.paths.insert(path, json!({method: more}));
+        self.paths.entry(path).or_insert(json!({}))[method] = more;
     }
 
     fn policy(&mut self, policy: &Policy, has_store: bool) {
@@ -104,7 +105,7 @@ impl Description {
         self.route(
             at("/batch", "batch"),
             "Decide for each of some states",
-            decisions(json!({"anyOf": [decision, refused]})),
+            listing("decisions", json!({"anyOf": [decision, refused]})),
             body,
         );
         let (answer, body) = (self.answer::<ExplanationJson<'_>>(), request::<Explain>(&component));
@@ -117,7 +118,7 @@ impl Description {
         if !has_store {
             return;
         }
-        let (answer, body) = (self.answer::<OutcomeRecord>(), request::<Outcome>(&component));
+        let (answer, body) = (self.answer::<OutcomeRecord>(), request::<OutcomeReport>(&component));
         self.route(
             at("/outcomes", "record_outcome"),
             "Record a decision's outcome",
@@ -141,9 +142,32 @@ impl Description {
         self.route(
             at("/decisions", "list_decisions"),
             "Lines of the journal, the newest first",
-            decisions(object.clone()),
+            listing("decisions", object.clone()),
             page,
         );
+        if !policy.counters().is_empty() {
+            let (value, correction) = (self.answer::<CounterValue>(), self.answer::<Correction>());
+            let parameters = [
+                text("query", "name"),
+                text("query", "key"),
+                text("query", "time"),
+                count("limit", LARGEST_PAGE as u64),
+            ];
+            self.route(
+                at("/counters", "list_counters"),
+                "Each counter's keys and values, the largest first",
+                listing("counters", value),
+                json!({"parameters": parameters}),
+            );
+            let body = json!({"requestBody": request::<Correction>(&component)});
+            self.route(at("/counters", "set_counter"), "Set one key of a counter", correction.clone(), body);
+            self.route(
+                at("/corrections", "list_corrections"),
+                "The values that counters were set to, the oldest first",
+                listing("corrections", correction),
+                json!({}),
+            );
+        }
         let id = json!({"parameters": [text("path", "id")]});
         self.route(at("/decisions/{id}", "get_decision"), "A past decision, explained", object.clone(), id);
         let scope = json!({"parameters": [text("query", "tenant"), text("query", "project")]});
