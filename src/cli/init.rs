@@ -27,7 +27,13 @@ pub(super) struct Init {
 }
 
 fn templates() -> PossibleValuesParser {
-    PossibleValuesParser::new(CONFIG.files().filter_map(|file| file.path().file_stem()?.to_str()))
+    let policies = CONFIG.files().filter(|file| file.contents_utf8().is_some_and(is_policy));
+    PossibleValuesParser::new(policies.filter_map(|file| file.path().file_stem()?.to_str()))
+}
+
+/// Tells a shipped policy from a file of data beside it, such as a catalogue of options.
+fn is_policy(text: &str) -> bool {
+    text.lines().any(|line| line.starts_with("format: "))
 }
 
 /// Lists the files in an embedded directory recursively, with `folder` as the prefix of their paths.
@@ -58,7 +64,8 @@ impl Init {
             .strip_prefix("config")
         {
             Ok(_) if *from == path => (self.dir.join("policy.yaml"), as_new_policy(&source.text)),
-            Ok(name) => (self.dir.join(name), as_new_policy(&source.text)),
+            Ok(name) if is_policy(&source.text) => (self.dir.join(name), as_new_policy(&source.text)),
+            Ok(name) => (self.dir.join(name), source.text.clone()),
             Err(_) => (self.dir.join(from), source.text.clone()),
         };
         let files: Vec<(PathBuf, String)> = definition.files.used().map(copy).collect();

@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::args::PolicyArgs;
 use super::output::CliResult;
-use crate::analysis::testing;
+use crate::analysis::testing::{self, Outcome, SearchOptions};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::{Deployment, system};
-use crate::policy::{Definition, Host};
+use crate::policy::{Definition, Host, Overrides};
 use crate::server::{self, Load, Loaded, Settings};
 
 const MOST_EXAMPLES: usize = 50;
@@ -37,6 +37,9 @@ pub(super) struct Serve {
     /// Let candidates decide for this percentage of sessions, such as 10
     #[arg(long, value_name = "PERCENT", value_parser = percent, requires = "candidate")]
     share: Option<f64>,
+    /// Run each policy's tests and invariants at the start and before every reload, and refuse it if they fail
+    #[arg(long, visible_alias = "test-on-reload")]
+    test: bool,
     #[command(flatten)]
     options: PolicyArgs,
 }
@@ -85,9 +88,16 @@ impl Serve {
         let (mut definition, overrides) =
             (Definition::open(host, path)?, self.options.overrides_in(&*host.world)?);
         let mut deployment = Deployment::new(&definition.build(&overrides)?)?;
-        if let Some(candidate) = candidate {
-            let candidate = Definition::open(host, candidate)?.build(&overrides)?;
-            deployment = deployment.with_candidate(&candidate, self.share)?;
+        let mut candidate = candidate.map(|path| Definition::open(host, path)).transpose()?;
+        if let Some(candidate) = &mut candidate {
+            deployment = deployment.with_candidate(&candidate.build(&overrides)?, self.share)?;
+        }
+        if self.test {
+            run_tests(&mut definition, &overrides)?;
+            if let Some(candidate) = &mut candidate {
+                run_tests(candidate, &overrides)
+                    .map_err(|error| error.map(|it| it.with_note("in the candidate")))?;
+            }
         }
         // The test files may not have been deployed, which only leaves the workbench without examples.
         let cases = testing::cases(&mut definition).unwrap_or_default();
@@ -96,4 +106,26 @@ impl Serve {
         };
         Ok(Loaded { deployment, examples: cases.iter().filter_map(example).take(MOST_EXAMPLES).collect() })
     }
+}
+
+/// Does what `outweigh test` does, and fails with each case that fails and each invariant that is broken or untried.
+fn run_tests(definition: &mut Definition, overrides: &Overrides) -> Result<(), Error> {
+    let report = testing::run(definition, overrides, SearchOptions { states: None, seed: 0 })?;
+    let mut failures = report.untried;
+    for case in report.cases {
+        let causes = match case.result {
+            Outcome::Passed => continue,
+            Outcome::Failed(differences) => differences,
+            Outcome::Errored(error) => error.into_iter().collect(),
+        };
+        failures
+            .extend(causes.into_iter().map(|it| it.within(format_args!("the test `{}` fails", case.name))));
+    }
+    for (policy, findings) in report.searches {
+        let within = policy.profile().map(|name| format!(" in the profile `{name}`")).unwrap_or_default();
+        for (broken, case) in findings.broken_invariants {
+            failures.push(broken.cause.with_note(format!("this case shows it{within}: {case}")));
+        }
+    }
+    Error::unless_empty(failures)
 }

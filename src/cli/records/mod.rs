@@ -1,29 +1,18 @@
 //! Files and streams of records: JSON in any layout, YAML or CSV. Each record comes out as JSON text.
 
-mod csv;
-mod header;
-mod numbers;
-mod rows;
 mod split;
-mod totals;
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::Value as Json;
-
-use crate::data::document::{Document, Node, descend, json, unreadable};
+use crate::data::document::table::{CellReader, Table};
+use crate::data::document::{Document, LARGEST_RECORD_MIB, Node, descend, json, unreadable};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::engine::system::{decoded, read_source};
 
-/// The size limit of one record.
-const LARGEST_RECORD_MIB: usize = 32;
 const RECORDS_PER_BATCH: usize = 1024;
-
-/// Turns a CSV cell into the value that its column, a path into the record, should hold.
-pub(crate) type CellReader = Box<dyn Fn(&[String], &str) -> Option<Json> + Send>;
 
 /// An iterator over batches of records. A batch holds the records that could be read without blocking.
 pub(crate) struct Records {
@@ -34,7 +23,7 @@ pub(crate) struct Records {
 
 enum Reader {
     Json(split::Splitter),
-    Csv(Box<csv::Table>),
+    Csv(Box<Table>),
     Yaml(std::vec::IntoIter<Node>),
 }
 
@@ -72,7 +61,7 @@ impl Records {
             Ok(Box::new(decoded(std::fs::File::open(path).map_err(|error| unreadable(path, &error))?)))
         };
         let reader = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("csv" | "tsv") => Reader::Csv(Box::new(csv::Table::new(open()?, cells))),
+            Some("csv" | "tsv") => Reader::Csv(Box::new(Table::new(open()?, cells))),
             Some("yaml" | "yml") => {
                 let documents = Document::parse_all(&read_source(path)?)?;
                 Reader::Yaml(
@@ -117,7 +106,7 @@ impl Iterator for Records {
         };
         let filled = match &mut self.reader {
             Reader::Json(splitter) => splitter.fill(&mut batch),
-            Reader::Csv(table) => table.fill(&mut batch),
+            Reader::Csv(table) => batch.fill_from(table),
             Reader::Yaml(nodes) => {
                 nodes
                     .take(RECORDS_PER_BATCH)
@@ -134,6 +123,20 @@ impl Iterator for Records {
 }
 
 impl Batch {
+    fn fill_from(&mut self, table: &mut Table) -> io::Result<()> {
+        while self.entries.len() < RECORDS_PER_BATCH
+            && self.text.len() < 1 << 20
+            && let Some(row) = table.read()?
+        {
+            self.last_number += row.skipped;
+            match row.record {
+                Ok(record) => self.push(&record.to_string(), Origin::Row(row.line)),
+                Err(cause) => self.refuse(cause, row.line),
+            }
+        }
+        Ok(())
+    }
+
     fn push(&mut self, text: &str, origin: Origin) {
         let range = json::check_size(text).map(|()| self.text.len()..self.text.len() + text.len());
         self.text.extend(range.is_ok().then_some(text));

@@ -1,8 +1,9 @@
-//! YAML and JSON, read into values that can be traced back to their lines.
+//! YAML, JSON and tables, read into values that can be traced back to their lines.
 
 mod embedded;
 mod files;
 pub(crate) mod json;
+pub(crate) mod table;
 mod yaml;
 
 use std::sync::{Arc, OnceLock};
@@ -14,6 +15,9 @@ pub(crate) use self::embedded::Embedded;
 pub(crate) use self::files::{Files, normalize, read_source, source_from, unreadable};
 
 use crate::diagnostic::{Diagnostic, Source, Span};
+
+/// The size limit of one record in a table or a stream.
+pub(crate) const LARGEST_RECORD_MIB: usize = 32;
 
 /// The keys and indexes that lead to a value.
 pub(crate) type Path = Vec<String>;

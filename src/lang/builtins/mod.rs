@@ -2,6 +2,7 @@
 
 mod arrays;
 mod graphs;
+mod hashing;
 mod maps;
 mod natural_language;
 mod numbers;
@@ -11,21 +12,24 @@ mod reference;
 mod series;
 mod text;
 mod time;
+mod vectors;
 
 pub(super) use self::graphs::part as graph_part;
 use super::ops::EvalResult;
 use crate::data::schema::Type;
 use crate::data::value::{Constants, EvalError, Heaps, Kinds, Value};
 
-const GROUPS: [(&str, &[Builtin]); 9] = [
+const GROUPS: [(&str, &[Builtin]); 11] = [
     ("Numbers", numbers::ALL),
     ("Arrays", arrays::ALL),
     ("Series", series::ALL),
+    ("Vectors", vectors::ALL),
     ("Maps", maps::ALL),
     ("Text", text::ALL),
     ("Regular expressions", patterns::ALL),
     ("Prose", natural_language::ALL),
     ("Time", time::ALL),
+    ("Splits", hashing::ALL),
     ("Graphs", graphs::ALL),
 ];
 
@@ -53,7 +57,7 @@ pub(super) struct Builtin {
     pub in_place: bool,
     /// An equivalent function of two floats, which compiled code calls directly.
     pub on_floats: Option<fn(f64, f64) -> f64>,
-    /// Runs at load on the second argument, if that is constant text.
+    /// Runs at load on the last argument, if that is constant text.
     pub prepare: Option<Prepare>,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual from it"))]
     summary: &'static str,

@@ -18,11 +18,25 @@ edges from a to b and from b to c.
 
 ";
 
+const SPLITS: &str = r#"`bucket(state.user, "new-router") < 0.1` holds for a tenth of users, and always for the same ones. Give each experiment
+its own salt, so that their groups are independent. An integer key counts as its decimal text. The value is the same on
+every platform and in every release, and this Python gives it too:
+
+```python
+(int(hashlib.sha256(f"{len(salt.encode())}:{salt}:{key}".encode()).hexdigest()[:16], 16) >> 11) / 2**53
+```
+
+"#;
+
 #[test]
 fn the_manual_lists_every_builtin() -> std::fmt::Result {
     let mut page = INTRODUCTION.to_owned();
     for (title, group) in super::GROUPS {
-        let preface = if title == "Graphs" { GRAPHS } else { "" };
+        let preface = match title {
+            "Graphs" => GRAPHS,
+            "Splits" => SPLITS,
+            _ => "",
+        };
         write!(page, "\n## {title}\n\n{preface}| Function | Gives | Example |\n|---|---|---|\n")?;
         for builtin in group {
             let mark = if builtin.in_place { " *" } else { "" };

@@ -1,17 +1,42 @@
-//! Calendar functions in a named time zone. The zones are built in, so every machine gives the same answer.
+//! Times and durations from text, and calendar functions in a named time zone.
+//!
+//! The zones are built in, so every machine gives the same answer.
 
 use jiff::Timestamp;
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
 use super::{Builtin, DEFAULTS, float};
 use crate::data::schema::Type;
+use crate::data::time::parse_duration;
 use crate::data::value::{Constants, EvalError, Heaps, Kinds, Value, whole};
 use crate::diagnostic::abridge;
 
 const MOMENT: &[(&str, Kinds)] = &[("time", Kinds::NUMBER), ("zone", Kinds::TEXT)];
 
 pub(super) const ALL: &[Builtin] = &[
+    Builtin {
+        name: "time",
+        parameters: &[("text", Kinds::TEXT)],
+        returns: |_| Type::Float,
+        run: |heaps, arguments| unix_seconds(heaps.scan(arguments[0])?).map(Value::Float),
+        prepare: Some(|_, text| unix_seconds(text).map(drop)),
+        summary: "Unix seconds, from an RFC 3339 time with its offset, or from a date, which starts at midnight UTC",
+        example: r#"time("1970-01-01T02:00:00+01:00") == 3600.0"#,
+        ..DEFAULTS
+    },
+    Builtin {
+        name: "duration",
+        parameters: &[("text", Kinds::TEXT)],
+        returns: |_| Type::Float,
+        run: |heaps, arguments| {
+            parse_duration(heaps.scan(arguments[0])?).map(Value::Float).map_err(EvalError::other)
+        },
+        prepare: Some(|_, text| parse_duration(text).map(drop).map_err(EvalError::other)),
+        summary: "Seconds, from text such as `250ms`, `90s`, `5m`, `1d`, `2w` or `PT5M`. A day is 24 hours; months and years are refused",
+        example: r#"duration("1h 30m") == 5400.0"#,
+        ..DEFAULTS
+    },
     Builtin {
         name: "hour",
         parameters: MOMENT,
@@ -35,6 +60,19 @@ pub(super) const ALL: &[Builtin] = &[
         ..DEFAULTS
     },
 ];
+
+/// A time of day without an offset is refused, because its zone would be a guess.
+fn unix_seconds(text: &str) -> Result<f64, EvalError> {
+    let midnight = || {
+        let date = text.parse::<Date>().ok().filter(|_| text.len() == "2030-01-31".len())?;
+        TimeZone::UTC.to_timestamp(date.into()).ok()
+    };
+    let timestamp = text.parse::<Timestamp>().ok().or_else(midnight);
+    timestamp.map(|it| it.as_duration().as_secs_f64()).ok_or_else(|| {
+        let examples = "`2030-01-31T09:00:00Z`, `2030-01-31T10:00:00+01:00` or `2030-01-31`";
+        EvalError::other(format!("`{}` isn't a time such as {examples}", abridge(text)))
+    })
+}
 
 fn zone(name: &str) -> Result<TimeZone, EvalError> {
     TimeZone::get(name).map_err(|_| {

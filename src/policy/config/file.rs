@@ -67,8 +67,11 @@ pub(in crate::policy) struct Profile {
 pub(in crate::policy) struct Settings {
     /// What this is for.
     pub description: Option<String>,
-    /// A list of ids, or ids with data. The order breaks ties.
+    /// A list of ids, ids with data, or a YAML, JSON or CSV file of them. The order breaks ties.
     pub options: Option<Options>,
+    /// How many options `ranking` lists, each with its data. It changes no choice. All, without data, if left out.
+    #[schemars(range(min = 1))]
+    pub top: Option<usize>,
     /// Rhai files, or folders of them.
     pub rules: Option<Vec<String>>,
     /// The values that rules read as `params`. Several are laid over each other in order.
@@ -114,6 +117,7 @@ impl OneOrMore {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub(in crate::policy) enum Options {
+    File(String),
     Ids(Vec<String>),
     WithData(#[schemars(with = "BTreeMap<String, Option<Map<String, Json>>>")] Map<String, Json>),
 }

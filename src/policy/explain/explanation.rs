@@ -68,8 +68,10 @@ impl Explanation {
 
     pub(crate) fn json(&self) -> ExplanationJson<'_> {
         let Decision { verdict, eval, .. } = &self.decision;
-        let mut ranks = vec![0; eval.options.len()];
-        verdict.order.iter().enumerate().for_each(|(rank, option)| ranks[*option] = rank);
+        let mut ranks = vec![None; eval.options.len()];
+        self.decision.listed().iter().enumerate().for_each(|(rank, option)| ranks[*option] = Some(rank));
+        // After a fault only the `on_error` option has a rank, and nothing that was recorded is dropped.
+        let rank = |option: usize| ranks[option].or(self.decision.top().is_none().then_some(0));
         let step = |step: &Step| {
             let (kind, value, weight) = match step.change {
                 Change::Scored { value, weight } => (StepKind::Scorer, Some(value), Some(weight)),
@@ -79,15 +81,15 @@ impl Explanation {
                 Change::Forced(confidence) => (StepKind::Force, confidence, None),
             };
             let ignored = kind == StepKind::Force && !self.is_obeyed(step);
-            StepJson {
+            Some(StepJson {
                 name: self.decision.name(step.actor),
                 kind,
-                option: ranks[step.option],
+                option: rank(step.option)?,
                 value,
                 weight,
                 score: step.score,
                 ignored,
-            }
+            })
         };
         ExplanationJson {
             decision: self.decision.json(),
@@ -95,11 +97,12 @@ impl Explanation {
             combine: self.policy.combine,
             forced_by: verdict.forced_by.map(|rule| self.decision.name(rule)),
             tie: !self.tied().is_empty(),
-            steps: self.steps.iter().map(step).collect(),
+            steps: self.steps.iter().filter_map(step).collect(),
             conditions: (self.traces.iter())
+                .filter(|trace| trace.option.is_none_or(|option| rank(option).is_some()))
                 .map(|trace| ConditionJson {
                     name: self.decision.name(trace.actor),
-                    option: trace.option.map(|option| ranks[option]),
+                    option: trace.option.and_then(rank),
                     fired: trace.held,
                     clause: trace.clause.as_deref(),
                 })
@@ -173,9 +176,9 @@ pub(crate) struct ExplanationJson<'a> {
     forced_by: Option<&'a str>,
     /// Another option scored the same, and the choice won by coming first.
     tie: bool,
-    /// Each scorer's value and each effect, in order.
+    /// Each scorer's value and each effect, in order, for the options in `ranking`.
     steps: Vec<StepJson<'a>>,
-    /// Each rule and review that ran; a per-option rule once for each option.
+    /// Each rule and review that ran; a per-option rule once for each option in `ranking`.
     conditions: Vec<ConditionJson<'a>>,
     /// The value that was read from each counter. One that is keyed by the option has a map from ids to
     /// values, which leaves out those that are 0.

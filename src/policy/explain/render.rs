@@ -74,8 +74,8 @@ impl Explanation {
     }
 
     fn shown(&self) -> &[usize] {
-        let order = &self.decision.verdict.order;
-        &order[..order.len().min(MOST_OPTIONS)]
+        let listed = self.decision.listed();
+        &listed[..listed.len().min(MOST_OPTIONS)]
     }
 
     /// An option's id, with a number if other options have the same id.
@@ -157,7 +157,8 @@ impl Explanation {
     /// Renders what each scorer and rule gave each option, split into tables that fit the page.
     fn scores(&self, styled: bool) -> String {
         let mut by_actor: BTreeMap<usize, BTreeMap<usize, Vec<&Step>>> = BTreeMap::new();
-        self.steps.iter().for_each(|step| {
+        let is_listed = |step: &&Step| self.decision.top().is_none() || self.shown().contains(&step.option);
+        self.steps.iter().filter(is_listed).for_each(|step| {
             by_actor.entry(step.actor).or_default().entry(step.option).or_default().push(step)
         });
         // Among many options, a row that changes no score only hides those that do.
@@ -211,7 +212,9 @@ impl Explanation {
             .map(|it| format!("\n{}", table(&it, 1, styled)))
             .collect();
         if let more @ 1.. = self.decision.verdict.order.len() - self.shown().len() {
-            text += &format!("  … and {more} more, which `--json` has\n");
+            let is_cut = self.decision.listed().len() < self.decision.verdict.order.len();
+            let remedy = if is_cut { "any of which `--why-not` explains" } else { "which `--json` has" };
+            text += &format!("  … and {more} more, {remedy}\n");
         }
         text
     }

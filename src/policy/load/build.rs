@@ -1,13 +1,13 @@
 //! Builds a policy from its definition.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Value as Json, json};
 
 use super::definition::{Definition, Overlaid, Overrides};
+use super::options::Listed;
 use super::params::Params;
 use crate::data::document::{Layers, Node, Part};
 use crate::data::schema::{MaskedReader, Nullable, Schema, Type};
@@ -16,7 +16,7 @@ use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
 use crate::lang::runtime::{EvalState, Frame, HISTORY_FIELDS, Reads};
 use crate::lang::{Environment, Program};
 use crate::policy::config::explore::Explore;
-use crate::policy::config::file::{Combine, InlineOrFile, Options, Settings, Weight};
+use crate::policy::config::file::{Combine, InlineOrFile, Settings, Weight};
 use crate::policy::config::journal::EXPLORE_VIEW;
 use crate::policy::config::tunable;
 use crate::policy::history::Layout;
@@ -87,7 +87,7 @@ impl Definition {
         constants.graph_settings =
             mistakes.keep(graph_settings(settings.graph, &each_layer)).map(|it| Arc::new(it) as _);
         let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
-        let options = mistakes.keep(Listed::new(settings.options, &layers, &mut constants));
+        let options = mistakes.keep(Listed::new(self, &each_layer, &mut constants));
         let sources = mistakes.keep(self.sources(&rule_entries, &["rhai"]));
         let natives = mistakes.keep(self.natives(overrides));
         let (Some(Some(state)), Some(observation), Some(params), Some(options), Some(sources), Some(natives)) =
@@ -129,15 +129,17 @@ impl Definition {
             params: params.value,
             params_type: params.schema.ty.clone(),
             listed: &options.values,
-            option_data: options.ty,
+            option_data: options.ty.clone(),
             has_fallback: settings.on_error.is_some(),
             interpret: overrides.interpret,
         };
         let (state_fields, mut constants) = (environment.state_fields(), Arc::new(constants));
         let on_error = mistakes.keep(fallback(settings.on_error, &options.values, &layers));
         let Some(mut program) = mistakes.keep(lang::load(&sources, &environment, &mut constants)) else {
+            mistakes.0.extend(options.causes_of(&mistakes.0));
             return Err(mistakes.0.into());
         };
+        program.remarks.extend(options.warnings());
         for found in
             warnings.into_iter().chain(self.whole_api(&state)).map(|it| it.under_format(self.format()))
         {
@@ -182,6 +184,7 @@ impl Definition {
             definition: Definition {
                 files: self.files.snapshot(),
                 nullable: Nullable::AllowsNull,
+                top: settings.top,
                 ..self.clone()
             },
             live_files: self.files.clone(),
@@ -257,53 +260,6 @@ impl Definition {
         constants: &mut Constants,
     ) -> Result<Option<Schema>, Error> {
         self.schema(key, value)?.map(|(json, origin)| Schema::new(json, &origin, constants)).transpose()
-    }
-}
-
-/// The options in the policy file.
-struct Listed {
-    values: Vec<(String, Value)>,
-    /// Each option's data as it is written, which decisions include in their output.
-    data: Vec<Json>,
-    ty: Type,
-}
-
-impl Listed {
-    fn new(options: Option<Options>, layers: &Layers, constants: &mut Constants) -> Result<Self, Error> {
-        let written = layers.at(&["options"]);
-        let (ids, data): (Vec<String>, Vec<Json>) = match options {
-            None => Default::default(),
-            Some(Options::Ids(ids)) => ids.into_iter().map(|id| (id, json!({}))).unzip(),
-            Some(Options::WithData(all)) => {
-                all.into_iter().map(|(id, data)| (id, if data.is_null() { json!({}) } else { data })).unzip()
-            }
-        };
-        let mut seen = HashSet::new();
-        for (position, (id, data)) in ids.iter().zip(&data).enumerate() {
-            if !seen.insert(id) {
-                return Err(written
-                    .child(position)
-                    .error("duplicate", format!("the option `{id}` is listed twice"))
-                    .into());
-            }
-            if data.get("id").is_some() {
-                let place = layers.at(&["options", id, "id"]).span(Part::Key);
-                return Err(Diagnostic::error("duplicate", "an option's key is its `id`")
-                    .at(&place)
-                    .with_hint("rename this field")
-                    .into());
-            }
-        }
-        let schema = Schema::inferred(&data.iter().collect::<Vec<_>>(), &written, constants)?;
-        let value = |(id, data): (String, &Json)| match schema.constant(data, constants) {
-            Ok(value) => Ok((id, value)),
-            Err(violations) => Err(violations
-                .iter()
-                .map(|it| it.in_node("the option", &written.child(&id)))
-                .collect::<Vec<_>>()),
-        };
-        let values = ids.into_iter().zip(&data).map(value).collect::<Result<_, _>>()?;
-        Ok(Self { values, data, ty: schema.ty })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
@@ -69,6 +70,17 @@ pub struct Ranked<'a> {
     /// The first rule that vetoed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vetoed_by: Option<&'a str>,
+    /// The option's data, if the policy has `top`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Map<String, Json>>")]
+    option: Option<Data<'a>>,
+}
+
+impl Ranked<'_> {
+    /// The option's data. `None` unless the policy has `top`.
+    pub fn option(&self) -> Option<Json> {
+        self.option?.json()
+    }
 }
 
 impl Decision {
@@ -79,7 +91,7 @@ impl Decision {
 
     /// The chosen option's data.
     pub fn option(&self) -> Option<Json> {
-        serde_json::to_value(self.data(self.verdict.choice?)).ok()
+        self.data(self.verdict.choice?).json()
     }
 
     /// From 0 to 1. `None` unless the policy's `confidence` or a `force` gives one.
@@ -105,14 +117,46 @@ impl Decision {
     }
 
     /// The order to fall back in: the choice, the other eligible options by score, then vetoed ones.
+    ///
+    /// If the policy has `top`, only that many are listed.
     pub fn ranking(&self) -> impl Iterator<Item = Ranked<'_>> {
-        self.verdict.order.iter().map(|&position| {
+        self.ranked(self.listed())
+    }
+
+    /// Every option in order, whatever the policy's `top` is.
+    #[expect(dead_code, reason = "test cases and replay are to use it")]
+    pub(crate) fn full_ranking(&self) -> impl Iterator<Item = Ranked<'_>> {
+        self.ranked(&self.verdict.order)
+    }
+
+    fn ranked<'a>(&'a self, positions: &'a [usize]) -> impl Iterator<Item = Ranked<'a>> {
+        let has_data = self.top().is_some();
+        positions.iter().map(move |&position| {
             let option = &self.eval.options[position];
             Ranked {
                 id: self.id(position),
                 score: option.score,
                 vetoed_by: option.vetoed_by.map(|rule| self.name(rule)),
+                option: has_data.then(|| self.data(position)),
             }
+        })
+    }
+
+    pub(in crate::policy) fn top(&self) -> Option<usize> {
+        self.policy.as_ref()?.definition.top
+    }
+
+    /// The positions of the options that `ranking` lists.
+    pub(in crate::policy) fn listed(&self) -> &[usize] {
+        let order = &self.verdict.order;
+        self.top().and_then(|top| order.get(..top)).unwrap_or(order)
+    }
+
+    /// The reasons, without those that a per-option rule gave for an option beyond `top`.
+    fn listed_reasons(&self) -> impl Iterator<Item = &Reason> {
+        let listed: Option<HashSet<usize>> = self.top().map(|_| self.listed().iter().copied().collect());
+        self.eval.reasons.iter().filter(move |reason| {
+            reason.option.zip(listed.as_ref()).is_none_or(|(option, listed)| listed.contains(&option))
         })
     }
 
@@ -121,9 +165,9 @@ impl Decision {
         self.verdict.fired.iter().map(|rule| self.name(*rule))
     }
 
-    /// Each `because`: the rule's name, and the text.
+    /// Each `because`: the rule's name, and the text. Those for options beyond the policy's `top` are left out.
     pub fn reasons(&self) -> impl Iterator<Item = (&str, String)> {
-        self.eval.reasons.iter().map(|reason| (self.name(reason.actor), self.text(reason).to_string()))
+        self.listed_reasons().map(|reason| (self.name(reason.actor), self.text(reason).to_string()))
     }
 
     /// The value of the `output` with this name.
@@ -196,7 +240,7 @@ impl Decision {
             probability: self.probability(),
             ranking: self.ranking().collect(),
             fired: self.fired().collect(),
-            reasons: self.eval.reasons.iter().map(reason).collect(),
+            reasons: self.listed_reasons().map(reason).collect(),
             outputs: Outputs(self),
             error: self.error().map(|fault| FaultJson { code: fault.code(), message: fault.one_line() }),
         }
@@ -229,7 +273,8 @@ pub(crate) struct DecisionJson<'a> {
     /// How likely this choice was: 1 unless the policy explores.
     #[schemars(range(min = 0, max = 1))]
     probability: f64,
-    /// The order to fall back in: the choice, the other eligible options by score, then vetoed ones.
+    /// The order to fall back in: the choice, the other eligible options by score, then vetoed ones. If the
+    /// policy has `top`, only that many are listed.
     ranking: Vec<Ranked<'a>>,
     /// The rules and reviews whose conditions held, in the order in which they ran.
     fired: Vec<&'a str>,
@@ -259,9 +304,28 @@ struct FaultJson<'a> {
 }
 
 /// An option's fields other than its id, as they were listed or offered.
+#[derive(Clone, Copy)]
 pub(in crate::policy) struct Data<'a> {
     decision: &'a Decision,
     option: usize,
+}
+
+impl Data<'_> {
+    fn json(self) -> Option<Json> {
+        serde_json::to_value(self).ok()
+    }
+}
+
+impl PartialEq for Data<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.json() == other.json()
+    }
+}
+
+impl fmt::Debug for Data<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.json().unwrap_or_default())
+    }
 }
 
 impl Serialize for Data<'_> {

@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use csv::{ByteRecord, Reader, ReaderBuilder, StringRecord};
 use regex::bytes::Regex;
 
-use super::LARGEST_RECORD_MIB;
+use crate::data::document::LARGEST_RECORD_MIB;
 
 pub(super) struct Row {
     pub line: usize,
@@ -93,9 +93,10 @@ impl<R: Read> Rows<R> {
     }
 
     fn count_lines(&mut self, bytes: &[u8]) {
-        let ends = memchr::memchr2_iter(b'\r', b'\n', bytes).filter(|at| {
+        let ends = (0..bytes.len()).filter(|at| {
             bytes[*at] == b'\r'
-                || !at.checked_sub(1).map_or(self.follows_return, |before| bytes[before] == b'\r')
+                || bytes[*at] == b'\n'
+                    && !at.checked_sub(1).map_or(self.follows_return, |before| bytes[before] == b'\r')
         });
         self.line += ends.count();
         self.follows_return = bytes.last().map_or(self.follows_return, |last| *last == b'\r');
@@ -106,17 +107,21 @@ impl<R: Read> Rows<R> {
             return Ok(());
         };
         if !well_quoted.is_match(bytes) {
-            let is_paired = memchr::memchr_iter(b'"', bytes).count().is_multiple_of(2);
+            let is_paired = occurrences(b'"', bytes).is_multiple_of(2);
             return Err(if is_paired { STRAY_QUOTE } else { UNCLOSED });
         }
         // Many programs write tab-separated text without quoting, where two inch marks can pair up by chance.
         let lines = || bytes.split(|it| matches!(it, b'\r' | b'\n')).filter(|line| !line.is_empty());
-        let is_whole_row = |line: &[u8]| memchr::memchr_iter(b'\t', line).count() + 1 == cells.len();
+        let is_whole_row = |line: &[u8]| occurrences(b'\t', line) + 1 == cells.len();
         let is_joined =
             self.delimiter == b'\t' && cells.len() > 1 && lines().count() > 1 && lines().all(is_whole_row);
-        let has_escaped_quote = || memchr::memmem::find(bytes, b"\"\"").is_some();
+        let has_escaped_quote = || bytes.windows(2).any(|pair| pair == b"\"\"");
         if is_joined && !has_escaped_quote() { Err(JOINED) } else { Ok(()) }
     }
+}
+
+fn occurrences(byte: u8, bytes: &[u8]) -> usize {
+    bytes.iter().filter(|it| **it == byte).count()
 }
 
 impl Row {

@@ -118,7 +118,8 @@ impl<'a> Fields<'a> {
         for (position, row) in rows.iter().enumerate().take(MOST_TITLE_ROWS) {
             let (named, width) = (self.count_in(row), row.filled().count());
             let is_wider = width > widest || width == 1 && widest == 1 && most_named == 0;
-            if named > most_named && (position == 0 || is_wider && (named > 1 || named == width)) {
+            let is_clear = named > 1 || named == width || named == self.all.len();
+            if named > most_named && (position == 0 || is_wider && is_clear) {
                 (header, most_named) = (position, named);
             }
             widest = widest.max(width);
@@ -159,10 +160,11 @@ impl<'a> Fields<'a> {
             }
         }
         if !self.all.is_empty() && !columns.iter().flatten().any(|column| self.include(column)) {
-            return Err(format!(
-                "its first row, `{}`, names no field of the schema",
-                abridge(&names.join(", "))
-            ));
+            let lack = match self.all {
+                [only] => format!("has no column `{}`", only.join(".")),
+                _ => "names no field of the schema".to_owned(),
+            };
+            return Err(format!("its first row, `{}`, {lack}", abridge(&names.join(", "))));
         }
         Ok(columns)
     }

@@ -1,16 +1,22 @@
 //! Rows of a table as records. The header names the fields, and `a.b` names a nested one.
 
+mod header;
+mod inferred;
+mod numbers;
+mod rows;
+mod totals;
+
 use std::io::{self, Read};
 use std::ops::Range;
 
 use csv::StringRecord;
 use serde_json::{Map, Value as Json};
 
-use super::header::{Fields, Layout};
-use super::numbers::{self, DecimalMark};
-use super::rows::{Row, Rows};
-use super::totals::Totals;
-use super::{Batch, CellReader, Origin, RECORDS_PER_BATCH};
+use self::header::{Fields, Layout};
+pub(crate) use self::inferred::{InferredTable, MixedColumn};
+use self::numbers::DecimalMark;
+use self::rows::{Row, Rows};
+use self::totals::Totals;
 use crate::data::document::{self, Path};
 use crate::diagnostic::{abridge, count};
 
@@ -21,7 +27,19 @@ const SPREADSHEET_DAYS: Range<f64> = 20_000.0..80_000.0;
 
 type Input = Box<dyn Read + Send>;
 
-pub(super) struct Table {
+/// Turns a cell into the value that its column, a path into the record, should hold.
+pub(crate) type CellReader = Box<dyn Fn(&[String], &str) -> Option<Json> + Send>;
+
+/// A row after the header.
+pub(crate) struct TableRow {
+    pub line: usize,
+    /// How many rows were skipped just before this one, because they are blank or repeat the header.
+    pub skipped: usize,
+    /// The record, or why the row can't be read as one.
+    pub record: Result<Json, String>,
+}
+
+pub(crate) struct Table {
     /// The fields that a record can have, which help to find the header.
     pub expected: Vec<Path>,
     /// The field that holds a time.
@@ -37,6 +55,7 @@ struct Body {
     rows: Rows<Input>,
     /// The next row that isn't blank, and how many blank ones come before it. Reading ahead shows which is the last.
     next: Option<(Row, usize)>,
+    delimiter: u8,
     header: StringRecord,
     columns: Vec<Option<Column>>,
     /// Whether the header has a space after each separator. If so, the same space is stripped from cells.
@@ -70,28 +89,26 @@ impl Table {
         Self { expected: Vec::new(), time: None, cells, input: Some(input), body: None }
     }
 
-    pub fn fill(&mut self, batch: &mut Batch) -> io::Result<()> {
+    /// Returns the next row, or `None` at the end of the table.
+    pub fn read(&mut self) -> io::Result<Option<TableRow>> {
         if let Some(input) = self.input.take() {
             self.body = self.read_header(input)?;
         }
-        let Some(body) = &mut self.body else { return Ok(()) };
-        while batch.entries.len() < RECORDS_PER_BATCH
-            && batch.text.len() < 1 << 20
-            && let Some((row, blanks)) = body.next.take()
-        {
+        let Some(body) = &mut self.body else { return Ok(None) };
+        let mut skipped = 0;
+        while let Some((row, blanks)) = body.next.take() {
             body.next = next_filled(&mut body.rows)?;
-            batch.last_number += blanks;
+            skipped += blanks;
             match row.cells {
                 // Joining files leaves the header of each among the rows.
-                Ok(cells) if cells.len() > 1 && cells == body.header => batch.last_number += 1,
-                Ok(cells) => match body.record(&cells, &self.cells) {
-                    Ok(record) => batch.push(&record.to_string(), Origin::Row(row.line)),
-                    Err(cause) => batch.refuse(cause, row.line),
-                },
-                Err(cause) => batch.refuse(cause, row.line),
+                Ok(cells) if cells.len() > 1 && cells == body.header => skipped += 1,
+                cells => {
+                    let record = cells.map_err(str::to_owned).and_then(|it| body.record(&it, &self.cells));
+                    return Ok(Some(TableRow { line: row.line, skipped, record }));
+                }
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Returns `None` if the file is blank.
@@ -115,6 +132,7 @@ impl Table {
         Ok(Some(Body {
             next: next_filled(&mut rows)?,
             rows,
+            delimiter: layout.delimiter,
             header,
             columns,
             is_spaced,
