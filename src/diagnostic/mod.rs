@@ -80,6 +80,12 @@ impl Diagnostic {
         Self::new(Severity::ErrorFrom(format), code, message.into())
     }
 
+    /// Turns an error into one that is only a warning before this `format`, as [`Self::error_from`] makes.
+    pub(crate) fn error_only_from(mut self, format: u32) -> Self {
+        self.0.severity = Severity::ErrorFrom(format);
+        self
+    }
+
     /// Resolves the severity of a diagnostic from [`Self::error_from`], for a policy of this format.
     pub(crate) fn under_format(mut self, format: u32) -> Self {
         match self.0.severity {

@@ -228,7 +228,7 @@ fn a_failed_union_names_each_branch_that_its_tag_allows() {
     let tagged = |kind: &str| json!({"properties": {"kind": {"const": kind}}, "required": [kind]});
     assert_eq!(
         refusal(json!({"oneOf": [tagged("mail"), tagged("post")]}), json!({"kind": "post"})),
-        "`to` lacks `post`"
+        "`to` lacks `post`, where `kind` is \"post\""
     );
 }
 

@@ -2,7 +2,10 @@
 //!
 //! Bounds and patterns are checked only at each decision, since a caller's type seldom states them.
 
-use super::shape::{Form, Others, Record, Shape};
+use std::collections::BTreeSet;
+
+use super::shape::{Form, Others, Record, Shape, Union};
+use super::union::tag_field;
 use crate::diagnostic::{Diagnostic, closest, list};
 
 /// Adds a diagnostic for each way in which `given` could fail `wanted`. `given` is the shape of the caller's type, in
@@ -32,7 +35,41 @@ pub(super) fn compare(wanted: &Shape, given: &Shape, path: &str, found: &mut Vec
             compare(item, given, &format!("{path}[]"), found)
         }
         (Form::Object(record), Form::Object(given)) => compare_records(record, given, path, found),
+        (_, Form::Union(given)) => {
+            given.variants.iter().for_each(|variant| compare(wanted, &variant.shape, path, found))
+        }
+        (Form::Union(union), Form::Object(_)) => compare_variant(union, given, path, found),
         _ => differ(format!("is {}, where the schema has {}", given.ty(), wanted.ty())),
+    }
+}
+
+/// Compares a record with the variant that its tags select.
+fn compare_variant(union: &Union, given: &Shape, path: &str, found: &mut Vec<Diagnostic>) {
+    let mut selected = Vec::from_iter(&union.variants);
+    for (position, tag) in union.tags.iter().enumerate() {
+        let known: BTreeSet<&str> =
+            selected.iter().filter_map(|it| it.words_of(position)).flatten().map(|word| &**word).collect();
+        if known.is_empty() {
+            continue;
+        }
+        // A record whose tag can be any text may be any variant, so it is checked only at each decision.
+        let Some(Form::Enum(words)) = tag_field(given, tag).map(|field| &field.shape.form) else { return };
+        let unknown: BTreeSet<&str> = words.keys().map(|it| &**it).filter(|it| !known.contains(it)).collect();
+        if !unknown.is_empty() {
+            let name = format!("{path}.{}", tag.join("."));
+            let (name, unknown) = (name.trim_start_matches('.'), list(unknown, "or"));
+            found.push(Diagnostic::error(
+                "schema",
+                format!("`{name}` may be {unknown}, which the schema refuses"),
+            ));
+            return;
+        }
+        selected.retain(|it| {
+            it.words_of(position).is_none_or(|all| all.iter().any(|it| words.contains_key(&**it)))
+        });
+    }
+    if let [variant] = selected[..] {
+        compare(&variant.shape, given, path, found);
     }
 }
 

@@ -5,14 +5,15 @@ use serde_json::Value as Json;
 use super::Type;
 
 impl Type {
-    /// Returns the path of each field of a fixed record, at any depth, with `prefix` in front.
+    /// Returns the path of each field of a fixed record or a union, at any depth, with `prefix` in front.
     pub fn columns(&self, prefix: &[String]) -> Vec<Vec<String>> {
         let Self::Object(record) = self.present() else { return Vec::new() };
         let with_inner = |(name, ty): (&std::sync::Arc<str>, &Self)| {
             let path = [prefix, &[name.to_string()]].concat();
             ty.columns(&path).into_iter().chain([path])
         };
-        record.fields.iter().filter(|_| record.fixed).flat_map(with_inner).collect()
+        let is_closed = record.fixed || record.variants.is_some() && record.rest.is_none();
+        record.fields.iter().filter(|_| is_closed).flat_map(with_inner).collect()
     }
 
     /// The value of a cell in the column at `path` within this type. An empty cell leaves its field out.

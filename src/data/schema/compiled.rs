@@ -9,7 +9,8 @@ use serde_json::Value as Json;
 use super::reader::{self, Reader};
 use super::shape::Shape;
 use super::shaper::Shaper;
-use super::{MaskedReader, Type, Violation, violation};
+use super::violation::Validation;
+use super::{MaskedReader, Type, Unions, Violation, violation};
 use crate::data::document::{self, Node, Part};
 use crate::data::value::{Constants, Heap, Value, View};
 use crate::diagnostic::{Diagnostic, Error};
@@ -40,8 +41,10 @@ impl Validator {
                         .with_hint("refer to `#/$defs/NAME`, to a file, or to a part of one such as `api.yaml#/components/schemas/NAME`; nothing is fetched")
                         .into()
                 }
-                _ => violation::report(violation::explain(&error, &Json::Null), "the schema", origin)
-                    .map(|found| found.within("this isn't a valid schema")),
+                _ => {
+                    let validation = Validation { schema: &Json::Null, shape: &Shape::ANY, data: &json };
+                    violation::report(validation.violations(&error), "the schema", origin)
+                    .map(|found| found.within("this isn't a valid schema"))}
             }),
         }
     }
@@ -51,9 +54,14 @@ impl Validator {
     }
 
     pub fn violations(&self, data: &Json) -> Vec<Violation> {
+        self.violations_by_shape(data, &Shape::ANY)
+    }
+
+    fn violations_by_shape(&self, data: &Json, shape: &Shape) -> Vec<Violation> {
         const MOST_REPORTED: usize = 50;
         let errors = self.compiled().into_iter().flat_map(|compiled| compiled.iter_errors(data));
-        errors.flat_map(|error| violation::explain(&error, &self.json)).take(MOST_REPORTED).collect()
+        let validation = Validation { schema: &self.json, shape, data };
+        errors.flat_map(|error| validation.violations(&error)).take(MOST_REPORTED).collect()
     }
 
     /// `subject` is what messages call the data as a whole, such as "the state".
@@ -67,7 +75,7 @@ impl Validator {
 
 /// Returns the type that a schema implies, without checking the schema's defaults.
 pub(crate) fn type_of(schema: &Json) -> Type {
-    Shaper::new(schema, &mut Constants::default()).shape(schema).0.ty()
+    Shaper::new(schema, Unions::Dynamic, &mut Constants::default()).shape(schema).0.ty()
 }
 
 /// A compiled schema, with the static type that rules see for its values.
@@ -75,6 +83,9 @@ pub(crate) fn type_of(schema: &Json) -> Type {
 pub(crate) struct Schema {
     validator: Validator,
     shape: Shape,
+    unions: Unions,
+    /// The shape with its unions typed, if `shape` leaves them dynamic. Generated data, flips and errors follow it.
+    typed_shape: Option<Shape>,
     /// Whether the shape enforces the whole schema, so that valid data can skip the validator.
     complete: bool,
     holds_graphs: bool,
@@ -84,11 +95,26 @@ pub(crate) struct Schema {
 impl Schema {
     /// Values read later refer to the symbols and defaults that this adds to `constants`.
     pub fn new(json: Json, origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
-        Self::with_validator(Validator::new(json, origin)?, origin, constants)
+        Self::with_unions(json, Unions::Dynamic, origin, constants)
     }
 
-    fn with_validator(validator: Validator, origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
-        let mut shaper = Shaper::new(&validator.json, constants);
+    /// Like [`Self::new`], with a choice of how rules see tagged unions.
+    pub fn with_unions(
+        json: Json,
+        unions: Unions,
+        origin: &Node,
+        constants: &mut Constants,
+    ) -> Result<Self, Error> {
+        Self::with_validator(Validator::new(json, origin)?, unions, origin, constants)
+    }
+
+    fn with_validator(
+        validator: Validator,
+        unions: Unions,
+        origin: &Node,
+        constants: &mut Constants,
+    ) -> Result<Self, Error> {
+        let mut shaper = Shaper::new(&validator.json, unions, constants);
         let (shape, _) = shaper.shape(&validator.json);
         let bad_default = |field: &String| {
             let path = path_of_default(origin.json(), field).unwrap_or_default();
@@ -97,13 +123,33 @@ impl Schema {
         };
         Error::unless_empty(shaper.bad_defaults.iter().map(bad_default).collect())?;
         let complete = shaper.complete;
-        Ok(Self { ty: shape.ty(), holds_graphs: shape.holds_graphs(), validator, shape, complete })
+        let typed_shape = (shaper.has_alternatives && unions == Unions::Dynamic)
+            .then(|| Shaper::new(&validator.json, Unions::Typed, constants).shape(&validator.json).0)
+            .filter(Shape::holds_unions);
+        Ok(Self {
+            ty: shape.ty(),
+            holds_graphs: shape.holds_graphs(),
+            validator,
+            shape,
+            unions,
+            typed_shape,
+            complete,
+        })
+    }
+
+    fn typed_shape(&self) -> &Shape {
+        self.typed_shape.as_ref().unwrap_or(&self.shape)
+    }
+
+    /// Whether the schema has tagged unions that rules see as dynamic values.
+    pub fn has_dynamic_unions(&self) -> bool {
+        self.typed_shape.is_some()
     }
 
     /// The narrowest plain schema that all the samples fit.
     pub fn inferred(samples: &[&Json], origin: &Node, constants: &mut Constants) -> Result<Self, Error> {
         let validator = Validator { json: super::infer::infer_schema(samples), compiled: OnceLock::new() };
-        Self::with_validator(validator, origin, constants)
+        Self::with_validator(validator, Unions::Dynamic, origin, constants)
     }
 
     /// Returns a reader for stored data with these fields masked. The error is the index of a mask that matches no
@@ -118,7 +164,8 @@ impl Schema {
 
     /// Returns the ways in which values of `other`, the schema of a caller's own type, could fail this schema.
     pub fn disagreements(&self, other: &Json) -> Vec<Diagnostic> {
-        let (given, mut found) = (Shaper::new(other, &mut Constants::default()).shape(other).0, Vec::new());
+        let (given, mut found) =
+            (Shaper::new(other, self.unions, &mut Constants::default()).shape(other).0, Vec::new());
         super::agreement::compare(&self.shape, &given, "", &mut found);
         found
     }
@@ -131,8 +178,13 @@ impl Schema {
     }
 
     pub fn leaves(&self) -> Vec<super::Leaf> {
+        self.leaves_of(Constants::default().view(), Value::Unit)
+    }
+
+    /// The scalar fields of a value, which for a union are those of its variant.
+    pub fn leaves_of(&self, view: View<'_>, value: Value) -> Vec<super::Leaf> {
         let mut found = Vec::new();
-        self.shape.leaves(&[], &mut found);
+        self.typed_shape().leaves(view, value, &[], &mut found);
         found
     }
 
@@ -144,7 +196,7 @@ impl Schema {
     /// Generates data that is likely to be valid. `root` is the first step of the paths in the sampler's hints.
     #[cfg(feature = "cli")]
     pub fn sample(&self, sampler: &mut super::Sampler<'_>, root: &str, base: Option<&Json>) -> Json {
-        sampler.value(&self.shape, &mut vec![root.to_owned()], base)
+        sampler.value(self.typed_shape(), &mut vec![root.to_owned()], base)
     }
 
     /// Reads valid JSON text in one pass where the schema allows. `None` if anything is wrong with it.
@@ -186,8 +238,11 @@ impl Schema {
 
     /// Completes a read by running the full validator, unless the read succeeded and enforced the whole schema.
     fn confirm(&self, data: &Json, read: serde_json::Result<Value>) -> Result<Value, Vec<Violation>> {
-        let violations =
-            if read.is_ok() && self.complete { Vec::new() } else { self.validator.violations(data) };
+        let violations = if read.is_ok() && self.complete {
+            Vec::new()
+        } else {
+            self.validator.violations_by_shape(data, self.typed_shape())
+        };
         match read {
             _ if !violations.is_empty() => Err(violations),
             Ok(value) => Ok(value),

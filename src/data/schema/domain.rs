@@ -25,7 +25,8 @@ pub(crate) enum Allowed {
 }
 
 impl Shape {
-    pub(super) fn leaves(&self, path: &[String], found: &mut Vec<Leaf>) {
+    /// Finds the leaves of `value`, which is at `path`. Those of a union are the ones of the variant that it is.
+    pub(super) fn leaves(&self, view: View<'_>, value: Value, path: &[String], found: &mut Vec<Leaf>) {
         let allowed = match &self.form {
             Form::Bool => Allowed::Only([false, true].map(Value::Bool).into()),
             Form::Enum(words) => {
@@ -40,8 +41,12 @@ impl Shape {
             Form::Text { .. } => Allowed::Text,
             Form::Object(record) if !record.is_graph => {
                 return record.fields.iter().for_each(|field| {
-                    field.shape.leaves(&[path, &[field.name.to_string()]].concat(), found)
+                    let inner = view.field(value, &field.name).unwrap_or_default();
+                    field.shape.leaves(view, inner, &[path, &[field.name.to_string()]].concat(), found)
                 });
+            }
+            Form::Union(union) if let Some(variant) = union.variant_of(view, value) => {
+                return variant.shape.leaves(view, value, path, found);
             }
             _ => return,
         };
@@ -64,6 +69,9 @@ impl Shape {
                     (!is_left_out).then(|| (key.to_owned(), shape.json(view, value)))
                 };
                 view.entries(value).filter_map(entry).collect()
+            }
+            (Form::Union(union), _) if let Some(variant) = union.variant_of(view, value) => {
+                variant.shape.json(view, value)
             }
             _ => serde_json::to_value(view.show(value)).unwrap_or_default(),
         }

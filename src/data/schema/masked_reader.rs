@@ -66,6 +66,15 @@ fn relax(shape: &mut Shape, path: &[String]) -> bool {
                 _ => has_matched,
             }
         }
+        Form::Union(union) => {
+            let matches = |(step, key): (&String, &String)| step == MaskedReader::WILDCARD || step == key;
+            if union.tags.iter().any(|tag| path.len() <= tag.len() && path.iter().zip(tag).all(matches)) {
+                // Without its tag, a stored value's variant isn't known.
+                *shape = Shape::ANY;
+                return true;
+            }
+            union.variants.iter_mut().fold(false, |has_matched, it| relax(&mut it.shape, path) | has_matched)
+        }
         _ => false,
     }
 }

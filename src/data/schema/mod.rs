@@ -14,6 +14,9 @@ mod reader;
 mod sample;
 mod shape;
 mod shaper;
+mod union;
+mod union_reader;
+mod variants;
 mod violation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,6 +31,8 @@ pub(crate) use self::masked_reader::MaskedReader;
 pub(crate) use self::openapi::Nullable;
 #[cfg(feature = "cli")]
 pub(crate) use self::sample::{Hints, Sampler};
+pub(crate) use self::union::Unions;
+pub(crate) use self::variants::Variants;
 pub(crate) use self::violation::{Violation, report};
 
 use super::value::Kinds;
@@ -72,6 +77,8 @@ pub(crate) struct Object {
     pub rest: Option<Type>,
     /// Whether every value has exactly these keys, so that a field can be found by its position.
     pub fixed: bool,
+    /// Set if this is a tagged union. The other members then describe the variants that are possible, taken together.
+    pub variants: Option<Variants>,
 }
 
 impl Object {
@@ -97,10 +104,14 @@ impl Object {
         merged.fields.extend(
             kept.chain(other.fields.iter().filter(is_certain)).map(|(name, ty)| (name.clone(), ty.clone())),
         );
-        Self { fixed: self.fixed && other.fixed, ..merged }
+        Self { fixed: self.fixed && other.fixed, variants: None, ..merged }
     }
 
     fn join(&self, other: &Self) -> Self {
+        if let Some(union) = self.variants.as_ref().zip(other.variants.as_ref()).and_then(|(a, b)| a.join(b))
+        {
+            return union;
+        }
         let under = |object: &Self, name: &str| match object.fields.get(name) {
             Some(known) => known.clone(),
             None => object.rest.clone().unwrap_or(Type::Never).looked_up(),
@@ -110,6 +121,7 @@ impl Object {
             fields: names.map(|name| (name.clone(), under(self, name).join(&under(other, name)))).collect(),
             rest: self.rest.iter().chain(&other.rest).cloned().reduce(|left, right| left.join(&right)),
             fixed: self.fixed && other.fixed && self.fields.keys().eq(other.fields.keys()),
+            variants: None,
         }
     }
 }
@@ -121,7 +133,7 @@ impl Type {
 
     pub fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
         let fields = fields.into_iter().map(|(name, ty)| (name.into(), ty)).collect();
-        Self::Object(Arc::new(Object { fields, rest: None, fixed: true }))
+        Self::Object(Arc::new(Object { fields, fixed: true, ..Object::default() }))
     }
 
     pub fn words<'a>(words: impl IntoIterator<Item = &'a str>, declared: bool) -> Self {
@@ -156,6 +168,11 @@ impl Type {
 
     pub fn may_be_absent(&self) -> bool {
         matches!(self, Self::Unit | Self::Optional(_) | Self::Lookup(_) | Self::Dynamic)
+    }
+
+    /// The variants of a tagged union, which may be optional.
+    pub fn variants(&self) -> Option<&Variants> {
+        if let Self::Object(object) = self.present() { object.variants.as_ref() } else { None }
     }
 
     pub fn is_number(&self) -> bool {

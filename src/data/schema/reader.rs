@@ -8,6 +8,7 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, Se
 use serde_json::Value as Json;
 
 use super::shape::{Bounds, Form, Others, Record, Shape};
+use super::union_reader::read_variant;
 use crate::data::value::{Constants, Heap, Slice, Space, TextFormat, Value, whole};
 
 /// Reads JSON into the constants.
@@ -124,6 +125,10 @@ impl<'de> Visitor<'de> for Reader<'_> {
                 _ => read_fixed(map, record, self.heap),
             },
             Form::Any => read_open(map, None, self.shape, self.heap),
+            Form::Union(union) => {
+                let written = read_open(map, None, &Shape::ANY, self.heap)?;
+                read_variant(union, written, self.heap).map_err(A::Error::custom)
+            }
             _ => Err(mismatch()),
         }
     }
@@ -184,10 +189,7 @@ fn read_open<'de, A: MapAccess<'de>>(
     if let Some(pair) = entries.windows(2).find(|pair| heap.text(pair[0].0) == heap.text(pair[1].0)) {
         return Err(repeated(heap.text(pair[0].0)));
     }
-    let (keys, values): (Vec<_>, Vec<_>) =
-        entries.into_iter().map(|(key, value)| (Value::Text(key), value)).unzip();
-    let keys = Value::Array(heap.add_items(&keys));
-    Ok(Value::Map(heap.add_map(keys, &values)))
+    Ok(Value::Map(heap.add_entries(&entries)))
 }
 
 /// A value that no rule can read. Unlike `IgnoredAny` it is still decoded, since it may be stored and read back.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
 
-use super::shape::{Bounds, Form, Others, Record, Shape};
+use super::shape::{Bounds, Form, Others, Record, Shape, Union};
 use crate::data::document::Path;
 use crate::data::value::{EXACT_INTEGERS, TextFormat};
 
@@ -103,7 +103,23 @@ impl Sampler<'_> {
                 (0..count).map(|_| self.inside("", item, path, None)).collect()
             }
             Form::Object(record) => self.record(record, path, base),
+            Form::Union(union) => self.variant(union, path, base),
         }
+    }
+
+    /// Generates a variation of `base`, or else a value of any variant, each as likely as the others.
+    fn variant(&mut self, union: &Union, path: &mut Path, base: Option<&Json>) -> Json {
+        let known = base.and_then(|base| union.variant_of_json(base)).filter(|_| self.random.bool());
+        let variant = known.unwrap_or_else(|| &union.variants[self.random.usize(..union.variants.len())]);
+        let mut json = self.value(&variant.shape, path, base.filter(|_| known.is_some()));
+        // A tag with a default may have been left out, and the value could then fit several variants.
+        for (tag, words) in &variant.words {
+            let word = union.tags[*tag].iter().fold(&mut json, |map, key| &mut map[key]);
+            if word.is_null() {
+                *word = self.random.choice(words).map(|word| &**word).into();
+            }
+        }
+        json
     }
 
     fn inside(&mut self, key: &str, shape: &Shape, path: &mut Path, base: Option<&Json>) -> Json {

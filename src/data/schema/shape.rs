@@ -1,9 +1,11 @@
 //! The layout that a JSON Schema implies for a value, which is enough to type it and to read it in one pass.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::variants::{self, Variants};
 use super::{Object, Type};
 use crate::data::document::Path;
 use crate::data::value::{TextFormat, Value, View};
@@ -33,6 +35,22 @@ pub(super) enum Form {
         length: Bounds,
     },
     Object(Record),
+    Union(Union),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Union {
+    /// The paths of the fields that tell the variants apart. There are several if one union lists another.
+    pub tags: Vec<Path>,
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Variant {
+    /// Always a record.
+    pub shape: Shape,
+    /// The tags that select this variant, outermost first, each as its position in `tags` and the words it may have.
+    pub words: Vec<(usize, BTreeSet<Arc<str>>)>,
 }
 
 /// An inclusive range.
@@ -95,8 +113,9 @@ impl Shape {
             Form::Object(record) => {
                 let rest = if let Others::Kept(shape) = &record.others { Some(shape.ty()) } else { None };
                 let fields = record.fields.iter().map(|field| (field.name.clone(), field.ty())).collect();
-                Type::Object(Arc::new(Object { fields, fixed: rest.is_none(), rest }))
+                Type::Object(Arc::new(Object { fields, fixed: rest.is_none(), rest, variants: None }))
             }
+            Form::Union(union) => union.ty(),
         };
         if self.nullable { ty.optional() } else { ty }
     }
@@ -106,12 +125,26 @@ impl Shape {
         record.fields.get(*record.positions.get(name)?)
     }
 
+    pub fn fields(&self) -> &[Field] {
+        if let Form::Object(record) = &self.form { &record.fields } else { &[] }
+    }
+
+    pub fn holds_unions(&self) -> bool {
+        match &self.form {
+            Form::Array { item, .. } => item.holds_unions(),
+            Form::Object(Record { others: Others::Kept(other), .. }) if other.holds_unions() => true,
+            Form::Union(_) => true,
+            _ => self.fields().iter().any(|field| field.shape.holds_unions()),
+        }
+    }
+
     pub fn holds_graphs(&self) -> bool {
         match &self.form {
             Form::Array { item, .. } => item.holds_graphs(),
             Form::Object(record) => {
                 record.is_graph || record.fields.iter().any(|field| field.shape.holds_graphs())
             }
+            Form::Union(union) => union.variants.iter().any(|variant| variant.shape.holds_graphs()),
             _ => false,
         }
     }
@@ -136,8 +169,23 @@ impl Shape {
             (Form::Array { item, .. }, _) => {
                 view.items(value).iter().enumerate().try_for_each(|(at, it)| inside(&at, item, *it))
             }
+            (Form::Union(union), _) => {
+                union.variant_of(view, value).map_or(Ok(()), |it| it.shape.each_graph(view, value, visit))
+            }
             _ => Ok(()),
         }
+    }
+}
+
+impl Union {
+    pub fn ty(&self) -> Type {
+        let variant = |variant: &Variant| variants::Variant {
+            names: variant.words.last().into_iter().flat_map(|(_, words)| words.iter().cloned()).collect(),
+            object: if let Type::Object(it) = variant.shape.ty() { it } else { Arc::new(Object::default()) },
+        };
+        let (all, possible) =
+            (self.variants.iter().map(variant).collect(), (0..self.variants.len()).collect());
+        Type::Object(Arc::new(Variants { tags: self.tags.clone(), all, possible }.into_object()))
     }
 }
 

@@ -5,7 +5,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value as Json};
 
 use super::reader;
-use super::shape::{Bounds, Field, Form, Others, Record, Shape};
+use super::shape::{Bounds, Field, Form, Others, Record, Shape, Union};
+use super::union::Unions;
 use crate::data::value::{Constants, EXACT_INTEGERS, TextFormat, Value};
 
 /// Keywords that the reader enforces, or that constrain nothing. Any other needs the full validator.
@@ -42,6 +43,7 @@ const ANNOTATIONS: &[&str] = &[
     "writeOnly",
     // These come from OpenAPI.
     "components",
+    "discriminator",
     "example",
     "nullable",
 ];
@@ -51,6 +53,18 @@ const DEEPEST_REFERENCE: usize = 32;
 
 type Keywords = Map<String, Json>;
 
+/// The key under which the gathered keywords hold the alternatives that may form a tagged union.
+const ALTERNATIVES: &str = "anyOf";
+
+/// The alternatives of a `oneOf` or an `anyOf`, with those of any that it lists in turn.
+#[derive(Default)]
+struct Alternatives {
+    /// The keywords of each, and the references that were followed to reach it.
+    records: Vec<(Keywords, Vec<String>)>,
+    discriminators: Vec<String>,
+    nullable: bool,
+}
+
 /// Derives shapes. A shape may accept more than its schema, and `complete` is then false.
 pub(super) struct Shaper<'a> {
     root: &'a Json,
@@ -58,17 +72,28 @@ pub(super) struct Shaper<'a> {
     /// The references being followed, to notice recursion.
     following: Vec<String>,
     shapes_made: usize,
+    unions: Unions,
+    /// Whether the schema has alternatives that may form a tagged union.
+    pub has_alternatives: bool,
     pub complete: bool,
     /// Fields whose `default` doesn't fit their own schema.
     pub bad_defaults: Vec<String>,
 }
 
 impl<'a> Shaper<'a> {
-    pub fn new(root: &'a Json, constants: &'a mut Constants) -> Self {
+    pub fn new(root: &'a Json, unions: Unions, constants: &'a mut Constants) -> Self {
         // Older drafts give some of the same keywords other meanings.
-        let complete =
-            root.get("$schema").and_then(Json::as_str).is_none_or(|draft| draft.contains("2020-12"));
-        Self { root, constants, following: Vec::new(), shapes_made: 0, complete, bad_defaults: Vec::new() }
+        let complete = ["2020-12", "2019-09", "draft-07"].iter().any(|known| draft(root).contains(known));
+        Self {
+            root,
+            constants,
+            following: Vec::new(),
+            shapes_made: 0,
+            unions,
+            has_alternatives: false,
+            complete,
+            bad_defaults: Vec::new(),
+        }
     }
 
     /// Returns the schema's shape and its default.
@@ -76,12 +101,58 @@ impl<'a> Shaper<'a> {
         let depth = self.following.len();
         let mut keywords = Keywords::new();
         let or_null = self.gather(schema, &mut keywords);
-        self.complete &=
-            keywords.keys().all(|key| UNDERSTOOD.contains(&&**key) || ANNOTATIONS.contains(&&**key));
-        let mut shape = self.shape_of(&keywords, std::ptr::eq(schema, self.root));
+        let union = keywords.contains_key(ALTERNATIVES).then(|| self.union(&keywords)).flatten();
+        let mut shape = union.unwrap_or_else(|| self.shape_of(&keywords, std::ptr::eq(schema, self.root)));
         shape.nullable |= or_null;
         self.following.truncate(depth);
         (shape, keywords.remove("default"))
+    }
+
+    /// Returns the shape of a tagged union, if the alternatives among the keywords form one.
+    fn union(&mut self, keywords: &Keywords) -> Option<Shape> {
+        let (mut found, outer) = (Alternatives::default(), self.following.clone());
+        let (bad_defaults, are_records) =
+            (self.bad_defaults.len(), self.flatten(keywords.clone(), &mut found));
+        let mut records = Vec::new();
+        for (keywords, following) in found.records.into_iter().filter(|_| are_records) {
+            self.following = following;
+            records.push(Shape { nullable: false, ..self.shape_of(&keywords, false) });
+        }
+        self.following = outer;
+        let union = are_records.then(|| Union::new(records, &found.discriminators)).flatten();
+        if union.is_none() {
+            self.bad_defaults.truncate(bad_defaults);
+        }
+        Some(Shape { form: Form::Union(union?), nullable: found.nullable })
+    }
+
+    /// Lists the alternatives, and theirs in turn, each with the keywords beside it. False if one isn't a record.
+    fn flatten(&mut self, mut keywords: Keywords, found: &mut Alternatives) -> bool {
+        let Some(Json::Array(branches)) = keywords.remove(ALTERNATIVES) else {
+            let is_record = match keywords.get("type") {
+                Some(Json::Array(types)) if types.len() == 2 && types.contains(&"null".into()) => {
+                    (found.nullable, self.complete) = (true, false);
+                    types.contains(&"object".into())
+                }
+                ty => ty.is_none_or(|ty| ty == "object"),
+            };
+            let is_record = is_record && keywords.contains_key("properties");
+            found.records.push((keywords, self.following.clone()));
+            return is_record;
+        };
+        let discriminator = keywords.get("discriminator").and_then(|it| it["propertyName"].as_str());
+        found.discriminators.extend(discriminator.map(str::to_owned));
+        branches.iter().all(|branch| {
+            let (depth, mut own) = (self.following.len(), Keywords::new());
+            if self.gather(branch, &mut own) {
+                // A `oneOf` refuses null if several of its alternatives allow it, which only the validator knows.
+                (found.nullable, self.complete) = (true, false);
+            }
+            keywords.iter().for_each(|(keyword, value)| self.merge(keyword, value, &mut own));
+            let are_records = self.flatten(own, found);
+            self.following.truncate(depth);
+            are_records
+        })
     }
 
     /// Collects the keywords that apply, following `$ref`, `allOf`, `anyOf` and `oneOf`. Returns whether one of the
@@ -115,10 +186,7 @@ impl<'a> Shaper<'a> {
                     self.complete &= branches.len() == 1;
                     branches.iter().fold(false, |or_null, branch| self.gather(branch, into) | or_null)
                 }
-                _ => {
-                    self.complete &= keyword == "anyOf";
-                    self.gather_alternatives(branches, into)
-                }
+                _ => self.gather_alternatives(branches, keyword == "oneOf", into),
             };
         }
         or_null
@@ -157,15 +225,25 @@ impl<'a> Shaper<'a> {
         }
     }
 
-    fn gather_alternatives(&mut self, branches: &[Json], into: &mut Keywords) -> bool {
+    fn gather_alternatives(&mut self, branches: &[Json], is_one_of: bool, into: &mut Keywords) -> bool {
         let is_null = |branch: &&Json| branch.get("type").is_some_and(|ty| ty == "null");
         let (nulls, others): (Vec<&Json>, Vec<&Json>) = branches.iter().partition(is_null);
         self.complete &=
             nulls.iter().all(|null| null.as_object().is_some_and(|keywords| keywords.len() == 1));
         if let [only] = others.as_slice() {
+            self.complete &= !is_one_of;
             return self.gather(only, into) || !nulls.is_empty();
         }
-        self.complete = false;
+        self.has_alternatives = true;
+        if self.unions == Unions::Typed
+            && others.len() > 1
+            && nulls.len() < 2
+            && !into.contains_key(ALTERNATIVES)
+        {
+            into.insert(ALTERNATIVES.to_owned(), others.iter().copied().cloned().collect());
+        } else {
+            self.complete = false;
+        }
         let words: Option<Vec<Vec<Json>>> = others.iter().map(|branch| listed(branch.as_object()?)).collect();
         let types: Option<Vec<Json>> = others.iter().map(|branch| branch.get("type").cloned()).collect();
         match (words, types) {
@@ -179,6 +257,10 @@ impl<'a> Shaper<'a> {
     }
 
     fn shape_of(&mut self, keywords: &Keywords, is_root: bool) -> Shape {
+        self.complete &=
+            keywords.keys().all(|key| UNDERSTOOD.contains(&&**key) || ANNOTATIONS.contains(&&**key));
+        // In draft 7, `format` is a constraint.
+        self.complete &= !keywords.contains_key("format") || !draft(self.root).contains("draft-07");
         let listed = listed(keywords);
         let mut types: Vec<&str> = match (keywords.get("type"), &listed) {
             (Some(Json::Array(types)), _) => types.iter().filter_map(Json::as_str).collect(),
@@ -306,6 +388,10 @@ impl<'a> Shaper<'a> {
         };
         Field { name: name.into(), shape, fallback, next: 0 }
     }
+}
+
+fn draft(root: &Json) -> &str {
+    root.get("$schema").and_then(Json::as_str).unwrap_or("2020-12")
 }
 
 /// The only values that a schema allows, if it lists them.

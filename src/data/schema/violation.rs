@@ -1,9 +1,12 @@
 //! Turns the validator's errors into messages for the person who wrote the data.
 
+use std::collections::BTreeSet;
+
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{JsonType, ValidationError};
 use serde_json::Value as Json;
 
+use super::shape::{Shape, Union};
 use crate::data::document;
 use crate::data::document::{Node, Part, Path};
 use crate::diagnostic::{Diagnostic, Error, abridge, abridge_to, closest, count, list, suggest};
@@ -53,19 +56,112 @@ pub(crate) fn report(violations: Vec<Violation>, subject: &str, data: &Node) -> 
     violations.iter().map(|violation| violation.in_node(subject, data)).collect::<Vec<_>>().into()
 }
 
-pub(super) fn explain(error: &ValidationError<'_>, schema: &Json) -> Vec<Violation> {
+/// What was validated, and against what.
+#[derive(Clone, Copy)]
+pub(super) struct Validation<'a> {
+    pub schema: &'a Json,
+    /// The schema's shape, in which the tagged unions are found.
+    pub shape: &'a Shape,
+    pub data: &'a Json,
+}
+
+impl Validation<'_> {
+    /// Describes an error of the validator. A violation inside a union names the variant that the tags select.
+    pub fn violations(self, error: &ValidationError<'_>) -> Vec<Violation> {
+        let mut violations = explain(error, self);
+        for violation in &mut violations {
+            let mut unions = self.shape.unions_along(self.data, &violation.path).into_iter().rev();
+            let tag = unions.find_map(|(_, union, data)| {
+                let tag = &union.tags[union.variant_of_json(data)?.words.last()?.0];
+                Some((tag.join("."), document::descend(data, tag)?))
+            });
+            if let Some((tag, word)) = tag {
+                violation.complaint += &format!(", where `{tag}` is {word}");
+            }
+        }
+        violations
+    }
+}
+
+/// Describes a map that fits no variant of a tagged union, or several, by what its tags select.
+fn explain_union(
+    error: &ValidationError<'_>,
+    branches: &[Vec<ValidationError<'static>>],
+    validation: Validation<'_>,
+) -> Option<Vec<Violation>> {
+    let path = document::pointer_path(error.instance_path().as_str());
+    let (depth, union, data) = validation.shape.unions_along(validation.data, &path).pop()?;
+    if depth < path.len() || !data.is_object() {
+        return None;
+    }
+    let Some(variant) = union.variant_of_json(data) else {
+        return wrong_tag(union, data, &path).map(|violation| vec![violation]);
+    };
+    let tags: Vec<Path> =
+        variant.words.iter().map(|(tag, _)| [&path[..], &union.tags[*tag]].concat()).collect();
+    let selected = branches.iter().find(|errors| !is_other_variant(errors, &path, &tags))?;
+    Some(selected.iter().flat_map(|error| explain(error, validation)).collect::<Vec<_>>())
+        .filter(|it| !it.is_empty())
+}
+
+/// Whether a branch's errors show that it is for another kind of value, or for other words in the tags.
+fn is_other_variant(errors: &[ValidationError<'static>], path: &Path, tags: &[Path]) -> bool {
+    errors.iter().any(|error| {
+        let place = document::pointer_path(error.instance_path().as_str());
+        match error.kind() {
+            Kind::Type { .. } => place == *path,
+            Kind::Constant { .. } | Kind::Enum { .. } => tags.contains(&place),
+            Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
+                context.iter().all(|errors| is_other_variant(errors, path, tags))
+            }
+            _ => false,
+        }
+    })
+}
+
+/// Describes the first tag that is missing or has an unknown word, and lists the words that it can have.
+fn wrong_tag(union: &Union, data: &Json, path: &Path) -> Option<Violation> {
+    let mut possible = Vec::from_iter(&union.variants);
+    union.tags.iter().enumerate().find_map(|(position, tag)| {
+        let words: BTreeSet<&str> =
+            possible.iter().filter_map(|it| it.words_of(position)).flatten().map(|word| &**word).collect();
+        let known = format!("`{}` can be {}", tag.join("."), list(&words, "or"));
+        let (path, complaint, hint) = match document::descend(data, tag) {
+            _ if words.is_empty() => return None,
+            Some(Json::String(word)) if words.contains(word.as_str()) => {
+                possible.retain(|it| it.words_of(position).is_none_or(|words| words.contains(word.as_str())));
+                return None;
+            }
+            Some(given) => {
+                let close = given.as_str().and_then(|word| closest(word, words.iter().copied()));
+                let hint = close.map_or(known.clone(), |close| format!("did you mean `{close}`? {known}"));
+                ([&path[..], tag].concat(), format!("can't be {}", abridge(&given.to_string())), hint)
+            }
+            None => (path.clone(), format!("lacks `{}`", tag.join(".")), known),
+        };
+        Some(Violation { path, part: Part::Value, complaint, hint: Some(hint) })
+    })
+}
+
+fn explain(error: &ValidationError<'_>, validation: Validation<'_>) -> Vec<Violation> {
+    if let Kind::AnyOf { context } | Kind::OneOfNotValid { context } | Kind::OneOfMultipleValid { context } =
+        error.kind()
+        && let Some(violations) = explain_union(error, context, validation)
+    {
+        return violations;
+    }
     let path = document::pointer_path(error.instance_path().as_str());
     let data: &Json = error.instance();
     let found = abridge(&data.to_string());
     let (complaint, hint) = match error.kind() {
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
-            return unexpected.iter().map(|key| unknown_key(&path, key, error, schema)).collect();
+            return unexpected.iter().map(|key| unknown_key(&path, key, error, validation.schema)).collect();
         }
         Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
             match likeliest_branches(error, context)[..] {
                 [] => not_among_alternatives(context, data),
-                [branch] => return branch.iter().flat_map(|error| explain(error, schema)).collect(),
-                ref branches => (fits_no_branch(branches, &path, schema), None),
+                [branch] => return branch.iter().flat_map(|error| explain(error, validation)).collect(),
+                ref branches => (fits_no_branch(branches, &path, validation), None),
             }
         }
         Kind::OneOfMultipleValid { .. } => ("fits more than one alternative of a `oneOf`".to_owned(), None),
@@ -131,7 +227,11 @@ fn likeliest_branches<'a>(
 }
 
 /// Says what is wrong with the value at `path` under each alternative.
-fn fits_no_branch(branches: &[&[ValidationError<'static>]], path: &Path, schema: &Json) -> String {
+fn fits_no_branch(
+    branches: &[&[ValidationError<'static>]],
+    path: &Path,
+    validation: Validation<'_>,
+) -> String {
     const MOST_BRANCHES: usize = 12;
     const MOST_CAUSES: usize = 3;
     const LONGEST_CAUSE: usize = 300;
@@ -140,7 +240,7 @@ fn fits_no_branch(branches: &[&[ValidationError<'static>]], path: &Path, schema:
         abridge_to(violation.diagnostic("it").message(), LONGEST_CAUSE)
     };
     let describe = |(position, errors): (usize, &&[ValidationError<'static>])| {
-        let causes = errors.iter().flat_map(|error| explain(error, schema)).take(MOST_CAUSES).map(cause);
+        let causes = errors.iter().flat_map(|error| explain(error, validation)).take(MOST_CAUSES).map(cause);
         format!("({}) {}", position + 1, causes.collect::<Vec<_>>().join(", and "))
     };
     let mut parts: Vec<String> = branches.iter().take(MOST_BRANCHES).enumerate().map(describe).collect();

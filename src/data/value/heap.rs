@@ -18,6 +18,8 @@ pub(crate) struct Heap {
     pub(super) text: String,
     /// Maps that have an index attached, as a graph does.
     attachments: Vec<(Value, Attachment)>,
+    /// Maps that were laid out for a union's variant, in the order of their cells, each with the map as it was written.
+    written: Vec<(Slice, Slice)>,
 }
 
 impl Heap {
@@ -28,6 +30,7 @@ impl Heap {
     pub fn clear(&mut self) {
         self.cells.clear();
         self.text.clear();
+        self.written.clear();
         self.attachments.clear();
     }
 
@@ -43,6 +46,17 @@ impl Heap {
     /// Drops this heap's references to the indexes, so that their owner can change them in place.
     pub fn detach(&mut self) {
         self.attachments.clear();
+    }
+
+    /// Records that `map`, the latest one added, is another layout of `written`.
+    pub fn note_written(&mut self, map: Slice, written: Slice) {
+        self.written.push((map, written));
+    }
+
+    /// Returns a map of this heap as it was written.
+    pub(super) fn as_written(&self, map: Slice) -> Slice {
+        let found = self.written.binary_search_by_key(&map.start, |(known, _)| known.start);
+        found.map_or(map, |position| self.written[position].1)
     }
 
     /// The number of cells plus the bytes of text, as a rough measure of size.
@@ -73,6 +87,16 @@ impl Heap {
         self.add_items(values)
     }
 
+    /// Adds a map from entries whose keys are distinct texts of this heap, in sorted order.
+    pub fn add_entries(&mut self, entries: &[(Slice, Value)]) -> Slice {
+        let keys = self.next_slice(entries.len());
+        self.cells.extend(entries.iter().map(|(key, _)| Value::Text(*key)));
+        self.cells.push(Value::Array(keys));
+        let map = self.next_slice(entries.len());
+        self.cells.extend(entries.iter().map(|(_, value)| *value));
+        map
+    }
+
     /// A map whose values are all [`Value::Vacant`], to be filled through [`Self::cells_mut`].
     pub fn add_vacant_map(&mut self, keys: Value, len: usize) -> Slice {
         self.cells.push(keys);
@@ -82,6 +106,15 @@ impl Heap {
     }
 
     /// Returns the cells of a slice of this heap.
+    pub fn cells(&self, slice: Slice) -> &[Value] {
+        &self.cells[slice.range()]
+    }
+
+    /// Returns the keys of a map that [`Self::add_entries`] made.
+    pub fn keys(&self, map: Slice) -> &[Value] {
+        if let Value::Array(keys) = self.cells[map.range().start - 1] { self.cells(keys) } else { &[] }
+    }
+
     pub fn cells_mut(&mut self, slice: Slice) -> &mut [Value] {
         &mut self.cells[slice.range()]
     }

@@ -343,6 +343,8 @@ impl Heaps<'_> {
     }
 
     /// Copies the parts of a value that are in borrowed heaps into the arena, so that it outlives those heaps.
+    ///
+    /// A union is copied as it was written, so the copy may not have the layout of its type and is only for showing.
     #[inline]
     pub fn keep(&mut self, value: Value) -> Result<Value, EvalError> {
         match value {
@@ -366,6 +368,7 @@ impl Heaps<'_> {
                 Ok(Value::formatted(self.view().text_slice(copy).unwrap_or_default(), slice.format))
             }
             Value::Array(slice) | Value::Map(slice) if slice.space != Space::CONSTANTS => {
+                let value = self.view().as_written(value);
                 let mut items = self.list_of(value);
                 for item in &mut items {
                     *item = self.copy_borrowed(*item)?;

@@ -62,6 +62,11 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Returns a union's value with the keys and numbers that it was written with. Any other value is unchanged.
+    pub(super) fn as_written(self, value: Value) -> Value {
+        if let Value::Map(map) = value { Value::Map(self.heap(map.space).as_written(map)) } else { value }
+    }
+
     /// The array of a map's keys.
     pub fn keys(self, map: Value) -> Value {
         let Value::Map(slice) = map else { return Value::Unit };

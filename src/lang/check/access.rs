@@ -66,7 +66,9 @@ impl Body<'_, '_> {
     fn access(&mut self, expr: &Expr, [base, key]: [Node; 2], name: Option<&str>, optional: bool) -> Node {
         let span = &expr.span;
         self.must_be_data(&base);
-        if matches!(base.ty, Type::Optional(_) | Type::Unit) && !optional {
+        if !optional && let Some(error) = self.lacking_field(&base) {
+            self.report(error.at(&base.span));
+        } else if matches!(base.ty, Type::Optional(_) | Type::Unit) && !optional {
             let quoted = base.span.quote();
             let link = name.map_or("[…]".to_owned(), |name| format!(".{name}"));
             let hint = format!("write `{quoted}?{link} ?? …`, or test `{quoted} != ()` first");
@@ -134,6 +136,12 @@ impl Body<'_, '_> {
     fn field(&mut self, base: &Node, object: &Object, key: &Node, name: Option<&str>) -> Option<Type> {
         let Type::Enum(words) = &key.ty else { return Some(object.any_value().looked_up()) };
         let known = |word: &Arc<str>| object.fields.get(word).cloned();
+        if let (Some(variants), Some(name), None) = (&object.variants, name, &object.rest)
+            && !object.fields.contains_key(name)
+            && !variants.names_with(name).is_empty()
+        {
+            return self.field_of_other_variants(base, variants, key, name);
+        }
         // An empty map literal is usually filled later, so a computed key into one is allowed.
         let is_closed = object.rest.is_none() && (name.is_some() || !object.fields.is_empty());
         if let Some(word) =
@@ -165,6 +173,7 @@ impl Body<'_, '_> {
             None => self.pass.opaque_locals.remove(&local),
         };
         self.reassigned(local, !value.ty.may_be_absent());
+        self.note_alias(local, &value);
         Node::new(Op::Set(local), vec![value], Type::Unit, span)
     }
 
@@ -178,6 +187,7 @@ impl Body<'_, '_> {
             return self.set(local, value, &expr.span);
         }
         self.must_be_data(&value);
+        self.must_not_be_lacking(&value);
         let stored = if let Type::Lookup(present) = &value.ty { present } else { &value.ty };
         let changed = self.with_stored(&self.locals[local].clone(), &keys, stored);
         self.widen(local, &changed);
@@ -194,7 +204,7 @@ impl Body<'_, '_> {
                 Type::array(self.with_stored(item, deeper, value))
             }
             Type::Object(object) if self.need(key, Kinds::TEXT) => {
-                let mut object = Object::clone(object);
+                let mut object = Object { variants: None, ..Object::clone(object) };
                 let other = object.rest.clone().unwrap_or(Type::Never);
                 match &key.ty {
                     Type::Enum(words)

@@ -1,6 +1,6 @@
 //! Checking one declaration: its variables, and the walk over its expressions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Checker;
@@ -41,6 +41,12 @@ pub(super) struct Pass {
     pub changes_rollback: bool,
     pub foreign: Option<(String, Span)>,
     pub facts: Facts,
+    /// The locals that always equal a union or a part of one, each with the node that reads that value.
+    pub aliases: HashMap<usize, Node>,
+    /// The variables that are assigned to after their `let`, in the declaration and the functions inlined so far.
+    pub assigned: HashSet<Variable>,
+    /// The locals of those variables.
+    pub mutable_locals: HashSet<usize>,
     pub in_condition: bool,
     pub variables: HashMap<Variable, usize>,
     /// The functions being inlined, each with the locals of its parameters.
@@ -69,6 +75,7 @@ impl<'c, 'a> Body<'c, 'a> {
         let stage = declaration.stage;
         let mut body = Self { checker, stage: Some(stage), locals: Vec::new(), pass: Pass::default() };
         let (condition, node) = body.until_stable(|body| {
+            declaration.condition.iter().chain([&declaration.body]).for_each(|it| body.note_assignments(it));
             body.pass.in_condition = true;
             let condition = declaration.condition.as_ref().map(|condition| body.returning(condition));
             body.pass.in_condition = false;
@@ -86,6 +93,7 @@ impl<'c, 'a> Body<'c, 'a> {
             Stage::Require => body.results_must_be(&node, Kinds::BOOL, "a requirement"),
             Stage::Invariant => body.results_must_be(&node, Kinds::BOOL, "an invariant"),
             _ if stage.acts() => body.discard(&node),
+            Stage::Output | Stage::Feature => body.must_not_be_lacking(&node),
             _ => {}
         }
         body.check_option_ids();
@@ -139,6 +147,9 @@ impl<'c, 'a> Body<'c, 'a> {
         match self.locals.get_mut(local) {
             Some(known) => *known = known.join(&ty).bounded(),
             None => self.locals.push(ty),
+        }
+        if variable.is_some_and(|variable| self.pass.assigned.contains(&variable)) {
+            self.pass.mutable_locals.insert(local);
         }
         self.pass.variables.extend(variable.map(|variable| (variable, local)));
         local
@@ -238,6 +249,7 @@ impl<'c, 'a> Body<'c, 'a> {
         }
         let quoted = node.span.quote();
         let error = match &node.ty {
+            Type::Optional(_) if fits && let Some(error) = self.lacking_field(node) => error,
             Type::Unit | Type::Optional(_) if needs.overlaps(Kinds::UNIT) && fits => return true,
             Type::Unit => Diagnostic::error("type", format!("`{quoted}` is `()`, not {needs}")),
             _ if !fits => {

@@ -39,6 +39,7 @@ impl Body<'_, '_> {
             outer.into_iter().for_each(|parameter| self.widen(parameter, &Type::Dynamic));
             return self.foreign(format!("recursion, in `{}`", function.name.text), arguments, span);
         }
+        self.note_assignments(&function.body);
         let callers = std::mem::take(&mut self.pass.variables);
         let (mut nodes, mut locals) = (Vec::new(), Vec::new());
         for (parameter, argument) in function.parameters.iter().zip(arguments) {
@@ -103,6 +104,11 @@ impl Body<'_, '_> {
         let types = [initial.ty.clone(), item.clone(), Type::Int];
         let (parameters, body) = self.closure(parameters, &types[2 - each.arity()..], body_expr);
         self.need(&body, each.needs());
+        self.must_not_be_lacking(&body);
+        let item = match (each, parameters.first()) {
+            (Each::Filter | Each::Find, Some(&parameter)) => self.passing_variants(item, parameter, &body),
+            _ => item,
+        };
         let mut result = stored(&body.ty);
         if each == Each::Reduce {
             self.widen(parameters[0], &result);

@@ -1,4 +1,6 @@
-//! The facts that type narrowing tracks: which values are known to be present.
+//! The facts that type narrowing tracks: which values are known to be present, and which words a union's tag can't be.
+
+use std::sync::Arc;
 
 use crate::lang::runtime::Input;
 
@@ -10,8 +12,25 @@ pub(super) enum Path {
     Under(Box<Path>, Box<Path>),
 }
 
-/// The paths that are known to lead to a value other than `()`.
-pub(super) type Facts = Vec<Path>;
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Fact {
+    /// The path leads to a value other than `()`.
+    Present(Path),
+    /// The path, which ends in a field of a union, doesn't lead to this word. `None` stands for an absent field.
+    ///
+    /// A test for one word is kept as the words that it rules out, so that the facts which two branches share allow
+    /// the variants of both.
+    IsNot(Path, Option<Arc<str>>),
+}
+
+pub(super) type Facts = Vec<Fact>;
+
+impl Fact {
+    pub fn mentions(&self, local: usize) -> bool {
+        let (Self::Present(path) | Self::IsNot(path, _)) = self;
+        path.mentions(local)
+    }
+}
 
 impl Path {
     pub fn mentions(&self, local: usize) -> bool {

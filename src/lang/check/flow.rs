@@ -84,7 +84,9 @@ impl Body<'_, '_> {
         }
         let otherwise = match otherwise {
             Some(otherwise) => self.expr(otherwise),
-            None if self.are_exhaustive(nodes.iter().step_by(2)) => {
+            None if self.are_exhaustive(nodes.iter().step_by(2))
+                || nodes.first().is_some_and(|it| self.has_no_variant_left(it)) =>
+            {
                 Node::constant(Value::Unit, Type::Never, span)
             }
             None => Node::unit(span),

@@ -111,5 +111,5 @@ fn union(records: &[Object]) -> Object {
     }
     let rest =
         records.iter().filter_map(|record| record.rest.clone()).reduce(|left, right| left.join(&right));
-    Object { fields, fixed: rest.is_none(), rest }
+    Object { fields, fixed: rest.is_none(), rest, variants: None }
 }

@@ -24,6 +24,11 @@ impl Body<'_, '_> {
     pub fn primitive(&mut self, primitive: Primitive, expr: &Expr, operands: &[&Expr]) -> Node {
         let nodes = self.exprs(operands.iter().copied());
         self.operation_pitfalls(primitive, operands, &nodes, &expr.span);
+        let is_guard = matches!(primitive, Primitive::Binary(operator) if operator.is_equality())
+            && nodes.iter().any(|operand| operand.ty == Type::Unit);
+        if !is_guard {
+            nodes.iter().for_each(|operand| self.must_not_be_lacking(operand));
+        }
         let ty = match (primitive, nodes.as_slice()) {
             (Primitive::Unary(Unary::Not), _) => self.type_if_valid(&nodes, Kinds::BOOL, Type::Bool),
             (Primitive::Unary(_), [operand]) => {
@@ -184,6 +189,16 @@ impl Body<'_, '_> {
                     .filter(|listed| listed.ty.is_text() || container.ty.item() != Type::Dynamic)
                 {
                     self.comparable((&item.ty, &item.span), (&listed.ty, &listed.span), span);
+                }
+            }
+            (Type::Array(listed), _)
+                if let Type::Enum(words) = &**listed
+                    && !words.declared
+                    && self.is_tag(item) =>
+            {
+                for word in &words.words {
+                    let word = Type::words([&**word], false);
+                    self.comparable((&item.ty, &item.span), (&word, &container.span), span);
                 }
             }
             (Type::Array(listed), _) => {

@@ -1,7 +1,9 @@
 //! Type narrowing: after a guard such as `state.budget != ()`, the value is known to be present.
 
+mod unions;
+
 use super::body::Body;
-use super::facts::{Facts, Path, intersection};
+use super::facts::{Fact, Facts, Path, intersection};
 use crate::data::schema::Type;
 use crate::data::value::Value;
 use crate::lang::ir::{Node, Op, Primitive};
@@ -14,7 +16,10 @@ impl Body<'_, '_> {
         let under = |base: &Node, key: Path| Some(Path::Under(Box::new(self.path(base)?), Box::new(key)));
         match (&node.op, node.args.as_slice()) {
             (Op::Read(input), _) => Some(Path::Input(*input)),
-            (Op::Local(local), _) => Some(Path::Local(*local)),
+            (Op::Local(local), _) => match self.pass.aliases.get(local) {
+                Some(aliased) => self.path(aliased),
+                None => Some(Path::Local(*local)),
+            },
             (Op::Apply(Primitive::Access { .. }, _), [base, key]) => under(base, self.path(key)?),
             (Op::Field(position), [base @ Node { ty: Type::Object(object), .. }]) => {
                 let name = self.checker.constants.symbol(object.names().nth(*position)?)?;
@@ -24,18 +29,27 @@ impl Body<'_, '_> {
         }
     }
 
-    /// Removes the optional part of the node's type, if its value is known to be present.
+    /// Removes from the node's type the variants that are ruled out, and `()` if its value is known to be present.
     pub fn narrowed(&self, mut node: Node) -> Node {
-        if node.ty.may_be_absent() && self.path(&node).is_some_and(|path| self.pass.facts.contains(&path)) {
-            node.ty = node.ty.present().clone();
-        }
+        node.ty = match node.op {
+            Op::Local(local) if self.pass.aliases.contains_key(&local) => self.current_type(&node),
+            _ => self.narrowed_type(&node, node.ty.clone()),
+        };
         node
+    }
+
+    /// Narrows `ty`, a type of the node's value, by the facts about the node's path.
+    pub fn narrowed_type(&self, node: &Node, ty: Type) -> Type {
+        let can_narrow = ty.may_be_absent() || ty.variants().is_some();
+        let Some(path) = can_narrow.then(|| self.path(node)).flatten() else { return ty };
+        let ty = self.remaining_variants(ty, &path, &self.pass.facts);
+        if self.pass.facts.contains(&Fact::Present(path)) { ty.present().clone() } else { ty }
     }
 
     /// Adds the facts that follow from `condition` having the value `truth`.
     pub fn assume(&mut self, condition: &Node, truth: bool) {
-        let shown = self.implied_facts(condition, truth);
-        self.pass.facts.extend(shown);
+        let shown = [self.implied_facts(condition, truth), self.tag_facts(condition, truth)];
+        self.pass.facts.extend(shown.into_iter().flatten());
     }
 
     fn implied_facts(&self, condition: &Node, truth: bool) -> Facts {
@@ -77,7 +91,7 @@ impl Body<'_, '_> {
     /// Returns the facts that follow from a value being present: its path, that path's prefixes, and the
     /// inputs that are always present with it.
     fn presence_facts(&self, present: &Node) -> Facts {
-        let mut facts = Facts::new();
+        let mut facts = Vec::new();
         let mut next = self.path(present);
         while let Some(path) = next {
             next = if let Path::Under(base, _) = &path { Some(Path::clone(base)) } else { None };
@@ -90,12 +104,12 @@ impl Body<'_, '_> {
                 decided.into_iter().chain(self.confidence_is_certain().then(|| at(slot::CONFIDENCE))),
             );
         }
-        facts
+        facts.into_iter().map(Fact::Present).collect()
     }
 
     pub fn reassigned(&mut self, local: usize, is_present: bool) {
         self.pass.facts.retain(|fact| !fact.mentions(local));
-        self.pass.facts.extend(is_present.then_some(Path::Local(local)));
+        self.pass.facts.extend(is_present.then_some(Fact::Present(Path::Local(local))));
     }
 
     /// Checks code that may run any number of times. Facts about the variables that it assigns are dropped first.
