@@ -27,6 +27,7 @@ class _Ranked(TypedDict):
     id: str
     score: float
     vetoed_by: NotRequired[str]
+    option: NotRequired[dict[str, Any]]
 
 class _Reason(TypedDict):
     rule: str

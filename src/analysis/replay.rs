@@ -99,7 +99,7 @@ impl Replay {
         let (policy, state) = restore_logged(line, entry, first_sequence, &mut self.history.cache)?;
         policy.decide_into(&state, &mut self.decision)?;
         let (from, to) = (entry.choice.as_deref(), self.decision.choice());
-        let has_shared_id = || self.decision.ranking().filter(|it| Some(it.id) == to).nth(1).is_some();
+        let has_shared_id = || self.decision.full_ranking().filter(|it| Some(it.id) == to).nth(1).is_some();
         let is_other_option =
             || line["option"].is_object() && self.decision.option().as_ref() != Some(&line["option"]);
         if from == to && !(has_shared_id() && is_other_option()) {

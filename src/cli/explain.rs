@@ -77,11 +77,11 @@ impl Explain {
             if self.json { Box::new(io::stdout().lock()) } else { Box::new(anstream::stdout()) };
         let engine = self.store.as_deref().map(|store| {
             store::open_existing(store)?;
-            Engine::for_policy(&policy, Database::new(store), true)
+            Engine::for_policy(&policy, Database::new(store), true).map(Arc::new)
         });
         let (engine, this, mut printer) = (engine.transpose()?, Arc::new(self), Printer::default());
         let explain = move |batch: Result<Batch, Diagnostic>| {
-            batch.map(|it| this.explain_batch(&policy, engine.as_ref(), &it))
+            batch.map(|it| this.explain_batch(&policy, engine.as_deref(), &it))
         };
         map_in_order(records, explain, |answers| printer.print(answers?, &mut output))?;
         printer.finish()

@@ -87,6 +87,8 @@ struct Loaded {
     reviews: Schedule,
     combine: Combine,
     select: Select,
+    /// How many options a decision lists.
+    top: Option<usize>,
     /// The position of the `on_error` option among the listed options.
     on_error: Option<usize>,
     explore: Option<Explore>,

@@ -284,3 +284,24 @@ fn serving_with_test_refuses_a_policy_whose_cases_or_invariants_fail() {
     eventually(|| problem().contains("never_c") && problem().contains("this case shows it"));
     assert_eq!(server.post("decide", json!({"state": {"urgent": true}}))["choice"], "b");
 }
+
+#[test]
+fn constant_times_and_durations_are_checked_at_load_unless_a_guard_skips_them() {
+    let project =
+        |expression: &str| Project::new("params: {until: ''}", &format!("output x = {expression};"));
+    assert_has(project(r#"time("2030-02-30")"#).refusal(), "isn't a time");
+    assert_has(project("duration(params.until)").refusal(), "isn't a duration");
+    for guarded in [
+        r#"params.until != "" && time(params.until) > now"#,
+        r#"if params.until == "" { false } else { time(params.until) > now }"#,
+    ] {
+        assert_eq!(project(guarded).decide(json!({}))["outputs"]["x"], false);
+    }
+}
+
+#[test]
+fn a_case_can_expect_the_score_of_an_option_beyond_top() {
+    let project = Project::new("top: 1\ntests: [tests.yaml]", "scorer s { option.price }");
+    project.write("tests.yaml", "- {name: all, state: {}, expect: {choice: c, scores: {a: 1}}}");
+    project.run("test policy.yaml", "").succeeded();
+}

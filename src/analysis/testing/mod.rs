@@ -269,7 +269,7 @@ fn read_history(policy: &Policy, case: &TestCase) -> Result<Vec<Arc<Heap>>, Erro
 fn comparable(decision: &Decision) -> Result<Json, Diagnostic> {
     let mut json = crate::policy::to_json(decision)?;
     let mut scores = Map::new();
-    for ranked in decision.ranking() {
+    for ranked in decision.full_ranking() {
         scores.entry(ranked.id).or_insert(ranked.score.into());
     }
     json["scores"] = scores.into();

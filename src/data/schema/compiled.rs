@@ -177,10 +177,6 @@ impl Schema {
         Some(field.shape.json(view, field.fallback.filter(|value| !value.is_absent())?))
     }
 
-    pub fn leaves(&self) -> Vec<super::Leaf> {
-        self.leaves_of(Constants::default().view(), Value::Unit)
-    }
-
     /// The scalar fields of a value, which for a union are those of its variant.
     pub fn leaves_of(&self, view: View<'_>, value: Value) -> Vec<super::Leaf> {
         let mut found = Vec::new();

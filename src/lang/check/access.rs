@@ -34,7 +34,9 @@ impl Body<'_, '_> {
                 return self.slice(Site::new(span, [&base.span, &from.span, &to.span]), operands, *inclusive);
             }
             Kind::Access { base, key, optional } => match &base.kind {
-                Kind::Name(namespace) if is_namespace(namespace) => self.name(namespace, Some(key), span),
+                Kind::Name(namespace) if is_namespace(namespace) && self.is_root(namespace) => {
+                    self.name(namespace, Some(key), span)
+                }
                 _ => {
                     let operands = [self.link(base), self.expr(key)];
                     self.access(expr, operands, key.text(), *optional)

@@ -52,12 +52,14 @@ impl Body<'_, '_> {
         } else if self.checker.env.observation.is_none() {
             ("this policy takes no observations", "give their schema under `observation` in the policy file")
         } else if self.stage == Some(Stage::Invariant) {
-            if !["state", "features", "history", "decision", "ranking"].into_iter().any(reads) {
+            if !["state", "features", "counters", "history", "decision", "ranking"].into_iter().any(reads) {
                 return;
             }
             ("an invariant about the graph has no decision to read", "make two invariants of it")
         } else if self.pass.changes_rollback
-            || ["state", "features", "history", "decision", "outcome", "rolled_back"].into_iter().any(reads)
+            || ["state", "features", "counters", "history", "decision", "outcome", "rolled_back"]
+                .into_iter()
+                .any(reads)
         {
             ("an alert about the graph has no decision to read, or to roll back", "make two alerts of it")
         } else {

@@ -38,7 +38,16 @@ impl<'a> Folder<'a> {
     }
 
     fn node(&mut self, node: &Node) -> Node {
-        let args: Vec<Node> = node.args.iter().map(|arg| self.node(arg)).collect();
+        let mut args = Vec::with_capacity(node.args.len());
+        for arg in &node.args {
+            let reported = self.diagnostics.len();
+            let folded = self.node(arg);
+            // A guard such as `params.until != "" && time(params.until) > now` makes a bad constant harmless.
+            if self.diagnostics.len() > reported && is_unreachable(&node.op, &args) {
+                self.diagnostics.truncate(reported);
+            }
+            args.push(folded);
+        }
         let mut folded = Node::new(node.op.clone(), args, node.ty.clone(), &node.span);
         if let Some(input) = self.known(&folded) {
             let ty = match input {
@@ -96,7 +105,7 @@ impl<'a> Folder<'a> {
     }
 
     fn prepare(&mut self, primitive: Primitive, site: &Site, operands: &[Node]) {
-        if let (Primitive::Call(builtin), [_, argument], [_, span]) =
+        if let (Primitive::Call(builtin), [.., argument], [.., span]) =
             (primitive, operands, site.operands.as_slice())
             && let (Some(prepare), Some(value @ (Value::Symbol(_) | Value::Text(_)))) =
                 (builtin.prepare, argument.as_constant())
@@ -106,6 +115,17 @@ impl<'a> Folder<'a> {
                 self.diagnostics.push(Diagnostic::from(error).at(span));
             }
         }
+    }
+}
+
+/// Whether constants among the `earlier` operands keep the next one from running.
+fn is_unreachable(op: &Op, earlier: &[Node]) -> bool {
+    let is = |node: &Node, truth: bool| node.as_constant() == Some(Value::Bool(truth));
+    match op {
+        Op::And => earlier.iter().any(|it| is(it, false)),
+        Op::Or => earlier.iter().any(|it| is(it, true)),
+        Op::If => earlier.chunks(2).any(|arm| is(&arm[0], arm.len() == 2)),
+        _ => false,
     }
 }
 

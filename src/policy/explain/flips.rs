@@ -83,7 +83,8 @@ impl Policy {
             decision: Decision::default(),
             operations: 0,
         };
-        let mut flips: Vec<Flip> = self.0.state.leaves().iter().flat_map(|leaf| search.field(leaf)).collect();
+        let leaves = self.0.state.leaves_of(search.view(), state.root);
+        let mut flips: Vec<Flip> = leaves.iter().flat_map(|leaf| search.field(leaf)).collect();
         flips.sort_by(|left, right| left.distance.total_cmp(&right.distance));
         flips
     }

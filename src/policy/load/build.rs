@@ -10,7 +10,7 @@ use super::definition::{Definition, Overlaid, Overrides};
 use super::options::Listed;
 use super::params::Params;
 use crate::data::document::{Layers, Node, Part};
-use crate::data::schema::{MaskedReader, Nullable, Schema, Type};
+use crate::data::schema::{MaskedReader, Nullable, Schema, Type, Unions};
 use crate::data::value::{Arena, Constants, Heaps, Value};
 use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
 use crate::lang::runtime::{EvalState, Frame, HISTORY_FIELDS, Reads};
@@ -37,31 +37,55 @@ impl Mistakes {
 
 impl Definition {
     pub fn build(&mut self, overrides: &Overrides) -> Result<Policy, Error> {
-        let error = match self.assemble(overrides, Vec::new()) {
-            Err(error)
-                if self.format() == 1 && error.diagnostics().iter().any(|it| it.code() == "optional") =>
-            {
-                error
+        if self.format() > 1 {
+            return self.assemble(overrides, Unions::Typed, Vec::new());
+        }
+        // A policy of format 1 that loads with dynamic unions keeps them, and what their types show is only a warning.
+        let dynamic = self.build_format_1(overrides, Unions::Dynamic);
+        if dynamic.as_ref().is_ok_and(|policy| {
+            let Loaded { state, outcome, observation, .. } = &*policy.0;
+            ![state].into_iter().chain(outcome).chain(observation).any(Schema::has_dynamic_unions)
+        }) {
+            return dynamic;
+        }
+        match (dynamic, self.build_format_1(overrides, Unions::Typed)) {
+            (Ok(mut policy), Err(error)) => {
+                let warnings =
+                    error.diagnostics().iter().map(|it| it.clone().error_only_from(2).under_format(1));
+                if let Some(loaded) = Arc::get_mut(&mut policy.0) {
+                    loaded.program.remarks.extend(warnings);
+                }
+                Ok(policy)
             }
+            (Err(_), typed) => typed,
+            (dynamic, Ok(_)) => dynamic,
+        }
+    }
+
+    fn build_format_1(&mut self, overrides: &Overrides, unions: Unions) -> Result<Policy, Error> {
+        let error = match self.assemble(overrides, unions, Vec::new()) {
+            Err(error) if error.diagnostics().iter().any(|it| it.code() == "optional") => error,
             built => return built,
         };
         // A policy of format 1 may use a `nullable` field unguarded, and then keeps refusing null for it.
         let warning = |unguarded: &Diagnostic| {
-            let warning = Diagnostic::error_from(2, "optional", unguarded.message())
-                .with_note(
-                    "until every use is guarded, the schemas' `nullable` is ignored, and null is refused",
-                )
-                .with_optional_hint(unguarded.hint().map(str::to_owned));
-            unguarded.span().into_iter().fold(warning, Diagnostic::at)
+            unguarded.clone().error_only_from(2).with_note(
+                "until every use is guarded, the schemas' `nullable` is ignored, and null is refused",
+            )
         };
         let warnings = error.diagnostics().iter().map(warning).collect();
         self.nullable = Nullable::Ignored;
-        let built = self.assemble(overrides, warnings);
+        let built = self.assemble(overrides, unions, warnings);
         self.nullable = Nullable::AllowsNull;
         built.map_err(|_| error)
     }
 
-    fn assemble(&mut self, overrides: &Overrides, warnings: Vec<Diagnostic>) -> Result<Policy, Error> {
+    fn assemble(
+        &mut self,
+        overrides: &Overrides,
+        unions: Unions,
+        warnings: Vec<Diagnostic>,
+    ) -> Result<Policy, Error> {
         let profile = self.profile(overrides.profile.as_deref())?;
         let base = self.base_params()?;
         let Overlaid { settings: layers, params, overlays } =
@@ -79,11 +103,16 @@ impl Definition {
 
         let (mut constants, mut mistakes) = (Constants::default(), Mistakes::default());
         // The state's symbols are interned first, so that a prepared state is valid for this policy under any params.
-        let state = mistakes.keep(self.record_schema("state", file.state.as_ref(), &mut constants));
-        let outcome =
-            mistakes.keep(self.record_schema("outcome", file.outcome.as_ref(), &mut constants)).flatten();
-        let observation =
-            mistakes.keep(self.record_schema("observation", file.observation.as_ref(), &mut constants));
+        let state = mistakes.keep(self.record_schema("state", file.state.as_ref(), unions, &mut constants));
+        let outcome = mistakes
+            .keep(self.record_schema("outcome", file.outcome.as_ref(), unions, &mut constants))
+            .flatten();
+        let observation = mistakes.keep(self.record_schema(
+            "observation",
+            file.observation.as_ref(),
+            unions,
+            &mut constants,
+        ));
         constants.graph_settings =
             mistakes.keep(graph_settings(settings.graph, &each_layer)).map(|it| Arc::new(it) as _);
         let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
@@ -180,11 +209,11 @@ impl Definition {
 
         let mut fingerprint = foldhash::quality::FixedState::default().build_hasher();
         fingerprint.write(state.json().to_string().as_bytes());
+        fingerprint.write_u8(state.has_dynamic_unions().into());
         let policy = Policy(Arc::new(Loaded {
             definition: Definition {
                 files: self.files.snapshot(),
                 nullable: Nullable::AllowsNull,
-                top: settings.top,
                 ..self.clone()
             },
             live_files: self.files.clone(),
@@ -209,6 +238,7 @@ impl Definition {
             weights,
             combine: settings.combine.unwrap_or(Combine::Sum),
             select: settings.select.unwrap_or_default(),
+            top: settings.top,
             on_error: on_error.flatten(),
             explore,
             tunables: tunables.unwrap_or_default(),
@@ -257,9 +287,12 @@ impl Definition {
         &mut self,
         key: &str,
         value: Option<&InlineOrFile>,
+        unions: Unions,
         constants: &mut Constants,
     ) -> Result<Option<Schema>, Error> {
-        self.schema(key, value)?.map(|(json, origin)| Schema::new(json, &origin, constants)).transpose()
+        self.schema(key, value)?
+            .map(|(json, origin)| Schema::with_unions(json, unions, &origin, constants))
+            .transpose()
     }
 }
 

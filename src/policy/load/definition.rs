@@ -52,8 +52,6 @@ pub(crate) struct Definition {
     /// The hash of each plugin's file that has been loaded, by the path that names it.
     pub libraries: BTreeMap<PathBuf, String>,
     pub nullable: Nullable,
-    /// The `top` of the policy that holds this definition, with its profile and overlays applied.
-    pub top: Option<usize>,
 }
 
 /// A policy's settings and params, with a profile and any overlays applied.
@@ -84,16 +82,7 @@ impl Definition {
         }
         POLICY_SCHEMA.as_ref().map_err(Error::clone)?.check("the policy", &root)?;
         let file = Arc::new(root.read()?);
-        Ok(Self {
-            host,
-            files,
-            path,
-            file,
-            root,
-            libraries: BTreeMap::new(),
-            nullable: Nullable::AllowsNull,
-            top: None,
-        })
+        Ok(Self { host, files, path, file, root, libraries: BTreeMap::new(), nullable: Nullable::AllowsNull })
     }
 
     pub fn name(&self) -> &str {

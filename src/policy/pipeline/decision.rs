@@ -124,7 +124,6 @@ impl Decision {
     }
 
     /// Every option in order, whatever the policy's `top` is.
-    #[expect(dead_code, reason = "test cases and replay are to use it")]
     pub(crate) fn full_ranking(&self) -> impl Iterator<Item = Ranked<'_>> {
         self.ranked(&self.verdict.order)
     }
@@ -143,7 +142,7 @@ impl Decision {
     }
 
     pub(in crate::policy) fn top(&self) -> Option<usize> {
-        self.policy.as_ref()?.definition.top
+        self.policy.as_ref()?.top
     }
 
     /// The positions of the options that `ranking` lists.
