@@ -12,6 +12,8 @@ mod checker;
 mod commands;
 mod connections;
 mod context;
+mod counter_model;
+mod counter_races;
 mod counters;
 mod durability;
 mod foresight;

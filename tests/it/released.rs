@@ -60,3 +60,10 @@ fn so_does_its_database() {
     cluster.sql(&url, &project.read("store.sql"));
     opens_whole(&project, &url);
 }
+
+/// Callers may depend on these auto traits, which a private field can remove without any other sign.
+const _: fn() = || {
+    fn is_plain_data<T: Send + Sync + Unpin + std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    is_plain_data::<(outweigh::State, outweigh::Ranked<'_>, outweigh::OutcomeRecord, outweigh::RequestContext)>(
+    );
+};

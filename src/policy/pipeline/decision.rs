@@ -1,6 +1,7 @@
 //! A decision, and its JSON form.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -308,6 +309,10 @@ pub(in crate::policy) struct Data<'a> {
     decision: &'a Decision,
     option: usize,
 }
+
+// It only reads the decision, so a panic can't leave that half changed.
+impl UnwindSafe for Data<'_> {}
+impl RefUnwindSafe for Data<'_> {}
 
 impl Data<'_> {
     fn json(self) -> Option<Json> {

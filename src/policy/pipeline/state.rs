@@ -1,5 +1,6 @@
 //! States that have been validated and laid out for a policy.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use serde::{Deserializer, Serialize};
@@ -32,6 +33,10 @@ pub struct State {
     /// The fingerprint of the schema that the state was read with. `None` until a valid state has been read.
     pub(in crate::policy) fingerprint: Option<u64>,
 }
+
+// A heap's attachment is a trait object, which hides that it never changes behind a shared reference.
+impl UnwindSafe for State {}
+impl RefUnwindSafe for State {}
 
 /// Identifies the random numbers that one decision's exploration uses.
 #[derive(Clone, Copy, Debug, Default)]
