@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 use crate::analysis::testing::{self, SearchOptions};
 use crate::data::document::{Document, Node, json};
 use crate::diagnostic::{Diagnostic, Error, Source};
+pub use crate::engine::to_text;
 use crate::engine::{
     self, Completed, CounterQuery, Database, Deployment, Request, RequestContext, StateInput, Workspace,
     system,
@@ -141,7 +142,7 @@ impl Engine {
         let shows_metadata = self.0.uses_journal(&work.deployment, context);
         warned(self.0.batch_under(&work.deployment, |batch| {
             let response = batch.decide(&request, &mut work.workspace)?;
-            let json = if shows_metadata { to_text(&response) } else { to_text(response.decision) };
+            let json = if shows_metadata { response.to_json() } else { to_text(response.decision) };
             Ok(json)
         }))
     }
@@ -178,11 +179,6 @@ impl Engine {
         let policies = &self.0.deployment().policies;
         to_text(&Packed { bundle: policies.primary.bundle(policies.baseline.as_ref()), folder })
     }
-}
-
-/// Serializing can't fail, because every key in an answer is text.
-pub fn to_text(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
 }
 
 /// A pickled policy. Its plugins aren't carried, because they are built for one kind of machine.

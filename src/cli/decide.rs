@@ -45,7 +45,8 @@ impl Decide {
                 for record in records.records() {
                     let response = states.with_request(&record, &context, |it| batch.decide(it, &mut work));
                     if uses_journal {
-                        answers.answer(record.number, response);
+                        let added = response.map(|it| answers.add_line(&it.to_json()));
+                        answers.close(record.number, added);
                     } else {
                         answers.answer(record.number, response.map(|it| it.decision));
                     }

@@ -19,7 +19,7 @@ pub(crate) fn micros(seconds: f64) -> Micros {
     (seconds * MICROS as f64).round() as Micros
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Period {
     /// A window of this length that ends at the present.
     Sliding(Micros),
@@ -27,7 +27,7 @@ pub(crate) enum Period {
     Calendar(Unit, TimeZone),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Unit {
     Minute,
     Hour,

@@ -118,6 +118,15 @@ impl Counters<'_> {
         self.store.put_bucket(&self.stored_name(name), row)
     }
 
+    /// A key's value as of its newest amount, or as of `time` if that is later.
+    pub fn latest(&mut self, counter: &Counter, key: &Key, time: f64) -> Stored<f64> {
+        let (id, from) = (key.id(), counter.period.bucket(micros(time)).start);
+        let series = self.load(&counter.info.name, std::slice::from_ref(&id), from)?.get(&id);
+        let newest =
+            series.and_then(|series| series.buckets.last()).map_or(time, |(start, _)| *start as f64 / 1e6);
+        Ok(self.values(counter, std::slice::from_ref(key), time.max(newest))?.pop().unwrap_or(0.0))
+    }
+
     /// Makes a key's value at a time exactly `value`, and returns what it was.
     pub fn set(&mut self, counter: &Counter, key: &Key, time: f64, value: Sum) -> Stored<f64> {
         let (name, starts) =

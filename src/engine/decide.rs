@@ -82,11 +82,15 @@ pub(super) fn decide<'a>(
     }
 
     let metadata = Metadata { id: None, policy: deployment.hash(role).into(), rolled_back, arm };
-    let mut response = Response { metadata, decision: &work.decision, role: Some(role), shadow };
+    let mut response =
+        Response { metadata, decision: &work.decision, role: Some(role), shadow, stored: None };
     match (backend, key.as_deref()) {
         (Backend::Journal(journal), key) => {
+            let masking = deployment.masking(role);
+            let decision = masking.decision(response.decision)?;
             let entry = NewEntry {
                 response: &response,
+                decision: &decision,
                 role,
                 inputs,
                 history_key,
@@ -95,6 +99,7 @@ pub(super) fn decide<'a>(
                 key,
             };
             response.metadata.id = Some(journal.append(&entry)?);
+            response.stored = masking.keeps_all().then_some(decision);
         }
         (Backend::Stateless { keys: Some(keys), .. }, Some(key)) => {
             let first = FirstRequest {

@@ -146,6 +146,7 @@ impl Deployment {
             let message = format!("the candidate masks a field that `{}` stores", self.name());
             return Err(Diagnostic::error("masked", message).with_hint("mask it in both").into());
         }
+        self.policies.primary.check_shared_counters(candidate)?;
         self.masking[Role::Candidate as usize] = Masking::new(settings, candidate)?;
         let version = Version::of(&Policies::new(candidate)?)?;
         self.trial = Some(Trial { version, share, is_unsalted: AtomicBool::new(false) });

@@ -52,7 +52,13 @@ impl FirstRequest {
         if work.decision.choice() != self.choice.as_deref() {
             return Err(conflict().into());
         }
-        Ok(Response { metadata: self.metadata, decision: &work.decision, role: None, shadow: None })
+        Ok(Response {
+            metadata: self.metadata,
+            decision: &work.decision,
+            role: None,
+            shadow: None,
+            stored: None,
+        })
     }
 }
 

@@ -3,15 +3,15 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
 use serde_json::Value as Json;
 
+use super::response::to_text;
 use crate::data::document::Path;
 use crate::data::schema::MaskedReader;
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::{Counter, DeclarationInfo};
 use crate::policy::counters::{Counted, Key};
-use crate::policy::{Decision, DecisionJson, Included, JournalSettings, Policy, reads_any, to_json};
+use crate::policy::{Decision, Included, JournalSettings, Policy, reads_any, to_json};
 
 const MASKED: &str = "[masked]";
 
@@ -22,14 +22,6 @@ pub(super) struct Masking {
     readers: Vec<(&'static str, String)>,
     /// The keys of a decision that `journal.include` leaves out.
     left_out: Vec<&'static str>,
-}
-
-/// A decision as the journal stores it.
-#[derive(Serialize)]
-#[serde(untagged)]
-pub(super) enum StoredDecision<'a> {
-    Whole(DecisionJson<'a>),
-    Masked(Json),
 }
 
 impl Masking {
@@ -79,9 +71,15 @@ impl Masking {
         self.readers.iter().any(|(keyword, _)| *keyword == "offer")
     }
 
-    pub fn decision<'a>(&self, decision: &'a Decision) -> Result<StoredDecision<'a>, Diagnostic> {
-        if self.masks.is_empty() && self.left_out.is_empty() {
-            return Ok(StoredDecision::Whole(decision.json()));
+    /// Whether every part of a decision is stored.
+    pub fn keeps_all(&self) -> bool {
+        self.masks.is_empty() && self.left_out.is_empty()
+    }
+
+    /// A decision's JSON as the journal stores it.
+    pub fn decision(&self, decision: &Decision) -> Result<String, Diagnostic> {
+        if self.keeps_all() {
+            return Ok(to_text(decision));
         }
         let (mut json, hides_all) = (to_json(decision)?, self.hides_offers());
         let is_hidden = |is_output: bool, name: &str| {
@@ -101,6 +99,9 @@ impl Masking {
         }
         if hides_all {
             json["option"] = Json::Null;
+            for ranked in json["ranking"].as_array_mut().into_iter().flatten() {
+                ranked.get_mut("option").map(Json::take);
+            }
         }
         if let Some(error) = json.get_mut("error").filter(|_| !self.masks.is_empty()) {
             error["message"] = MASKED.into();
@@ -108,7 +109,7 @@ impl Masking {
         if let Some(keys) = json.as_object_mut() {
             keys.retain(|key, _| !self.left_out.contains(&key.as_str()));
         }
-        Ok(StoredDecision::Masked(json))
+        Ok(json.to_string())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use schemars::JsonSchema;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::deployment::{Arm, Role, Shadow};
 use crate::policy::{Decision, DecisionJson};
@@ -30,13 +30,14 @@ impl Metadata<'_> {
     }
 }
 
-/// It serializes as a [`ResponseJson`].
 pub(crate) struct Response<'a> {
     pub metadata: Metadata<'a>,
     pub decision: &'a Decision,
     /// The role of the policy that decided. `None` if this repeats the answer to an earlier request.
     pub role: Option<Role>,
     pub shadow: Option<Shadow>,
+    /// The decision's JSON, if the journal has stored it whole. Writing it again would add a fifth to its cost.
+    pub stored: Option<String>,
 }
 
 /// A decision, and the policy that made it.
@@ -49,8 +50,24 @@ pub(crate) struct ResponseJson<'a> {
     decision: DecisionJson<'a>,
 }
 
-impl Serialize for Response<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        ResponseJson { metadata: &self.metadata, decision: self.decision.json() }.serialize(serializer)
+impl Response<'_> {
+    /// Writes it as a [`ResponseJson`].
+    pub fn to_json(&self) -> String {
+        match &self.stored {
+            Some(decision) => join_objects(to_text(&self.metadata), decision),
+            None => to_text(&ResponseJson { metadata: &self.metadata, decision: self.decision.json() }),
+        }
     }
+}
+
+/// Serializing can't fail, because every key in an answer is text.
+pub fn to_text(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+/// Makes one JSON object of two, each of which has a key.
+pub(super) fn join_objects(mut first: String, second: &str) -> String {
+    first.pop();
+    first.reserve(second.len());
+    first + "," + &second[1..]
 }

@@ -166,7 +166,14 @@ pub(super) async fn counters(
     server.run_blocking(move || Ok(reply::json(&json!({"counters": service.engine.counters(&query)?})))).await
 }
 
-pub(super) async fn corrections(State(server): State<Arc<Server>>, Served(service, _): Served) -> Reply {
+pub(super) async fn corrections(
+    State(server): State<Arc<Server>>,
+    Served(service, _): Served,
+    uri: Uri,
+) -> Reply {
+    if uri.query().is_some() {
+        return Err(requests::malformed("this route takes no parameters"));
+    }
     server.run_blocking(move || Ok(reply::json(&json!({"corrections": service.engine.corrections()?})))).await
 }
 

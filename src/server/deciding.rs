@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 use tracing::Span;
 
 use super::reply::{ApiError, Reply, json, json_text};
@@ -15,26 +13,14 @@ use super::state::Server;
 use super::writer::Work;
 use crate::data::document::Document;
 use crate::diagnostic::{Diagnostic, Source};
-use crate::engine::{OutcomeReport, Request};
+use crate::engine::{OutcomeReport, Request, to_text};
 
 /// A request up to this size is decided on the thread that took it. A larger one would hold up that
 /// thread's other connections.
 const LARGEST_INLINE: usize = 64 << 10;
 
-#[derive(Serialize)]
-struct BatchReply {
-    decisions: Vec<BatchItem>,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum BatchItem {
-    Decision(Box<RawValue>),
-    Error(ApiError),
-}
-
 fn only(answers: Vec<Answer>) -> Reply {
-    Ok(json_text(Box::<str>::from(answers.into_iter().next().ok_or_else(ApiError::busy)??).into()))
+    Ok(json_text(answers.into_iter().next().ok_or_else(ApiError::busy)??))
 }
 
 /// Picks the thread that the decisions are made on.
@@ -81,9 +67,9 @@ pub(super) async fn batch(
     let operation = |(at, it): (usize, Decide)| it.operation(key.as_ref().map(|key| format!("{key}\n{at}")));
     let answers =
         decide_all(&server, service, requests.into_iter().enumerate().map(operation).collect(), false);
-    let item =
-        |answer: Answer| answer.map_or_else(|error| BatchItem::Error(error.into()), BatchItem::Decision);
-    Ok(json(&BatchReply { decisions: answers.await?.into_iter().map(item).collect() }))
+    let item = |answer: Answer| answer.unwrap_or_else(|error| to_text(&ApiError::from(error)));
+    let items: Vec<String> = answers.await?.into_iter().map(item).collect();
+    Ok(json_text(format!(r#"{{"decisions":[{}]}}"#, items.join(","))))
 }
 
 pub(super) async fn explain(

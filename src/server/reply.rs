@@ -4,24 +4,19 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
-use serde_json::value::{RawValue, to_raw_value};
 
 use crate::diagnostic::{Diagnostic, DiagnosticJson, Error};
+use crate::engine::to_text;
 
 pub(super) type Reply = Result<Response, ApiError>;
 
 pub(super) fn json(value: &impl Serialize) -> Response {
-    json_text(Box::<str>::from(raw_json(value)).into())
+    json_text(to_text(value))
 }
 
 /// For an answer that has been serialized already.
 pub(super) fn json_text(text: String) -> Response {
     ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], text).into_response()
-}
-
-pub(super) fn raw_json(value: &impl Serialize) -> Box<RawValue> {
-    // Serializing can't fail, because every key in an answer is text.
-    to_raw_value(value).unwrap_or_default()
 }
 
 pub(super) struct ApiError(Error);

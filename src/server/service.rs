@@ -9,12 +9,11 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::metrics::Metrics;
-use super::reply::raw_json;
 use crate::data::document::Node;
 use crate::diagnostic::Error;
 use crate::engine::{
     Batch, Correction, Database, Deployment, Engine, OutcomeRecord, Request, RequestContext, Role, Shadow,
-    Workspace,
+    Workspace, to_text,
 };
 use crate::policy::Host;
 
@@ -54,14 +53,14 @@ pub(super) enum Operation {
 
 /// An operation that has succeeded, but whose transaction may not have committed yet.
 enum Performed {
-    Decision { json: Box<RawValue>, role: Option<Role>, choice: Option<String>, shadow: Option<Shadow> },
+    Decision { json: String, role: Option<Role>, choice: Option<String>, shadow: Option<Shadow> },
     Outcome(OutcomeRecord),
     Correction(Correction),
     Probe,
 }
 
 /// The JSON that answers an operation, or why it failed.
-pub(super) type Answer = Result<Box<RawValue>, Error>;
+pub(super) type Answer = Result<String, Error>;
 
 impl Service {
     pub fn new(Loaded { deployment, examples }: Loaded, database: Database, metrics: Arc<Metrics>) -> Self {
@@ -94,7 +93,7 @@ impl Service {
         match operation {
             Operation::Decide(state, context) => WORKSPACE.with_borrow_mut(|work| {
                 let response = batch.decide(&Request::new(state.get(), context), work)?;
-                let (json, choice) = (raw_json(&response), response.decision.choice().map(str::to_owned));
+                let (json, choice) = (response.to_json(), response.decision.choice().map(str::to_owned));
                 Ok(Performed::Decision { json, choice, role: response.role, shadow: response.shadow })
             }),
             Operation::Record(report) => batch.record(report).map(Performed::Outcome),
@@ -112,7 +111,7 @@ impl Service {
     }
 
     /// Counts an operation that has been committed, and returns its answer.
-    fn publish(&self, deployment: &Deployment, performed: Performed) -> Box<RawValue> {
+    fn publish(&self, deployment: &Deployment, performed: Performed) -> String {
         match performed {
             Performed::Decision { json, role, choice, shadow } => {
                 if let Some(role) = role {
@@ -122,10 +121,10 @@ impl Service {
             }
             Performed::Outcome(record) => {
                 self.metrics.count_outcome(&self.name, &record);
-                raw_json(&record)
+                to_text(&record)
             }
-            Performed::Correction(correction) => raw_json(&correction),
-            Performed::Probe => Box::default(),
+            Performed::Correction(correction) => to_text(&correction),
+            Performed::Probe => String::new(),
         }
     }
 }

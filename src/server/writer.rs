@@ -9,10 +9,11 @@ use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 use tracing::Span;
 
-use super::reply::{ApiError, raw_json};
+use super::reply::ApiError;
 use super::service::{Answer, Operation, Service};
 use crate::diagnostic::Error;
 use crate::engine::graph::{KnowledgeGraph, Scope};
+use crate::engine::to_text;
 use crate::engine::{Database, Deployment};
 
 /// How many operations share one transaction, unless a single request has more.
@@ -113,7 +114,7 @@ impl Worker {
         let answer = update.map(|update| {
             update.alerts.iter().for_each(|alert| alert.announce(&service.name));
             service.metrics.count_alerts(&service.name, &update.alerts);
-            raw_json(&update)
+            to_text(&update)
         });
         // The caller may have hung up.
         let _ = reply.send(Ok(vec![answer]));

@@ -88,6 +88,10 @@ fn a_report_with_a_bad_attempt_is_refused_whole() {
     for (report, cause) in [
         (walk(id, &[("a", true), ("c", false)]), "wasn't an eligible option"),
         (walk(id, &[("a", true), ("z", false)]), "wasn't an eligible option"),
+        (
+            json!({"id": id, "used": "b", "attempts": [{"option": "a", "outcome": {}}]}),
+            "`used` isn't the option",
+        ),
         (walk(id, &[]), "from 1 to 100 attempts"),
         (json!({"id": id, "attempts": [{"option": "a", "outcome": {"failed": 1}}]}), "`failed`"),
         (json!({"id": id, "attempts": [{"option": "a"}]}), "missing field `outcome`"),
@@ -137,8 +141,7 @@ fn the_report_and_the_comparison_blame_the_option_that_failed() {
     .to_vec();
     lines.push(json!({"choice": "a", "state": {}, "used": "c", "outcome": {"cost": 1}}));
     project.write("log.jsonl", lines.iter().map(|line| format!("{line}\n")).collect::<String>());
-    let report =
-        project.run("report log.jsonl --policy policy.yaml --json", "").succeeded().lines().remove(0);
+    let report = project.run("report policy.yaml log.jsonl --json", "").succeeded().lines().remove(0);
     let attempts = &report["attempts"];
     assert_eq!((&attempts["first_failed"], &attempts["saved"]), (&json!(3), &json!(2)));
     assert_eq!(
@@ -146,7 +149,10 @@ fn the_report_and_the_comparison_blame_the_option_that_failed() {
         [0.75, 0.5, 0.5].map(Some)
     );
     assert_eq!(report["options"]["b"]["reward"], -2.5);
-    assert_has(project.run("report log.jsonl", "").succeeded().out, "a fallback saved 2 of the 3 requests");
+    assert_has(
+        project.run("report policy.yaml log.jsonl", "").succeeded().out,
+        "a fallback saved 2 of the 3 requests",
+    );
     let compared = project.run("compare log.jsonl log.jsonl", "").succeeded().out;
     assert_has(compared.lines().find(|line| line.contains("cost")).unwrap(), "1.75");
 }

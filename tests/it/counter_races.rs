@@ -16,7 +16,7 @@ crate::postgres::also_on_postgres! {
 const CLIENTS: usize = 64;
 const EACH: usize = 4;
 const RULES: &str = r#"counter spent by state.text per "month" = 0.01;
-    rule budget when counters.spent >= 1.0 { veto(); }"#;
+    rule budget when counters.spent >= 1.0 && option.price > 0 { veto(); }"#;
 
 /// Sends each client's requests at once, and counts those that are admitted.
 fn race(is_admitted: impl Fn(usize, usize) -> bool + Sync) -> usize {
@@ -63,8 +63,11 @@ fn one_server_admits_exactly_the_budget_with_or_without_a_store() {
 
 #[test]
 fn threads_that_share_a_policy_admit_exactly_the_budget() {
-    let policy =
-        Project::new("", r#"counter n over "1h" = 1; rule limit when counters.n >= 100 { veto(); }"#).load();
+    let policy = Project::new(
+        "",
+        r#"counter n over "1h" = 1; rule limit when counters.n >= 100 && option.price > 0 { veto(); }"#,
+    )
+    .load();
     assert_eq!(race(|_, _| policy.decide(&json!({})).unwrap().choice().is_some()), 100);
 }
 

@@ -59,11 +59,11 @@ fn a_counter_outlives_a_restart_a_removed_option_and_retention() {
     assert_eq!(values(&project, "--time 2030-01-31T23:59:59Z"), json!([["spent", "acme", 5.5]]));
     assert_eq!(values(&project, "--time 2030-02-01T00:00:00Z"), json!([]));
 
-    let project = Project::new("journal: {keep_mb: 0.05}", SPENT);
-    project.run("decide policy.yaml --store s.db --time 0", "{}\n".repeat(3000)).succeeded();
+    let project = Project::new("journal: {keep_mb: 1}", SPENT);
+    project.run("decide policy.yaml --store s.db --time 0", "{}\n".repeat(4000)).succeeded();
     decide(&project, json!({}), "--time 0");
-    assert!(project.run("log --store s.db", "").succeeded().lines().len() < 3000);
-    assert_eq!(values(&project, "--time 0"), json!([["spent", "", 12004.0]]));
+    assert!(project.run("log --store s.db", "").succeeded().lines().len() < 4000);
+    assert_eq!(values(&project, "--time 0"), json!([["spent", "", 16004.0]]));
 }
 
 #[test]
@@ -79,13 +79,13 @@ fn a_correction_sets_one_key_and_is_journalled() {
     let correction = run("--corrections").succeeded().lines().remove(0);
     assert_eq!((&correction["before"], &correction["reason"]), (&json!(8.0), &json!("refund")));
     run("--name spend").failed_with("did you mean `spent`?");
-    run("--name spent --set-to 1").failed_with("has text as its key, not null");
+    run("--name spent --set-to 1").failed_with("needs a key");
     assert_has(project.run("replay policy.yaml --store s.db", "").succeeded().out, "4 records: 0 changed");
 }
 
 #[test]
 fn only_real_decisions_count() {
-    let project = Project::new(OUTCOME, &format!("{SPENT} output ratio = 6 / state.count;"));
+    let project = Project::new(OUTCOME, &format!("{SPENT} output ratio = 6 % state.count;"));
     project.write("next.yaml", project.read("policy.yaml") + "weights: {dear: -1}\n");
     let served = project.serve("--store s.db --candidate next.yaml");
     let request = json!({"state": {"text": "acme"}});
@@ -186,6 +186,9 @@ fn mistakes_in_a_counter_are_found_at_load() {
         (r#"counter n by outcome.cost over "1m" = 1;"#, "outcome"),
         (r#"counter n over "1m" = "one";"#, "number"),
         (r#"counter n over "1m" = outcome.cost;"#, "outcome"),
+        (r#"counter n over 5m = 1;"#, "in quotes"),
+        (r#"counter n per day = 1;"#, "in quotes"),
+        (r#"counter n over "1d" in "UTC" = 1;"#, "has no time zone"),
         (r#"counter n = 1;"#, "`over`"),
         (r#"counter calls over "1m" = 1; output x = counters.call;"#, "did you mean `calls`?"),
     ] {
@@ -197,7 +200,7 @@ fn mistakes_in_a_counter_are_found_at_load() {
 fn cases_set_counters_and_generated_states_vary_them() {
     let rules = r#"counter calls over "1m" = 1;
         counter failures by option.id over "1m" = 0;
-        rule limit when counters.calls > 700 { veto(); }
+        rule limit when counters.calls > 700 && option.price > 0 { veto(); }
         rule breaker when counters.failures >= 3 { veto(); }
         invariant limited { counters.calls < 700 || decision.choice == () }"#;
     let project = Project::new("tests: [cases.yaml]", rules);
@@ -214,4 +217,61 @@ fn cases_set_counters_and_generated_states_vary_them() {
     assert_has(run("{failure: 3}").out, "did you mean `failures`?");
     assert_has(run("{failures: {d: 3}}").out, "`d`");
     assert_has(run("{calls: {a: 3}}").out, "isn't keyed by the option");
+}
+
+#[test]
+fn an_alert_sees_every_outcome_so_far_and_its_fault_counts_nothing() {
+    let rules = r#"counter failures over "1m" when outcome?.failed ?? false = 1;
+        alert down when counters.failures >= 3 { severity("high"); }
+        alert faulty when 1 % to_int(outcome.cost ?? 1.0) == 5 { severity("low"); }"#;
+    let mut journal = Journal::in_memory(&Project::new(OUTCOME, rules).load()).unwrap();
+    let ids = [0.0, 10.0, 20.0]
+        .map(|time| journal.decide(&json!({}), &RequestContext::default().at(time)).unwrap().id.unwrap());
+    assert!(journal.record(&ids[0], &json!({"failed": true, "cost": 0}), None).is_err());
+    let alerts =
+        [2, 1, 0].map(|at| journal.record(&ids[at], &json!({"failed": true}), None).unwrap().alerts.len());
+    assert_eq!(alerts, [0, 0, 1]);
+}
+
+#[test]
+fn a_baseline_shares_counters_and_may_have_options_of_its_own() {
+    let rules = format!("{SPENT} alert bad when outcome.failed ?? false {{ rollback(); }}");
+    let project = Project::new(&format!("{OUTCOME}\nrollback: {{to: baseline.yaml}}"), &rules);
+    let baseline = project
+        .read("policy.yaml")
+        .replace("rollback: {to: baseline.yaml}", "")
+        .replace("c: {price: 4}", "z: {price: 50}");
+    project.write("baseline.yaml", baseline.replace("rules.rhai", "baseline.rhai"));
+    project.write("baseline.rhai", SPENT.replace("month", "day"));
+    project
+        .run("check policy.yaml", "")
+        .failed_with("the counter `spent` has another window in `rules.rhai:1:9`");
+
+    project.write("baseline.rhai", SPENT);
+    for (choice, outcome) in [("c", json!({"failed": true})), ("z", json!({"cost": 7}))] {
+        let decided = decide(&project, json!({}), "--time 0");
+        assert_eq!(decided["choice"], choice);
+        project
+            .run(
+                "record policy.yaml --store s.db",
+                json!({"id": decided["id"], "outcome": outcome}).to_string(),
+            )
+            .succeeded();
+    }
+    assert_eq!(values(&project, "--time 0"), json!([["spent", "", 11.0]]));
+}
+
+#[test]
+fn a_late_outcome_does_not_unmask_a_key() {
+    let project = Project::new(OUTCOME, SPENT);
+    let first = decide(&project, json!({"text": "acme"}), "--time 0");
+    project.write("policy.yaml", project.read("policy.yaml") + "journal: {mask: [/text]}\n");
+    project
+        .run(
+            "record policy.yaml --store s.db",
+            json!({"id": first["id"], "outcome": {"cost": 1}}).to_string(),
+        )
+        .succeeded();
+    let listed = values(&project, "--time 0");
+    assert!(listed[0][1]["sha256"].is_string() && listed[0][2] == 1.0, "{listed}");
 }

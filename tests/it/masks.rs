@@ -83,3 +83,12 @@ fn a_candidate_or_a_baseline_cannot_name_an_option_after_a_field_that_the_served
     project.write("policy.yaml", project.read("policy.yaml") + "\nrollback: {to: other.yaml}");
     project.run("decide policy.yaml --store s.db", "{}").failed_with("offer `echo` reads a masked field");
 }
+
+#[test]
+fn the_top_of_the_ranking_keeps_no_offered_data_from_a_masked_field() {
+    let project =
+        Project::new("top: 2\noptions: []\njournal: {mask: [/text]}", "offer echo { #{said: state.text} }");
+    let decided = project.run("decide policy.yaml --store s.db", r#"{"text": "sesame"}"#).succeeded();
+    assert_eq!(decided.lines()[0]["ranking"][0]["option"]["said"], "sesame");
+    assert!(!project.run("log --store s.db", "").succeeded().out.contains("sesame"));
+}

@@ -96,6 +96,7 @@ pub(in crate::engine) fn list_counters(
         (Counters { store, cache, policy: deployment.name(), looks_ahead }, Vec::new());
     for counter in wanted {
         let key = query.key.as_deref().map(|key| Key::parse(key, counter));
+        key.as_ref().filter(|_| query.name.is_some()).map(|key| key.check(counter)).transpose()?;
         values.extend(
             counters.list(counter, key.as_ref(), time)?.into_iter().take(query.limit.unwrap_or(usize::MAX)),
         );

@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use serde_json::value::RawValue;
 
 use super::writer::JournalWriter;
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::deployment::{Arm, Policies, Role, Shadow};
 use crate::engine::history::{HistoryCache, HistoryKey, Views};
 use crate::engine::idempotency::{FirstRequest, fingerprint};
-use crate::engine::masking::StoredDecision;
+use crate::engine::masking::mask_key;
 use crate::engine::replay::{self, Replay};
 use crate::engine::request::Inputs;
-use crate::engine::response::{Metadata, Response};
+use crate::engine::response::{Metadata, Response, join_objects, to_text};
 use crate::engine::store::{Range, Stored, parse};
 use crate::policy::counters::{Counted, CounterValues, Sum};
 use crate::policy::{Phase, Policy};
@@ -25,6 +24,8 @@ const MOST_EARLIER_VERSIONS: usize = 4;
 /// A decision that has just been made, and how it came about.
 pub(in crate::engine) struct NewEntry<'a> {
     pub response: &'a Response<'a>,
+    /// The decision's JSON, masked.
+    pub decision: &'a str,
     pub role: Role,
     pub inputs: Inputs,
     /// The session, and the state without its masked fields.
@@ -36,7 +37,7 @@ pub(in crate::engine) struct NewEntry<'a> {
     pub key: Option<&'a str>,
 }
 
-/// A line of the log, before it has an outcome. This is a stored format.
+/// The start of a line of the log, which `state` and the keys of the decision follow. This is a stored format.
 #[derive(Serialize)]
 struct Line<'a> {
     id: &'a str,
@@ -66,9 +67,6 @@ struct Line<'a> {
     counters: &'a CounterValues,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     counted: &'a [Counted],
-    state: Option<&'a RawValue>,
-    #[serde(flatten)]
-    decision: StoredDecision<'a>,
 }
 
 /// The key under which the store indexes the decision that has an idempotency key.
@@ -87,7 +85,6 @@ impl JournalWriter {
         let Response { metadata, decision, shadow, .. } = entry.response;
         let (deployment, sequence) = (&self.deployment, self.next_sequence());
         let (id, masking) = (format!("{:08x}-{sequence}", self.id_prefix), deployment.masking(entry.role));
-        let unwritable = |error: serde_json::Error| Diagnostic::error("syntax", error.to_string());
         let line = Line {
             id: &id,
             sequence,
@@ -105,10 +102,9 @@ impl JournalWriter {
             shadow: shadow.as_ref(),
             counters: decision.counters(),
             counted: entry.counted,
-            state: entry.history_key.state.map(serde_json::from_str).transpose().map_err(unwritable)?,
-            decision: masking.decision(decision)?,
         };
-        let text = serde_json::to_string(&line).map_err(unwritable)?;
+        let state = format!(r#"{{"state":{}}}"#, entry.history_key.state.map_or("null", str::trim));
+        let text = join_objects(join_objects(to_text(&line), &state), entry.decision);
         // Retention stops at the first decision that is recent enough, so a time in the future would
         // keep all the decisions after it.
         let retention_time = line.time.min(self.primary().world().now());
@@ -132,7 +128,10 @@ impl JournalWriter {
         let old = old.iter().map(|counted| (counted, Sum::of(-counted.amount)));
         for (counted, amount) in old.chain(new.iter().map(|counted| (counted, Sum::of(counted.amount)))) {
             if let Some(counter) = policies.iter().find_map(|policy| policy.counter(&counted.name)) {
-                self.counters(false).add(counter, &counted.key, time, amount)?;
+                // A decision from before a mask was added has its key in the clear.
+                let mut key = counted.key.clone();
+                mask_key(&mut key, counter, &self.deployment.masking(Role::Primary).masks);
+                self.counters(false).add(counter, &key, time, amount)?;
             }
         }
         Ok(())

@@ -7,20 +7,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value as Json, json};
 
+use super::recount::Recounted;
 use super::report::OutcomeReport;
 use super::rewards::assess_attempts;
 use super::writer::JournalWriter;
 use crate::data::document::json::canonical;
 use crate::data::document::{Document, Node, overlay};
 use crate::diagnostic::{Diagnostic, Error};
-use crate::engine::deployment::Role;
+use crate::engine::deployment::{Policies, Role};
 use crate::engine::replay::find;
 use crate::engine::status::Status;
 use crate::engine::store::{Stored, parse};
 use crate::lang::runtime::Effect;
 use crate::policy::counters::Counted;
 use crate::policy::history::{Attempt, Cutoff, Entry, Superseded};
-use crate::policy::{AlertResult, Assessment, Event, Phase};
+use crate::policy::{AlertResult, Assessment, Event, Phase, Policy};
 
 const MOST_AMENDMENTS: usize = 100;
 
@@ -200,11 +201,12 @@ impl JournalWriter {
         Ok(true)
     }
 
-    /// All that can fault comes before the first write.
+    /// After a fault, the store is as it was.
     fn store_outcome(&mut self, mut change: Change) -> Result<OutcomeRecord, Error> {
         let assessments = self.assess(&mut change)?;
-        let results = self.run_alerts(&change)?;
         let recounted = self.recount(&change.line, &change.entry, &change.attempts)?;
+        let results = self.count_and_run_alerts(&change, recounted.as_ref())?;
+        let recounted = recounted.map(|it| Vec::from_iter(it.new.into_iter().filter(|it| it.amount != 0.0)));
         let Change { line, earlier, entry, attempts, first, shows_attempts } = change;
 
         let replaced_reward = (!entry.superseded.is_empty()).then(|| earlier.reward.unwrap_or(0.0));
@@ -233,12 +235,9 @@ impl JournalWriter {
             alerts: [earlier.alerts, alerts.clone()].concat(),
             attempts: &records,
             superseded: &entry.superseded,
-            recounted: recounted.as_ref().map(|it| &it.new[..]),
+            recounted: recounted.as_deref(),
         };
         self.cache.store.complete(entry.sequence, &serde_json::to_string(&completion).unwrap_or_default())?;
-        if let Some(recounted) = &recounted {
-            self.replace_amounts(recounted.policies.each_ref(), entry.time, &recounted.old, &recounted.new)?;
-        }
         self.cache.update(&entry);
         self.sequence = self.next_sequence();
         let id = line["id"].as_str().unwrap_or_default().to_owned();
@@ -254,20 +253,42 @@ impl JournalWriter {
         })
     }
 
-    /// The served policy works the rewards out, unless it no longer has an option that ran. The version
-    /// that made the decision then does, so that a late outcome for a retired option isn't lost.
+    /// The served policy works the rewards out, unless it lacks an option that ran. Then the version that made
+    /// the decision does, or else its baseline, so that no outcome is lost.
     fn assess(&mut self, change: &mut Change) -> Result<Vec<Assessment>, Error> {
-        let is_retired = change.attempts.iter().any(|attempt| !self.primary().can_assess(&attempt.option));
-        let policies = if is_retired { self.policies_of(&change.line)? } else { None };
+        let can_assess = |policy: &Policy| change.attempts.iter().all(|it| policy.can_assess(&it.option));
+        let mut policies = None;
+        if !can_assess(self.primary()) {
+            let version = self.policies_of(&change.line)?.unwrap_or_else(|| self.deployment.policies.clone());
+            policies = version.all().find(|policy| can_assess(policy)).map(Policies::primary_only);
+        }
         let then =
             (Cutoff { decisions: change.entry.sequence, ..self.status.cutoff() }, self.status.rolled_back);
         let Change { entry, attempts, first, .. } = change;
         Ok(self.with_policies(policies, |cache| assess_attempts(cache, entry, attempts, *first, then))?)
     }
 
+    /// Alerts see the outcome's own amounts, so those are added first, and taken back if an alert faults.
+    fn count_and_run_alerts(
+        &mut self,
+        change: &Change,
+        recounted: Option<&Recounted>,
+    ) -> Result<Vec<Vec<AlertResult>>, Diagnostic> {
+        let Some(Recounted { policies, old, new }) = recounted else {
+            return self.run_alerts(change, &change.entry);
+        };
+        self.replace_amounts(policies.each_ref(), change.entry.time, old, new)?;
+        let entry = Entry { counters: self.counters_for_alerts(&change.entry, new)?, ..change.entry.clone() };
+        let results = self.run_alerts(change, &entry);
+        if results.is_err() {
+            self.replace_amounts(policies.each_ref(), entry.time, new, old)?;
+        }
+        results
+    }
+
     /// Runs the alerts once for each new attempt whose option the served policy has.
-    fn run_alerts(&mut self, change: &Change) -> Result<Vec<Vec<AlertResult>>, Diagnostic> {
-        let (policy, Change { entry, attempts, first, .. }) = (self.primary().clone(), change);
+    fn run_alerts(&mut self, change: &Change, entry: &Entry) -> Result<Vec<Vec<AlertResult>>, Diagnostic> {
+        let (policy, Change { attempts, first, .. }) = (self.primary().clone(), change);
         let run = |position: usize| {
             let so_far = Arc::new(entry.clone().with_attempts(attempts[..=position].to_vec()));
             let (key, cutoff) = ((&*so_far).into(), self.status.cutoff());

@@ -8,8 +8,8 @@ use crate::diagnostic::Error;
 use crate::engine::deployment::{Policies, Role};
 use crate::engine::masking::mask_keys;
 use crate::engine::replay::masks;
-use crate::engine::store::{damaged, is_store_failure};
-use crate::policy::counters::Counted;
+use crate::engine::store::{Stored, damaged, is_store_failure};
+use crate::policy::counters::{Counted, CounterValues};
 use crate::policy::history::{Attempt, Cutoff, Entry};
 use crate::policy::{Earlier, Phase, Policy, Ran, State};
 
@@ -17,10 +17,27 @@ pub(super) struct Recounted {
     /// The policy that decided, and the primary, whose other counters count too.
     pub policies: [Policy; 2],
     pub old: Vec<Counted>,
+    /// It has amounts of 0 too, for their keys.
     pub new: Vec<Counted>,
 }
 
 impl JournalWriter {
+    /// The values that the decision read, with those that alerts read brought up to date.
+    pub(super) fn counters_for_alerts(
+        &mut self,
+        entry: &Entry,
+        counted: &[Counted],
+    ) -> Stored<CounterValues> {
+        let (policy, mut values) = (self.primary().clone(), entry.counters.clone());
+        for Counted { name, key, .. } in counted {
+            let is_read = policy.reads(Phase::Alert).overlaps(&["counters", name]);
+            if let Some(counter) = policy.counter(name).filter(|it| is_read && !it.info.is_per_option) {
+                values.0.insert(name.clone(), self.counters(true).latest(counter, key, entry.time)?.into());
+            }
+        }
+        Ok(values)
+    }
+
     /// `None` for a decision that was made without counters.
     ///
     /// The version of the policy that made the decision does this, since the served one may have other
@@ -77,7 +94,6 @@ impl JournalWriter {
                 new.extend(mask_keys(amounts, policy, &masks));
             }
         }
-        new.retain(|counted| counted.amount != 0.0);
         Ok(Some(Recounted { policies: [decider, primary], old, new }))
     }
 }

@@ -1,5 +1,7 @@
 //! Reading the report of an outcome, and checking it against the decision that it is for.
 
+use std::collections::BTreeSet;
+
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -63,6 +65,10 @@ impl OutcomeReport {
             Self::deserialize(report.json()).map_err(|error| malformed(&abridge(&error.to_string())))?;
         // A line of the log repeats its last attempt's outcome beside the attempts.
         let repeats = |last: &AttemptReport| last.outcome == report.json()["outcome"];
+        let last_option = read.attempts.iter().flatten().last().map(|last| &last.option);
+        if read.used.as_ref().zip(last_option).is_some_and(|(used, last)| used != last) {
+            return Err(report.child("used").error("schema", "`used` isn't the option of the last attempt"));
+        }
         match &read.attempts {
             None if !read.outcome.is_written() => Err(report.error("schema", FORMS)),
             Some(_) if read.amend == Some(true) => {
@@ -115,5 +121,7 @@ fn check_eligible(id: &str, place: &Node, policy: &Policy, line: &Json) -> Resul
         return Ok(());
     }
     let message = format!("{} wasn't an eligible option in this decision", Json::from(abridge(id)));
-    Err(place.error("unknown-option", message).with_hint(format!("it could be {}", list(eligible(), "or"))))
+    Err(place
+        .error("unknown-option", message)
+        .with_hint(format!("it could be {}", list(BTreeSet::from_iter(eligible()), "or"))))
 }

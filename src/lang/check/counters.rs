@@ -99,6 +99,10 @@ fn check_amount(amount: &Node, has_fallback: bool) -> Option<Diagnostic> {
         let hint = (*amount.ty.present() == Type::Bool).then(|| "write `when CONDITION = 1`".to_owned());
         return Some(type_error(amount, "a counter's amount is a number").with_optional_hint(hint));
     }
-    may_be_unit(amount, "give it a fallback with `??`; until the outcome comes, `outcome` is `()`")
-        .filter(|_| !has_fallback)
+    let reason = if amount.span.text().contains("outcome") {
+        "; until the outcome comes, `outcome` is `()`"
+    } else {
+        ""
+    };
+    may_be_unit(amount, &format!("give it a fallback with `??`{reason}")).filter(|_| !has_fallback)
 }

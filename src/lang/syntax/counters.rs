@@ -6,6 +6,8 @@ use rhai::Token;
 
 use super::parser::{Parsed, Parser};
 use super::{Declaration, Expr, Kind, Module, Name, Stage};
+use crate::data::period::Unit;
+use crate::diagnostic::Diagnostic;
 use crate::lang::ops::Binary;
 
 const FORM: &str =
@@ -69,6 +71,20 @@ impl Parser<'_> {
             return Err(self.unexpected("`over` or `per`").with_hint(FORM));
         }
         let period = self.expression()?;
+        let is_unquoted = match &period.kind {
+            Kind::Binary(Binary::In, ..) if is_sliding => {
+                let error =
+                    Diagnostic::error("counter", "a sliding window has no time zone").at(&period.span);
+                return Err(error.with_hint("a calendar's window is written as in `per \"day\" in \"UTC\"`"));
+            }
+            Kind::Name(name) => Unit::NAMES.iter().any(|(unit, _)| unit == name),
+            _ => is_sliding && matches!(&self.token, Token::Identifier(word) if word.as_str() != "when"),
+        };
+        if is_unquoted {
+            let error =
+                Diagnostic::error("syntax", "a counter's window is written in quotes").at(&period.span);
+            return Err(error.with_hint("write it as in `over \"5m\"` or `per \"day\"`"));
+        }
         let condition = self.eat_word("when").then(|| self.expression()).transpose()?;
         self.expect(&Token::Equals)?;
         let (reported, amount) = split_amount(self.expression()?);

@@ -38,12 +38,18 @@ impl Key {
 
     /// Reads a key as a person types it: JSON, except that text needs no quotes.
     pub fn parse(text: &str, counter: &Counter) -> Self {
-        let typed = serde_json::from_str(text).ok().map(Self).filter(|key| key.check(counter).is_ok());
+        let typed = serde_json::from_str(text)
+            .ok()
+            .map(Self)
+            .filter(|key| counter.key_is_list || key.check(counter).is_ok());
         typed.unwrap_or_else(|| Self(text.into()))
     }
 
     /// Refuses a key that the counter could never have, since setting that would change nothing.
     pub fn check(&self, counter: &Counter) -> Result<(), Diagnostic> {
+        if self.0.is_null() && !counter.key_parts.is_empty() {
+            return Err(Diagnostic::error("schema", format!("the {} needs a key", counter.info.title())));
+        }
         let fits = |part: &Json, kinds: Kinds| match part {
             Json::String(_) => kinds.overlaps(Kinds::TEXT),
             Json::Number(number) => number.is_i64() && kinds.overlaps(Kinds::INT),

@@ -60,7 +60,10 @@ impl Policy {
         let mut baseline = baseline.map_err(|error| error.map(|mistake| written.annotate(mistake)))?;
         baseline.libraries.clone_from(&self.0.definition.libraries);
         let profile = self.0.profile.clone().filter(|_| !baseline.profiles().is_empty());
-        baseline.build(&Overrides { profile, overlays: Vec::new(), ..self.0.overrides.clone() }).map(Some)
+        let baseline =
+            baseline.build(&Overrides { profile, overlays: Vec::new(), ..self.0.overrides.clone() })?;
+        self.check_shared_counters(&baseline)?;
+        Ok(Some(baseline))
     }
 
     /// Returns the policy's inputs. The baseline's files are included, so that they affect the hash.

@@ -143,6 +143,26 @@ impl Policy {
         counters.map(|counter| evaluation.count(counter, option.unwrap_or(0), true, earlier)).collect()
     }
 
+    /// Refuses a baseline or a candidate that would share a counter with this policy, but keep its sums otherwise.
+    pub(crate) fn check_shared_counters(&self, other: &Self) -> Result<(), Diagnostic> {
+        for (own, theirs) in other.counters().iter().filter_map(|it| Some((self.counter(&it.info.name)?, it)))
+        {
+            let part = if own.period != theirs.period {
+                "window"
+            } else if own.key_parts.len() != theirs.key_parts.len()
+                || own.info.is_per_option != theirs.info.is_per_option
+            {
+                "kind of key"
+            } else {
+                continue;
+            };
+            let message = format!("the {} has another {part} in `{}`", theirs.info.title(), own.info.span);
+            let hint = "a policy shares counters with its baseline and its candidate by name, so rename one";
+            return Err(Diagnostic::error("counter", message).at(&theirs.info.span).with_hint(hint));
+        }
+        Ok(())
+    }
+
     /// Refuses a counter whose amount for an outcome couldn't be worked out without the masked fields.
     pub(crate) fn check_counters(&self, masks: &[Path]) -> Result<(), Diagnostic> {
         let is_masked = |info: &DeclarationInfo| reads_any(&info.reads, masks);
