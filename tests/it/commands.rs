@@ -4,7 +4,9 @@ use crate::support::{Project, assert_has, repository};
 
 pub fn shipped() -> Vec<String> {
     let files = std::fs::read_dir(repository("config")).unwrap().map(|entry| entry.unwrap().path());
-    files.map(|path| path.file_stem().unwrap().to_str().unwrap().to_owned()).collect()
+    // Catalogues of options are kept beside the policies.
+    let policies = files.filter(|path| path.extension().is_some_and(|it| it == "yaml"));
+    policies.map(|path| path.file_stem().unwrap().to_str().unwrap().to_owned()).collect()
 }
 
 #[test]

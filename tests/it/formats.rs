@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Project, assert_has, repository};
+use crate::support::{Project, assert_has};
 
 pub fn with_format(format: u32, settings: &str, rules: &str) -> Project {
     let project = Project::new(settings, rules);
@@ -97,10 +97,9 @@ fn stored_policies_of_either_format_replay() {
 
 #[test]
 fn init_writes_format_2_for_every_template() {
-    for file in std::fs::read_dir(repository("config")).unwrap().map(|entry| entry.unwrap().path()) {
-        let Some(name) = file.file_stem().filter(|_| file.is_file()) else { continue };
+    for name in crate::commands::shipped() {
         let project = Project::empty();
-        project.run(&format!("init . --template {}", name.display()), "").succeeded();
+        project.run(&format!("init . --template {name}"), "").succeeded();
         assert_has(project.read("policy.yaml"), "\nformat: 2\n");
         project.run("check policy.yaml", "").succeeded();
     }

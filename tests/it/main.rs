@@ -18,6 +18,7 @@ mod counters;
 mod durability;
 mod foresight;
 mod formats;
+mod gateway;
 mod generator;
 mod graph;
 mod graph_files;
