@@ -140,9 +140,13 @@ class Policy(_native.Decider):
         report = dumps({"id": id, **fields})
         return loads(self._journal.use(lambda journal: journal.record(report)))
 
-    def counters(self, name: str | None = None, *, time: float | str | datetime | None = None) -> list[dict[str, Any]]:
+    def counters(
+        self, name: str | None = None, *, time: float | str | datetime | None = None
+    ) -> list[dict[str, Any]]:
         """The `name`, `key` and `value` of each key that isn't 0, at `time` or else at the present."""
-        values: list[dict[str, Any]] = json.loads(self._journal.use(lambda journal: journal.counters(name, time)))
+        values: list[dict[str, Any]] = json.loads(
+            self._journal.use(lambda journal: journal.counters(name, time))
+        )
         return values
 
     def set_counter(self, name: str, key: object, value: float, *, reason: str | None = None) -> float:

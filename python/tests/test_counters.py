@@ -2,9 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 import outweigh
+import pytest
 
 POLICY = """
 format: 2

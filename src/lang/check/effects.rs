@@ -126,7 +126,7 @@ impl Body<'_, '_> {
         }
         for span in std::mem::take(&mut self.pass.without_id) {
             let hint =
-                "give the option's id first; only a rule that reads `option` runs per option".to_owned();
+                "give the option's id first, or `option.id` for every option; only a rule that reads `option` runs per option".to_owned();
             self.fail("effect", format!("`{}` doesn't say which option", span.quote()), &span, Some(hint));
         }
     }
