@@ -77,7 +77,11 @@ impl Init {
 
 /// A shipped policy's text, with its paths starting from its own folder and with the latest format.
 fn as_new_policy(shipped: &str) -> String {
-    shipped.replace("../", "").replace("\nformat: 1\n", &format!("\nformat: {LATEST_FORMAT}\n"))
+    let words = shipped.split_inclusive([' ', '\n', '[', ',', '"', '\'']).map(|word| {
+        let inner = word.strip_prefix("../");
+        inner.filter(|path| path.starts_with("rules/") || path.starts_with("schemas/")).unwrap_or(word)
+    });
+    String::from_iter(words).replace("\nformat: 1\n", &format!("\nformat: {LATEST_FORMAT}\n"))
 }
 
 /// Writes the files and prints their paths. If any exists already, nothing is written.
@@ -91,4 +95,16 @@ pub(super) fn write_new(files: &[(PathBuf, String)]) -> CliResult {
         output::print(path.display())?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_paths_into_the_shipped_folders_change() {
+        let kept =
+            "# Refuses ../ in a path.\nparams: {denied: [../, ../etc/, ../../rules/, a/../schemas/]}\n";
+        let shipped = format!("{kept}state: ../schemas/s.json\nrules: [../rules/a/,'../rules/b/']\n");
+        let expected = format!("{kept}state: schemas/s.json\nrules: [rules/a/,'rules/b/']\n");
+        assert_eq!(super::as_new_policy(&shipped), expected);
+    }
 }

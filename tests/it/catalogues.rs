@@ -305,3 +305,14 @@ fn a_case_can_expect_the_score_of_an_option_beyond_top() {
     project.write("tests.yaml", "- {name: all, state: {}, expect: {choice: c, scores: {a: 1}}}");
     project.run("test policy.yaml", "").succeeded();
 }
+
+#[test]
+fn test_lists_twenty_options_that_never_won_and_counts_the_rest() {
+    for (options, ending) in [(21, "o019, o020\n"), (500, "o019, o020 and 479 more\n")] {
+        let rows: String = (0..options).map(|at| format!("o{at:03},{at}\n")).collect();
+        let project = with_catalogue("o.csv", format!("id,price\n{rows}"), "scorer s { -option.price }");
+        let report = project.run("test policy.yaml --states 5", "").succeeded().out;
+        assert_has(&report, "never won: o001, o002");
+        assert_has(&report, ending);
+    }
+}

@@ -426,3 +426,83 @@ fn what_zod_writes_in_draft_7_is_typed_and_its_formats_are_enforced() {
     assert_eq!(output(&project, json!({"call": {"kind": "copy", "cc": "a@b.example"}})), "a@b.example");
     assert_has(output(&project, json!({"call": {"kind": "copy", "cc": "a"}})), "`call.cc` doesn't fit");
 }
+
+fn checked(project: &Project) -> String {
+    let ran = project.run("check policy.yaml", "").succeeded();
+    [ran.out, ran.err].concat()
+}
+
+/// The variants of [`call`], and one more.
+fn call_or(variant: Value) -> Value {
+    json!({"anyOf": [call(), {"type": "null"}, variant]})
+}
+
+#[test]
+fn alternatives_that_are_nearly_a_union_get_a_warning_at_the_variant() {
+    let no_tag = "a variant has no constant text in `kind`";
+    let rule = r#"rule r when state.call?.kind == "shel" && state.call?.comand == "ls" { force("a"); }"#;
+    for (variant, cause) in [
+        (record(json!({"kind": {"type": "string", "not": {"enum": ["shell", "read"]}}})), no_tag),
+        (record(json!({"kind": {"type": "string"}})), no_tag),
+        (record(json!({"kind": {"const": 4}})), no_tag),
+        (json!({"type": "object"}), no_tag),
+        (json!({"type": "string"}), "a variant isn't an object"),
+        (record(json!({"kind": {"const": "shell"}})), "two variants allow \"shell\" in `kind`"),
+        (record(json!({"kind": {"enum": ["list", "read"]}})), "two variants allow \"read\" in `kind`"),
+        (record(json!({"kind": {"enum": ["sql", null]}})), "a variant's `kind` may be null or absent"),
+        (json!({"properties": {"kind": {"enum": ["x", "y"]}}}), "a variant's `kind` may be null or absent"),
+    ] {
+        let state = record(json!({"unread": call_or(variant.clone()), "call": call_or(variant.clone())}));
+        let column = format!("state: {state}").rfind(&format!("{variant}]")).unwrap() + 1;
+        for format in [1, 2] {
+            let report = checked(&policy(format, &state, "", rule));
+            assert_has(&report, &format!("`state.call` isn't a tagged union, because {cause}"));
+            assert_has(&report, &format!("policy.yaml:3:{column}"));
+            assert_has(&report, "misspelled tags and fields aren't found");
+            assert_eq!(report.matches("warning[untyped-union]").count(), 1, "{report}");
+        }
+    }
+}
+
+#[test]
+fn a_near_union_is_found_in_arrays_other_files_outcomes_and_observations() {
+    let open = call_or(json!({"type": "object"}));
+    let state = record(json!({"calls": {"type": "array", "items": {"$ref": "call.json"}}}));
+    let holder = record(json!({"call": open}));
+    let rules = r#"
+        output x = state.calls.some(|c| c.kind == "shel");
+        reward r { if outcome.call?.kind == "shel" { 1 } else { 0 } }
+        action i when observation.call?.kind != "shel" { add_node("n"); }"#;
+    let project = policy(2, &state, &format!("outcome: {holder}\nobservation: {holder}"), rules);
+    project.write("call.json", open.to_string());
+    let report = checked(&project);
+    for subject in ["state.calls.*", "outcome.call", "observation.call"] {
+        assert_has(&report, &format!("`{subject}` isn't a tagged union"));
+    }
+}
+
+#[test]
+fn unions_and_alternatives_without_tags_get_no_warning() {
+    let unit = json!({"enum": ["c", "f"]});
+    let untagged = json!({"anyOf": [record(json!({"unit": unit, "a": {}})), record(json!({"unit": unit}))]});
+    let branch = json!({"$ref": "#/$defs/branch"});
+    for call in [call(), untagged, branch.clone()] {
+        let mut state = record(json!({"call": call}));
+        state["$defs"] =
+            json!({"branch": record(json!({"kind": {"const": "not"}, "of": call_or(branch.clone())}))});
+        let report = checked(&typed(&state, "output x = state.call;"));
+        assert!(!report.contains("untyped-union"), "{report}");
+    }
+}
+
+#[test]
+fn explain_says_that_a_forced_option_won_and_suggests_no_pattern_as_a_value() {
+    let rules = r#"
+        rule plain when state.command.matches("^[^;]+$") { force("b"); }
+        rule listing when state.command.starts_with("ls;") { force("c"); }"#;
+    let project = typed(&record(json!({"command": {"type": "string"}})), rules);
+    let explained = project.run("explain policy.yaml", r#"{"command": "rm"}"#).succeeded().out;
+    assert_has(&explained, "forced it. Otherwise a would have won a tie with b, by being listed first.");
+    assert_has(&explained, r#"command = "ls;""#);
+    assert!(!explained.contains(r#"command = "^"#), "{explained}");
+}

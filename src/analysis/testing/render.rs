@@ -10,6 +10,8 @@ use crate::diagnostic::{BAD, GOOD, abridge_to, count, render};
 use crate::policy::Policy;
 
 const LONGEST_SHOWN: usize = 1000;
+/// A catalogue may have thousands of options that never won.
+const MOST_OPTIONS_SHOWN: usize = 20;
 
 impl Report {
     /// Whether every case passed, and every invariant was tried and held.
@@ -148,10 +150,14 @@ fn render_coverage(searches: &[(Policy, Findings)], lines: &mut Vec<String>) {
     let options = searches.iter().flat_map(|(policy, _)| policy.option_ids());
     let losers: BTreeSet<&str> =
         options.filter(|id| searches.iter().all(|(_, it)| !it.won.contains(*id))).collect();
-    for (title, names) in [("never fired", unfired), ("never won", losers)]
-        .into_iter()
-        .filter(|(_, names)| states > 0 && !names.is_empty())
+    for (title, names, most) in
+        [("never fired", unfired, usize::MAX), ("never won", losers, MOST_OPTIONS_SHOWN)]
+            .into_iter()
+            .filter(|(_, names, _)| states > 0 && !names.is_empty())
     {
-        lines.push(format!("  {title}: {}", printable(&Vec::from_iter(names).join(", "))));
+        let rest =
+            if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() };
+        let shown = Vec::from_iter(names.into_iter().take(most)).join(", ");
+        lines.push(format!("  {title}: {}{rest}", printable(&shown)));
     }
 }

@@ -89,6 +89,8 @@ pub(crate) struct Schema {
     /// Whether the shape enforces the whole schema, so that valid data can skip the validator.
     complete: bool,
     holds_graphs: bool,
+    /// Whether any `oneOf` or `anyOf` isn't a tagged union.
+    has_untagged: bool,
     pub ty: Type,
 }
 
@@ -122,9 +124,14 @@ impl Schema {
                 .at(&origin.descendant(&path).span(Part::Value))
         };
         Error::unless_empty(shaper.bad_defaults.iter().map(bad_default).collect())?;
-        let complete = shaper.complete;
+        let (complete, mut has_untagged) = (shaper.complete, shaper.has_untagged);
         let typed_shape = (shaper.has_alternatives && unions == Unions::Dynamic)
-            .then(|| Shaper::new(&validator.json, Unions::Typed, constants).shape(&validator.json).0)
+            .then(|| {
+                let mut shaper = Shaper::new(&validator.json, Unions::Typed, constants);
+                let (shape, _) = shaper.shape(&validator.json);
+                has_untagged = shaper.has_untagged;
+                shape
+            })
             .filter(Shape::holds_unions);
         Ok(Self {
             ty: shape.ty(),
@@ -133,6 +140,7 @@ impl Schema {
             shape,
             unions,
             typed_shape,
+            has_untagged,
             complete,
         })
     }
@@ -144,6 +152,21 @@ impl Schema {
     /// Whether the schema has tagged unions that rules see as dynamic values.
     pub fn has_dynamic_unions(&self) -> bool {
         self.typed_shape.is_some()
+    }
+
+    /// Warns of the alternatives that are nearly tagged unions, where `is_read` is true of their path. `root` is the
+    /// first step of each path, and `origin` is where the schema is written.
+    pub fn near_unions(
+        &self,
+        root: &str,
+        origin: &Node,
+        is_read: impl Fn(&[&str]) -> bool,
+    ) -> Vec<Diagnostic> {
+        const MOST_REPORTED: usize = 20;
+        let json = &self.validator.json;
+        let found = if self.has_untagged { Shaper::near_unions(json) } else { Vec::new() };
+        let read = found.iter().filter(|near| is_read(&near.fixed_path(root))).take(MOST_REPORTED);
+        read.map(|near| near.warning(root, &near.place(json, origin))).collect()
     }
 
     /// The narrowest plain schema that all the samples fit.

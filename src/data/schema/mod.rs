@@ -8,6 +8,7 @@ mod compiled;
 mod domain;
 mod infer;
 mod masked_reader;
+mod near_union;
 mod openapi;
 mod reader;
 #[cfg(feature = "cli")]

@@ -1,12 +1,15 @@
 //! Derives a [`Shape`] from a JSON Schema, and finds out whether the shape enforces all of the schema.
 
+use std::rc::Rc;
+
 use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value as Json};
 
+use super::near_union::{ANY_STEP, NearUnion, Written};
 use super::reader;
 use super::shape::{Bounds, Field, Form, Others, Record, Shape, Union};
-use super::union::Unions;
+use super::union::{Unions, tag_field};
 use crate::data::value::{Constants, EXACT_INTEGERS, TextFormat, Value};
 
 /// Keywords that the reader enforces, or that constrain nothing. Any other needs the full validator.
@@ -61,6 +64,7 @@ const ALTERNATIVES: &str = "anyOf";
 struct Alternatives {
     /// The keywords of each, and the references that were followed to reach it.
     records: Vec<(Keywords, Vec<String>)>,
+    written: Vec<Written>,
     discriminators: Vec<String>,
     nullable: bool,
 }
@@ -75,6 +79,12 @@ pub(super) struct Shaper<'a> {
     unions: Unions,
     /// Whether the schema has alternatives that may form a tagged union.
     pub has_alternatives: bool,
+    /// Whether any alternatives turned out not to form a tagged union.
+    pub has_untagged: bool,
+    /// Collected only on request, because it takes shaping alternatives that are otherwise skipped.
+    near_unions: Option<Vec<NearUnion>>,
+    /// How many references weren't followed because they are recursive or too deep.
+    recursions: usize,
     pub complete: bool,
     /// Fields whose `default` doesn't fit their own schema.
     pub bad_defaults: Vec<String>,
@@ -91,9 +101,31 @@ impl<'a> Shaper<'a> {
             shapes_made: 0,
             unions,
             has_alternatives: false,
+            has_untagged: false,
+            near_unions: None,
+            recursions: 0,
             complete,
             bad_defaults: Vec::new(),
         }
+    }
+
+    /// Finds the alternatives in a schema that are nearly tagged unions.
+    pub fn near_unions(root: &Json) -> Vec<NearUnion> {
+        let mut constants = Constants::default();
+        let mut shaper = Shaper::new(root, Unions::Typed, &mut constants);
+        shaper.near_unions = Some(Vec::new());
+        shaper.shape(root);
+        shaper.near_unions.unwrap_or_default()
+    }
+
+    /// Like [`Self::shape`], for the value that is one step further into the data.
+    fn shape_under(&mut self, step: &str, schema: &Json) -> (Shape, Option<Json>) {
+        let known = self.near_unions.as_ref().map_or(0, Vec::len);
+        let shaped = self.shape(schema);
+        for near in self.near_unions.iter_mut().flat_map(|all| &mut all[known..]) {
+            near.path.insert(0, step.to_owned());
+        }
+        shaped
     }
 
     /// Returns the schema's shape and its default.
@@ -101,29 +133,46 @@ impl<'a> Shaper<'a> {
         let depth = self.following.len();
         let mut keywords = Keywords::new();
         let or_null = self.gather(schema, &mut keywords);
-        let union = keywords.contains_key(ALTERNATIVES).then(|| self.union(&keywords)).flatten();
-        let mut shape = union.unwrap_or_else(|| self.shape_of(&keywords, std::ptr::eq(schema, self.root)));
+        let union = if keywords.contains_key(ALTERNATIVES) { self.union(&keywords) } else { Err(None) };
+        let mut shape = union.unwrap_or_else(|near| {
+            let shape = self.shape_of(&keywords, std::ptr::eq(schema, self.root));
+            // Rules are still checked if the `properties` beside the alternatives list the tag's words.
+            let near = near.filter(|near| {
+                !tag_field(&shape, &near.tag).is_some_and(|tag| matches!(tag.shape.form, Form::Enum(_)))
+                    || matches!(shape.form, Form::Object(Record { others: Others::Kept(_), .. }))
+            });
+            if let Some(all) = &mut self.near_unions {
+                all.extend(near);
+            }
+            shape
+        });
         shape.nullable |= or_null;
         self.following.truncate(depth);
         (shape, keywords.remove("default"))
     }
 
-    /// Returns the shape of a tagged union, if the alternatives among the keywords form one.
-    fn union(&mut self, keywords: &Keywords) -> Option<Shape> {
+    /// Returns the shape of a tagged union, if the alternatives among the keywords form one. If they nearly do, the
+    /// error says why not.
+    fn union(&mut self, keywords: &Keywords) -> Result<Shape, Option<NearUnion>> {
+        let (recursions, near_unions) = (self.recursions, self.near_unions.as_ref().map(Vec::len));
         let (mut found, outer) = (Alternatives::default(), self.following.clone());
         let (bad_defaults, are_records) =
             (self.bad_defaults.len(), self.flatten(keywords.clone(), &mut found));
+        // A recursive union has to be dynamic from some depth on, and its author can't mend that.
+        let explains = near_unions.is_some() && self.recursions == recursions;
         let mut records = Vec::new();
-        for (keywords, following) in found.records.into_iter().filter(|_| are_records) {
+        for (keywords, following) in found.records.into_iter().filter(|_| are_records || explains) {
             self.following = following;
             records.push(Shape { nullable: false, ..self.shape_of(&keywords, false) });
         }
         self.following = outer;
-        let union = are_records.then(|| Union::new(records, &found.discriminators)).flatten();
-        if union.is_none() {
+        let union = if are_records { Union::new(records, &found.discriminators) } else { Err(records) };
+        union.map(|union| Shape { form: Form::Union(union), nullable: found.nullable }).map_err(|records| {
+            self.has_untagged = true;
             self.bad_defaults.truncate(bad_defaults);
-        }
-        Some(Shape { form: Form::Union(union?), nullable: found.nullable })
+            self.near_unions.as_mut()?.truncate(near_unions?);
+            NearUnion::new(&records, &found.written).filter(|_| explains && self.shapes_made < MOST_SHAPES)
+        })
     }
 
     /// Lists the alternatives, and theirs in turn, each with the keywords beside it. False if one isn't a record.
@@ -142,17 +191,22 @@ impl<'a> Shaper<'a> {
         };
         let discriminator = keywords.get("discriminator").and_then(|it| it["propertyName"].as_str());
         found.discriminators.extend(discriminator.map(str::to_owned));
-        branches.iter().all(|branch| {
+        let (branches, mut are_records) = (Rc::<[Json]>::from(branches), true);
+        for (at, branch) in branches.iter().enumerate() {
             let (depth, mut own) = (self.following.len(), Keywords::new());
             if self.gather(branch, &mut own) {
                 // A `oneOf` refuses null if several of its alternatives allow it, which only the validator knows.
                 (found.nullable, self.complete) = (true, false);
             }
             keywords.iter().for_each(|(keyword, value)| self.merge(keyword, value, &mut own));
-            let are_records = self.flatten(own, found);
+            are_records &= self.flatten(own, found);
+            found.written.resize(found.records.len(), (Rc::clone(&branches), at));
             self.following.truncate(depth);
-            are_records
-        })
+            if !are_records && self.near_unions.is_none() {
+                break;
+            }
+        }
+        are_records
     }
 
     /// Collects the keywords that apply, following `$ref`, `allOf`, `anyOf` and `oneOf`. Returns whether one of the
@@ -218,7 +272,8 @@ impl<'a> Shaper<'a> {
                 self.following.push(reference.to_owned());
                 self.gather(target, into)
             }
-            _ => {
+            target => {
+                self.recursions += usize::from(target.is_some());
                 self.complete = false;
                 false
             }
@@ -290,7 +345,7 @@ impl<'a> Shaper<'a> {
             (["number"] | ["integer", "number"], _) => Form::Float(self.number_bounds(keywords)),
             (["array"], _) => {
                 let items = keywords.get("items").filter(|_| !keywords.contains_key("prefixItems"));
-                let item = Box::new(items.map_or(Shape::ANY, |items| self.shape(items).0));
+                let item = Box::new(items.map_or(Shape::ANY, |items| self.shape_under(ANY_STEP, items).0));
                 Form::Array { item, length: self.bounds(keywords, "minItems", "maxItems") }
             }
             (["object"], _) => {
@@ -346,7 +401,7 @@ impl<'a> Shaper<'a> {
         let others = match keywords.get("additionalProperties") {
             _ if keywords.contains_key("patternProperties") => Others::Kept(Box::new(Shape::ANY)),
             Some(Json::Bool(false)) => Others::Refused,
-            Some(schema) => Others::Kept(Box::new(self.shape(schema).0)),
+            Some(schema) => Others::Kept(Box::new(self.shape_under(ANY_STEP, schema).0)),
             None if fields.is_empty() => Others::Kept(Box::new(Shape::ANY)),
             None => Others::Ignored,
         };
@@ -376,7 +431,7 @@ impl<'a> Shaper<'a> {
     }
 
     fn field(&mut self, name: &str, schema: &Json, required: bool) -> Field {
-        let (shape, default) = self.shape(schema);
+        let (shape, default) = self.shape_under(name, schema);
         let fallback = match default.filter(|default| !default.is_null()) {
             _ if required => None,
             Some(default) => reader::constant(&shape, &default, self.constants).ok().or_else(|| {

@@ -20,29 +20,24 @@ pub(crate) enum Unions {
 }
 
 impl Union {
-    /// Returns `None` unless tags tell all of the records apart. A tag named in `discriminators` is preferred.
-    pub fn new(records: Vec<Shape>, discriminators: &[String]) -> Option<Self> {
+    /// Gives the records back unless tags tell all of them apart. A tag named in `discriminators` is preferred.
+    pub fn new(records: Vec<Shape>, discriminators: &[String]) -> Result<Self, Vec<Shape>> {
         let everyone: Vec<usize> = (0..records.len()).collect();
         let variants = records.into_iter().map(|shape| Variant { shape, words: Vec::new() }).collect();
         let mut union = Self { tags: Vec::new(), variants };
-        union.split(&everyone, discriminators)?;
+        if union.split(&everyone, discriminators).is_none() {
+            return Err(union.variants.into_iter().map(|variant| variant.shape).collect());
+        }
         for Variant { shape, words } in &mut union.variants {
             words.iter().for_each(|(tag, _)| make_certain(shape, &union.tags[*tag]));
         }
-        Some(union)
+        Ok(union)
     }
 
     /// Finds a tag that divides a group of variants, and then divides each part, until every variant is alone.
     fn split(&mut self, group: &[usize], discriminators: &[String]) -> Option<()> {
         let [first, _, ..] = group else { return Some(()) };
-        let first = &self.variants[*first].shape;
-        let mut paths = Vec::new();
-        for outer in first.fields() {
-            paths.push(vec![outer.name.to_string()]);
-            paths.extend(
-                outer.shape.fields().iter().map(|it| vec![outer.name.to_string(), it.name.to_string()]),
-            );
-        }
+        let paths = tag_paths(&self.variants[*first].shape);
         let divisions = paths.into_iter().filter_map(|path| Some((self.divide(group, &path)?, path)));
         let (parts, path) = divisions.min_by_key(|(parts, path)| {
             let is_required = |at: &usize| {
@@ -132,6 +127,16 @@ impl Shape {
         }
         found
     }
+}
+
+/// The paths at which a record may have a tag: its fields, and theirs.
+pub(super) fn tag_paths(record: &Shape) -> Vec<Vec<String>> {
+    let mut paths = Vec::new();
+    for outer in record.fields() {
+        paths.push(vec![outer.name.to_string()]);
+        paths.extend(outer.shape.fields().iter().map(|it| vec![outer.name.to_string(), it.name.to_string()]));
+    }
+    paths
 }
 
 /// The field at `path`, unless it may be null or the record that holds it may be absent.

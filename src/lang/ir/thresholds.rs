@@ -38,12 +38,19 @@ pub(in crate::lang) fn collect(folded: &Node, found: &mut Vec<Comparison>) {
             Op::Apply(Primitive::Within { .. }, _) => true,
             _ => false,
         };
-        for constant in node.args.iter().filter(|_| compares).filter_map(Node::as_constant) {
+        let compared = node.args.iter().enumerate().filter(|(at, _)| compares && !is_pattern(node, *at));
+        for constant in compared.filter_map(|(_, argument)| argument.as_constant()) {
             let mut subjects = BTreeSet::new();
             node.args.iter().for_each(|side| gather_subjects(side, &mut subjects));
             found.push((constant, subjects));
         }
     });
+}
+
+/// Whether a call's argument is a regular expression. Its source isn't an example of the text that it matches.
+fn is_pattern(call: &Node, argument: usize) -> bool {
+    let Op::Apply(Primitive::Call(builtin), _) = call.op else { return false };
+    builtin.parameters.get(argument).is_some_and(|(name, _)| *name == "pattern")
 }
 
 fn gather_subjects(node: &Node, subjects: &mut BTreeSet<Subject>) {

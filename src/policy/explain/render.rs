@@ -98,29 +98,32 @@ impl Explanation {
                 .to_owned();
         };
         let runner_up = verdict.order.iter().find(|it| **it != leader && options[**it].vetoed_by.is_none());
-        let lead = match (
-            self.policy.select,
-            runner_up.map(|it| (self.label(*it), options[leader].score - options[*it].score)),
-        ) {
+        let runner_up = runner_up.map(|it| (self.label(*it), options[leader].score - options[*it].score));
+        let lead = match (self.policy.select, &runner_up) {
             (_, None) => "was the only eligible option".to_owned(),
             (Select::First, _) => "was the first eligible option".to_owned(),
             (_, Some((next, 0.0))) => format!("was in a tie with {next}, and won by being listed first"),
-            (_, Some((next, margin))) => format!("scored highest, {} ahead of {next}", brief(margin)),
+            (_, Some((next, margin))) => format!("scored highest, {} ahead of {next}", brief(*margin)),
+        };
+        // This ends the sentence when a force or exploration chose another option than the leader.
+        let leader_lost = match &runner_up {
+            Some((next, 0.0)) if !matches!(self.policy.select, Select::First) => format!(
+                ". Otherwise {} would have won a tie with {next}, by being listed first.",
+                self.label(leader)
+            ),
+            _ => format!(", though {} {lead}.", self.label(leader)),
         };
         let probability = brief(self.decision.probability());
         let mut summary = match verdict.forced_by.map(|rule| self.policy.actor(rule).title()) {
             None if verdict.choice != Some(leader) => {
-                format!(
-                    "Exploration drew it, with probability {probability}, though {} {lead}.",
-                    self.label(leader)
-                )
+                format!("Exploration drew it, with probability {probability}{leader_lost}")
             }
             None if !verdict.probabilities.is_empty() => {
                 format!("It {lead}. Exploration kept it, with probability {probability}.")
             }
             None => format!("It {lead}."),
             Some(rule) if verdict.choice == Some(leader) => format!("The {rule} forced it. It also {lead}."),
-            Some(rule) => format!("The {rule} forced it, though {} {lead}.", self.label(leader)),
+            Some(rule) => format!("The {rule} forced it{leader_lost}"),
         };
         for step in self
             .steps

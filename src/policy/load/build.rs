@@ -16,7 +16,7 @@ use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
 use crate::lang::runtime::{EvalState, Frame, HISTORY_FIELDS, Reads};
 use crate::lang::{Environment, Program};
 use crate::policy::config::explore::Explore;
-use crate::policy::config::file::{Combine, InlineOrFile, Settings, Weight};
+use crate::policy::config::file::{Combine, Settings, Weight};
 use crate::policy::config::journal::EXPLORE_VIEW;
 use crate::policy::config::tunable;
 use crate::policy::history::Layout;
@@ -102,17 +102,15 @@ impl Definition {
             .collect();
 
         let (mut constants, mut mistakes) = (Constants::default(), Mistakes::default());
+        let mut origins = BTreeMap::new();
+        let mut record_schema = |key: &'static str, value| -> Result<Option<Schema>, Error> {
+            let Some((json, origin)) = self.schema(key, value)? else { return Ok(None) };
+            Schema::with_unions(json, unions, origins.entry(key).or_insert(origin), &mut constants).map(Some)
+        };
         // The state's symbols are interned first, so that a prepared state is valid for this policy under any params.
-        let state = mistakes.keep(self.record_schema("state", file.state.as_ref(), unions, &mut constants));
-        let outcome = mistakes
-            .keep(self.record_schema("outcome", file.outcome.as_ref(), unions, &mut constants))
-            .flatten();
-        let observation = mistakes.keep(self.record_schema(
-            "observation",
-            file.observation.as_ref(),
-            unions,
-            &mut constants,
-        ));
+        let state = mistakes.keep(record_schema("state", file.state.as_ref()));
+        let outcome = mistakes.keep(record_schema("outcome", file.outcome.as_ref())).flatten();
+        let observation = mistakes.keep(record_schema("observation", file.observation.as_ref()));
         constants.graph_settings =
             mistakes.keep(graph_settings(settings.graph, &each_layer)).map(|it| Arc::new(it) as _);
         let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
@@ -169,6 +167,13 @@ impl Definition {
             return Err(mistakes.0.into());
         };
         program.remarks.extend(options.warnings());
+        for (key, schema) in
+            [("state", Some(&state)), ("outcome", outcome.as_ref()), ("observation", observation.as_ref())]
+        {
+            if let Some((schema, origin)) = schema.zip(origins.get(key)) {
+                program.remarks.extend(schema.near_unions(key, origin, |path| program.reads.overlaps(path)));
+            }
+        }
         for found in
             warnings.into_iter().chain(self.whole_api(&state)).map(|it| it.under_format(self.format()))
         {
@@ -281,18 +286,6 @@ impl Definition {
                 .at(&self.root.child("state").span(Part::Value))
                 .with_hint("name one of its schemas, as in `api.yaml#/components/schemas/NAME`")
         })
-    }
-
-    fn record_schema(
-        &mut self,
-        key: &str,
-        value: Option<&InlineOrFile>,
-        unions: Unions,
-        constants: &mut Constants,
-    ) -> Result<Option<Schema>, Error> {
-        self.schema(key, value)?
-            .map(|(json, origin)| Schema::with_unions(json, unions, &origin, constants))
-            .transpose()
     }
 }
 
