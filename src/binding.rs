@@ -8,9 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::analysis::testing::{self, SearchOptions};
+pub use crate::data::document::json::to_text;
 use crate::data::document::{Document, Node, json};
 use crate::diagnostic::{Diagnostic, Error, Source};
-pub use crate::engine::to_text;
 use crate::engine::{
     self, Completed, CounterQuery, Database, Deployment, Request, RequestContext, StateInput, Workspace,
     system,

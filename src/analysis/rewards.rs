@@ -26,12 +26,10 @@ impl Rewarder {
     /// Computes the reward of each attempt in the log's next record. A plain outcome is one attempt.
     pub fn assess(&mut self, record: &Node, number: usize) -> Result<Vec<Assessment>, Error> {
         let line = record.json();
-        let entry =
-            Entry { reward: None, ..self.history.entry(line, number).map_err(|it| record.annotate(it))? };
+        let entry = self.history.entry(line, number).map_err(|it| record.annotate(it))?;
         let mut attempts = entry.all_attempts();
-        attempts.iter_mut().for_each(|attempt| attempt.reward = None);
-        let entry = entry.with_attempts(attempts.clone());
-        // The entry is stored without rewards, and those computed below are added to it afterwards.
+        // The entry is stored without its rewards and attempts, which are added once they have been worked out.
+        let entry = Entry { reward: None, attempts: Vec::new(), ..entry };
         self.history.add(&entry)?;
         if attempts.is_empty() {
             return Ok(Vec::new());

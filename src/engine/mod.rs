@@ -29,8 +29,6 @@ pub(crate) use self::journal::{Correction, CounterQuery, OutcomeReport, assess_a
 pub use self::request::RequestContext;
 pub(crate) use self::request::{Request, StateInput, Workspace};
 pub(crate) use self::response::ResponseJson;
-#[cfg(feature = "cli")]
-pub use self::response::to_text;
 pub(crate) use self::service::{Batch, Completed, Engine};
 pub(crate) use self::status::{Status, last_sequence};
 pub(crate) use self::store::{Database, is_store_failure};

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::deployment::{Arm, Role, Shadow};
+use crate::data::document::json::{join_objects, to_text};
 use crate::policy::{Decision, DecisionJson};
 
 /// The keys that a response has beside those of the decision.
@@ -58,16 +59,4 @@ impl Response<'_> {
             None => to_text(&ResponseJson { metadata: &self.metadata, decision: self.decision.json() }),
         }
     }
-}
-
-/// Serializing can't fail, because every key in an answer is text.
-pub fn to_text(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
-}
-
-/// Makes one JSON object of two, each of which has a key.
-pub(super) fn join_objects(mut first: String, second: &str) -> String {
-    first.pop();
-    first.reserve(second.len());
-    first + "," + &second[1..]
 }

@@ -12,8 +12,9 @@ use super::service::{Answer, Operation, Service};
 use super::state::Server;
 use super::writer::Work;
 use crate::data::document::Document;
+use crate::data::document::json::to_text;
 use crate::diagnostic::{Diagnostic, Source};
-use crate::engine::{OutcomeReport, Request, to_text};
+use crate::engine::{OutcomeReport, Request};
 
 /// A request up to this size is decided on the thread that took it. A larger one would hold up that
 /// thread's other connections.

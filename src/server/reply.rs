@@ -5,8 +5,8 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
+use crate::data::document::json::to_text;
 use crate::diagnostic::{Diagnostic, DiagnosticJson, Error};
-use crate::engine::to_text;
 
 pub(super) type Reply = Result<Response, ApiError>;
 

@@ -10,10 +10,11 @@ use serde_json::value::RawValue;
 
 use super::metrics::Metrics;
 use crate::data::document::Node;
+use crate::data::document::json::to_text;
 use crate::diagnostic::Error;
 use crate::engine::{
     Batch, Correction, Database, Deployment, Engine, OutcomeRecord, Request, RequestContext, Role, Shadow,
-    Workspace, to_text,
+    Workspace,
 };
 use crate::policy::Host;
 

@@ -11,9 +11,9 @@ use tracing::Span;
 
 use super::reply::ApiError;
 use super::service::{Answer, Operation, Service};
+use crate::data::document::json::to_text;
 use crate::diagnostic::Error;
 use crate::engine::graph::{KnowledgeGraph, Scope};
-use crate::engine::to_text;
 use crate::engine::{Database, Deployment};
 
 /// How many operations share one transaction, unless a single request has more.

@@ -235,3 +235,15 @@ pub(crate) fn canonical(json: &Json) -> Json {
         _ => json.clone(),
     }
 }
+
+/// Writes one of Outweigh's own answers, which can't fail because every key in them is text.
+pub fn to_text(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+/// Makes the text of one JSON object from that of two, each of which has a key.
+pub(crate) fn join_objects(mut first: String, second: &str) -> String {
+    first.pop();
+    first.reserve(second.len());
+    first + "," + second.strip_prefix('{').unwrap_or(second)
+}

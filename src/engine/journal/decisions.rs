@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::writer::JournalWriter;
+use crate::data::document::json::{join_objects, to_text};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::deployment::{Arm, Policies, Role, Shadow};
 use crate::engine::history::{HistoryCache, HistoryKey, Views};
@@ -13,7 +14,7 @@ use crate::engine::idempotency::{FirstRequest, fingerprint};
 use crate::engine::masking::mask_key;
 use crate::engine::replay::{self, Replay};
 use crate::engine::request::Inputs;
-use crate::engine::response::{Metadata, Response, join_objects, to_text};
+use crate::engine::response::{Metadata, Response};
 use crate::engine::store::{Range, Stored, parse};
 use crate::policy::counters::{Counted, CounterValues, Sum};
 use crate::policy::{Phase, Policy};

@@ -47,10 +47,13 @@ pub(in crate::lang) fn collect(folded: &Node, found: &mut Vec<Comparison>) {
     });
 }
 
-/// Whether a call's argument is a regular expression. Its source isn't an example of the text that it matches.
+/// Whether a call's argument is a regular expression, other than plain words in quotes. The source of such a
+/// pattern isn't an example of the text that it matches.
 fn is_pattern(call: &Node, argument: usize) -> bool {
     let Op::Apply(Primitive::Call(builtin), _) = call.op else { return false };
-    builtin.parameters.get(argument).is_some_and(|(name, _)| *name == "pattern")
+    let quoted = call.args[argument].span.text().strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+    let is_plain = quoted.is_some_and(|words| words.chars().all(|it| it.is_alphanumeric() || it == ' '));
+    !is_plain && builtin.parameters.get(argument).is_some_and(|(name, _)| *name == "pattern")
 }
 
 fn gather_subjects(node: &Node, subjects: &mut BTreeSet<Subject>) {
