@@ -1,12 +1,14 @@
 //! The sums of counters in a store, with a cache of those that have been read.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::store::{BucketRow, Store, Stored, parse};
+use crate::data::document::json::to_text;
 use crate::data::period::{Micros, micros};
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::Counter;
@@ -67,7 +69,7 @@ impl CounterCache {
 impl Counters<'_> {
     /// A counter is known by its policy's name and its own.
     fn stored_name(&self, counter: &str) -> String {
-        json!([self.policy, counter]).to_string()
+        to_text(&[self.policy, counter])
     }
 
     /// Makes sure that the cache holds each key's buckets from a time on, and returns the counter's series.
@@ -111,7 +113,7 @@ impl Counters<'_> {
             at
         });
         series.buckets[at].1 = series.buckets[at].1.plus(amount);
-        let (sum, label) = (series.buckets[at].1.to_string(), key.0.to_string());
+        let (sum, label) = (series.buckets[at].1.to_string(), to_text(&key.0));
         self.cache.size += usize::from(position.is_err());
         *self.cache.added.entry(name.clone()).or_default() += amount.value();
         let row = BucketRow { key: id, start: bucket.start, expires: bucket.expires, sum, label };
@@ -164,8 +166,10 @@ impl Counters<'_> {
         Ok(values)
     }
 
-    pub fn expire(&mut self, counter: &str, time: f64) -> Stored {
-        self.store.expire_buckets(&self.stored_name(counter), micros(time))
+    pub fn expire(&mut self, counters: &[&Counter], time: f64) -> Stored {
+        let names: Vec<String> =
+            counters.iter().map(|counter| self.stored_name(&counter.info.name)).collect();
+        if names.is_empty() { Ok(()) } else { self.store.expire_buckets(&names, micros(time)) }
     }
 }
 

@@ -9,6 +9,7 @@ crate::postgres::also_on_postgres! {
     a_counter_outlives_a_restart_a_removed_option_and_retention,
     a_correction_sets_one_key_and_is_journalled,
     only_real_decisions_count,
+    idle_keys_are_deleted_once_their_sums_have_expired,
 }
 
 const OUTCOME: &str = "outcome: {properties: {cost: {type: number}, failed: {type: boolean}}}";
@@ -274,4 +275,19 @@ fn a_late_outcome_does_not_unmask_a_key() {
         .succeeded();
     let listed = values(&project, "--time 0");
     assert!(listed[0][1]["sha256"].is_string() && listed[0][2] == 1.0, "{listed}");
+}
+
+#[test]
+fn idle_keys_are_deleted_once_their_sums_have_expired() {
+    let project = Project::new("", r#"counter calls by state.count over "1m" = 1;"#);
+    let states: String = (0..3000).map(|count| format!("{}\n", json!({"count": count}))).collect();
+    project.run("decide policy.yaml --store s.db --time 0", states).succeeded();
+    assert_eq!(values(&project, "--time 0").as_array().unwrap().len(), 3000);
+    for _ in 0..8 {
+        decide(&project, json!({}), "--time 4000");
+    }
+    assert_eq!(
+        (values(&project, "--time 0"), values(&project, "--time 4000")),
+        (json!([]), json!([["calls", 3, 8.0]]))
+    );
 }

@@ -62,7 +62,7 @@ fn corrections_name(deployment: &Deployment) -> String {
 
 impl Deployment {
     /// Each counter of any of its policies, once.
-    fn counters(&self) -> Vec<&Counter> {
+    pub(super) fn counters(&self) -> Vec<&Counter> {
         let mut all = Vec::<&Counter>::new();
         for counter in self.policies.all().flat_map(Policy::counters) {
             all.extend(all.iter().all(|it| it.info.name != counter.info.name).then_some(counter));

@@ -170,7 +170,6 @@ impl JournalWriter {
             self.cache.clear();
         }
         let deployment = Arc::clone(&self.deployment);
-        let mut counters = deployment.policies.all().flat_map(Policy::counters);
-        counters.try_for_each(|counter| self.counters(false).expire(&counter.info.name, present))
+        self.counters(false).expire(&deployment.counters(), present)
     }
 }

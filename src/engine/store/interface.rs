@@ -124,8 +124,8 @@ pub(crate) trait Store: Send {
     fn buckets(&mut self, counter: &str, keys: Option<&[String]>, from: Micros) -> Stored<Vec<BucketRow>>;
     /// Adds a bucket, or replaces the one with the same key and start.
     fn put_bucket(&mut self, counter: &str, bucket: BucketRow) -> Stored;
-    /// Deletes up to [`MOST_EXPIRED`] of a counter's buckets that expired before a time.
-    fn expire_buckets(&mut self, counter: &str, time: Micros) -> Stored;
+    /// Deletes up to [`MOST_EXPIRED`] of these counters' buckets that expired before a time.
+    fn expire_buckets(&mut self, counters: &[String], time: Micros) -> Stored;
 }
 
 /// A long backlog of expired buckets is deleted a part at a time, so that no transaction is held up.

@@ -311,12 +311,15 @@ impl Store for MemoryStore {
         self.write(Write::Bucket(counter.to_owned(), (bucket.key.clone(), bucket.start), Some(bucket)))
     }
 
-    fn expire_buckets(&mut self, counter: &str, time: Micros) -> Stored {
-        let expired: Vec<BucketId> = self.with_tables(|tables| {
-            let oldest =
-                tables.buckets.get(counter).into_iter().flat_map(|it| &it.by_expiry).take(MOST_EXPIRED);
-            oldest.take_while(|(expires, _)| *expires < time).map(|(_, id)| id.clone()).collect()
-        });
-        expired.into_iter().try_for_each(|id| self.write(Write::Bucket(counter.to_owned(), id, None)))
+    fn expire_buckets(&mut self, counters: &[String], time: Micros) -> Stored {
+        for counter in counters {
+            let expired: Vec<BucketId> = self.with_tables(|tables| {
+                let oldest =
+                    tables.buckets.get(counter).into_iter().flat_map(|it| &it.by_expiry).take(MOST_EXPIRED);
+                oldest.take_while(|(expires, _)| *expires < time).map(|(_, id)| id.clone()).collect()
+            });
+            expired.into_iter().try_for_each(|id| self.write(Write::Bucket(counter.to_owned(), id, None)))?;
+        }
+        Ok(())
     }
 }

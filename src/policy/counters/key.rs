@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
+use crate::data::document::json::to_text;
 use crate::data::value::Kinds;
 use crate::diagnostic::{Diagnostic, abridge, hex};
 use crate::lang::runtime::Counter;
@@ -21,7 +22,7 @@ pub(crate) struct Key(pub Json);
 /// The first 16 bytes of the SHA-256 of a scalar's JSON.
 fn digest(part: &Json) -> String {
     let hashed = part[HASH].as_str().map(str::to_owned);
-    hashed.unwrap_or_else(|| hex(&Sha256::digest(part.to_string())[..16]))
+    hashed.unwrap_or_else(|| hex(&Sha256::digest(to_text(part))[..16]))
 }
 
 impl Key {

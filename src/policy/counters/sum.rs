@@ -15,6 +15,9 @@ impl Sum {
     pub const LARGEST_AMOUNT: f64 = 1e18;
 
     pub fn of(amount: f64) -> Self {
+        if amount.fract() == 0.0 {
+            return Self(amount.clamp(-Self::LARGEST_AMOUNT, Self::LARGEST_AMOUNT) as i128 * UNITS);
+        }
         // The shortest decimal that reads as the float is the number that its author meant.
         let text = amount.abs().min(Self::LARGEST_AMOUNT).to_string();
         let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));

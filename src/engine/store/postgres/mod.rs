@@ -326,10 +326,12 @@ impl Store for Postgres {
         self.write((upsert, values![indexable(counter), key, start, expires, sum, label]))
     }
 
-    fn expire_buckets(&mut self, counter: &str, time: Micros) -> Stored {
+    fn expire_buckets(&mut self, counters: &[String], time: Micros) -> Stored {
         let statement = "DELETE FROM outweigh_buckets WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM outweigh_buckets WHERE counter = $1 AND expires < $2 ORDER BY expires LIMIT $3
         ))";
-        self.write((statement, values![indexable(counter), time, MOST_EXPIRED as i64]))
+        counters
+            .iter()
+            .try_for_each(|it| self.write((statement, values![indexable(it), time, MOST_EXPIRED as i64])))
     }
 }

@@ -11,6 +11,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 use super::interface::{
     BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new,
 };
+use crate::data::document::json::to_text;
 use crate::data::period::Micros;
 use crate::diagnostic::Diagnostic;
 
@@ -38,14 +39,19 @@ const MIGRATIONS: &[&str] = &["
         PRIMARY KEY (name, shelf, number)
     );
 ", "
+    -- The key comes first, so that the counters of one tenant share a page.
     CREATE TABLE buckets (
         counter TEXT NOT NULL, key TEXT NOT NULL, start INTEGER NOT NULL, expires INTEGER NOT NULL,
-        sum TEXT NOT NULL, label TEXT NOT NULL, PRIMARY KEY (counter, key, start)
+        sum TEXT NOT NULL, label TEXT NOT NULL, PRIMARY KEY (key, counter, start)
     ) WITHOUT ROWID;
-    CREATE INDEX buckets_by_expiry ON buckets (counter, expires);
 "];
 
+/// The least number of buckets that one sweep for expired ones looks at.
+const LEAST_SWEPT: usize = 500;
+
 pub(super) struct Sqlite {
+    /// The number since the last sweep for expired ones. `None` until this connection has written one.
+    buckets_written: Option<usize>,
     connection: Connection,
     name: String,
 }
@@ -93,7 +99,8 @@ impl Sqlite {
     }
 
     fn over(opened: rusqlite::Result<Connection>, name: String) -> Stored<Self> {
-        let mut store = Self { connection: opened.map_err(|error| explain(&name, &error))?, name };
+        let mut store =
+            Self { connection: opened.map_err(|error| explain(&name, &error))?, name, buckets_written: None };
         store.connection.set_prepared_statement_cache_capacity(32);
         store.connection.busy_handler(Some(wait_for_lock)).map_err(|error| explain(&store.name, &error))?;
         // Nothing is written until the file is known to be a store, or empty.
@@ -321,18 +328,30 @@ impl Store for Sqlite {
         counter: &str,
         BucketRow { key, start, expires, sum, label }: BucketRow,
     ) -> Stored {
-        // An update that leaves `expires` alone doesn't have to touch its index.
-        let update = "UPDATE buckets SET sum = ?5, label = ?6 WHERE counter = ?1 AND key = ?2 AND start = ?3 AND expires = ?4";
-        let values = params![counter, key, start, expires, sum, label];
-        if self.execute(update, values)? == 0 {
-            self.execute("INSERT OR REPLACE INTO buckets VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        let upsert = "INSERT INTO buckets VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+            ON CONFLICT DO UPDATE SET expires = ?4, sum = ?5, label = ?6";
+        if self.buckets_written.is_none() {
+            // Buckets lie all over the file, so a longer log lets one checkpoint write many changes to a page.
+            self.run(|sql| sql.pragma_update(None, "wal_autocheckpoint", 8000))?;
         }
-        Ok(())
+        *self.buckets_written.get_or_insert(0) += 1;
+        self.execute(upsert, params![counter, key, start, expires, sum, label]).map(drop)
     }
 
-    fn expire_buckets(&mut self, counter: &str, time: Micros) -> Stored {
-        let statement = "DELETE FROM buckets WHERE (counter, key, start) IN
-            (SELECT counter, key, start FROM buckets WHERE counter = ? AND expires < ? LIMIT ?)";
-        self.execute(statement, params![counter, time, MOST_EXPIRED as i64]).map(drop)
+    /// An index by expiry would add half to the pages that a decision writes. Each call instead sweeps the next
+    /// stretch of the table, which is longer than what has been written since the last.
+    fn expire_buckets(&mut self, counters: &[String], time: Micros) -> Stored {
+        let name = format!("swept {}", counters.join(" "));
+        let after = self.get(&name)?.unwrap_or_default();
+        let length = (2 * self.buckets_written.as_mut().map_or(0, std::mem::take))
+            .clamp(LEAST_SWEPT, MOST_EXPIRED) as i64;
+        let find_last = "SELECT key FROM buckets WHERE key > ? ORDER BY key LIMIT 1 OFFSET ?";
+        let last: Option<String> = self.run(|sql| {
+            sql.prepare_cached(find_last)?.query_row(params![after, length], |row| row.get(0)).optional()
+        })?;
+        let delete = "DELETE FROM buckets WHERE key > ? AND key <= ? AND expires < ? AND counter IN (SELECT value FROM json_each(?))";
+        // A key is hexadecimal, so `g` follows them all.
+        self.execute(delete, params![after, last.as_deref().unwrap_or("g"), time, to_text(&counters)])?;
+        self.put(&name, last.as_deref())
     }
 }
