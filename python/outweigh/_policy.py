@@ -155,7 +155,8 @@ class Policy(_native.Decider):
         The key of a counter without `by` is `None`.
         """
         correction = dumps({"name": name, "key": key, "value": value, "reason": reason})
-        return self._journal.use(lambda journal: journal.set_counter(correction))
+        before: float = self._journal.use(lambda journal: journal.set_counter(correction))
+        return before
 
     def reload(self, *, test: bool = False) -> None:
         """Reads the files again, or raises `PolicyError` and keeps the last good policy.

@@ -16,7 +16,7 @@ tests: [tests.yaml]
 """
 RULES = """
 counter spent by state.tenant over "1d" = outcome?.cost ?? 1;
-rule budget when counters.spent >= 100 { veto(); }
+rule budget when counters.spent >= 100 { veto(option.id); }
 reward rated { outcome.rating ?? 0 }
 """
 
