@@ -55,7 +55,7 @@ impl Response<'_> {
     /// Writes it as a [`ResponseJson`].
     pub fn to_json(&self) -> String {
         match &self.stored {
-            Some(decision) => join_objects(to_text(&self.metadata), decision),
+            Some(decision) => join_objects(&[&to_text(&self.metadata), decision]),
             None => to_text(&ResponseJson { metadata: &self.metadata, decision: self.decision.json() }),
         }
     }

@@ -85,8 +85,8 @@ impl Entry {
             reward: line["reward"].as_f64(),
             outcome_sequence: line["outcome_sequence"].as_u64().unwrap_or(sequence.saturating_add(1)),
             attempts: Vec::new(),
-            superseded: Vec::deserialize(&line["superseded"]).unwrap_or_default(),
-            counters: CounterValues::deserialize(&line["counters"]).unwrap_or_default(),
+            superseded: line.get("superseded").and_then(|it| Vec::deserialize(it).ok()).unwrap_or_default(),
+            counters: CounterValues(line["counters"].as_object().cloned().unwrap_or_default()),
         }
         .with_attempts(line["attempts"].as_array().into_iter().flatten().filter_map(attempt).collect())
     }

@@ -9,10 +9,11 @@ use crate::support::{Project, assert_has, repository};
 #[rustfmt::skip]
 mod caller;
 
-fn copy() -> Project {
+fn copy(release: &str) -> Project {
     let project = Project::empty();
-    for file in
-        std::fs::read_dir(repository("tests/released/0.1")).unwrap().map(|entry| entry.unwrap().path())
+    for file in std::fs::read_dir(repository("tests/released").join(release))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
     {
         file.is_file()
             .then(|| std::fs::copy(&file, project.path("").join(file.file_name().unwrap())).unwrap());
@@ -43,7 +44,7 @@ fn opens_whole(project: &Project, store: &str) {
 
 #[test]
 fn the_first_releases_policy_store_and_caller_still_work() {
-    let project = copy();
+    let project = copy("0.1");
     assert_has(project.run("test policy.yaml --states 100", "").succeeded().out, "2 passed, 0 failed");
     assert_has(
         project.run("replay policy.yaml log.jsonl --profile exploring", "").succeeded().out,
@@ -56,9 +57,30 @@ fn the_first_releases_policy_store_and_caller_still_work() {
 #[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
 fn so_does_its_database() {
     let cluster = Cluster::new();
-    let (project, url) = (copy(), cluster.database());
+    let (project, url) = (copy("0.1"), cluster.database());
     cluster.sql(&url, &project.read("store.sql"));
     opens_whole(&project, &url);
+}
+
+#[test]
+fn the_first_store_with_counters_keeps_its_sums_under_the_same_keys() {
+    let project = copy("counters");
+    let run =
+        |command: &str, input: &str| project.run(&format!("{command} --store store.db"), input).succeeded();
+    let time = "--time 2026-01-15T08:00:00Z";
+    assert_eq!(run("log", "").out, project.read("log.jsonl"));
+    assert_eq!(run(&format!("counters policy.yaml {time}"), "").out, project.read("counters.jsonl"));
+    assert_has(run("counters policy.yaml --corrections", "").out, "moved from another system");
+    assert_has(run("replay policy.yaml", "").out, "3 records: 0 changed, 0 unreplayable, 0 failed");
+
+    let decided =
+        run(&format!("decide policy.yaml {time}"), r#"{"tenant": "acme", "user": 7}"#).lines().remove(0);
+    assert_eq!(decided["outputs"]["spent"], 0.13);
+    assert_eq!(decided["outputs"]["arm"], run("log", "").lines()[0]["outputs"]["arm"]);
+    assert_eq!(
+        run(&format!(r#"counters policy.yaml {time} --name calls --key [7,"large"]"#), "").lines()[0]["value"],
+        3.0
+    );
 }
 
 /// Callers may depend on these auto traits, which a private field can remove without any other sign.

@@ -241,9 +241,12 @@ pub fn to_text(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
-/// Makes the text of one JSON object from that of two, each of which has a key.
-pub(crate) fn join_objects(mut first: String, second: &str) -> String {
-    first.pop();
-    first.reserve(second.len());
-    first + "," + second.strip_prefix('{').unwrap_or(second)
+/// Makes the text of one JSON object from that of several, each of which has a key.
+pub(crate) fn join_objects(objects: &[&str]) -> String {
+    let mut joined = String::with_capacity(objects.iter().map(|object| object.len()).sum());
+    for object in objects {
+        let is_first = joined.pop().is_none();
+        joined.extend([if is_first { "{" } else { "," }, object.strip_prefix('{').unwrap_or(object)]);
+    }
+    joined
 }

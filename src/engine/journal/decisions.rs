@@ -104,8 +104,8 @@ impl JournalWriter {
             counters: decision.counters(),
             counted: entry.counted,
         };
-        let state = format!(r#"{{"state":{}}}"#, entry.history_key.state.map_or("null", str::trim));
-        let text = join_objects(join_objects(to_text(&line), &state), entry.decision);
+        let state = [r#"{"state":"#, entry.history_key.state.map_or("null", str::trim), "}"].concat();
+        let text = join_objects(&[&to_text(&line), &state, entry.decision]);
         // Retention stops at the first decision that is recent enough, so a time in the future would
         // keep all the decisions after it.
         let retention_time = line.time.min(self.primary().world().now());

@@ -226,5 +226,5 @@ fn overlaps(mask: &[String], field: &[String]) -> bool {
 pub(crate) fn reads_any(reads: &Reads, masks: &[Path]) -> bool {
     let fields =
         reads.paths.iter().filter_map(|path| path.split_first()).filter(|(root, _)| *root == "state");
-    fields.into_iter().any(|(_, field)| masks.iter().any(|mask| overlaps(mask, field)))
+    masks.iter().any(|mask| fields.clone().any(|(_, field)| overlaps(mask, field)))
 }
