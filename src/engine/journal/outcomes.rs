@@ -49,7 +49,6 @@ pub struct OutcomeRecord {
     pub duplicate: bool,
     /// For an amendment, the reward from before it.
     #[serde(skip)]
-    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the server's metrics read it"))]
     pub(crate) replaced_reward: Option<f64>,
 }
 
