@@ -245,3 +245,16 @@ fn tuning_keeps_requirements_and_invariants() {
         assert!((60..65).contains(&from), "{constraint}: {from}");
     }
 }
+
+#[test]
+fn a_cases_seed_means_the_same_with_a_decimal_point() {
+    let project = Project::new("explore: {epsilon: 1.0}\ntests: [cases.yaml]", "");
+    let results = |point: &str| {
+        let case =
+            |seed| format!("- {{name: s{seed}, seed: {seed}{point}, state: {{}}, expect: {{choice: a}}}}\n");
+        project.write("cases.yaml", (0..20).map(case).collect::<String>());
+        project.run("test policy.yaml --states 0", "").out.lines().last().unwrap().to_owned()
+    };
+    assert_eq!(results(".0"), results(""));
+    assert!(!results("").contains(" 0 passed") && !results("").contains(" 0 failed"));
+}

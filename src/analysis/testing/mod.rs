@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::value::to_raw_value;
-use serde_json::{Map, Number, Value as Json};
+use serde_json::{Map, Value as Json};
 
 pub(crate) use self::case::Cases;
 use self::case::{TestCase, read_cases};
@@ -226,7 +226,9 @@ fn read_state(policy: &Policy, case: &TestCase) -> Result<State, Error> {
         other => other.as_ref().and_then(Json::as_f64).unwrap_or(0.0),
     };
     let mut state = State::blank(time);
-    state.set_draw(policy.draw_for_test(case.fields.seed.as_ref().and_then(Number::as_u64).unwrap_or(0)));
+    // JSON Schema takes `7.0` for an integer, so the case's schema has let it through.
+    let seed = case.fields.seed.as_ref().and_then(|seed| seed.as_u64().or(seed.as_f64().map(|it| it as u64)));
+    state.set_draw(policy.draw_for_test(seed.unwrap_or(0)));
     policy.read_node(&case.state(), &mut state)?;
     state.set_history(read_history(policy, case)?);
     state.set_counters(Some(counters::read(policy, &case.counters())?));
