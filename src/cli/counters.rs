@@ -7,7 +7,7 @@ use clap::Args;
 use super::args::PolicyArgs;
 use super::output::{self, CliResult};
 use crate::data::time::parse_time;
-use crate::engine::{Correction, CounterQuery, Database, Deployment, Engine, store};
+use crate::engine::{Correction, CounterQuery, Engine};
 use crate::policy::counters::Key;
 
 #[derive(Args)]
@@ -42,10 +42,7 @@ pub(super) struct Counters {
 impl Counters {
     pub fn run(self) -> CliResult {
         let Self { policy, store, name, key, time, set_to, reason, corrections, options } = self;
-        let deployment = Deployment::new(&options.load(&policy)?)?;
-        // A mistyped name must not make a new store.
-        store::open_existing(&store)?;
-        let engine = Engine::new(deployment, Database::new(&store));
+        let engine = Engine::on_existing_store(&options.load(&policy)?, &store)?;
         if corrections {
             return engine.corrections()?.iter().try_for_each(output::print_json);
         }

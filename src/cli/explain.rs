@@ -14,7 +14,7 @@ use super::parallel::map_in_order;
 use super::records::Batch;
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::table::printable;
-use crate::engine::{Database, Engine, RequestContext, replay, store};
+use crate::engine::{Engine, RequestContext, replay, store};
 use crate::policy::{Policy, State, to_json};
 
 #[derive(Args)]
@@ -75,10 +75,8 @@ impl Explain {
         // Only text for people has styles, which are dropped unless the output is a terminal.
         let mut output: Box<dyn Write> =
             if self.json { Box::new(io::stdout().lock()) } else { Box::new(anstream::stdout()) };
-        let engine = self.store.as_deref().map(|store| {
-            store::open_existing(store)?;
-            Engine::for_policy(&policy, Database::new(store), true).map(Arc::new)
-        });
+        let engine =
+            self.store.as_deref().map(|store| Engine::on_existing_store(&policy, store).map(Arc::new));
         let (engine, this, mut printer) = (engine.transpose()?, Arc::new(self), Printer::default());
         let explain = move |batch: Result<Batch, Diagnostic>| {
             batch.map(|it| this.explain_batch(&policy, engine.as_deref(), &it))

@@ -9,7 +9,7 @@ use super::answers::{Answers, Printer};
 use super::args::PolicyArgs;
 use super::logs::{self, each_row};
 use super::output::CliResult;
-use crate::engine::{Database, Deployment, Engine, store};
+use crate::engine::Engine;
 
 #[derive(Args)]
 pub(super) struct Record {
@@ -27,9 +27,7 @@ pub(super) struct Record {
 impl Record {
     pub fn run(self) -> CliResult {
         let policy = self.options.load(&self.policy)?;
-        // A mistyped name must not make a new store.
-        store::open_existing(&self.store)?;
-        let engine = Engine::new(Deployment::new(&policy)?, Database::new(&self.store));
+        let engine = Engine::on_existing_store(&policy, &self.store)?;
         let mut printer = Printer::default();
         for records in logs::open(self.file.as_deref(), Some(&policy))? {
             let (records, mut answers) = (records?, Answers::default());

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 use super::deployment::{Policies, Role};
 use super::store::{NewDecision, Range, Store, Stored, parse};
 use crate::data::document::json;
+use crate::data::document::json::to_text;
 use crate::data::value::Heap;
 use crate::policy::history::{Cutoff, Entry, Window};
 use crate::policy::{HistoryView, Phase, Policy};
@@ -130,7 +131,7 @@ impl HistoryCache {
 
     /// Adds an entry from a log that is being read, with its outcome if it has one.
     pub fn append_entry(&mut self, entry: &Entry) -> Stored {
-        let line = serde_json::to_string(entry).unwrap_or_default();
+        let line = to_text(entry);
         self.append((entry.sequence, entry.time), entry.into(), None, &line)
     }
 

@@ -1,6 +1,7 @@
 //! The `Engine`, which every adapter hands its requests to.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -85,6 +86,12 @@ impl Engine {
         let (journal, rolled_back, recent_keys, has_warned_of_session, added) = Default::default();
         let deployment = ArcSwap::from_pointee(deployment);
         Self { deployment, database, journal, rolled_back, recent_keys, has_warned_of_session, added }
+    }
+
+    /// For a command that works on what is stored already, where a mistyped name must not make a new store.
+    pub fn on_existing_store(policy: &Policy, store: &Path) -> Result<Self, Error> {
+        super::store::open_existing(store)?;
+        Ok(Self::new(Deployment::new(policy)?, Database::new(store)))
     }
 
     /// For an adapter that serves no candidate, and shows the policy's hash only in journalled decisions.

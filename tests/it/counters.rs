@@ -291,3 +291,13 @@ fn idle_keys_are_deleted_once_their_sums_have_expired() {
         (json!([]), json!([["calls", 3, 8.0]]))
     );
 }
+
+#[test]
+fn commands_that_read_a_store_make_no_new_one() {
+    let project = Project::new("", SPENT);
+    for command in ["counters", "record", "explain"] {
+        project.run(&format!("{command} policy.yaml --store typo.db"), "{}").failed_with("no such file");
+        project.run(&format!("{command} policy.yaml --store :memory:"), "{}").failed_with("nothing to read");
+    }
+    assert!(!project.path("typo.db").exists());
+}

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::writer::JournalWriter;
+use crate::data::document::json::to_text;
 use crate::data::time::optional_time;
 use crate::diagnostic::{Diagnostic, Error, abridge, suggest};
 use crate::engine::counters::{CounterCache, CounterValue, Counters};
@@ -138,7 +139,7 @@ impl JournalWriter {
             sequence: Some(self.sequence),
             ..*given
         };
-        let row = serde_json::to_string(&correction).unwrap_or_default();
+        let row = to_text(&correction);
         self.cache.store.put_part(&corrections_name(&deployment), 0, self.sequence, Some(&row))?;
         Ok(correction)
     }

@@ -11,7 +11,7 @@ use super::recount::Recounted;
 use super::report::OutcomeReport;
 use super::rewards::assess_attempts;
 use super::writer::JournalWriter;
-use crate::data::document::json::canonical;
+use crate::data::document::json::{canonical, to_text};
 use crate::data::document::{Document, Node, overlay};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::deployment::{Policies, Role};
@@ -236,7 +236,7 @@ impl JournalWriter {
             superseded: &entry.superseded,
             recounted: recounted.as_deref(),
         };
-        self.cache.store.complete(entry.sequence, &serde_json::to_string(&completion).unwrap_or_default())?;
+        self.cache.store.complete(entry.sequence, &to_text(&completion))?;
         self.cache.update(&entry);
         self.sequence = self.next_sequence();
         let id = line["id"].as_str().unwrap_or_default().to_owned();
