@@ -49,6 +49,7 @@ pub use self::engine::{AttemptRecord, CounterValue, DecisionRecord, Journal, Out
 pub use self::engine::{DecisionRecord as Decided, OutcomeRecord as Recorded, RequestContext as Occasion};
 #[cfg(feature = "graph")]
 pub use self::graph::{Convergence, ReachedMemory, Statistics, Walk};
+pub use self::lang::Backend;
 #[cfg(feature = "graph")]
 pub use self::policy::GraphUpdate;
 pub use self::policy::{Decision, Event, Explanation, Flip, Loader, Policy, Ranked, State};

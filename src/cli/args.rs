@@ -13,6 +13,7 @@ use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::engine::graph::Scope;
 use crate::engine::system::{self, System};
 use crate::engine::{Request, RequestContext, StateInput};
+use crate::lang::Backend;
 use crate::policy::{Definition, Overlay, Overrides, Policy, State};
 
 #[derive(Args)]
@@ -27,8 +28,11 @@ pub(super) struct PolicyArgs {
     /// Change one setting, as in `params.a.b=1` or `weights.thrift=0`; the value is YAML
     #[arg(long, value_name = "PATH=VALUE", value_parser = setting)]
     set: Vec<Node>,
-    /// Run every declaration on Rhai's interpreter
-    #[arg(long)]
+    /// What runs the rules; all give the same results
+    #[arg(long, value_enum, default_value_t, value_name = "NAME")]
+    pub backend: Backend,
+    /// The same as `--backend rhai`
+    #[arg(long, conflicts_with = "backend")]
     interpret: bool,
 }
 
@@ -46,7 +50,7 @@ impl PolicyArgs {
         Ok(Overrides {
             profile: self.profile.clone(),
             overlays,
-            interpret: self.interpret,
+            backend: if self.interpret { Backend::Rhai } else { self.backend },
             ..Overrides::default()
         })
     }

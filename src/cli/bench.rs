@@ -9,6 +9,7 @@ use serde_json::json;
 use super::args::StateArgs;
 use super::output::{self, CliResult};
 use crate::diagnostic::{Diagnostic, Error, count};
+use crate::lang::Backend;
 use crate::policy::{Decision, State};
 
 const MOST_STATES: usize = 100_000;
@@ -25,11 +26,14 @@ pub(super) struct Bench {
 }
 
 impl Bench {
-    pub fn run(self) -> CliResult {
+    pub fn run(mut self) -> CliResult {
         let started = Instant::now();
         self.states.load()?;
         let load_ms = started.elapsed().as_secs_f64() * 1e3;
 
+        if self.states.options.backend == Backend::Auto {
+            self.states.options.backend = Backend::Native;
+        }
         let (policy, records) = self.states.open()?;
         let (mut batches, mut prepared) = (Vec::new(), Vec::new());
         for batch in records {
@@ -64,13 +68,13 @@ impl Bench {
             })
         })?;
 
-        let states = prepared.len();
+        let (states, backend) = (prepared.len(), format!("{:?}", policy.backend()).to_lowercase());
         if self.json {
-            let figures = json!({"states": states, "ns_per_decision": deciding, "ns_json_to_json": json_to_json, "load_ms": load_ms});
+            let figures = json!({"states": states, "ns_per_decision": deciding, "ns_json_to_json": json_to_json, "load_ms": load_ms, "backend": backend});
             return output::print(figures);
         }
         output::print(format_args!(
-            "{}, the median of {ROUNDS} rounds on one core\n  decision      {deciding:>9.0} ns\n  JSON to JSON  {json_to_json:>9.0} ns\n  loading       {load_ms:>9.1} ms",
+            "{}, the median of {ROUNDS} rounds on one core, with the back end `{backend}`\n  decision      {deciding:>9.0} ns\n  JSON to JSON  {json_to_json:>9.0} ns\n  loading       {load_ms:>9.1} ms",
             count(states, "state")
         ))
     }

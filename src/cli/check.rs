@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::args::PolicyArgs;
 use super::output::{self, CliResult, Failure};
@@ -20,13 +20,27 @@ pub(super) struct Check {
     /// Policy files
     #[arg(required = true, value_name = "POLICY")]
     policies: Vec<PathBuf>,
+    /// Print what the compiler makes of a whole decision. The text may change in any release
+    #[arg(long, value_enum, value_name = "STAGE")]
+    emit: Option<Emit>,
     #[command(flatten)]
     options: PolicyArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Emit {
+    /// The typed tree, after optimisation
+    Ir,
+    /// The instructions that are interpreted, or compiled to native code
+    Bytecode,
 }
 
 impl Check {
     pub fn run(self) -> CliResult {
         let overrides = self.options.overrides()?;
+        if let Some(stage) = self.emit {
+            return self.policies.iter().try_for_each(|path| emit(&self.options.load(path)?, stage));
+        }
         each_file(&self.policies, |path| {
             let mut definition = Definition::open(&system::host(), path)?;
             let (policies, mut diagnostics) = definition.check(&overrides)?;
@@ -47,6 +61,16 @@ impl Check {
             Ok(format!(" ({})", facts.join("; ")))
         })
     }
+}
+
+fn emit(policy: &Policy, stage: Emit) -> CliResult {
+    let text = match stage {
+        Emit::Ir => policy.print_ir(),
+        Emit::Bytecode => policy.print_bytecode(),
+    };
+    let text =
+        text.ok_or_else(|| Diagnostic::error("usage", "nothing is compiled for Rhai's interpreter"))?;
+    output::print(text.trim_end())
 }
 
 /// Mistakes in test files are errors, except under format 1, where `check` has always accepted them.

@@ -87,7 +87,9 @@ impl Serve {
     fn load(&self, host: &Host, path: &Path, candidate: Option<&Path>) -> Result<Loaded, Error> {
         let (mut definition, overrides) =
             (Definition::open(host, path)?, self.options.overrides_in(&*host.world)?);
-        let mut deployment = Deployment::new(&definition.build(&overrides)?)?;
+        let policy = definition.build(&overrides)?;
+        policy.compile_soon();
+        let mut deployment = Deployment::new(&policy)?;
         let mut candidate = candidate.map(|path| Definition::open(host, path)).transpose()?;
         if let Some(candidate) = &mut candidate {
             deployment = deployment.with_candidate(&candidate.build(&overrides)?, self.share)?;

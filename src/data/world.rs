@@ -22,4 +22,9 @@ pub trait World: Send + Sync {
 
     /// A random number. It is the seed of each exploring decision that isn't given one.
     fn random_seed(&self) -> u64;
+
+    /// Runs slow work, such as compiling a policy to native code, preferably on another thread. By default it runs at once.
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        work();
+    }
 }

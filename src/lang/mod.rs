@@ -1,23 +1,31 @@
-//! The rule language: rule files are parsed, checked, folded, and then compiled or interpreted.
+//! The rule language and its compiler.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `syntax` | Parses source into syntax trees. |
-//! | `check` | Checks types, and lowers the trees to the IR. It calls `backend` to evaluate each `const`. |
-//! | `ir` | Defines the typed IR, and folds its constants. |
-//! | `backend` | Makes each declaration runnable, with `compile` or `interpret`. |
-//! | `compile` | Compiles the IR to a tape of steps and to closures. |
+//! | `check` | Checks types, and turns the trees into the IR. It calls `backend` to evaluate each `const`. |
+//! | `ir` | Defines the typed IR, folds its constants and prints it. |
+//! | `optimize` | Joins the declarations into one tree for the whole decision, and improves that. |
+//! | `lower` | Turns the IR into bytecode. |
+//! | `bytecode` | Defines bytecode, and interprets it. |
+//! | `native` | Turns bytecode into machine code. |
 //! | `interpret` | Runs a syntax tree on Rhai's engine. |
+//! | `backend` | Makes the results runnable, and picks among them. |
 //! | `ops`, `builtins` | Implement the operators and the functions, for all the stages. |
 //! | `runtime` | Defines the interface through which the pipeline runs the result. |
 
 mod backend;
 mod builtins;
+mod bytecode;
 mod check;
-mod compile;
 mod interpret;
 mod ir;
+mod lower;
+#[cfg_attr(not(native), path = "no_native.rs")]
+mod native;
 mod ops;
+mod optimize;
+mod program;
 pub(crate) mod runtime;
 mod syntax;
 
@@ -25,12 +33,16 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use self::backend::{Backend, Build};
+pub use self::backend::Backend;
+pub(crate) use self::backend::Pipeline;
+use self::backend::{Compiler, Shared};
 use self::check::{Checker, Options, history_bounds};
 use self::ir::Checked;
 use self::ir::thresholds::Thresholds;
+use self::optimize::Part;
+pub(crate) use self::program::Program;
 use self::runtime::{
-    Counter, DeclarationInfo, Declared, Extensions, Formula, Input, Native, OptionTable, Reads, ScoredOption,
+    Candidate, Counter, DeclarationInfo, Declared, Extensions, Input, Native, OptionTable, Reads,
 };
 use self::syntax::{CounterSyntax, Module, Stage};
 use crate::data::period::Period;
@@ -58,11 +70,11 @@ pub(crate) struct Environment<'a> {
     /// The policy's `format`, which decides whether the newer checks give warnings or errors.
     pub format: u32,
     pub has_baseline: bool,
-    pub interpret: bool,
+    pub backend: Backend,
 }
 
 impl Environment<'_> {
-    /// The number of state fields that have their own slots, which is 0 unless the state has a fixed layout.
+    /// The number of state fields that are read by their position, which is 0 unless the state has a fixed layout.
     pub fn state_fields(&self) -> usize {
         if let Type::Object(state) = self.state
             && state.fixed
@@ -72,19 +84,6 @@ impl Environment<'_> {
             0
         }
     }
-}
-
-/// A policy's rule files, ready to run.
-pub(crate) struct Program {
-    pub extensions: Extensions,
-    pub option_table: Arc<OptionTable>,
-    pub slots: usize,
-    /// Every path that any declaration reads.
-    pub reads: Reads,
-    /// One entry for each declaration, except rewards, measures and alerts.
-    pub thresholds: Vec<Thresholds>,
-    /// Warnings, and a note for each declaration that had to be interpreted.
-    pub remarks: Vec<Diagnostic>,
 }
 
 /// Maps each global name, such as `state` or `features.long`, to where its value is found.
@@ -104,7 +103,7 @@ pub(crate) fn load(
         let mut checker = Checker::new(&module, env, constants);
         let options = checker.check_all();
         let periods: Vec<_> = module.counters.iter().map(|counter| checker.check_counter(counter)).collect();
-        let Checker { diagnostics, mut checked, inputs, layout, .. } = checker;
+        let Checker { diagnostics, mut checked, inputs, next_feature, .. } = checker;
         found.extend(diagnostics);
 
         let option_table = Arc::new(option_table(env, &options, constants)?);
@@ -115,33 +114,45 @@ pub(crate) fn load(
                 && it.foreign.is_none()
         };
         let bool_features =
-            Arc::new(checked.iter().filter(is_bool_feature).map(|it| (it.index, it.body.clone())).collect());
-        let backend = Backend {
-            module,
-            inputs: Arc::new(inputs),
-            option_table,
-            bool_features,
-            layout,
-            interprets_all: env.interpret,
-        };
-        checked.sort_by_key(|it| Reverse(backend.module.declarations[it.index].priority));
+            checked.iter().filter(is_bool_feature).map(|it| (it.index, it.body.clone())).collect();
+        let shared = Arc::new(Shared { module: Arc::clone(&module), inputs, bool_features });
+        checked.sort_by_key(|it| Reverse(module.declarations[it.index].priority));
         let (mut extensions, mut reads, mut thresholds) =
             (Extensions::default(), Reads::default(), Vec::new());
-        let mut counter_parts = HashMap::new();
+        let (mut counter_parts, mut parts, mut read_outside) = (HashMap::new(), Vec::new(), Reads::default());
         for declaration in checked.iter().filter(|it| it.is_sound) {
-            let mut build = Build { constants, diagnostics: &mut found, comparisons: Vec::new() };
-            counter_parts.extend(install(declaration, &backend, &mut build, &mut extensions));
-            let (written, comparisons) = (&backend.module.declarations[declaration.index], build.comparisons);
+            let (written, info) =
+                (&module.declarations[declaration.index], declaration_info(declaration, &module));
+            reads.extend(&declaration.reads);
+            if written.stage == Stage::Const {
+                continue;
+            }
+            found.extend(interpreted_note(declaration, &info));
+            let mut compiler = Compiler {
+                scope: (&module, &shared.inputs),
+                interprets_all: env.backend == Backend::Rhai,
+                constants,
+                diagnostics: &mut found,
+                comparisons: Vec::new(),
+            };
+            let (tree, by_option) = compiler.trees(declaration, &option_table);
             if !written.stage.follows_outcome() {
                 let feature = (written.stage == Stage::Feature).then(|| written.name.text.clone());
-                thresholds.push(Thresholds::new(
-                    comparisons,
-                    feature,
-                    &declaration.reads,
-                    (env.state, constants.view()),
-                ));
+                let schema = (env.state, compiler.constants.view());
+                thresholds.push(Thresholds::new(compiler.comparisons, feature, &declaration.reads, schema));
             }
-            reads.extend(&declaration.reads);
+            let runs_apart = matches!(written.stage, Stage::Counter | Stage::CounterPart | Stage::Invariant);
+            if runs_apart || declaration.foreign.is_some() && !written.stage.follows_outcome() {
+                read_outside.extend(&declaration.reads);
+            }
+            let (stage, is_per_option) = (written.stage, info.is_per_option);
+            let place = shared.inputs.get(&format!("{}s.{}", info.keyword, info.name)).copied();
+            if stage.decides() && env.backend != Backend::Rhai {
+                parts.push(Part { stage, is_per_option, place, tree: tree.clone(), by_option });
+            }
+            let declared = Declared { info, code: shared.code(declaration, tree) };
+            counter_parts
+                .extend(install(declared, stage, place, &mut extensions).map(|it| (declaration.index, it)));
         }
         let found = found.into_iter().map(|it| it.under_format(env.format));
         let (errors, remarks): (Vec<_>, Vec<_>) = found.partition(Diagnostic::is_error);
@@ -150,7 +161,7 @@ pub(crate) fn load(
             let find = |index: &usize| checked.iter().find(|it| it.index == *index);
             let (key, mut part) = (find(&syntax.key)?, |at: &usize| counter_parts.remove(at));
             Some(Counter {
-                info: declaration_info(key, &backend.module),
+                info: declaration_info(key, &module),
                 period: period?,
                 key_parts: syntax.key_parts.iter().map(&mut part).collect::<Option<_>>()?,
                 key_kinds: syntax.key_parts.iter().filter_map(find).map(|it| it.body.ty.kinds()).collect(),
@@ -159,11 +170,22 @@ pub(crate) fn load(
                 amount: part(&syntax.amount)?,
             })
         };
-        extensions.counters = backend.module.counters.iter().zip(periods).filter_map(assemble).collect();
-        backend::join_features(&mut extensions);
-        let slots = layout.first_local
-            + compile::SLOTS_PER_LOCAL * checked.iter().map(|it| it.locals).max().unwrap_or(0);
-        Ok(Program { extensions, option_table: backend.option_table, slots, reads, thresholds, remarks })
+        extensions.counters = module.counters.iter().zip(periods).filter_map(assemble).collect();
+        let exported = read_outside.paths.iter().filter(|path| path[0] == "features");
+        let exported =
+            exported.filter_map(|path| shared.inputs.get(&path.get(..2)?.join(".")).copied()).collect();
+        Ok(Program {
+            extensions,
+            option_table,
+            first_output: next_feature,
+            reads,
+            thresholds,
+            remarks,
+            pipeline: None,
+            parts,
+            exported,
+            shared,
+        })
     })
 }
 
@@ -199,7 +221,7 @@ fn option_table(
         let id = Arc::make_mut(constants).text(id);
         let option =
             option_table.candidate(&mut Heaps { constants, borrowed: &[], arena: &mut arena }, id, *data)?;
-        option_table.listed.push(ScoredOption {
+        option_table.listed.push(Candidate {
             record: Arc::make_mut(constants).adopt(option.record, arena.heap()),
             ..option
         });
@@ -221,55 +243,45 @@ fn declaration_info(checked: &Checked, module: &Module) -> DeclarationInfo {
     }
 }
 
-/// Builds a declaration's code, and adds it to the list for its stage. A part of a counter has no list
-/// of its own, so it is returned with its index.
+fn interpreted_note(checked: &Checked, info: &DeclarationInfo) -> Option<Diagnostic> {
+    let (what, span) = checked.foreign.as_ref()?;
+    let message = format!("{} is interpreted, because it uses {what}", info.title());
+    let hint = "the result is the same, but it takes many times as long as compiled code";
+    Some(Diagnostic::note("interpreted", message).at(span).with_hint(hint))
+}
+
+/// Adds a declaration to the list for its stage. A part of a counter has no list of its own, so it is returned.
+/// `place` is where a feature or a counter keeps its value.
 fn install(
-    checked: &Checked,
-    backend: &Backend,
-    build: &mut Build<'_>,
+    declared: Declared,
+    stage: Stage,
+    place: Option<Input>,
     extensions: &mut Extensions,
-) -> Option<(usize, Declared<dyn Formula>)> {
-    let declaration = &backend.module.declarations[checked.index];
-    let info = declaration_info(checked, &backend.module);
-    if let Some((what, span)) = checked.foreign.as_ref().filter(|_| declaration.stage != Stage::Const) {
-        let message = format!("{} is interpreted, because it uses {what}", info.title());
-        let hint = "the result is the same, but it takes many times as long as compiled code";
-        build.diagnostics.push(Diagnostic::note("interpreted", message).at(span).with_hint(hint));
-    }
-    match declaration.stage {
-        Stage::Const => {}
-        Stage::Require => extensions.requires.push(Declared { info, code: backend.rule(checked, build) }),
-        Stage::CounterPart => {
-            return Some((checked.index, Declared { info, code: backend.formula(checked, build) }));
+) -> Option<Declared> {
+    let reads_graph = declared.info.reads.overlaps(&["graph"]);
+    match (stage, place) {
+        (Stage::CounterPart, _) => return Some(declared),
+        (Stage::Feature | Stage::Counter, Some(Input::Slot(slot))) => {
+            extensions.features.push((slot, declared))
         }
-        Stage::Feature | Stage::Counter => {
-            let input = backend.inputs.get(&format!("{}s.{}", info.keyword, info.name));
-            let feature = Declared { info, code: backend.formula(checked, build) };
-            match input {
-                Some(Input::Slot(slot)) => extensions.features.push((*slot, feature)),
-                Some(Input::OptionFeature(row)) => extensions.option_features.push((*row, feature)),
-                _ => {}
-            }
+        (Stage::Feature | Stage::Counter, Some(Input::OptionFeature(row))) => {
+            extensions.option_features.push((row, declared))
         }
-        Stage::Offer => extensions.offers.push(Declared { info, code: backend.formula(checked, build) }),
-        Stage::Scorer => extensions.scorers.push(Declared { info, code: backend.scorer(checked, build) }),
-        Stage::Rule => extensions.rules.push(Declared { info, code: backend.rule(checked, build) }),
-        Stage::Confidence => {
-            extensions.confidence = Some(Declared { info, code: backend.formula(checked, build) })
-        }
-        Stage::Review => extensions.reviews.push(Declared { info, code: backend.rule(checked, build) }),
-        Stage::Reward => extensions.rewards.push(Declared { info, code: backend.formula(checked, build) }),
-        Stage::Measure => extensions.measures.push(Declared { info, code: backend.formula(checked, build) }),
-        Stage::Alert if info.reads.overlaps(&["graph"]) => {
-            extensions.graph_alerts.push(Declared { info, code: backend.rule(checked, build) })
-        }
-        Stage::Invariant if info.reads.overlaps(&["graph"]) => {
-            extensions.graph_invariants.push(Declared { info, code: backend.rule(checked, build) })
-        }
-        Stage::Invariant => extensions.invariants.push(Declared { info, code: backend.rule(checked, build) }),
-        Stage::Action => extensions.actions.push(Declared { info, code: backend.rule(checked, build) }),
-        Stage::Alert => extensions.alerts.push(Declared { info, code: backend.rule(checked, build) }),
-        Stage::Output => extensions.outputs.push(Declared { info, code: backend.formula(checked, build) }),
+        (Stage::Const | Stage::Feature | Stage::Counter, _) => {}
+        (Stage::Require, _) => extensions.requires.push(declared),
+        (Stage::Offer, _) => extensions.offers.push(declared),
+        (Stage::Scorer, _) => extensions.scorers.push(declared),
+        (Stage::Rule, _) => extensions.rules.push(declared),
+        (Stage::Confidence, _) => extensions.confidence = Some(declared),
+        (Stage::Review, _) => extensions.reviews.push(declared),
+        (Stage::Output, _) => extensions.outputs.push(declared),
+        (Stage::Reward, _) => extensions.rewards.push(declared),
+        (Stage::Measure, _) => extensions.measures.push(declared),
+        (Stage::Alert, _) if reads_graph => extensions.graph_alerts.push(declared),
+        (Stage::Alert, _) => extensions.alerts.push(declared),
+        (Stage::Invariant, _) if reads_graph => extensions.graph_invariants.push(declared),
+        (Stage::Invariant, _) => extensions.invariants.push(declared),
+        (Stage::Action, _) => extensions.actions.push(declared),
     }
     None
 }

@@ -43,7 +43,6 @@ pub use self::pipeline::decision::{Decision, Ranked};
 pub(crate) use self::pipeline::invariants::BrokenInvariant;
 pub use self::pipeline::rewards::Event;
 pub(crate) use self::pipeline::rewards::{AlertResult, Assessment};
-use self::pipeline::schedule::Schedule;
 pub(crate) use self::pipeline::state::Draw;
 pub use self::pipeline::state::State;
 use crate::data::document::Files;
@@ -51,8 +50,8 @@ use crate::data::schema::Schema;
 use crate::data::value::{Constants, Value};
 use crate::data::world::World;
 use crate::diagnostic::{Diagnostic, Error};
-use crate::lang::Program;
 use crate::lang::runtime::{DeclarationInfo, Reads};
+use crate::lang::{Backend, Program};
 
 /// A checked and compiled policy. Load it once, and share it: it is `Send + Sync`, and cheap to clone.
 #[derive(Clone)]
@@ -83,8 +82,6 @@ struct Loaded {
     program: Program,
     /// The weight of each scorer.
     weights: Vec<f64>,
-    rules: Schedule,
-    reviews: Schedule,
     combine: Combine,
     select: Select,
     /// How many options a decision lists.
@@ -125,6 +122,30 @@ impl Policy {
         &self.0.name
     }
 
+    /// What runs its decisions at present. Under [`Backend::Auto`] that changes from bytecode to native code.
+    pub fn backend(&self) -> Backend {
+        match &self.0.program.pipeline {
+            Some(pipeline) if pipeline.is_native() => Backend::Native,
+            Some(_) => Backend::Bytecode,
+            None => Backend::Rhai,
+        }
+    }
+
+    /// Starts compiling to native code now, for a policy that is sure to make many decisions.
+    pub(crate) fn compile_soon(&self) {
+        self.0.program.pipeline.iter().for_each(|pipeline| pipeline.compile_soon(self.world()));
+    }
+
+    /// The optimised IR of a whole decision, as text. `None` on Rhai's interpreter.
+    pub(crate) fn print_ir(&self) -> Option<String> {
+        self.0.program.print_ir(&self.0.state.ty, self.0.constants.view())
+    }
+
+    /// The bytecode of a whole decision, as text. `None` on Rhai's interpreter.
+    pub(crate) fn print_bytecode(&self) -> Option<String> {
+        Some(self.0.program.pipeline.as_ref()?.print_bytecode(self.0.constants.view()))
+    }
+
     /// The `format` in the policy file.
     pub(crate) fn format(&self) -> u32 {
         self.0.definition.format()
@@ -141,6 +162,7 @@ impl Policy {
     ///
     /// After an error, `decision` is empty. Any counters are kept in the policy's own memory, which its clones
     /// share. A [`Journal`](crate::Journal) keeps them in a store, and replaces their estimates with outcomes.
+    #[inline]
     pub fn decide_into(&self, state: &State, decision: &mut Decision) -> Result<(), Error> {
         if state.counters.is_none() && !self.counters().is_empty() {
             return Ok(self.decide_counting(state, decision)?);

@@ -76,6 +76,10 @@ impl World for Recorder {
     fn random_seed(&self) -> u64 {
         System.random_seed()
     }
+
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        System.spawn(work);
+    }
 }
 
 impl Libraries for Recorder {

@@ -176,6 +176,13 @@ impl Type {
         if let Self::Object(object) = self.present() { object.variants.as_ref() } else { None }
     }
 
+    /// Whether every value of this type has one of these kinds. A record doesn't count as a map, because one whose
+    /// schema has no `type` may be missing.
+    pub fn guarantees(&self, kinds: Kinds) -> bool {
+        !matches!(self, Self::Never | Self::Object(_) | Self::Optional(_) | Self::Lookup(_) | Self::Dynamic)
+            && kinds.contains(self.kinds())
+    }
+
     pub fn is_number(&self) -> bool {
         matches!(self, Self::Int | Self::Float | Self::Number)
     }

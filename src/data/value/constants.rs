@@ -9,6 +9,7 @@ use super::{Heap, Slice, Space, Value};
 
 /// The number of a text that is interned in the [`Constants`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub(crate) struct Symbol(u32);
 
 impl Symbol {
@@ -52,6 +53,7 @@ impl Constants {
         })
     }
 
+    #[inline]
     pub fn symbol(&self, text: &str) -> Option<Symbol> {
         self.symbols.get(text).copied()
     }
@@ -99,6 +101,12 @@ impl Constants {
         }
     }
 
+    /// The addresses of the cells and of the text.
+    pub fn addresses(&self) -> (*const Value, *const u8) {
+        self.heap.addresses()
+    }
+
+    #[inline]
     pub(super) fn slice_of(&self, symbol: Symbol) -> Slice {
         self.slices.get(symbol.index()).copied().unwrap_or_default()
     }

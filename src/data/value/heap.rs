@@ -27,6 +27,7 @@ impl Heap {
         Self { space, ..Self::default() }
     }
 
+    #[inline]
     pub fn clear(&mut self) {
         self.cells.clear();
         self.text.clear();
@@ -57,6 +58,12 @@ impl Heap {
     pub(super) fn as_written(&self, map: Slice) -> Slice {
         let found = self.written.binary_search_by_key(&map.start, |(known, _)| known.start);
         found.map_or(map, |position| self.written[position].1)
+    }
+
+    /// The addresses of the cells and of the text, for native code. Adding to the heap may change them.
+    #[inline]
+    pub fn addresses(&self) -> (*const Value, *const u8) {
+        (self.cells.as_ptr(), self.text.as_ptr())
     }
 
     /// The number of cells plus the bytes of text, as a rough measure of size.
@@ -124,7 +131,7 @@ impl Heap {
         &self.text[slice.range()]
     }
 
-    fn next_slice(&self, len: usize) -> Slice {
+    pub(super) fn next_slice(&self, len: usize) -> Slice {
         Slice {
             space: self.space,
             start: self.cells.len() as u32,

@@ -46,6 +46,7 @@ impl Clone for Count {
 }
 
 impl Arena {
+    #[inline]
     pub fn reset(&mut self) {
         self.heap.clear();
         self.operations.set(0);
@@ -63,6 +64,17 @@ impl Arena {
 
     pub fn heap(&self) -> &Heap {
         &self.heap
+    }
+
+    /// The addresses of the cells, which native code may write to, and of the text.
+    #[inline]
+    pub fn addresses(&mut self) -> (*const Value, *const u8) {
+        (self.heap.cells.as_mut_ptr(), self.heap.text.as_ptr())
+    }
+
+    /// The address of the count of operations, which native code adds to.
+    pub fn operations_address(&mut self) -> *mut usize {
+        self.operations.0.as_ptr()
     }
 }
 
@@ -93,6 +105,7 @@ impl Heaps<'_> {
     }
 
     /// Returns a value's text, and charges the operations for reading all of it.
+    #[inline]
     pub fn scan(&self, value: Value) -> Result<&str, Limit> {
         let text = self.view().text(value);
         self.charge(text.len() / BYTES_PER_OPERATION)?;
@@ -135,6 +148,25 @@ impl Heaps<'_> {
         Ok(Value::Array(slice))
     }
 
+    /// Creates an array of `()`, to be filled through [`Self::overwrite`].
+    pub fn allocate(&mut self, len: usize) -> Result<Value, Limit> {
+        self.make_room(len)?;
+        let heap = &mut self.arena.heap;
+        let slice = heap.next_slice(len);
+        heap.cells.resize(slice.range().end, Value::Unit);
+        Ok(Value::Array(slice))
+    }
+
+    /// Cuts an array from [`Self::allocate`] to its first `len` items, and frees the rest if nothing follows them.
+    pub fn shrink(&mut self, array: Value, len: usize) -> Value {
+        let Value::Array(whole) = array else { return array };
+        let (kept, cells) = (whole.slice(0..len), &mut self.arena.heap.cells);
+        if whole.space == Space::ARENA && whole.range().end == cells.len() {
+            cells.truncate(kept.range().end);
+        }
+        Value::Array(kept)
+    }
+
     pub fn map(&mut self, keys: Value, values: Vec<Value>) -> Result<Value, Limit> {
         self.make_room(values.len() + 1)?;
         let slice = self.arena.heap.add_map(keys, &values);
@@ -161,8 +193,7 @@ impl Heaps<'_> {
         Ok(Value::Text(self.arena.heap.add_text(text)))
     }
 
-    /// Creates a text value, as a symbol if the text is interned. Compiled code relies on this for every value of an
-    /// enum.
+    /// Creates a text value, as a symbol if the text is interned.
     pub fn word(&mut self, text: &str) -> Result<Value, Limit> {
         self.constants.symbol(text).map_or_else(|| self.text(text), |symbol| Ok(Value::Symbol(symbol)))
     }
@@ -236,6 +267,7 @@ impl Heaps<'_> {
     }
 
     /// Changes an item of a collection in the arena that no other value refers to.
+    #[inline]
     pub fn overwrite(&mut self, collection: Value, position: usize, item: Value) {
         if let Value::Array(slice) | Value::Map(slice) = collection
             && slice.space == Space::ARENA

@@ -10,6 +10,7 @@ mod formatted;
 mod heap;
 mod heaps;
 mod slice;
+mod tag;
 mod view;
 
 use std::cmp::Ordering;
@@ -21,12 +22,15 @@ pub(crate) use self::error::{EvalError, Limit};
 pub(crate) use self::heap::Heap;
 pub(crate) use self::heaps::{Arena, Heaps};
 pub(crate) use self::slice::{Slice, Space, TextFormat};
+pub(crate) use self::tag::{Tag, Tags};
 pub(crate) use self::view::View;
 
 /// Below this, a float can stand for every integer.
 pub(crate) const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 
+/// The layout is fixed, because native code reads and writes values in place. The variants are in the order of [`Tag`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(u32)]
 pub(crate) enum Value {
     #[default]
     Unit,
@@ -115,7 +119,7 @@ pub(crate) fn whole(number: f64) -> Option<i64> {
 }
 
 /// A set of kinds of value: what an operand may be, or what a type allows.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Kinds(u8);
 
 impl Kinds {
@@ -137,6 +141,10 @@ impl Kinds {
 
     pub fn overlaps(self, other: Self) -> bool {
         self.0 & other.0 != 0
+    }
+
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
     }
 
     /// The kinds that these can be compared with.

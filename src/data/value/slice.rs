@@ -4,6 +4,7 @@ use std::ops::Range;
 
 /// Which heap a handle points into.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(transparent)]
 pub(crate) struct Space(u8);
 
 impl Space {
@@ -11,9 +12,13 @@ impl Space {
     pub const CONSTANTS: Self = Self(1);
     pub const STATE: Self = Self::borrowed(0);
 
-    /// The space of the borrowed heap at this position in [`View::lent`](super::View::lent).
+    /// The space of the borrowed heap at this position in [`View::borrowed`](super::View::borrowed).
     pub const fn borrowed(position: u8) -> Self {
         Self(2 + position)
+    }
+
+    pub const fn index(self) -> usize {
+        self.0 as usize
     }
 
     pub(super) fn borrowed_position(self) -> usize {
@@ -23,6 +28,7 @@ impl Space {
 
 /// A range of a heap's cells or of its text.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
 pub(crate) struct Slice {
     pub(super) space: Space,
     pub(super) format: TextFormat,
@@ -46,13 +52,19 @@ impl Slice {
         }
     }
 
+    pub(super) fn parts(self) -> (u32, u64) {
+        let small = u32::from(self.space.0) | u32::from(self.format.0) << 8;
+        (small, u64::from(self.start) | u64::from(self.len) << 32)
+    }
+
     pub(super) fn range(self) -> Range<usize> {
         self.start as usize..self.start as usize + self.len()
     }
 }
 
-/// What a text represents. It isn't an enum, so that the compiler can't pack the tag of a `Value` into its spare bits.
+/// What a text represents.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
 pub(crate) struct TextFormat(u8);
 
 impl TextFormat {

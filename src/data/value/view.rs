@@ -36,6 +36,7 @@ impl<'a> View<'a> {
         }
     }
 
+    #[inline]
     pub fn text_slice(self, value: Value) -> Option<Slice> {
         match value {
             Value::Symbol(symbol) => Some(self.constants.slice_of(symbol)),
@@ -45,6 +46,7 @@ impl<'a> View<'a> {
     }
 
     /// Empty for a value that isn't text.
+    #[inline]
     pub fn text(self, value: Value) -> &'a str {
         self.text_slice(value)
             .and_then(|slice| self.heap(slice.space).text.get(slice.range()))

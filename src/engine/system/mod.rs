@@ -54,6 +54,11 @@ impl World for System {
         // A forked child inherits its parent's `RandomState`, so the process id sets them apart.
         RandomState::new().hash_one(std::process::id())
     }
+
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        // The work only makes things faster, so it can be left undone if there is no thread for it.
+        let _ = std::thread::Builder::new().name("outweigh-compiler".to_owned()).spawn(work);
+    }
 }
 
 impl Libraries for System {

@@ -39,4 +39,8 @@ impl<W: World> World for Sources<W> {
     fn random_seed(&self) -> u64 {
         self.outer.random_seed()
     }
+
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        self.outer.spawn(work);
+    }
 }

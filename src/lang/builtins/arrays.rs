@@ -307,3 +307,11 @@ fn index_of(heaps: &Heaps<'_>, container: Value, item: Value) -> Result<Option<u
     let text = heaps.scan(container)?;
     Ok(text.find(heaps.view().text(item)).map(|byte| text[..byte].chars().count()))
 }
+
+/// What `sorted_by` does once it has its keys. Rules can't name it.
+pub(in crate::lang) const SORT_BY_KEYS: Builtin = Builtin {
+    name: "@sort_by_keys",
+    parameters: &[ARRAY, ("keys", Kinds::ARRAY)],
+    run: |heaps, arguments| sort_by_keys(heaps, arguments[0], arguments[1]),
+    ..DEFAULTS
+};

@@ -14,6 +14,7 @@ mod text;
 mod time;
 mod vectors;
 
+pub(super) use self::arrays::SORT_BY_KEYS;
 pub(super) use self::graphs::part as graph_part;
 use super::ops::EvalResult;
 use crate::data::schema::Type;
@@ -44,6 +45,8 @@ pub(super) fn find(name: &str, arity: usize) -> Option<&'static Builtin> {
 /// Validates a constant argument at load, and caches its compiled form.
 type Prepare = fn(&mut Constants, &str) -> Result<(), EvalError>;
 
+pub(super) type Run = fn(&mut Heaps<'_>, &[Value]) -> EvalResult;
+
 #[derive(Debug)]
 pub(super) struct Builtin {
     pub name: &'static str,
@@ -52,10 +55,10 @@ pub(super) struct Builtin {
     pub items: Kinds,
     pub returns: fn(&[Type]) -> Type,
     /// The implementation. `call` checks the arguments' kinds first.
-    run: fn(&mut Heaps<'_>, &[Value]) -> EvalResult,
+    run: Run,
     /// Whether calling it as a method of a variable assigns the result to that variable.
     pub in_place: bool,
-    /// An equivalent function of two floats, which compiled code calls directly.
+    /// An equivalent function of floats, which compiled code calls directly. One of one argument ignores the second.
     pub on_floats: Option<fn(f64, f64) -> f64>,
     /// Runs at load on the last argument, if that is constant text.
     pub prepare: Option<Prepare>,
@@ -99,6 +102,12 @@ impl Builtin {
             )));
         }
         (self.run)(heaps, arguments)
+    }
+
+    /// The implementation without the checks of `call`, if arguments of these types always pass them.
+    pub fn unchecked<'a>(&self, types: impl Iterator<Item = &'a Type>) -> Option<Run> {
+        let mut pairs = types.zip(self.parameters);
+        (self.items == Kinds::ANY && pairs.all(|(ty, (_, needs))| ty.guarantees(*needs))).then_some(self.run)
     }
 
     /// Returns the signature for messages, such as "`name(a, b)`".

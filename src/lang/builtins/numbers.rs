@@ -3,15 +3,18 @@
 use super::{Builtin, DEFAULTS, arithmetic_type, float, integer};
 use crate::data::schema::Type;
 use crate::data::value::{EvalError, Kinds, Value, whole};
-use crate::lang::ops::EvalResult;
+use crate::lang::ops::{EvalResult, greater, lesser};
 
 const X: (&str, Kinds) = ("x", Kinds::NUMBER);
 const Y: (&str, Kinds) = ("y", Kinds::NUMBER);
 
 /// Defines a built-in that takes one number and returns a float or a boolean.
 macro_rules! of_float {
+    (@direct Float $function:expr) => { Some(|x, _| $function(x)) };
+    (@direct Bool $function:expr) => { None };
     ($name:literal, $result:ident, $function:expr, $summary:literal, $example:literal) => {
         Builtin {
+            on_floats: of_float!(@direct $result $function),
             name: $name,
             parameters: &[X],
             returns: |_| Type::$result,
@@ -29,7 +32,6 @@ pub(super) const ALL: &[Builtin] = &[
         parameters: &[X, Y],
         returns: arithmetic_type,
         run: |_, arguments| Ok(min(arguments[0], arguments[1])),
-        on_floats: Some(lesser),
         summary: "The lesser; NaN if either is",
         example: "min(3, 2.5) == 2.5",
         ..DEFAULTS
@@ -39,7 +41,6 @@ pub(super) const ALL: &[Builtin] = &[
         parameters: &[X, Y],
         returns: arithmetic_type,
         run: |_, arguments| Ok(max(arguments[0], arguments[1])),
-        on_floats: Some(greater),
         summary: "The greater; NaN if either is",
         example: "max(3, 2) == 3",
         ..DEFAULTS
@@ -109,6 +110,7 @@ pub(super) const ALL: &[Builtin] = &[
         parameters: &[X, ("base", Kinds::NUMBER)],
         returns: |_| Type::Float,
         run: |_, arguments| Ok(Value::Float(float(arguments[0]).log(float(arguments[1])))),
+        on_floats: Some(f64::log),
         summary: "The logarithm to a base",
         example: "log(4, 2) == 2.0",
         ..DEFAULTS
@@ -140,14 +142,6 @@ fn to_int(number: Value) -> EvalResult {
     whole(number.trunc())
         .map(Value::Int)
         .ok_or_else(|| EvalError::other(format!("{number:?} doesn't fit an integer")))
-}
-
-fn lesser(left: f64, right: f64) -> f64 {
-    if right < left || right.is_nan() { right } else { left }
-}
-
-fn greater(left: f64, right: f64) -> f64 {
-    if right > left || right.is_nan() { right } else { left }
 }
 
 pub(super) fn min(left: Value, right: Value) -> Value {

@@ -82,7 +82,7 @@ impl Body<'_, '_> {
         {
             return match base.op {
                 Op::Read(Input::Slot(slot::STATE)) if self.checker.env.state_fields() > 0 => {
-                    Node::new(Op::Read(Input::Slot(slot::FIELDS + position)), Vec::new(), found, span)
+                    Node::new(Op::Read(Input::State(position)), Vec::new(), found, span)
                 }
                 _ => Node::new(Op::Field(position), vec![base], found, span),
             };

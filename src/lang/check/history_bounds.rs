@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::data::value::{Constants, Value};
 use crate::diagnostic::Diagnostic;
 use crate::lang::ir::fold::Folder;
-use crate::lang::ir::{Checked, Node, Op, Primitive};
+use crate::lang::ir::{Checked, Locals, Node, Op, Primitive};
 use crate::lang::ops::Binary;
 use crate::lang::ops::each::Each;
 use crate::lang::runtime::{Input, OptionTable};
@@ -56,10 +56,10 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn visit(&mut self, root: &Node) -> Option<usize> {
-        let writes = root.writes();
+        let locals = Locals::of(root);
         self.locals.clear();
         root.walk(&mut |node| match (&node.op, node.args.as_slice()) {
-            (Op::Set(local), [value]) if writes.get(local) == Some(&1) => {
+            (Op::Set(local), [value]) if locals.is_immutable(*local) => {
                 self.locals.extend(self.limiting_view(value).map(|view| (*local, view)));
             }
             (Op::Apply(Primitive::Binary(operator), _), [left, right]) => {

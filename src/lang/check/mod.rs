@@ -24,12 +24,11 @@ use std::sync::Arc;
 
 use self::body::Body;
 pub(super) use self::offers::Options;
-use super::backend::Backend;
-use super::compile::Layout;
+use super::backend::evaluate_constant;
 use super::ir::Checked;
 use super::runtime::{Input, Reads, slot};
 use super::syntax::{Module, Stage};
-use super::{Environment, Inputs};
+use super::{Backend, Environment, Inputs};
 use crate::data::schema::Type;
 use crate::data::value::Constants;
 use crate::diagnostic::{Diagnostic, Span};
@@ -56,24 +55,18 @@ pub(super) struct Checker<'a> {
     /// In order of completion, so each feature or constant comes before the declarations that read it.
     pub checked: Vec<Checked>,
     pub inputs: Inputs,
-    pub layout: Layout,
     by_name: HashMap<(Stage, &'a str), usize>,
     bindings: HashMap<usize, Binding>,
     in_progress: Vec<usize>,
     called: HashSet<usize>,
     options: Option<Arc<Options>>,
-    next_feature: usize,
+    /// The first slot that no feature has.
+    pub next_feature: usize,
     option_features: usize,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(module: &'a Arc<Module>, env: &'a Environment<'a>, constants: &'a mut Arc<Constants>) -> Self {
-        let next_feature = slot::FIELDS + env.state_fields();
-        let features = module
-            .declarations
-            .iter()
-            .filter(|it| matches!(it.stage, Stage::Feature | Stage::Counter))
-            .count();
         Self {
             module,
             env,
@@ -81,14 +74,13 @@ impl<'a> Checker<'a> {
             diagnostics: Vec::new(),
             checked: Vec::new(),
             inputs: names::fixed_inputs(env),
-            layout: Layout { first_feature: next_feature, first_local: next_feature + features },
             by_name: HashMap::new(),
             bindings: HashMap::new(),
             depths: HashMap::new(),
             in_progress: Vec::new(),
             called: HashSet::new(),
             options: None,
-            next_feature,
+            next_feature: slot::FIRST_FEATURE,
             option_features: 0,
         }
     }
@@ -203,8 +195,10 @@ impl<'a> Checker<'a> {
             };
         }
         let input = if self.module.declarations[checked.index].stage == Stage::Const {
-            let backend = Backend::for_constants(self.module, &self.inputs, self.env.interpret);
-            let value = checked.is_sound.then(|| backend.evaluate(checked, self.constants));
+            let scope = (&**self.module, &self.inputs);
+            let interprets = self.env.backend == Backend::Rhai;
+            let value =
+                checked.is_sound.then(|| evaluate_constant(checked, scope, interprets, self.constants));
             let value = value.and_then(|value| value.map_err(|fault| self.diagnostics.push(fault)).ok());
             ty = if value.is_some() { ty } else { Type::Never };
             Input::Constant(value.unwrap_or_default())

@@ -90,6 +90,7 @@ pub(super) struct Session {
     constants: Arc<Constants>,
     borrowed: Vec<Arc<Heap>>,
     arena: Arena,
+    state: Vec<Value>,
     slots: Vec<Value>,
     eval: EvalState,
     option: usize,
@@ -116,6 +117,7 @@ impl Session {
             constants: Arc::clone(frame.heaps.constants),
             borrowed: frame.heaps.borrowed.to_vec(),
             arena: std::mem::take(frame.heaps.arena),
+            state: frame.state.to_vec(),
             slots: frame.slots.to_vec(),
             eval: std::mem::take(frame.eval),
             option: frame.option,
@@ -187,15 +189,15 @@ fn with_frame<T>(
     serve: impl FnOnce(&mut Frame<'_>, &Request) -> Result<T, EvalError>,
 ) -> RhaiResult<T> {
     SESSION.with_borrow_mut(|session| {
-        let Session { constants, borrowed, arena, slots, eval, option, requests, foreign, .. } =
+        let Session { constants, borrowed, arena, state, slots, eval, option, requests, foreign, .. } =
             session.as_mut().ok_or("no session")?;
         let (request, site) =
             usize::try_from(number).ok().and_then(|at| requests.get(at)).ok_or("no such request")?;
         if let Request::Foreign = request {
             *foreign = Some(site.clone());
         }
-        let mut frame = Frame::new(Heaps { constants, borrowed, arena }, slots, eval);
-        frame.option = *option;
+        let mut frame =
+            Frame { heaps: Heaps { constants, borrowed, arena }, state, slots, eval, option: *option };
         serve(&mut frame, request).map_err(|error| {
             let fault = site.fault(&error);
             let raised = Dynamic::from(Raised { thrown: fault.message().into(), fault });
@@ -251,7 +253,7 @@ fn host_call(number: i64, operands: Array) -> RhaiResult {
             }
             (Request::Effect(effect), _) => frame.effect(*effect, &values).map(|()| Value::Unit),
             (Request::Native(callback), _) => {
-                callback.native.code.call(callback.is_condition, frame, &values)
+                frame.call_native(&*callback.native.code, callback.is_condition, &values)
             }
             (Request::Store, [keys @ .., value, container]) => {
                 collections::store(&mut frame.heaps, *container, keys, *value, false)

@@ -15,7 +15,7 @@ pub(super) use self::engine::has_function;
 use super::Inputs;
 use super::ir::{Primitive, Site};
 use super::ops::each::Each;
-use super::runtime::{Effect, Frame, Input};
+use super::runtime::{Code, Effect, Frame, Input};
 use super::syntax::{Expr, Module};
 use crate::data::value::Value;
 use crate::diagnostic::Diagnostic;
@@ -50,8 +50,10 @@ impl Script {
         })?;
         Ok(Self { ast, requests: Arc::new(requests) })
     }
+}
 
-    pub fn run(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic> {
+impl Code for Script {
+    fn run(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic> {
         Session::run(frame, &self.ast, &self.requests)
     }
 }

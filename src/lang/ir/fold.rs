@@ -1,26 +1,26 @@
 //! Constant folding: evaluates at load the expressions that depend only on params or on a known option.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Node, Op, Primitive, Site};
+use foldhash::HashMap;
+
+use super::{Locals, Node, Op, Primitive, Site};
 use crate::data::schema::Type;
-use crate::data::value::{Arena, Constants, Heaps, Value};
+use crate::data::value::{Arena, Constants, Heaps, Tag, Tags, Value};
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::Input;
 
 /// Larger results are not folded, so that a script can't make its loaded policy huge.
-const MAX_RESULT_SIZE: usize = 1 << 14;
+pub(in crate::lang) const MAX_RESULT_SIZE: usize = 1 << 14;
 
 pub(in crate::lang) struct Folder<'a> {
     constants: &'a mut Arc<Constants>,
     arena: Arena,
     /// The record of the option that the code is specialised for, if any.
     option: Option<Value>,
-    /// How often each local is assigned to.
-    writes: HashMap<usize, usize>,
-    /// The locals that are assigned once, directly from an input.
-    aliases: HashMap<usize, Input>,
+    locals: Locals,
+    /// The locals that are assigned once, directly from an input, each with whether that read was narrowed.
+    aliases: HashMap<usize, (Input, bool)>,
     /// Errors in constant arguments, such as an invalid regular expression.
     diagnostics: &'a mut Vec<Diagnostic>,
 }
@@ -32,54 +32,69 @@ impl<'a> Folder<'a> {
         constants: &'a mut Arc<Constants>,
         diagnostics: &'a mut Vec<Diagnostic>,
     ) -> Node {
-        let writes = node.writes();
-        Self { constants, arena: Arena::default(), option, writes, aliases: HashMap::new(), diagnostics }
-            .node(node)
+        let mut folded = node.clone();
+        Self::fold_in_place(&mut folded, option, constants, diagnostics);
+        folded
     }
 
-    fn node(&mut self, node: &Node) -> Node {
-        let mut args = Vec::with_capacity(node.args.len());
-        for arg in &node.args {
+    pub fn fold_in_place(
+        node: &mut Node,
+        option: Option<Value>,
+        constants: &'a mut Arc<Constants>,
+        diagnostics: &'a mut Vec<Diagnostic>,
+    ) {
+        let (locals, aliases) = (Locals::of(node), HashMap::default());
+        Self { constants, arena: Arena::default(), option, locals, aliases, diagnostics }.node(node);
+    }
+
+    fn node(&mut self, node: &mut Node) {
+        for position in 0..node.args.len() {
             let reported = self.diagnostics.len();
-            let folded = self.node(arg);
+            self.node(&mut node.args[position]);
             // A guard such as `params.until != "" && time(params.until) > now` makes a bad constant harmless.
-            if self.diagnostics.len() > reported && is_unreachable(&node.op, &args) {
+            if self.diagnostics.len() > reported && is_unreachable(&node.op, &node.args[..position]) {
                 self.diagnostics.truncate(reported);
             }
-            args.push(folded);
         }
-        let mut folded = Node::new(node.op.clone(), args, node.ty.clone(), &node.span);
-        if let Some(input) = self.known(&folded) {
-            let ty = match input {
-                Input::Constant(Value::Int(_)) => Type::Int,
-                Input::Constant(Value::Float(_)) => Type::Float,
-                _ => folded.ty,
-            };
-            return Node::new(Op::Read(input), Vec::new(), ty, &node.span);
+        if let Some(input) = self.known(node) {
+            return node.become_read(input);
         }
-        match folded.op {
-            Op::If => prune_branches(&mut folded.args),
-            Op::And | Op::Or => prune_clauses(&mut folded),
-            Op::Coalesce if let Some(value) = folded.args[0].as_constant() => {
-                folded.args.remove(usize::from(!value.is_absent()));
+        match node.op {
+            Op::If => prune_branches(&mut node.args),
+            Op::And | Op::Or => prune_clauses(node),
+            Op::Coalesce if let Some(value) = node.args[0].as_constant() => {
+                node.args.remove(usize::from(!value.is_absent()));
             }
             Op::Block => {
-                let last = folded.args.pop();
-                folded.args.retain(|statement| !matches!(statement.op, Op::Read(_)));
-                folded.args.extend(last);
+                let last = node.args.pop();
+                node.args.retain(|statement| !matches!(statement.op, Op::Read(_)));
+                node.args.extend(last);
             }
-            _ => return folded,
+            Op::Rule { .. } if node.args[0].as_constant() == Some(Value::Bool(false)) => {
+                node.args.truncate(1)
+            }
+            Op::AtOption(_) if node.args[0].as_constant().is_some() => {}
+            _ => return,
         }
-        if folded.args.len() == 1 { folded.args.remove(0) } else { folded }
+        if node.args.len() == 1 {
+            *node = node.args.remove(0);
+        }
     }
 
     /// Returns the constant or other input that `node` reduces to, if there is one.
-    fn known(&mut self, node: &Node) -> Option<Input> {
+    fn known(&mut self, node: &mut Node) -> Option<Input> {
         let value = match (&node.op, node.args.as_slice()) {
+            (Op::Read(Input::Constant(value)), _) => *value,
             (Op::Read(Input::Option), _) => self.option?,
-            (Op::Local(local), _) => return self.aliases.get(local).copied(),
-            (Op::Set(local), [Node { op: Op::Read(input), .. }]) if self.writes.get(local) == Some(&1) => {
-                self.aliases.insert(*local, *input);
+            (Op::Local(local), _) => {
+                let (input, is_narrowed) = *self.aliases.get(local)?;
+                node.is_narrowed |= is_narrowed;
+                return Some(input);
+            }
+            (Op::Set(local), [Node { op: Op::Read(input), is_narrowed, .. }])
+                if self.locals.is_immutable(*local) =>
+            {
+                self.aliases.insert(*local, (*input, *is_narrowed));
                 Value::Unit
             }
             (Op::Field(position), [record]) => {
@@ -114,6 +129,30 @@ impl<'a> Folder<'a> {
             if let Err(error) = prepare(Arc::make_mut(self.constants), &text) {
                 self.diagnostics.push(Diagnostic::from(error).at(span));
             }
+        }
+    }
+}
+
+impl Node {
+    /// Replaces the node with a read of an input that has its value.
+    pub fn become_read(&mut self, input: Input) {
+        (self.op, self.args) = (Op::Read(input), Vec::new());
+        if let Input::Constant(value) = input {
+            (self.ty, self.is_narrowed) = (Self::type_of_values(&[value], &self.ty), false);
+        }
+    }
+
+    /// Refines `declared`, the type of an expression, by all the values that the expression can have.
+    pub fn type_of_values(values: &[Value], declared: &Type) -> Type {
+        let all = |tags: Tags| values.iter().all(|value| tags.include(*value));
+        match declared.present() {
+            _ if all(Tag::Bool.into()) => Type::Bool,
+            _ if all(Tag::Int.into()) => Type::Int,
+            _ if all(Tag::Float.into()) => Type::Float,
+            _ if all(Tags::NUMBER) => Type::Number,
+            Type::Dynamic if all(Tags::TEXT) => Type::Text,
+            present if all(Tags::PRESENT) => present.clone(),
+            _ => declared.clone(),
         }
     }
 }

@@ -35,6 +35,50 @@ pub(in crate::lang) enum Primitive {
 }
 
 impl Primitive {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unary(Unary::Negate) => "-",
+            Self::Unary(Unary::Plus) => "+",
+            Self::Unary(Unary::Not) => "!",
+            Self::Binary(operator) => {
+                Binary::SYMBOLS.iter().find(|(_, it)| *it == operator).map_or("", |(symbol, _)| symbol)
+            }
+            Self::Within { inclusive } => {
+                if inclusive {
+                    "@within_inclusive"
+                } else {
+                    "@within"
+                }
+            }
+            Self::Access { optional } => {
+                if optional {
+                    "@optional_index"
+                } else {
+                    "@index"
+                }
+            }
+            Self::Slice { inclusive } => {
+                if inclusive {
+                    "@slice_inclusive"
+                } else {
+                    "@slice"
+                }
+            }
+            Self::Array => "@array",
+            Self::Map => "@map",
+            Self::Template => "@template",
+            Self::Call(builtin) => builtin.name,
+            Self::Expect(Kinds::BOOL) => "@expect_bool",
+            Self::Expect(Kinds::INT) => "@expect_int",
+            Self::Expect(Kinds::NUMBER) => "@expect_number",
+            Self::Expect(Kinds::ARRAY) => "@expect_array",
+            Self::Expect(Kinds::ANY) => "@expect_value",
+            Self::Expect(_) => "@expect",
+            Self::Items => "@items",
+            Self::Throw => "@throw",
+        }
+    }
+
     #[inline]
     pub fn apply(self, heaps: &mut Heaps<'_>, operands: &[Value]) -> EvalResult {
         self.apply_as_given(heaps, operands).or_else(|error| self.apply_to_numbers(heaps, operands, error))

@@ -8,15 +8,15 @@ use crate::data::document::Path;
 use crate::data::schema::Type;
 use crate::data::value::{Value, View};
 use crate::lang::ops::Binary;
-use crate::lang::runtime::{Input, Reads, slot};
+use crate::lang::runtime::{Input, Reads};
 
 /// A constant, and the inputs that it is compared with.
 pub(in crate::lang) type Comparison = (Value, BTreeSet<Subject>);
 
-/// An input of a comparison: a slot, or a field path as it appears in the source.
+/// An input of a comparison: a top-level field of the state, or a path as it appears in the source.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::lang) enum Subject {
-    Slot(usize),
+    Field(usize),
     Written(Path),
 }
 
@@ -60,7 +60,7 @@ fn gather_subjects(node: &Node, subjects: &mut BTreeSet<Subject>) {
     let text = node.span.text();
     let is_path = || text.chars().all(|it| it.is_alphanumeric() || "_.?".contains(it));
     match node.op {
-        Op::Read(Input::Slot(slot)) => drop(subjects.insert(Subject::Slot(slot))),
+        Op::Read(Input::State(position)) => drop(subjects.insert(Subject::Field(position))),
         Op::Field(_) | Op::Apply(Primitive::Access { .. }, _)
             if (text.starts_with("state") || text.starts_with("observation")) && is_path() =>
         {
@@ -81,8 +81,8 @@ impl Thresholds {
     ) -> Self {
         let field = |subject: Subject| match (subject, state) {
             (Subject::Written(path), _) => Some(path),
-            (Subject::Slot(slot), Type::Object(state)) if state.fixed => {
-                Some(vec!["state".to_owned(), state.names().nth(slot.checked_sub(slot::FIELDS)?)?.to_owned()])
+            (Subject::Field(position), Type::Object(state)) => {
+                Some(vec!["state".to_owned(), state.names().nth(position)?.to_owned()])
             }
             _ => None,
         };

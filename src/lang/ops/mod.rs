@@ -6,7 +6,7 @@ pub(super) mod collections;
 pub(super) mod each;
 mod operators;
 
-pub(super) use self::operators::{Binary, Unary, concatenate, expect_all};
+pub(super) use self::operators::{Binary, Unary, concatenate, expect_all, greater, lesser};
 use crate::data::value::{EvalError, Value};
 
 pub(super) type EvalResult = Result<Value, EvalError>;

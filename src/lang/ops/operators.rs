@@ -232,3 +232,15 @@ pub(in crate::lang) fn concatenate(heaps: &mut Heaps<'_>, parts: &[Value], separ
         Ok(())
     })
 }
+
+/// The lesser of two floats, or NaN if either is.
+#[inline(always)]
+pub(in crate::lang) fn lesser(left: f64, right: f64) -> f64 {
+    if right < left || right.is_nan() { right } else { left }
+}
+
+/// The greater of two floats, or NaN if either is.
+#[inline(always)]
+pub(in crate::lang) fn greater(left: f64, right: f64) -> f64 {
+    if right > left || right.is_nan() { right } else { left }
+}

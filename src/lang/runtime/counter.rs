@@ -1,6 +1,6 @@
 //! A counter's code, which the pipeline runs once there is a choice.
 
-use super::{DeclarationInfo, Declared, Formula};
+use super::{DeclarationInfo, Declared};
 use crate::data::period::Period;
 use crate::data::value::Kinds;
 
@@ -13,14 +13,14 @@ pub(crate) struct Counter {
     pub info: DeclarationInfo,
     pub period: Period,
     /// Each item of a key that is written as an array, or else the whole key. Empty without `by`.
-    pub key_parts: Vec<Declared<dyn Formula>>,
+    pub key_parts: Vec<Declared>,
     /// What each of those parts may be.
     pub key_kinds: Vec<Kinds>,
     pub key_is_list: bool,
     /// The part of the amount before a final `??`, if that part reads the outcome.
-    pub reported: Option<Declared<dyn Formula>>,
+    pub reported: Option<Declared>,
     /// It gives `()` if the `when` condition doesn't hold.
-    pub amount: Declared<dyn Formula>,
+    pub amount: Declared,
 }
 
 impl Counter {

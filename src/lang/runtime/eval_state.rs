@@ -1,10 +1,11 @@
-//! The options of one decision, and the effects that rules have on them.
+//! The options of one decision, and what rules have done to them.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Edit, Frame, OptionTable, Registers, ScoredOption};
-use crate::data::value::{EvalError, Kinds, Value};
+use super::call_log::CallLog;
+use super::{Candidate, Effect, OptionTable};
+use crate::data::value::{EvalError, Value};
 
 /// The mutable state of one decision: the options' scores, and the effects applied so far.
 #[derive(Debug, Default)]
@@ -12,10 +13,15 @@ pub(crate) struct EvalState {
     pub option_table: Arc<OptionTable>,
     /// Whether scores are combined by multiplication. Negative factors are then errors.
     pub multiplies: bool,
-    pub options: Vec<ScoredOption>,
-    pub registers: Registers,
-    /// The values of the per-option features, with one row for each feature and one column for each option.
+    /// The options that offers have added. Their positions follow those of the listed ones.
+    pub offered: Vec<Candidate>,
+    /// One for each option.
+    pub standings: Vec<Standing>,
+    pub features_per_option: usize,
+    /// The values of the per-option features, option by option. Each is stale until it has been written.
     pub features: Vec<Value>,
+    /// For each actor, whether its condition has held.
+    pub fired: Vec<bool>,
     pub forces: Vec<Force>,
     pub reasons: Vec<Reason>,
     /// The parts of every reason, which are joined into text only on demand.
@@ -27,45 +33,39 @@ pub(crate) struct EvalState {
     pub actor_is_per_option: bool,
     /// The log of changes to options. It is `Some` only when the decision is being explained.
     pub steps: Option<Vec<Step>>,
+    pub calls: CallLog,
+    /// The registers on which single declarations run.
+    pub registers: Registers,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Effect {
-    Add,
-    Scale,
-    Veto,
-    Force,
-    Because,
-    Severity,
-    Advise,
-    Rollback,
-    Resume,
-    Edit(Edit),
+/// The bytecode interpreter's registers. They keep a function's constants for as long as no other function runs on them.
+#[derive(Debug, Default)]
+pub(crate) struct Registers {
+    /// The id of the function that ran last, or 0.
+    pub owner: u64,
+    pub values: Vec<Value>,
 }
 
-impl Effect {
-    pub const NAMES: [(&str, Self); 16] = [
-        ("add", Self::Add),
-        ("scale", Self::Scale),
-        ("veto", Self::Veto),
-        ("force", Self::Force),
-        ("because", Self::Because),
-        ("severity", Self::Severity),
-        ("advise", Self::Advise),
-        ("rollback", Self::Rollback),
-        ("resume", Self::Resume),
-        ("add_node", Self::Edit(Edit::AddNode)),
-        ("add_edge", Self::Edit(Edit::AddEdge)),
-        ("remove_node", Self::Edit(Edit::RemoveNode)),
-        ("remove_edge", Self::Edit(Edit::RemoveEdge)),
-        ("merge_nodes", Self::Edit(Edit::MergeNodes)),
-        ("merge_alike", Self::Edit(Edit::MergeAlike)),
-        ("sweep_orphans", Self::Edit(Edit::SweepOrphans)),
-    ];
+/// An option's score and veto. The layout is fixed, because native code changes them in place.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Standing {
+    pub score: f64,
+    /// The lowest actor that has vetoed the option, or else [`Self::NO_VETO`].
+    pub veto: u64,
+}
 
-    /// Whether the effect is only recorded as a [`Reason`], and changes neither an option nor the graph.
-    pub fn is_remark(self) -> bool {
-        !matches!(self, Self::Add | Self::Scale | Self::Veto | Self::Force | Self::Edit(_))
+impl Standing {
+    pub const NO_VETO: u64 = u64::MAX;
+
+    #[inline(always)]
+    pub fn is_eligible(self) -> bool {
+        self.veto == Self::NO_VETO
+    }
+
+    /// The first rule that vetoed the option.
+    pub fn vetoed_by(self) -> Option<usize> {
+        (!self.is_eligible()).then_some(self.veto as usize)
     }
 }
 
@@ -113,11 +113,11 @@ pub(crate) enum Change {
 
 impl EvalState {
     #[inline]
-    pub fn reset(&mut self, start: f64) {
-        self.options.clear();
-        self.options
-            .extend(self.option_table.listed.iter().map(|listed| ScoredOption { score: start, ..*listed }));
-        self.features.clear();
+    pub fn reset(&mut self) {
+        self.offered.clear();
+        self.standings.clear();
+        self.standings.resize(self.option_table.listed.len(), self.start());
+        self.fired.fill(false);
         self.forces.clear();
         self.changes.clear();
         self.reasons.clear();
@@ -125,9 +125,38 @@ impl EvalState {
         self.steps.iter_mut().for_each(Vec::clear);
     }
 
-    #[inline(always)]
+    /// The standing that every option starts with.
+    #[inline]
+    pub fn start(&self) -> Standing {
+        Standing { score: if self.multiplies { 1.0 } else { 0.0 }, veto: Standing::NO_VETO }
+    }
+
+    pub fn offer(&mut self, option: Candidate) {
+        self.offered.push(option);
+        self.standings.push(self.start());
+        let needed = self.feature_at(0, self.standings.len());
+        self.features.resize(needed.max(self.features.len()), Value::Unit);
+    }
+
+    #[inline]
+    pub fn option(&self, position: usize) -> Option<&Candidate> {
+        let listed = &self.option_table.listed;
+        listed.get(position).or_else(|| self.offered.get(position - listed.len()))
+    }
+
+    #[inline]
+    pub fn id(&self, position: usize) -> Value {
+        self.option(position).map_or(Value::Unit, |option| option.id)
+    }
+
+    /// The index in `features` of one option's feature.
+    #[inline]
+    pub fn feature_at(&self, row: usize, option: usize) -> usize {
+        option * self.features_per_option + row
+    }
+
     pub fn change(&mut self, option: usize, change: Change) -> Result<(), EvalError> {
-        let Some(scored) = self.options.get_mut(option) else { return Ok(()) };
+        let Some(scored) = self.standings.get_mut(option) else { return Ok(()) };
         let (score, is_allowed) = match change {
             Change::Scored { value, weight } if self.multiplies => {
                 let factor = if weight == 1.0 { value } else { value.powf(weight) };
@@ -137,7 +166,7 @@ impl EvalState {
             Change::Added(amount) => (scored.score + amount, true),
             Change::Scaled(factor) => (scored.score * factor, !self.multiplies || factor >= 0.0),
             Change::Vetoed => {
-                scored.vetoed_by.get_or_insert(self.actor);
+                scored.veto = scored.veto.min(self.actor as u64);
                 (scored.score, true)
             }
             Change::Forced(_) => (scored.score, true),
@@ -147,15 +176,10 @@ impl EvalState {
         }
         scored.score = score;
         if let Some(steps) = &mut self.steps {
-            record(steps, Step { actor: self.actor, option, change, score });
+            steps.push(Step { actor: self.actor, option, change, score });
         }
         Ok(())
     }
-}
-
-#[cold]
-fn record(steps: &mut Vec<Step>, step: Step) {
-    steps.push(step);
 }
 
 #[cold]
@@ -171,88 +195,4 @@ fn invalid_score(change: Change, score: f64) -> EvalError {
         }
         _ => format!("the score becomes {score}, and it must be finite"),
     })
-}
-
-impl Frame<'_> {
-    /// Applies an effect with a script's arguments. The first is an option id, which may be omitted for the
-    /// frame's current option.
-    pub fn effect(&mut self, effect: Effect, arguments: &[Value]) -> Result<(), EvalError> {
-        let has_id = match (effect, arguments) {
-            _ if effect.is_remark() => return self.remark(effect, arguments),
-            (Effect::Edit(edit), _) => return self.edit(edit, arguments),
-            (Effect::Add | Effect::Scale, _) => arguments.len() == 2,
-            (Effect::Force, [only]) => only.number().is_none() || !self.eval.actor_is_per_option,
-            _ => !arguments.is_empty(),
-        };
-        let target = if has_id { self.target(arguments[0])? } else { Target::Position(self.option) };
-        let position = usize::from(has_id);
-        let number =
-            |value: &Value| value.number().ok_or(EvalError::operand(position, Kinds::NUMBER, *value));
-        let change = match (effect, arguments.get(position).map(number).transpose()?) {
-            (Effect::Add, Some(amount)) => Change::Added(amount),
-            (Effect::Scale, Some(factor)) => Change::Scaled(factor),
-            (Effect::Force, confidence) => {
-                if let Some(confidence) = confidence.filter(|confidence| !(0.0..=1.0).contains(confidence)) {
-                    return Err(EvalError::other(format!(
-                        "a confidence lies between 0 and 1, unlike {confidence}"
-                    )));
-                }
-                self.eval.forces.push(Force { actor: self.eval.actor, target, confidence });
-                Change::Forced(confidence)
-            }
-            _ => Change::Vetoed,
-        };
-        if let Target::Position(option) = target {
-            return self.eval.change(option, change);
-        }
-        self.heaps.charge(self.eval.options.len())?;
-        for option in 0..self.eval.options.len() {
-            if self.reaches(target, option) {
-                self.eval.change(option, change)?;
-            }
-        }
-        Ok(())
-    }
-
-    pub fn reaches(&self, target: Target, option: usize) -> bool {
-        match target {
-            Target::Position(position) => position == option,
-            Target::Id(id) => self.heaps.view().same_text(id, self.eval.options[option].id),
-        }
-    }
-
-    fn target(&self, id: Value) -> Result<Target, EvalError> {
-        EvalError::unless(0, Kinds::TEXT, id)?;
-        let option_table = &self.eval.option_table;
-        let symbol = match id {
-            Value::Symbol(symbol) => Some(symbol),
-            _ => self.heaps.constants.symbol(self.heaps.scan(id)?),
-        };
-        match symbol {
-            Some(symbol) if let Some(position) = option_table.only_position(symbol) => {
-                Ok(Target::Position(position))
-            }
-            Some(symbol) if option_table.offered.contains(&symbol) => Ok(Target::Id(Value::Symbol(symbol))),
-            _ if option_table.open => Ok(Target::Id(id)),
-            _ => Err(EvalError::other(format!("there is no option {:#}", self.heaps.view().show(id)))),
-        }
-    }
-
-    fn remark(&mut self, effect: Effect, parts: &[Value]) -> Result<(), EvalError> {
-        const OPERATIONS_PER_REASON: usize = 20;
-        self.heaps.charge(OPERATIONS_PER_REASON)?;
-        let first = self.eval.reason_parts.len();
-        for (position, part) in parts.iter().enumerate() {
-            EvalError::unless(position, Kinds::ANY, *part)?;
-            self.eval.reason_parts.push(self.heaps.keep(*part)?);
-        }
-        let option = self.eval.actor_is_per_option.then_some(self.option);
-        self.eval.reasons.push(Reason {
-            effect,
-            actor: self.eval.actor,
-            option,
-            parts: first..first + parts.len(),
-        });
-        Ok(())
-    }
 }

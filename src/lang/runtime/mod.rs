@@ -1,100 +1,101 @@
-//! The interface between the pipeline and its extensions. Scripts and plugins implement these traits, and the
-//! pipeline uses them through nothing else.
+//! The interface between the pipeline and the code that it runs. The pipeline knows nothing else of the language.
 
+mod call_log;
 mod counter;
 mod edits;
+mod effects;
 mod eval_state;
+mod frame;
 mod native;
 mod option_table;
-mod registers;
 
-use std::any::Any;
 use std::collections::BTreeSet;
+use std::fmt;
 
 pub(crate) use self::counter::{Counter, KEY_KINDS};
 pub(crate) use self::edits::Edit;
-pub(crate) use self::eval_state::{Change, Effect, EvalState, Force, Reason, Step, Target};
+pub(crate) use self::effects::Effect;
+pub(crate) use self::eval_state::{Change, EvalState, Force, Reason, Registers, Standing, Step, Target};
+pub(crate) use self::frame::{Frame, Input, slot};
 pub(crate) use self::native::{ExpectedType, Native, NativeCode};
-pub(crate) use self::option_table::{OptionTable, ScoredOption};
-pub(crate) use self::registers::{Registers, Test};
-
-use crate::data::value::{Heaps, Slice, Value};
+pub(crate) use self::option_table::{Candidate, OptionTable};
+use crate::data::value::Value;
 use crate::diagnostic::{Diagnostic, Span};
 
-/// Computes one value: a feature, an offer, the confidence, an output, a reward term or a measure.
-pub(crate) trait Formula: Any + Send + Sync {
-    fn evaluate(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic>;
+/// One declaration, or a part of one, ready to run.
+pub(crate) trait Code: Send + Sync {
+    /// Returns the declaration's value. For one with effects, that is whether its condition held.
+    fn run(&self, frame: &mut Frame<'_>) -> Result<Value, Diagnostic>;
 
-    /// Stores the value in a slot. An implementation that knows its type can override this with a faster version.
-    fn fill(&self, frame: &mut Frame<'_>, slot: usize) -> Result<(), Diagnostic> {
-        self.evaluate(frame).map(|value| frame.set(slot, value))
+    /// Renders the condition with its values, or only the failing clause if it is false. This has no side effects.
+    fn trace(&self, _: &mut Frame<'_>) -> Option<String> {
+        None
     }
 }
 
-/// Computes a score for each option.
-pub(crate) trait Scorer: Send + Sync {
-    /// Scores every option. After an error, `frame.option` is the option that failed.
-    fn score_all(&self, frame: &mut Frame<'_>, weight: f64) -> Result<(), Diagnostic>;
+impl fmt::Debug for dyn Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Code")
+    }
 }
 
-/// One entry of a rule's outline: an effect, and the tests that must all pass for it to apply.
-#[derive(Clone, Default)]
-pub(crate) struct Row {
-    pub tests: Vec<Test>,
-    /// If this is `None`, the rule must be called when the tests pass, and it has no other rows.
-    pub plain: Option<StaticEffect>,
+/// The work within a decision that the compiled pipeline leaves to its [`Driver`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Task {
+    /// Reads the counter at this position in `Extensions::features`.
+    ReadCounter(usize),
+    /// Reads the counter at this position in `Extensions::option_features`, for every option.
+    ReadOptionCounter(usize),
+    /// Adds the options that the offer at this position has given.
+    Offer(usize),
+    /// Finds the leader, obeys the rules' forces, and fills the slots of `ranking` and `decision`.
+    Rank,
+    /// Takes the confidence from its slot, obeys the reviews' forces, and explores.
+    Conclude,
 }
 
-/// An effect whose target and amount are known at load.
-#[derive(Clone)]
-pub(crate) struct StaticEffect {
-    pub option: usize,
-    pub change: Change,
-    /// The option that a per-option rule is running for.
-    pub own: Option<usize>,
-    pub span: Span,
+/// What compiled code runs within.
+pub(crate) trait Driver<'a> {
+    fn frame(&mut self) -> &mut Frame<'a>;
+
+    fn perform(&mut self, task: Task, argument: Value) -> Result<(), Diagnostic>;
 }
 
-/// Applies effects when its condition holds.
-pub(crate) trait Rule: Send + Sync {
-    /// Runs the rule, and returns whether its condition held.
-    fn apply(&self, frame: &mut Frame<'_>) -> Result<bool, Diagnostic>;
+/// A single declaration needs nothing but its frame.
+impl<'a> Driver<'a> for Frame<'a> {
+    fn frame(&mut self) -> &mut Self {
+        self
+    }
 
-    /// Describes the rule as rows, so that the scheduler can skip most calls. A rule that can never fire has no rows.
-    fn outline(&self) -> &[Row];
-
-    /// Renders the condition with its values, or only the failing clause if it is false. This has no side effects.
-    fn trace(&self, frame: &mut Frame<'_>) -> Option<String>;
+    fn perform(&mut self, task: Task, _: Value) -> Result<(), Diagnostic> {
+        Err(Diagnostic::error("fault", format!("{task:?} needs a whole decision")))
+    }
 }
 
 /// A policy's extensions, each list in the order in which it runs.
 #[derive(Default)]
 pub(crate) struct Extensions {
-    pub requires: Vec<Declared<dyn Rule>>,
+    pub requires: Vec<Declared>,
     /// The features that are computed once per decision, each with its slot.
-    pub features: Vec<(usize, Declared<dyn Formula>)>,
-    /// Computes in one call the features that can't fail and that read only other such features.
-    pub plain_features: Option<Box<dyn Formula>>,
-    /// The positions in `features` of those that `plain_features` doesn't compute.
-    pub other_features: Vec<usize>,
-    pub offers: Vec<Declared<dyn Formula>>,
+    pub features: Vec<(usize, Declared)>,
+    pub offers: Vec<Declared>,
     /// The per-option features, each with its row in `EvalState::features`.
-    pub option_features: Vec<(usize, Declared<dyn Formula>)>,
-    pub scorers: Vec<Declared<dyn Scorer>>,
-    pub rules: Vec<Declared<dyn Rule>>,
-    pub confidence: Option<Declared<dyn Formula>>,
-    pub reviews: Vec<Declared<dyn Rule>>,
-    pub outputs: Vec<Declared<dyn Formula>>,
+    pub option_features: Vec<(usize, Declared)>,
+    pub scorers: Vec<Declared>,
+    pub rules: Vec<Declared>,
+    pub confidence: Option<Declared>,
+    pub reviews: Vec<Declared>,
+    pub outputs: Vec<Declared>,
     pub counters: Vec<Counter>,
-    pub rewards: Vec<Declared<dyn Formula>>,
-    pub measures: Vec<Declared<dyn Formula>>,
-    pub alerts: Vec<Declared<dyn Rule>>,
-    pub actions: Vec<Declared<dyn Rule>>,
+    pub rewards: Vec<Declared>,
+    pub measures: Vec<Declared>,
+    pub alerts: Vec<Declared>,
+    pub actions: Vec<Declared>,
     /// The alerts that read `graph`. They run after observations instead of after outcomes.
-    pub graph_alerts: Vec<Declared<dyn Rule>>,
-    pub invariants: Vec<Declared<dyn Rule>>,
+    pub graph_alerts: Vec<Declared>,
+    pub invariants: Vec<Declared>,
     /// The invariants that read `graph`.
-    pub graph_invariants: Vec<Declared<dyn Rule>>,
+    pub graph_invariants: Vec<Declared>,
 }
 
 impl Extensions {
@@ -105,6 +106,12 @@ impl Extensions {
             features.chain(&self.offers).chain(&self.confidence).chain(&self.outputs).map(|it| &it.info);
         let rules = self.rules.iter().chain(&self.reviews).map(|it| &it.info);
         formulas.chain(rules).chain(self.scorers.iter().map(|it| &it.info))
+    }
+
+    /// How many flags `EvalState::fired` needs. Alerts and actions are numbered apart from a decision's actors.
+    pub fn most_actors(&self) -> usize {
+        let deciding = self.scorers.len() + self.rules.len() + self.reviews.len();
+        [&self.alerts, &self.actions, &self.graph_alerts].map(Vec::len).into_iter().fold(deciding, usize::max)
     }
 
     /// What is needed to make a decision again. Counters' values are stored with it, so the fields that only
@@ -118,9 +125,16 @@ impl Extensions {
 }
 
 /// An extension's code, with the description of its declaration.
-pub(crate) struct Declared<T: ?Sized> {
+pub(crate) struct Declared {
     pub info: DeclarationInfo,
-    pub code: Box<T>,
+    pub code: Box<dyn Code>,
+}
+
+impl Declared {
+    /// Runs a declaration that has effects or asserts something, and returns whether its condition held.
+    pub fn holds(&self, frame: &mut Frame<'_>) -> Result<bool, Diagnostic> {
+        Ok(self.code.run(frame)? == Value::Bool(true))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -192,86 +206,6 @@ impl Vetoes {
     }
 }
 
-/// Everything that an extension can see and change while one decision is made.
-pub(crate) struct Frame<'a> {
-    pub heaps: Heaps<'a>,
-    /// The values in [`slot`], then the state's fields, the features and a script's variables.
-    pub slots: &'a mut [Value],
-    pub eval: &'a mut EvalState,
-    /// The option that a per-option declaration is running for.
-    pub option: usize,
-    /// Why compiled code stopped early. Storing it here keeps return values small enough for CPU registers.
-    pub interruption: Option<Interruption>,
-}
-
-impl<'a> Frame<'a> {
-    pub fn new(heaps: Heaps<'a>, slots: &'a mut [Value], eval: &'a mut EvalState) -> Self {
-        Self { heaps, slots, eval, option: 0, interruption: None }
-    }
-
-    /// Sets a slot, and its register if it has one.
-    #[inline(always)]
-    pub fn set(&mut self, slot: usize, value: Value) {
-        self.slots[slot] = value;
-        if let Some(register) = Registers::of_slot(slot) {
-            self.eval.registers[register] = Registers::encode(value);
-        }
-    }
-
-    #[inline]
-    pub fn read(&self, input: Input) -> Value {
-        let found = match input {
-            Input::Constant(value) => Some(value),
-            Input::Slot(slot) => self.slots.get(slot).copied(),
-            Input::History(view) => {
-                let entries = self.heaps.borrowed.get(1 + view).map(|heap| heap.root);
-                entries.filter(|entries| !entries.is_absent()).or(Some(Value::Array(Slice::default())))
-            }
-            Input::Option => self.eval.options.get(self.option).map(|option| option.record),
-            Input::OptionFeature(row) => {
-                self.eval.features.get(row * self.eval.options.len() + self.option).copied()
-            }
-        };
-        found.unwrap_or_default()
-    }
-}
-
-/// Where a value that an extension reads is found.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Input {
-    Constant(Value),
-    Slot(usize),
-    Option,
-    OptionFeature(usize),
-    /// A view of history, by its position.
-    History(usize),
-}
-
-pub(crate) enum Interruption {
-    Fault(Diagnostic),
-    Break(Value),
-    Continue,
-    Return(Value),
-}
-
 /// The fields of an entry of history, sorted as a record's keys are.
 pub(crate) const HISTORY_FIELDS: [&str; 7] =
     ["choice", "confidence", "option", "outcome", "reward", "state", "time"];
-
-/// The slots that every policy has.
-pub(crate) mod slot {
-    pub const STATE: usize = 0;
-    pub const NOW: usize = 1;
-    pub const BEST: usize = 2;
-    pub const MARGIN: usize = 3;
-    pub const FORCED: usize = 4;
-    pub const CHOICE: usize = 5;
-    pub const CHOSEN: usize = 6;
-    pub const CONFIDENCE: usize = 7;
-    pub const OUTCOME: usize = 8;
-    pub const ROLLED_BACK: usize = 9;
-    pub const OBSERVATION: usize = 10;
-    pub const GRAPH: usize = 11;
-    /// The first field of a state with a fixed layout.
-    pub const FIELDS: usize = 12;
-}

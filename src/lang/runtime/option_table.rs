@@ -4,22 +4,19 @@ use foldhash::{HashMap, HashSet};
 
 use crate::data::value::{EvalError, Heaps, Kinds, Symbol, Value};
 
-/// An option in one decision.
+/// An option that is listed, or that has been offered in one decision.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct ScoredOption {
+pub(crate) struct Candidate {
     pub id: Value,
     /// What scripts see as `option`: the id, and every field that any option has.
     pub record: Value,
     /// An offered option's own fields, for the decision's output.
     pub data: Value,
-    pub score: f64,
-    /// The index of the first rule that vetoed this option.
-    pub vetoed_by: Option<usize>,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct OptionTable {
-    pub listed: Vec<ScoredOption>,
+    pub listed: Vec<Candidate>,
     pub positions: HashMap<Symbol, usize>,
     /// The ids that offers are known to give.
     pub offered: HashSet<Symbol>,
@@ -34,12 +31,7 @@ pub(crate) struct OptionTable {
 
 impl OptionTable {
     /// Builds an option from a map. Its id is the map's `id`, or `name` if the map has none.
-    pub fn candidate(
-        &self,
-        heaps: &mut Heaps<'_>,
-        name: Value,
-        map: Value,
-    ) -> Result<ScoredOption, EvalError> {
+    pub fn candidate(&self, heaps: &mut Heaps<'_>, name: Value, map: Value) -> Result<Candidate, EvalError> {
         if !matches!(map, Value::Map(_)) {
             return Err(EvalError::other(format!("an option is a map, not {}", map.kind())));
         }
@@ -55,7 +47,7 @@ impl OptionTable {
             _ if view.same_text(*key, self.id_key) => id,
             value => value.unwrap_or_default(),
         }));
-        Ok(ScoredOption { id, record: heaps.map(keys, fields)?, data: map, score: 0.0, vetoed_by: None })
+        Ok(Candidate { id, record: heaps.map(keys, fields)?, data: map })
     }
 
     fn keys_with_those_of(&self, heaps: &mut Heaps<'_>, map: Value) -> Result<Value, EvalError> {
@@ -65,6 +57,11 @@ impl OptionTable {
         keys.sort_unstable_by_key(|key| view.text(*key));
         keys.dedup_by_key(|key| view.text(*key));
         Ok(heaps.array(keys)?)
+    }
+
+    /// Whether the listed options are the only ones that a decision can have.
+    pub fn is_closed(&self) -> bool {
+        !self.open && self.offered.is_empty()
     }
 
     /// The position of the only option that can have this id, if that is known at load.

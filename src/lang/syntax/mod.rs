@@ -112,6 +112,12 @@ impl Stage {
         matches!(self, Self::Rule | Self::Review | Self::Alert | Self::Action)
     }
 
+    /// Whether it runs while a decision is made.
+    pub fn decides(self) -> bool {
+        use Stage::{Confidence, Counter, Feature, Offer, Output, Review, Rule, Scorer};
+        matches!(self, Feature | Counter | Offer | Scorer | Rule | Confidence | Review | Output)
+    }
+
     /// Whether the body is a condition that must hold.
     pub fn asserts(self) -> bool {
         matches!(self, Self::Require | Self::Invariant)

@@ -30,6 +30,13 @@ impl CounterValues {
         self.0.is_empty()
     }
 
+    #[inline]
+    pub fn clear(&mut self) {
+        if !self.is_empty() {
+            self.0.clear();
+        }
+    }
+
     /// `option` is the id and the position of an option. A plain number is the value for every option.
     pub fn get(&self, name: &str, option: Option<(&str, usize)>) -> f64 {
         let value = match (self.0.get(name), option) {

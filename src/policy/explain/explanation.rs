@@ -61,14 +61,14 @@ impl Explanation {
             && self.policy.select == crate::policy::config::file::Select::Best;
         let Some(choice) = verdict.choice.filter(|_| by_score) else { return Vec::new() };
         let is_tied = |it: &usize| {
-            eval.options[*it].vetoed_by.is_none() && eval.options[*it].score == eval.options[choice].score
+            eval.standings[*it].is_eligible() && eval.standings[*it].score == eval.standings[choice].score
         };
-        verdict.order.iter().copied().skip(1).filter(is_tied).collect()
+        self.decision.order().iter().copied().skip(1).filter(is_tied).collect()
     }
 
     pub(crate) fn json(&self) -> ExplanationJson<'_> {
         let Decision { verdict, eval, .. } = &self.decision;
-        let mut ranks = vec![None; eval.options.len()];
+        let mut ranks = vec![None; eval.standings.len()];
         self.decision.listed().iter().enumerate().for_each(|(rank, option)| ranks[*option] = Some(rank));
         // After a fault only the `on_error` option has a rank, and nothing that was recorded is dropped.
         let rank = |option: usize| ranks[option].or(self.decision.top().is_none().then_some(0));
@@ -117,18 +117,19 @@ impl Explanation {
     /// `fired_then` names the rules that fired in that decision.
     pub(crate) fn responsible(&self, former: Option<&str>, fired_then: Option<&[&str]>) -> Option<String> {
         let Decision { verdict, eval, .. } = &self.decision;
-        let former = verdict
-            .order
+        let former = self
+            .decision
+            .order()
             .iter()
             .copied()
             .find(|option| Some(self.decision.id(*option)) == former && Some(*option) != verdict.choice);
-        if let Some(rule) = verdict.forced_by.or(former.and_then(|option| eval.options[option].vetoed_by)) {
+        if let Some(rule) = verdict.forced_by.or(former.and_then(|option| eval.standings[option].vetoed_by()))
+        {
             return Some(self.decision.name(rule).to_owned());
         }
         let helpers = self.gains(verdict.choice, former);
         let is_new = |actor: &usize| {
-            verdict.fired.contains(actor)
-                && fired_then.is_some_and(|then| !then.contains(&self.decision.name(*actor)))
+            eval.fired[*actor] && fired_then.is_some_and(|then| !then.contains(&self.decision.name(*actor)))
         };
         let newly_fired =
             helpers.iter().map(|(actor, _)| *actor).find(is_new).map(|actor| self.decision.name(actor));

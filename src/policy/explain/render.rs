@@ -81,7 +81,7 @@ impl Explanation {
     /// An option's id, with a number if other options have the same id.
     fn label(&self, option: usize) -> String {
         let id = self.decision.id(option);
-        let namesakes = || self.decision.verdict.order.iter().filter(|other| self.decision.id(**other) == id);
+        let namesakes = || self.decision.order().iter().filter(|other| self.decision.id(**other) == id);
         match namesakes().position(|other| *other == option).filter(|_| namesakes().nth(1).is_some()) {
             Some(position) => format!("{} #{}", abridge(id), position + 1),
             None => abridge(id),
@@ -89,7 +89,7 @@ impl Explanation {
     }
 
     pub(in crate::policy) fn summary(&self) -> String {
-        let (verdict, options) = (&self.decision.verdict, &self.decision.eval.options);
+        let (verdict, options) = (&self.decision.verdict, &self.decision.eval.standings);
         if let Some(fault) = &verdict.fault {
             return format!("It is the `on_error` option, because of {}", fault.one_line());
         }
@@ -97,7 +97,7 @@ impl Explanation {
             return if options.is_empty() { "Nothing was offered." } else { "Every option was vetoed." }
                 .to_owned();
         };
-        let runner_up = verdict.order.iter().find(|it| **it != leader && options[**it].vetoed_by.is_none());
+        let runner_up = self.decision.order().iter().find(|it| **it != leader && options[**it].is_eligible());
         let runner_up = runner_up.map(|it| (self.label(*it), options[leader].score - options[*it].score));
         let lead = match (self.policy.select, &runner_up) {
             (_, None) => "was the only eligible option".to_owned(),
@@ -131,7 +131,7 @@ impl Explanation {
             .filter(|step| matches!(step.change, Change::Forced(_)))
             .take(MOST_LINES_PER_RULE)
         {
-            if let Some(veto) = options[step.option].vetoed_by {
+            if let Some(veto) = options[step.option].vetoed_by() {
                 let (rule, veto) = (self.decision.name(step.actor), self.decision.name(veto));
                 summary += &format!(
                     " The force of {} by `{rule}` was ignored: `{veto}` vetoed it.",
@@ -179,8 +179,8 @@ impl Explanation {
         let names: Vec<Cell> =
             [Cell::default()].into_iter().chain(names).chain([Cell::new("score", BOLD)]).collect();
         let column = |option: usize| -> Vec<Cell> {
-            let candidate = &self.decision.eval.options[option];
-            let style = match candidate.vetoed_by {
+            let candidate = &self.decision.eval.standings[option];
+            let style = match candidate.vetoed_by() {
                 Some(_) => BAD,
                 None if self.decision.verdict.choice == Some(option) => GOOD,
                 None => BOLD,
@@ -214,8 +214,8 @@ impl Explanation {
             .map(|page| -> Vec<_> { rows(page) })
             .map(|it| format!("\n{}", table(&it, 1, styled)))
             .collect();
-        if let more @ 1.. = self.decision.verdict.order.len() - self.shown().len() {
-            let is_cut = self.decision.listed().len() < self.decision.verdict.order.len();
+        if let more @ 1.. = self.decision.order().len() - self.shown().len() {
+            let is_cut = self.decision.listed().len() < self.decision.order().len();
             let remedy = if is_cut { "any of which `--why-not` explains" } else { "which `--json` has" };
             text += &format!("  … and {more} more, {remedy}\n");
         }
@@ -223,7 +223,7 @@ impl Explanation {
     }
 
     fn is_neutral(&self, step: &Step) -> bool {
-        matches!(step.change, Change::Scored { value, .. } if value == self.policy.combine.start())
+        matches!(step.change, Change::Scored { value, .. } if value == self.decision.eval.start().score)
     }
 
     /// Rows for the scorers that changed the choice's score and have a description. Empty if there are few options.

@@ -37,7 +37,7 @@ impl Policy {
 impl Explanation {
     fn obstacles(&self, id: &str) -> Vec<String> {
         let (decision, verdict) = (&self.decision, &self.decision.verdict);
-        let option = match verdict.order.iter().copied().find(|option| decision.id(*option) == id) {
+        let option = match self.decision.order().iter().copied().find(|option| decision.id(*option) == id) {
             Some(option) if verdict.choice == Some(option) => {
                 return vec!["nothing: it was chosen".to_owned()];
             }
@@ -65,8 +65,10 @@ impl Explanation {
             found.extend(found.is_empty().then(|| "it leads, but exploration drew another".to_owned()));
             return found;
         };
-        let (name, gap) =
-            (decision.id(leader), decision.eval.options[leader].score - decision.eval.options[option].score);
+        let (name, gap) = (
+            decision.id(leader),
+            decision.eval.standings[leader].score - decision.eval.standings[option].score,
+        );
         if (self.policy.select == Select::First || gap == 0.0) && leader < option {
             found.push(format!(
                 "{name} comes before it{}",
@@ -88,7 +90,7 @@ impl Explanation {
         favoured: Option<usize>,
         other: Option<usize>,
     ) -> Vec<(usize, f64)> {
-        let (mut scores, mut gains) = ([self.policy.combine.start(); 2], BTreeMap::<usize, f64>::new());
+        let (mut scores, mut gains) = ([self.decision.eval.start().score; 2], BTreeMap::<usize, f64>::new());
         for step in &self.steps {
             if let Some(side) = [favoured, other].iter().position(|option| *option == Some(step.option)) {
                 let change = step.score - std::mem::replace(&mut scores[side], step.score);

@@ -21,7 +21,6 @@ use crate::policy::config::journal::EXPLORE_VIEW;
 use crate::policy::config::tunable;
 use crate::policy::history::Layout;
 use crate::policy::pipeline::actions::GRAPH_FIELDS;
-use crate::policy::pipeline::schedule::Schedule;
 use crate::policy::{Loaded, Policy};
 use crate::{graph, lang};
 
@@ -158,7 +157,7 @@ impl Definition {
             listed: &options.values,
             option_data: options.ty.clone(),
             has_fallback: settings.on_error.is_some(),
-            interpret: overrides.interpret,
+            backend: overrides.backend,
         };
         let (state_fields, mut constants) = (environment.state_fields(), Arc::new(constants));
         let on_error = mistakes.keep(fallback(settings.on_error, &options.values, &layers));
@@ -181,11 +180,18 @@ impl Definition {
         }
         let weights =
             weights(settings.weights.unwrap_or_default(), &layers, &params, &constants, &mut program);
-        let weights = mistakes.keep(weights).unwrap_or_default();
+        let mut weights = mistakes.keep(weights).unwrap_or_default();
         mistakes.keep(requirements(&program, &constants));
-        let extensions = &program.extensions;
-        mistakes.0.extend(journal_config.check(&self.root, extensions, program.option_table.open));
+        mistakes.0.extend(journal_config.check(&self.root, &program.extensions, program.option_table.open));
         Error::unless_empty(mistakes.0)?;
+        match overrides.disabled {
+            Some(scorer) if scorer < weights.len() => weights[scorer] = 0.0,
+            Some(actor) => program.disable(actor - weights.len()),
+            None => {}
+        }
+        let combine = settings.combine.unwrap_or(Combine::Sum);
+        program.compile(&weights, combine == Combine::Product, overrides.backend, &mut constants);
+        let extensions = &program.extensions;
         let rewards = extensions.rewards.iter().chain(&extensions.measures).map(|it| &it.info);
         let mut reads = [
             extensions.decision_reads(),
@@ -237,11 +243,9 @@ impl Definition {
             state_fingerprint: fingerprint.finish(),
             params,
             option_data: options.data,
-            rules: Schedule::new(&extensions.rules, extensions.scorers.len()),
-            reviews: Schedule::new(&extensions.reviews, extensions.scorers.len() + extensions.rules.len()),
             program,
             weights,
-            combine: settings.combine.unwrap_or(Combine::Sum),
+            combine,
             select: settings.select.unwrap_or_default(),
             top: settings.top,
             on_error: on_error.flatten(),
@@ -367,14 +371,12 @@ fn weights(
 
 /// Checks the params against each `require` declaration.
 fn requirements(program: &Program, constants: &Arc<Constants>) -> Result<(), Error> {
-    let (mut arena, mut slots, mut eval) =
-        (Arena::default(), vec![Value::Unit; program.slots], EvalState::default());
+    let (mut arena, mut eval) = (Arena::default(), EvalState::default());
     let unmet = program.extensions.requires.iter().filter_map(|requirement| {
         let info = &requirement.info;
         arena.reset();
-        let mut frame =
-            Frame::new(Heaps { constants, borrowed: &[], arena: &mut arena }, &mut slots, &mut eval);
-        match requirement.code.apply(&mut frame) {
+        let mut frame = Frame::at_load(Heaps { constants, borrowed: &[], arena: &mut arena }, &mut eval);
+        match requirement.holds(&mut frame) {
             Ok(true) => None,
             Ok(false) => Some(
                 Diagnostic::error(

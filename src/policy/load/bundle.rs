@@ -60,8 +60,12 @@ impl Policy {
         let mut baseline = baseline.map_err(|error| error.map(|mistake| written.annotate(mistake)))?;
         baseline.libraries.clone_from(&self.0.definition.libraries);
         let profile = self.0.profile.clone().filter(|_| !baseline.profiles().is_empty());
-        let baseline =
-            baseline.build(&Overrides { profile, overlays: Vec::new(), ..self.0.overrides.clone() })?;
+        let baseline = baseline.build(&Overrides {
+            profile,
+            overlays: Vec::new(),
+            disabled: None,
+            ..self.0.overrides.clone()
+        })?;
         self.check_shared_counters(&baseline)?;
         Ok(Some(baseline))
     }

@@ -11,6 +11,7 @@ use crate::data::document::{Document, Files, Layers, Node};
 use crate::data::schema::{Dialect, Nullable, Validator, bundle};
 use crate::diagnostic::{Diagnostic, Error, Source, suggest};
 use crate::graph::GraphJson;
+use crate::lang::Backend;
 use crate::plugin::Library;
 use crate::policy::config::file::{InlineOrFile, PolicyFile, Profile, Settings};
 
@@ -26,7 +27,9 @@ pub(crate) struct Overrides {
     pub profile: Option<String>,
     /// These are applied in order, after the profile.
     pub overlays: Vec<Overlay>,
-    pub interpret: bool,
+    pub backend: Backend,
+    /// A scorer, rule or review that is to have no effect, by its actor number.
+    pub disabled: Option<usize>,
     /// The plugins that the program has registered.
     pub plugins: Vec<Arc<Library>>,
     pub scorers: Vec<crate::policy::HostScorer>,

@@ -1,4 +1,4 @@
-//! Loading a policy with a profile, other params, or on the interpreter.
+//! Loading a policy with a profile, other params, or on another back end.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use super::host::Host;
 use crate::data::document::{Document, read_source};
 use crate::data::world::World;
 use crate::diagnostic::{Diagnostic, Error};
+use crate::lang::Backend;
 use crate::plugin::Library;
 use crate::policy::{Definition, Overlay, Overrides, Policy, to_json};
 
@@ -66,10 +67,15 @@ impl Loader {
         self
     }
 
-    /// Runs every declaration on Rhai's interpreter: the same results, much more slowly.
-    pub fn interpret(mut self, interpret: bool) -> Self {
-        self.overrides.interpret = interpret;
+    /// Picks what runs the rules. The default, [`Backend::Auto`], suits nearly every use.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.overrides.backend = backend;
         self
+    }
+
+    /// Picks [`Backend::Rhai`] if `interpret` is true, and otherwise [`Backend::Auto`].
+    pub fn interpret(self, interpret: bool) -> Self {
+        self.backend(if interpret { Backend::Rhai } else { Backend::Auto })
     }
 
     /// Reads, checks and compiles the policy.

@@ -8,17 +8,19 @@ use serde::Serialize;
 use super::definition::{Definition, Overlay, Overrides};
 use crate::data::document::Document;
 use crate::diagnostic::{Diagnostic, Error};
+use crate::lang::Backend;
 use crate::policy::{Policy, to_json};
 
 impl Policy {
     /// The same policy with `params` laid over its own. No file is read.
     pub fn with_params(&self, params: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
-        self.rebuilt(Some(Overlay::Params(Document::from_json("params", to_json(params)?).into())))
+        let params = Overlay::Params(Document::from_json("params", to_json(params)?).into());
+        self.rebuilt(|overrides| overrides.overlays.push(params))
     }
 
-    fn rebuilt(&self, overlay: Option<Overlay>) -> Result<Self, Error> {
+    fn rebuilt(&self, change: impl FnOnce(&mut Overrides)) -> Result<Self, Error> {
         let mut overrides = self.0.overrides.clone();
-        overrides.overlays.extend(overlay);
+        change(&mut overrides);
         let mut policy = self.0.definition.clone().build(&overrides)?;
         if let Some(loaded) = Arc::get_mut(&mut policy.0) {
             loaded.memory_counters = Arc::clone(&self.0.memory_counters);
@@ -27,21 +29,20 @@ impl Policy {
         Ok(policy)
     }
 
+    /// Returns the policy as tuning needs it. Each trial is a new policy, which runs too briefly to repay native code.
     pub(crate) fn without_exploration(&self) -> Result<Self, Error> {
-        self.rebuilt(Some(Overlay::Settings(
-            Document::from_json("tuning", serde_json::json!({"explore": null})).into(),
-        )))
+        let settings = Document::from_json("tuning", serde_json::json!({"explore": null}));
+        self.rebuilt(|overrides| {
+            overrides.overlays.push(Overlay::Settings(settings.into()));
+            if overrides.backend == Backend::Auto {
+                overrides.backend = Backend::Bytecode;
+            }
+        })
     }
 
     /// Returns the same policy with one scorer, rule or review disabled.
     pub(crate) fn without(&self, actor: usize) -> Result<Self, Error> {
-        let mut policy = self.rebuilt(None)?;
-        if let Some(loaded) = Arc::get_mut(&mut policy.0) {
-            loaded.weights.get_mut(actor).into_iter().for_each(|weight| *weight = 0.0);
-            loaded.rules.leave_out(actor);
-            loaded.reviews.leave_out(actor);
-        }
-        Ok(policy)
+        self.rebuilt(|overrides| overrides.disabled = Some(actor))
     }
 
     /// Whether history that was converted for `other` is valid for this policy too. It points into the constants, whose

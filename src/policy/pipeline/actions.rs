@@ -13,7 +13,7 @@ use crate::data::value::{Value, View};
 use crate::diagnostic::table::printable;
 use crate::diagnostic::{Diagnostic, Error};
 use crate::graph::{self, Graph};
-use crate::lang::runtime::{Declared, Rule, slot};
+use crate::lang::runtime::{Declared, slot};
 use crate::policy::{BrokenInvariant, Decision, Event, Policy, State};
 
 /// The fields of `graph`, in the order of their names.
@@ -217,8 +217,8 @@ impl Observer {
         heap.attach(map, graph.clone());
         let mut evaluation = Evaluation::new(&self.policy.0, &self.state, &mut self.decision, traces);
         evaluation.begin();
-        evaluation.frame.set(slot::OBSERVATION, observation);
-        evaluation.frame.set(slot::GRAPH, map);
+        evaluation.frame.slots[slot::OBSERVATION] = observation;
+        evaluation.frame.slots[slot::GRAPH] = map;
         let result = work(&mut evaluation);
         Arc::make_mut(&mut self.state.heaps[0]).detach();
         result
@@ -227,7 +227,7 @@ impl Observer {
     /// Runs rules on the graph, and returns those that fired.
     fn run(
         &mut self,
-        rules: &[Declared<dyn Rule>],
+        rules: &[Declared],
         graph: &Arc<Graph>,
         observed: (Value, bool),
     ) -> Result<Vec<FiredAction>, Diagnostic> {
@@ -236,7 +236,7 @@ impl Observer {
             rules.iter().enumerate().try_for_each(|(actor, rule)| evaluation.apply(actor, rule, 0..1))
         })?;
 
-        let action = |&actor: &usize| {
+        let action = |actor: usize| {
             let (info, reasons) = (&rules[actor].info, self.decision.eval.reasons.iter());
             let reasons: Vec<String> =
                 reasons.filter(|it| it.actor == actor).map(|it| self.decision.text(it).to_string()).collect();
@@ -248,6 +248,6 @@ impl Observer {
                 actor,
             }
         };
-        Ok(self.decision.verdict.fired.iter().map(action).collect())
+        Ok(self.decision.fired_actors().map(action).collect())
     }
 }

@@ -12,7 +12,7 @@ use super::state::State;
 use crate::data::document::Path;
 use crate::data::value::{EvalError, Kinds, Value};
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::{Counter, DeclarationInfo, Declared, Formula, KEY_KINDS, slot};
+use crate::lang::runtime::{Counter, DeclarationInfo, Declared, KEY_KINDS, slot};
 use crate::policy::counters::{Counted, CounterSource, CounterValues, Key, MemoryCounters, Sum};
 use crate::policy::{Policy, reads_any};
 
@@ -106,7 +106,7 @@ impl Policy {
         let (values, has_fault) = (decision.counters().clone(), decision.verdict.fault.is_some());
         let mut evaluation = Evaluation::new(&self.0, state, decision, None);
         evaluation.publish_choice();
-        evaluation.frame.set(slot::OUTCOME, Value::Unit);
+        evaluation.frame.slots[slot::OUTCOME] = Value::Unit;
         evaluation.recorded_counters = Some(&values);
         let count = |counter| evaluation.count(counter, choice, has_fault, Earlier::default());
         // A decision that `on_error` has answered already reports a fault, and must not fail on the same one here.
@@ -137,8 +137,8 @@ impl Policy {
         let option = counters().any(reads_option).then(|| evaluation.find_option(ran)).transpose()?.flatten();
         (evaluation.verdict.choice, evaluation.verdict.confidence) = (option, ran.confidence);
         evaluation.publish_choice();
-        evaluation.frame.set(slot::CHOICE, id);
-        evaluation.frame.set(slot::OUTCOME, outcome);
+        evaluation.frame.slots[slot::CHOICE] = id;
+        evaluation.frame.slots[slot::OUTCOME] = outcome;
         let counters = counters().filter(|counter| option.is_some() || !reads_option(counter));
         counters.map(|counter| evaluation.count(counter, option.unwrap_or(0), true, earlier)).collect()
     }
@@ -196,11 +196,7 @@ fn reads_option(counter: &Counter) -> bool {
 impl Evaluation<'_> {
     /// Returns a counter's value for each of some options, or its one value if its key doesn't read `option`.
     #[cold]
-    pub fn read_counter(
-        &mut self,
-        key: &Declared<dyn Formula>,
-        options: Range<usize>,
-    ) -> Result<Vec<f64>, Diagnostic> {
+    pub fn read_counter(&mut self, key: &Declared, options: Range<usize>) -> Result<Vec<f64>, Diagnostic> {
         let (info, counters) = (&key.info, &self.policy.program.extensions.counters);
         let mut values = Vec::new();
         if let Some(counter) =
@@ -218,8 +214,8 @@ impl Evaluation<'_> {
             values =
                 self.counter_source.as_mut().map_or(Ok(Vec::new()), |it| it.values(counter, &keys, time))?;
         }
-        let (view, all) = (self.frame.heaps.view(), &self.frame.eval.options);
-        let id = |option: usize| info.is_per_option.then(|| (view.text(all[option].id), option));
+        let (view, all) = (self.frame.heaps.view(), &*self.frame.eval);
+        let id = |option: usize| info.is_per_option.then(|| (view.text(all.id(option)), option));
         if self.counter_source.is_none() {
             let recorded = self.recorded_counters;
             values.extend(
@@ -236,7 +232,7 @@ impl Evaluation<'_> {
         Ok(values)
     }
 
-    fn key(&mut self, formula: &Declared<dyn Formula>, option: usize) -> Result<Json, Diagnostic> {
+    fn key(&mut self, formula: &Declared, option: usize) -> Result<Json, Diagnostic> {
         self.frame.option = option;
         let value = self.evaluate(formula)?;
         let view = self.frame.heaps.view();
@@ -262,7 +258,7 @@ impl Evaluation<'_> {
         earlier: Earlier<'_>,
     ) -> Result<Counted, Diagnostic> {
         let before = earlier.counted.iter().find(|counted| counted.name == counter.info.name);
-        let is_masked = |formula: &Declared<dyn Formula>| reads_any(&formula.info.reads, earlier.masks);
+        let is_masked = |formula: &Declared| reads_any(&formula.info.reads, earlier.masks);
         for formula in
             counter.formulas().filter(|info| needs_features && !reads_any(&info.reads, earlier.masks))
         {
@@ -292,7 +288,7 @@ impl Evaluation<'_> {
     }
 
     /// `None` if the counter's condition doesn't hold, or the outcome lacks what the formula reads.
-    fn amount(&mut self, formula: &Declared<dyn Formula>, option: usize) -> Result<Option<f64>, Diagnostic> {
+    fn amount(&mut self, formula: &Declared, option: usize) -> Result<Option<f64>, Diagnostic> {
         self.frame.option = option;
         let value = self.evaluate(formula)?;
         let error = match value.number() {
@@ -317,13 +313,14 @@ impl Evaluation<'_> {
             self.features_for(&offer.info.reads, 0..0)?;
             self.offer(offer)?;
         }
-        let (view, options) = (self.frame.heaps.view(), &self.frame.eval.options);
+        let (view, eval) = (self.frame.heaps.view(), &*self.frame.eval);
         let has_data = |position: &usize| {
-            let mut data = crate::policy::to_json(&view.show(options[*position].data)).unwrap_or_default();
+            let data = eval.option(*position).map(|option| view.show(option.data));
+            let mut data = crate::policy::to_json(&data).unwrap_or_default();
             data.as_object_mut().map(|fields| fields.shift_remove("id"));
             Some(&data) == ran.data
         };
-        let mut named = (0..options.len()).filter(|position| view.text(options[*position].id) == ran.id);
+        let mut named = (0..eval.standings.len()).filter(|position| view.text(eval.id(*position)) == ran.id);
         Ok(named.clone().find(has_data).or(named.next()))
     }
 }

@@ -2,16 +2,17 @@
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 
+use super::ranking;
 use crate::data::value::{Arena, Value, View};
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::{EvalState, Reason};
+use crate::lang::runtime::{EvalState, Reason, Registers};
 use crate::policy::Loaded;
 use crate::policy::config::file::Combine;
 use crate::policy::counters::CounterValues;
@@ -27,13 +28,17 @@ pub struct Decision {
     pub(in crate::policy) slots: Vec<Value>,
     pub(in crate::policy) eval: EvalState,
     pub(in crate::policy) verdict: Verdict,
+    pub(in crate::policy) registers: Registers,
 }
 
 /// The result of a decision. Options are identified by their position in [`EvalState`], and rules by their actor
 /// number.
 #[derive(Default)]
 pub(in crate::policy) struct Verdict {
-    pub order: Vec<usize>,
+    /// Whether the options have been ranked, which they aren't after a fault.
+    pub is_ranked: bool,
+    /// The order of all options, and that of the first `top`. Each is worked out when it is first asked for.
+    orders: [OnceLock<Vec<usize>>; 2],
     /// What the scores alone would choose.
     pub leader: Option<usize>,
     pub choice: Option<usize>,
@@ -41,7 +46,6 @@ pub(in crate::policy) struct Verdict {
     pub confidence: Option<f64>,
     /// The probability of each option. Empty unless exploration drew the choice.
     pub probabilities: Vec<f64>,
-    pub fired: Vec<usize>,
     pub outputs: Vec<Value>,
     /// The fault, if `on_error` made the choice.
     pub fault: Option<Diagnostic>,
@@ -53,9 +57,9 @@ impl Verdict {
     #[inline(always)]
     pub fn reset(&mut self) {
         (self.leader, self.choice, self.forced_by, self.confidence, self.fault) = Default::default();
-        self.order.clear();
+        self.is_ranked = false;
+        self.orders.iter_mut().for_each(|order| drop(order.take()));
         self.probabilities.clear();
-        self.fired.clear();
         self.outputs.clear();
     }
 }
@@ -86,6 +90,7 @@ impl Ranked<'_> {
 
 impl Decision {
     /// The chosen option's id. `None` if no option was eligible.
+    #[inline]
     pub fn choice(&self) -> Option<&str> {
         self.verdict.choice.map(|choice| self.id(choice))
     }
@@ -96,6 +101,7 @@ impl Decision {
     }
 
     /// From 0 to 1. `None` unless the policy's `confidence` or a `force` gives one.
+    #[inline]
     pub fn confidence(&self) -> Option<f64> {
         self.verdict.confidence
     }
@@ -126,17 +132,17 @@ impl Decision {
 
     /// Every option in order, whatever the policy's `top` is.
     pub(crate) fn full_ranking(&self) -> impl Iterator<Item = Ranked<'_>> {
-        self.ranked(&self.verdict.order)
+        self.ranked(self.order())
     }
 
     fn ranked<'a>(&'a self, positions: &'a [usize]) -> impl Iterator<Item = Ranked<'a>> {
         let has_data = self.top().is_some();
         positions.iter().map(move |&position| {
-            let option = &self.eval.options[position];
+            let option = self.eval.standings[position];
             Ranked {
                 id: self.id(position),
                 score: option.score,
-                vetoed_by: option.vetoed_by.map(|rule| self.name(rule)),
+                vetoed_by: option.vetoed_by().map(|rule| self.name(rule)),
                 option: has_data.then(|| self.data(position)),
             }
         })
@@ -148,8 +154,25 @@ impl Decision {
 
     /// The positions of the options that `ranking` lists.
     pub(in crate::policy) fn listed(&self) -> &[usize] {
-        let order = &self.verdict.order;
-        self.top().and_then(|top| order.get(..top)).unwrap_or(order)
+        match self.top() {
+            Some(top) => self.verdict.orders[1].get_or_init(|| self.first_in_order(top)),
+            None => self.order(),
+        }
+    }
+
+    /// The positions of all the options, in the order to fall back in.
+    pub(in crate::policy) fn order(&self) -> &[usize] {
+        self.verdict.orders[0].get_or_init(|| self.first_in_order(usize::MAX))
+    }
+
+    fn first_in_order(&self, count: usize) -> Vec<usize> {
+        let Verdict { is_ranked, choice, .. } = self.verdict;
+        if is_ranked { ranking::order(&self.eval.standings, choice, count) } else { Vec::from_iter(choice) }
+    }
+
+    /// The actors whose conditions held, in the order in which they ran.
+    pub(in crate::policy) fn fired_actors(&self) -> impl Iterator<Item = usize> + Clone {
+        self.eval.fired.iter().enumerate().filter(|(_, has_fired)| **has_fired).map(|(actor, _)| actor)
     }
 
     /// The reasons, without those that a per-option rule gave for an option beyond `top`.
@@ -162,7 +185,7 @@ impl Decision {
 
     /// The rules and reviews whose conditions held, in the order in which they ran.
     pub fn fired(&self) -> impl Iterator<Item = &str> {
-        self.verdict.fired.iter().map(|rule| self.name(*rule))
+        self.fired_actors().map(|rule| self.name(rule))
     }
 
     /// Each `because`: the rule's name, and the text. Those for options beyond the policy's `top` are left out.
@@ -190,19 +213,30 @@ impl Decision {
     #[inline]
     pub(in crate::policy) fn bind(&mut self, policy: &Arc<Loaded>) {
         if !self.policy.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, policy)) {
-            self.policy = Some(Arc::clone(policy));
-            self.slots.resize(policy.program.slots, Value::Unit);
-            self.eval.option_table = Arc::clone(&policy.program.option_table);
-            self.eval.multiplies = policy.combine == Combine::Product;
+            self.rebind(policy);
         }
     }
 
+    #[inline(never)]
+    fn rebind(&mut self, policy: &Arc<Loaded>) {
+        let (program, eval) = (&policy.program, &mut self.eval);
+        self.policy = Some(Arc::clone(policy));
+        self.slots.resize(program.slots(), Value::Unit);
+        eval.option_table = Arc::clone(&program.option_table);
+        eval.multiplies = policy.combine == Combine::Product;
+        eval.features_per_option = program.extensions.option_features.len();
+        eval.features.resize(eval.feature_at(0, program.option_table.listed.len()), Value::Unit);
+        eval.fired.resize(program.extensions.most_actors(), false);
+    }
+
+    #[inline]
     pub(in crate::policy) fn view(&self) -> Option<View<'_>> {
         Some(View { constants: &self.policy.as_ref()?.constants, arena: self.arena.heap(), borrowed: &[] })
     }
 
+    #[inline]
     pub(in crate::policy) fn id(&self, option: usize) -> &str {
-        self.view().map_or("", |view| view.text(self.eval.options[option].id))
+        self.view().map_or("", |view| view.text(self.eval.id(option)))
     }
 
     pub(in crate::policy) fn name(&self, actor: usize) -> &str {
@@ -337,7 +371,8 @@ impl Serialize for Data<'_> {
         let Self { decision, option } = *self;
         match (decision.policy.as_ref().and_then(|policy| policy.option_data.get(option)), decision.view()) {
             (None, Some(view)) => {
-                let fields = view.entries(decision.eval.options[option].data).filter(|(key, _)| *key != "id");
+                let data = decision.eval.option(option).map_or(Value::Unit, |option| option.data);
+                let fields = view.entries(data).filter(|(key, _)| *key != "id");
                 serializer.collect_map(fields.map(|(key, value)| (key, view.show(value))))
             }
             (listed, _) => listed.serialize(serializer),

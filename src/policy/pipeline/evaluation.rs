@@ -1,4 +1,8 @@
-//! One decision: features, options, scorers, rules, ranking, confidence, reviews, exploration, outputs.
+//! One decision, declaration by declaration: features, options, scorers, rules, ranking, confidence, reviews,
+//! exploration, outputs.
+//!
+//! This is how a decision is explained, and how its faults are worded. Otherwise `compiled.rs` makes it, with the
+//! same steps for everything that isn't a declaration.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,14 +11,14 @@ use super::decision::{Decision, Verdict};
 use super::ranking;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::{Counter, Declared, Force, Formula, Frame, Rule, ScoredOption, slot};
-use crate::policy::config::file::{Combine, Select};
+use crate::lang::runtime::{Change, Counter, Declared, Force, Frame, Registers, slot};
+use crate::policy::config::file::Select;
 use crate::policy::counters::{CounterSource, CounterValues};
 use crate::policy::{Loaded, State};
 
 const MOST_OPTIONS: usize = 100_000;
 
-type Step<T = ()> = Result<T, Diagnostic>;
+pub(super) type Step<T = ()> = Result<T, Diagnostic>;
 
 /// The result of evaluating one rule's condition.
 pub(in crate::policy) struct ConditionTrace {
@@ -27,6 +31,7 @@ pub(in crate::policy) struct ConditionTrace {
 
 /// Makes a decision. If `traces` is given, each rule's condition is recorded there as it runs. Without a
 /// `counter_source`, counters have the values that the state holds.
+#[inline]
 pub(in crate::policy) fn decide(
     policy: &Arc<Loaded>,
     state: &State,
@@ -34,23 +39,17 @@ pub(in crate::policy) fn decide(
     traces: Option<&mut Vec<ConditionTrace>>,
     counter_source: Option<&mut dyn CounterSource>,
 ) -> Step {
+    // Even a span that is disabled takes a good part of a small decision's time.
+    if tracing::level_filters::LevelFilter::current() < tracing::Level::INFO {
+        return decide_untraced(policy, state, decision, traces, counter_source);
+    }
     let span = tracing::info_span!(
         "decide",
         policy = policy.name,
         choice = tracing::field::Empty,
         error = tracing::field::Empty
     );
-    let _entered = span.enter();
-    let mut evaluation = Evaluation::new(policy, state, decision, traces);
-    evaluation.counter_source = counter_source.map(|source| source as _);
-    let result = if state.fingerprint == Some(policy.state_fingerprint) {
-        evaluation.all().or_else(|fault| evaluation.fall_back(fault))
-    } else {
-        Err(Diagnostic::error("schema", "this state was prepared for a policy with another state schema"))
-    };
-    if result.is_err() {
-        evaluation.begin();
-    }
+    let result = span.in_scope(|| decide_untraced(policy, state, decision, traces, counter_source));
     if !span.is_disabled() {
         span.record("choice", decision.choice());
         // Only the code is recorded, because a message can quote a masked field.
@@ -59,12 +58,38 @@ pub(in crate::policy) fn decide(
     result
 }
 
+fn decide_untraced(
+    policy: &Arc<Loaded>,
+    state: &State,
+    decision: &mut Decision,
+    traces: Option<&mut Vec<ConditionTrace>>,
+    counter_source: Option<&mut dyn CounterSource>,
+) -> Step {
+    let mut evaluation = Evaluation::new(policy, state, decision, traces);
+    evaluation.counter_source = counter_source.map(|source| source as _);
+    evaluation.verdict.counters.clear();
+    let result = match &policy.program.pipeline {
+        _ if state.fingerprint != Some(policy.state_fingerprint) => {
+            evaluation.begin();
+            return Err(Diagnostic::error(
+                "schema",
+                "this state was prepared for a policy with another state schema",
+            ));
+        }
+        Some(pipeline) if evaluation.frame.eval.steps.is_none() => evaluation.compiled(pipeline),
+        _ => evaluation.all(),
+    };
+    result.or_else(|fault| evaluation.fall_back(fault).inspect_err(|_| evaluation.begin()))
+}
+
 /// One run of a policy's declarations on a state.
 pub(in crate::policy) struct Evaluation<'a> {
     pub policy: &'a Loaded,
     pub(super) state: &'a State,
     pub frame: Frame<'a>,
     pub verdict: &'a mut Verdict,
+    /// Those of the compiled pipeline, until it takes them.
+    pub(super) registers: Option<&'a mut Registers>,
     traces: Option<&'a mut Vec<ConditionTrace>>,
     pub(super) counter_source: Option<&'a mut dyn CounterSource>,
     /// The values that counters have where there is no source.
@@ -82,130 +107,103 @@ impl<'a> Evaluation<'a> {
         traces: Option<&'a mut Vec<ConditionTrace>>,
     ) -> Self {
         decision.bind(policy);
-        let Decision { arena, slots, eval, verdict, .. } = decision;
+        let Decision { arena, slots, eval, verdict, registers, .. } = decision;
         let heaps = Heaps { constants: &policy.constants, borrowed: &state.heaps, arena };
-        let (frame, recorded_counters) = (Frame::new(heaps, slots, eval), state.counters.as_deref());
         Self {
             policy,
             state,
-            frame,
+            frame: Frame { heaps, state: &state.fields, slots, eval, option: 0 },
             verdict,
+            registers: Some(registers),
             traces,
             counter_source: None,
-            recorded_counters,
+            recorded_counters: state.counters.as_deref(),
             is_recovering: false,
         }
     }
 
-    fn all(&mut self) -> Step {
+    #[inline(never)]
+    pub(super) fn all(&mut self) -> Step {
         let extensions = &self.policy.program.extensions;
         self.begin();
-        if !self.verdict.counters.is_empty() {
-            self.verdict.counters.0.clear();
-        }
-        extensions.plain_features.iter().try_for_each(|all| all.evaluate(&mut self.frame).map(drop))?;
-        for (slot, feature) in
-            extensions.other_features.iter().map(|position| &extensions.features[*position])
-        {
-            self.feature(*slot, feature)?;
-        }
+        extensions.features.iter().try_for_each(|(slot, feature)| self.feature(*slot, feature))?;
         extensions.offers.iter().try_for_each(|offer| self.offer(offer))?;
         for (row, feature) in &extensions.option_features {
-            self.option_feature(*row, feature, 0..self.frame.eval.options.len())?;
+            self.option_feature(*row, feature, 0..self.frame.eval.standings.len())?;
         }
         self.score()?;
-        self.apply_all(&self.policy.rules, &extensions.rules, extensions.scorers.len())?;
+        self.apply_all(&extensions.rules, extensions.scorers.len())?;
         self.rank();
         if self.verdict.choice.is_some() {
             self.review()?;
-            if let (Some(explore), None) = (&self.policy.explore, self.verdict.forced_by) {
-                self.explore(explore, self.state.draw);
-            }
         }
-        if !extensions.outputs.is_empty() {
-            self.publish_choice();
-        }
-        if let Some(rank @ 1..) =
-            self.verdict.order.iter().position(|option| Some(*option) == self.verdict.choice)
-        {
-            (0..rank).rev().for_each(|rank| self.verdict.order.swap(rank, rank + 1));
-        }
+        self.conclude();
         for output in &extensions.outputs {
             let value = self.output(output)?;
             self.verdict.outputs.push(value);
         }
-        if extensions.offers.is_empty() { Ok(()) } else { Ok(self.keep_offered()?) }
+        Ok(self.keep_offered()?)
     }
 
     /// Resets the decision, and puts the state in its slots.
     #[inline(always)]
     pub fn begin(&mut self) {
         let (frame, state) = (&mut self.frame, self.state);
-        frame.heaps.arena.reset();
-        frame.eval.reset(self.policy.combine.start());
+        if frame.eval.calls.has_results_to_replay() {
+            frame.heaps.reset_operations();
+        } else {
+            frame.heaps.arena.reset();
+        }
+        frame.eval.reset();
         self.verdict.reset();
         self.traces.iter_mut().for_each(|traces| traces.clear());
         frame.option = 0;
-        frame.set(slot::STATE, state.root);
-        frame.set(slot::NOW, Value::Float(state.time));
-        if let Some(slots) = frame.slots.get_mut(slot::FIELDS..slot::FIELDS + state.fields.len()) {
-            slots.copy_from_slice(&state.fields);
-            frame.eval.registers.load(slot::FIELDS, &state.registers);
-        }
+        frame.slots[slot::STATE..=slot::NOW].copy_from_slice(&[state.root, Value::Float(state.time)]);
     }
 
-    #[inline(always)]
-    pub fn evaluate(&mut self, formula: &Declared<dyn Formula>) -> Step<Value> {
-        formula.code.evaluate(&mut self.frame).map_err(|fault| formula.info.annotate(fault))
+    pub fn evaluate(&mut self, formula: &Declared) -> Step<Value> {
+        formula.code.run(&mut self.frame).map_err(|fault| formula.info.annotate(fault))
     }
 
-    #[inline(always)]
-    pub fn feature(&mut self, slot: usize, feature: &Declared<dyn Formula>) -> Step {
-        if feature.info.keyword == Counter::KEYWORD {
-            let values = self.read_counter(feature, 0..1)?;
-            values.into_iter().for_each(|value| self.frame.set(slot, Value::Float(value)));
-            return Ok(());
-        }
-        feature.code.fill(&mut self.frame, slot).map_err(|fault| feature.info.annotate(fault))
+    pub fn feature(&mut self, slot: usize, feature: &Declared) -> Step {
+        self.frame.slots[slot] = match feature.info.keyword {
+            Counter::KEYWORD => Value::Float(self.read_counter(feature, 0..1)?[0]),
+            _ => self.evaluate(feature)?,
+        };
+        Ok(())
     }
 
-    pub fn option_feature(
-        &mut self,
-        row: usize,
-        feature: &Declared<dyn Formula>,
-        options: Range<usize>,
-    ) -> Step {
-        let (rows, columns) =
-            (self.policy.program.extensions.option_features.len(), self.frame.eval.options.len());
-        self.frame.eval.features.resize(rows * columns, Value::Unit);
-        if feature.info.keyword == Counter::KEYWORD {
-            for (option, value) in options.clone().zip(self.read_counter(feature, options)?) {
-                self.frame.eval.features[row * columns + option] = Value::Float(value);
-            }
-            return Ok(());
-        }
-        for option in options {
+    pub fn option_feature(&mut self, row: usize, feature: &Declared, options: Range<usize>) -> Step {
+        let is_counter = feature.info.keyword == Counter::KEYWORD;
+        let counted = is_counter.then(|| self.read_counter(feature, options.clone())).transpose()?;
+        for (done, option) in options.enumerate() {
             self.frame.option = option;
-            self.frame.eval.features[row * columns + option] = self.evaluate(feature)?;
+            let value = match &counted {
+                Some(values) => Value::Float(values[done]),
+                None => self.evaluate(feature)?,
+            };
+            let position = self.frame.eval.feature_at(row, option);
+            self.frame.eval.features[position] = value;
         }
         Ok(())
     }
 
-    pub fn offer(&mut self, offer: &Declared<dyn Formula>) -> Step {
+    pub fn offer(&mut self, offer: &Declared) -> Step {
         let offered = self.evaluate(offer)?;
+        self.add_offered(offer, offered)
+    }
+
+    /// Adds the options that an offer has given.
+    pub(super) fn add_offered(&mut self, offer: &Declared, offered: Value) -> Step {
         let Frame { heaps, eval, .. } = &mut self.frame;
         let name = heaps.constants.symbol(&offer.info.name).map_or(Value::Unit, Value::Symbol);
         let mut add = |heaps: &mut Heaps<'_>, map: Value| match map {
             Value::Unit => Ok(()),
             Value::Missing => Err(EvalError::operand(0, Kinds::MAP, map)),
-            _ if eval.options.len() >= MOST_OPTIONS => {
+            _ if eval.standings.len() >= MOST_OPTIONS => {
                 Err(EvalError::other(format!("there are over {MOST_OPTIONS} options")))
             }
-            _ => {
-                let option = eval.option_table.candidate(heaps, name, map)?;
-                eval.options.push(ScoredOption { score: self.policy.combine.start(), ..option });
-                Ok(())
-            }
+            _ => eval.option_table.candidate(heaps, name, map).map(|option| eval.offer(option)),
         };
         let added = match offered {
             Value::Array(items) => {
@@ -220,8 +218,14 @@ impl<'a> Evaluation<'a> {
         let scorers = self.policy.program.extensions.scorers.iter().zip(&self.policy.weights);
         for (actor, (scorer, &weight)) in scorers.enumerate().filter(|(_, (_, weight))| **weight != 0.0) {
             self.frame.eval.actor = actor;
-            let scored = scorer.code.score_all(&mut self.frame, weight);
-            scored.map_err(|fault| scorer.info.annotate(self.for_option(fault)))?;
+            for option in 0..self.frame.eval.standings.len() {
+                self.frame.option = option;
+                let scored = scorer.code.run(&mut self.frame).and_then(|value| {
+                    let change = Change::Scored { value: value.number().unwrap_or(f64::NAN), weight };
+                    Ok(self.frame.eval.change(option, change)?)
+                });
+                scored.map_err(|fault| scorer.info.annotate(self.for_option(fault)))?;
+            }
         }
         Ok(())
     }
@@ -229,17 +233,23 @@ impl<'a> Evaluation<'a> {
     /// Adds the current option's id to a fault's message.
     #[cold]
     pub fn for_option(&self, fault: Diagnostic) -> Diagnostic {
-        let id = self.frame.eval.options[self.frame.option].id;
+        let id = self.frame.eval.id(self.frame.option);
         fault.within(format_args!("for `{}`", self.frame.heaps.view().text(id)))
     }
 
-    #[inline(never)]
-    pub fn apply_to_all(&mut self, actor: usize, rule: &Declared<dyn Rule>) -> Step {
-        self.apply(actor, rule, 0..if rule.info.is_per_option { self.frame.eval.options.len() } else { 1 })
+    /// Runs rules that are numbered as actors from `first`.
+    fn apply_all(&mut self, rules: &[Declared], first: usize) -> Step {
+        (first..).zip(rules).try_for_each(|(actor, rule)| {
+            self.apply(
+                actor,
+                rule,
+                0..if rule.info.is_per_option { self.frame.eval.standings.len() } else { 1 },
+            )
+        })
     }
 
     #[cold]
-    fn record_condition(&mut self, rule: &Declared<dyn Rule>, held: bool) {
+    fn record_condition(&mut self, rule: &Declared, held: bool) {
         let (actor, option) = (self.frame.eval.actor, rule.info.is_per_option.then_some(self.frame.option));
         let clause = rule.code.trace(&mut self.frame);
         self.traces
@@ -247,70 +257,62 @@ impl<'a> Evaluation<'a> {
             .for_each(|traces| traces.push(ConditionTrace { actor, option, held, clause: clause.clone() }));
     }
 
-    #[inline(always)]
-    pub fn apply(&mut self, actor: usize, rule: &Declared<dyn Rule>, options: Range<usize>) -> Step {
+    pub fn apply(&mut self, actor: usize, rule: &Declared, options: Range<usize>) -> Step {
         let is_per_option = rule.info.is_per_option;
         (self.frame.eval.actor, self.frame.eval.actor_is_per_option) = (actor, is_per_option);
-        let mut fired = false;
         for option in options {
             self.frame.option = option;
-            let held = rule.code.apply(&mut self.frame);
+            let held = rule.holds(&mut self.frame);
             let held = held.map_err(|fault| {
                 rule.info.annotate(if is_per_option { self.for_option(fault) } else { fault })
             })?;
             if self.traces.is_some() {
                 self.record_condition(rule, held);
             }
-            fired |= held;
-        }
-        if fired {
-            self.verdict.fired.push(actor);
+            self.frame.eval.fired[actor] |= held;
         }
         Ok(())
     }
 
-    /// Orders the options, and chooses: the first eligible force, or else the leader.
-    fn rank(&mut self) {
-        let (options, order) = (&self.frame.eval.options, &mut self.verdict.order);
-        let is_eligible = |option: &usize| options[*option].vetoed_by.is_none();
-        ranking::order(options, order);
-        let leader = match self.policy.select {
-            Select::Best => order.first().copied().filter(is_eligible),
-            Select::First => (0..options.len()).find(is_eligible),
+    /// Chooses the target of the first force that is eligible, or else the leader. Returns whether all scores are finite.
+    #[inline(always)]
+    pub(super) fn rank(&mut self) -> bool {
+        let standings = &self.frame.eval.standings;
+        let lead = match self.policy.select {
+            Select::Best => ranking::best(standings),
+            Select::First => ranking::first(standings),
         };
-        let runner_up = order.get(usize::from(order.first() == leader.as_ref())).copied().filter(is_eligible);
-        let margin = leader
-            .zip(runner_up)
-            .map_or(f64::INFINITY, |(first, next)| options[first].score - options[next].score);
-        let best = leader.map_or(Value::Unit, |leader| options[leader].id);
-        self.frame.set(slot::BEST, best);
-        self.frame.set(slot::MARGIN, Value::Float(margin));
-        (self.verdict.leader, self.verdict.choice) = (leader, leader);
-        self.obey_forces(0);
-        self.frame.set(slot::FORCED, Value::Bool(self.verdict.forced_by.is_some()));
+        (self.verdict.leader, self.verdict.choice, self.verdict.is_ranked) = (lead.leader, lead.leader, true);
+        self.obey_forces();
+        let best = lead.leader.map_or(Value::Unit, |leader| self.frame.eval.id(leader));
+        let forced = Value::Bool(self.verdict.forced_by.is_some());
+        self.frame.slots[slot::BEST..=slot::FORCED].copy_from_slice(&[
+            best,
+            Value::Float(lead.margin),
+            forced,
+        ]);
+        self.publish_choice();
+        lead.is_finite
     }
 
-    /// Chooses the target of the first force, from index `first` on, that names an eligible option.
+    /// Chooses the target of the first new force that names an eligible option.
     #[inline(always)]
-    fn obey_forces(&mut self, first: usize) {
-        let eval = &*self.frame.eval;
-        let eligible =
-            self.verdict.order.iter().copied().take_while(|it| eval.options[*it].vetoed_by.is_none());
-        let obeyed = |force: &Force| {
-            Some((*force, eligible.clone().find(|it| self.frame.reaches(force.target, *it))?))
-        };
-        if let Some((force, option)) = eval.forces[first..].iter().find_map(obeyed) {
+    fn obey_forces(&mut self) {
+        let forces = &self.frame.eval.forces;
+        let obeyed = |force: &Force| Some((*force, ranking::best_target(&self.frame, force.target)?));
+        if let Some((force, option)) = forces.iter().find_map(obeyed) {
             (self.verdict.choice, self.verdict.forced_by) = (Some(option), Some(force.actor));
             self.verdict.confidence = force.confidence.or(self.verdict.confidence);
         }
+        self.frame.eval.forces.clear();
     }
 
     /// Computes the confidence and runs the reviews, once there is a choice.
-    #[inline(always)]
     fn review(&mut self) -> Step {
         let extensions = &self.policy.program.extensions;
         if let (Some(formula), None) = (&extensions.confidence, self.verdict.confidence) {
             let value = self.evaluate(formula)?;
+            let value = self.frame.heaps.view().as_number(value);
             let confidence = value.number().filter(|confidence| (0.0..=1.0).contains(confidence));
             self.verdict.confidence = Some(confidence.ok_or_else(|| {
                 let shown =
@@ -320,38 +322,50 @@ impl<'a> Evaluation<'a> {
                     Diagnostic::from(error).with_hint("`clamp(x, 0.0, 1.0)` keeps it within bounds"),
                 )
             })?);
-        }
-        if self.verdict.forced_by.is_none() && !extensions.reviews.is_empty() {
             self.publish_choice();
-            let first_force = self.frame.eval.forces.len();
-            let first_review = extensions.scorers.len() + extensions.rules.len();
-            self.apply_all(&self.policy.reviews, &extensions.reviews, first_review)?;
-            self.obey_forces(first_force);
+        }
+        if self.verdict.forced_by.is_none() {
+            self.apply_all(&extensions.reviews, extensions.scorers.len() + extensions.rules.len())?;
         }
         Ok(())
+    }
+
+    /// Settles the choice, after the reviews.
+    #[inline(always)]
+    pub(super) fn conclude(&mut self) {
+        let explore = self.policy.explore.as_ref().filter(|_| self.verdict.choice.is_some());
+        if self.frame.eval.forces.is_empty() && explore.is_none() {
+            return;
+        }
+        self.obey_forces();
+        if let (Some(explore), None) = (explore, self.verdict.forced_by) {
+            self.explore(explore, self.state.draw);
+        }
+        self.publish_choice();
     }
 
     /// Fills the slots that scripts read as `decision`.
     #[inline(always)]
     pub fn publish_choice(&mut self) {
         let Verdict { choice, confidence, .. } = &*self.verdict;
-        let chosen = choice.map(|choice| self.frame.eval.options[choice]);
-        self.frame.set(slot::CHOICE, chosen.map_or(Value::Unit, |chosen| chosen.id));
-        self.frame.slots[slot::CHOSEN] = chosen.map_or(Value::Unit, |chosen| chosen.record);
-        self.frame.set(slot::CONFIDENCE, confidence.map_or(Value::Unit, Value::Float));
+        let chosen = choice.and_then(|choice| self.frame.eval.option(choice));
+        let (id, record) = chosen.map_or((Value::Unit, Value::Unit), |chosen| (chosen.id, chosen.record));
+        let values = [id, record, confidence.map_or(Value::Unit, Value::Float)];
+        self.frame.slots[slot::CHOICE..=slot::CONFIDENCE].copy_from_slice(&values);
     }
 
-    pub fn output(&mut self, output: &Declared<dyn Formula>) -> Step<Value> {
+    pub fn output(&mut self, output: &Declared) -> Step<Value> {
         let value = self.evaluate(output)?;
         exportable(&mut self.frame.heaps, value).map_err(|error| output.info.annotate(error.into()))
     }
 
     /// Copies offered options out of the state's heap, because the decision outlives the state.
+    #[inline]
     pub fn keep_offered(&mut self) -> Result<(), EvalError> {
         let Frame { heaps, eval, .. } = &mut self.frame;
-        for (position, option) in eval.options.iter_mut().enumerate().skip(eval.option_table.listed.len()) {
+        for (position, option) in (eval.option_table.listed.len()..).zip(&mut eval.offered) {
             option.id = heaps.keep(option.id)?;
-            if self.verdict.choice == Some(position) || eval.steps.is_some() {
+            if self.verdict.choice == Some(position) || eval.steps.is_some() || self.policy.top.is_some() {
                 option.data = heaps.keep(option.data)?;
             }
         }
@@ -361,15 +375,14 @@ impl<'a> Evaluation<'a> {
 
 /// Checks that JSON can hold the value, and copies it out of borrowed heaps.
 #[inline]
-fn exportable(heaps: &mut Heaps<'_>, value: Value) -> Result<Value, EvalError> {
-    EvalError::unless(0, Kinds::ANY, value)?;
-    heaps.check_json(value)?;
-    heaps.keep(value)
-}
-
-impl Combine {
-    /// The score that every option starts with.
-    pub fn start(self) -> f64 {
-        if self == Self::Product { 1.0 } else { 0.0 }
+pub(super) fn exportable(heaps: &mut Heaps<'_>, value: Value) -> Result<Value, EvalError> {
+    match value {
+        Value::Unit | Value::Bool(_) | Value::Int(_) | Value::Symbol(_) => Ok(value),
+        Value::Float(number) if number.is_finite() => Ok(value),
+        _ => {
+            EvalError::unless(0, Kinds::ANY, value)?;
+            heaps.check_json(value)?;
+            heaps.keep(value)
+        }
     }
 }

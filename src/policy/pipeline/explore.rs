@@ -26,8 +26,8 @@ fn highest(values: &[f64]) -> impl Iterator<Item = f64> {
 impl Evaluation<'_> {
     #[cold]
     pub fn explore(&mut self, explore: &Explore, Draw { seed, stream }: Draw) {
-        let (options, mut random) = (&self.frame.eval.options, Random::new(seed, stream));
-        let eligible: Vec<usize> = (0..options.len()).filter(|it| options[*it].vetoed_by.is_none()).collect();
+        let (options, mut random) = (&self.frame.eval.standings, Random::new(seed, stream));
+        let eligible: Vec<usize> = (0..options.len()).filter(|it| options[*it].is_eligible()).collect();
         let draw = random.uniform();
         let weights: Vec<f64> = if let Some(temperature) = explore.softmax {
             let best = eligible.iter().map(|it| options[*it].score).fold(f64::NEG_INFINITY, f64::max);
@@ -72,7 +72,7 @@ impl Evaluation<'_> {
         }
         eligible
             .iter()
-            .map(|it| by_id.get(view.text(self.frame.eval.options[*it].id)).copied().unwrap_or_default())
+            .map(|it| by_id.get(view.text(self.frame.eval.id(*it))).copied().unwrap_or_default())
             .collect()
     }
 }

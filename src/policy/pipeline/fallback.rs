@@ -15,7 +15,7 @@ impl Evaluation<'_> {
         self.is_recovering = true;
         let id = self.policy.constants.view().text(self.policy.program.option_table.listed[option].id);
         self.begin();
-        let refusal = match (self.run_vetoes(option, id), self.frame.eval.options[option].vetoed_by) {
+        let refusal = match (self.run_vetoes(option, id), self.frame.eval.standings[option].vetoed_by()) {
             (Err(_), _) => Some("a rule that could veto it couldn't run".to_owned()),
             (_, Some(rule)) => Some(format!("{} vetoes it", self.policy.actor(rule).title())),
             _ => None,
@@ -27,11 +27,9 @@ impl Evaluation<'_> {
         // Discard the effects of the rules that were run only to check for vetoes.
         self.begin();
         (self.verdict.choice, self.verdict.fault) = (Some(option), Some(fault));
-        self.verdict.order.push(option);
         self.publish_choice();
-        self.frame.set(slot::BEST, self.frame.slots[slot::CHOICE]);
-        self.frame.set(slot::MARGIN, Value::Float(f64::INFINITY));
-        self.frame.set(slot::FORCED, Value::Bool(true));
+        let ranking = [self.frame.slots[slot::CHOICE], Value::Float(f64::INFINITY), Value::Bool(true)];
+        self.frame.slots[slot::BEST..=slot::FORCED].copy_from_slice(&ranking);
         for output in &self.policy.program.extensions.outputs {
             let value = self.features_for(&output.info.reads, 0..0).and_then(|()| self.output(output));
             self.verdict.outputs.push(value.unwrap_or_default());
@@ -52,7 +50,7 @@ impl Evaluation<'_> {
         }
         for (actor, rule) in (extensions.scorers.len()..).zip(&extensions.rules) {
             let options = match (names_it(&rule.info), rule.info.is_per_option) {
-                (true, true) => 0..self.frame.eval.options.len(),
+                (true, true) => 0..self.frame.eval.standings.len(),
                 (true, false) => 0..1,
                 (false, _) if rule.info.vetoes.own => option..option + 1,
                 (false, _) => continue,

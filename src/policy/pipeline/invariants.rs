@@ -8,7 +8,7 @@ use super::evaluation::Evaluation;
 use crate::data::document::Path;
 use crate::data::schema::Schema;
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::{DeclarationInfo, Declared, Rule};
+use crate::lang::runtime::{DeclarationInfo, Declared};
 use crate::policy::{Decision, Policy, State};
 
 /// An invariant that didn't hold.
@@ -20,12 +20,12 @@ pub(crate) struct BrokenInvariant {
 }
 
 impl Evaluation<'_> {
-    pub fn broken_invariants(&mut self, invariants: &[Declared<dyn Rule>]) -> Vec<BrokenInvariant> {
-        let violation = |Declared { info, code }: &Declared<dyn Rule>| {
+    pub fn broken_invariants(&mut self, invariants: &[Declared]) -> Vec<BrokenInvariant> {
+        let violation = |invariant @ Declared { info, code }: &Declared| {
             // After `on_error`, only the features that outputs read have been worked out.
             let ready =
                 if self.verdict.fault.is_some() { self.features_for(&info.reads, 0..0) } else { Ok(()) };
-            let cause = match ready.and_then(|()| code.apply(&mut self.frame)) {
+            let cause = match ready.and_then(|()| invariant.holds(&mut self.frame)) {
                 Ok(true) => return None,
                 Ok(false) => Diagnostic::error("invariant", format!("the {} doesn't hold", info.title()))
                     .at(&info.span)

@@ -1,6 +1,7 @@
 //! Running a policy's declarations: for a decision, for an outcome and for an observation.
 
 pub(super) mod actions;
+mod compiled;
 pub(super) mod counting;
 pub(super) mod decision;
 pub(super) mod evaluation;
@@ -10,5 +11,4 @@ pub(super) mod invariants;
 mod random;
 mod ranking;
 pub(super) mod rewards;
-pub(super) mod schedule;
 pub(super) mod state;

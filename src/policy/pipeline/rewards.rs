@@ -12,7 +12,7 @@ use crate::data::document::Node;
 use crate::data::schema::report;
 use crate::data::value::{EvalError, Heap, Kinds, Value};
 use crate::diagnostic::{Diagnostic, Error};
-use crate::lang::runtime::{Declared, Effect, Formula, Rule, slot};
+use crate::lang::runtime::{Declared, Effect, slot};
 use crate::policy::history::Entry;
 use crate::policy::{Phase, Policy, State};
 
@@ -56,11 +56,11 @@ impl Assessment {
 
 impl AlertResult {
     /// Collects the results of alerts that have just run in `decision`.
-    pub(in crate::policy) fn all(alerts: &[Declared<dyn Rule>], decision: &Decision) -> Vec<Self> {
-        let result = |(actor, alert): (usize, &Declared<_>)| Self {
+    pub(in crate::policy) fn all(alerts: &[Declared], decision: &Decision) -> Vec<Self> {
+        let result = |(actor, alert): (usize, &Declared)| Self {
             name: alert.info.name.clone(),
             is_by_session: alert.info.reads.overlaps(&["history", "session"]),
-            holds: decision.verdict.fired.contains(&actor),
+            holds: decision.eval.fired[actor],
             effects: (decision.eval.reasons.iter().filter(|reason| reason.actor == actor))
                 .map(|reason| (reason.effect, decision.text(reason).to_string()))
                 .collect(),
@@ -136,12 +136,11 @@ impl Policy {
     ) -> Result<Assessment, Diagnostic> {
         let extensions = &self.0.program.extensions;
         let work = |evaluation: &mut Evaluation<'_>| {
-            let mut figures =
-                |all: &[Declared<dyn Formula>], kinds| -> Result<Map<String, Json>, Diagnostic> {
-                    all.iter()
-                        .map(|formula| Ok((formula.info.name.clone(), evaluation.figure(formula, kinds)?)))
-                        .collect()
-                };
+            let mut figures = |all: &[Declared], kinds| -> Result<Map<String, Json>, Diagnostic> {
+                all.iter()
+                    .map(|formula| Ok((formula.info.name.clone(), evaluation.figure(formula, kinds)?)))
+                    .collect()
+            };
             Ok((
                 figures(&extensions.rewards, Kinds::NUMBER)?,
                 figures(&extensions.measures, Kinds::NUMBER | Kinds::BOOL | Kinds::UNIT)?,
@@ -216,7 +215,7 @@ impl Policy {
             outcome,
             rolled_back,
         ] {
-            evaluation.frame.set(slot, value);
+            evaluation.frame.slots[slot] = value;
         }
         let result = work(&mut evaluation)?;
         Ok((result, decision))
@@ -224,7 +223,7 @@ impl Policy {
 }
 
 impl Evaluation<'_> {
-    fn figure(&mut self, formula: &Declared<dyn Formula>, kinds: Kinds) -> Result<Json, Diagnostic> {
+    fn figure(&mut self, formula: &Declared, kinds: Kinds) -> Result<Json, Diagnostic> {
         self.features_for(&formula.info.reads, 0..0)?;
         let value = self.output(formula)?;
         EvalError::unless(0, kinds, value).map_err(|error| formula.info.annotate(error.into()))?;

@@ -11,7 +11,6 @@ use crate::data::schema::{Violation, report};
 use crate::data::value::{Heap, Space, Value, View};
 use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::graph::{Graph, GraphError};
-use crate::lang::runtime::Registers;
 use crate::policy::counters::CounterValues;
 use crate::policy::{Policy, to_json};
 
@@ -23,9 +22,8 @@ pub struct State {
     /// The state's own heap, then one for each view of history.
     pub(in crate::policy) heaps: Vec<Arc<Heap>>,
     pub(in crate::policy) root: Value,
-    /// The top-level fields that have slots. `registers` has the same fields encoded as floats.
+    /// The top-level fields, if the state has a fixed layout.
     pub(in crate::policy) fields: Vec<Value>,
-    pub(in crate::policy) registers: Vec<f64>,
     pub(in crate::policy) time: f64,
     pub(in crate::policy) draw: Draw,
     /// The values of counters, if they are given and not to be looked up.
@@ -72,12 +70,10 @@ impl State {
 
     /// Returns an empty state to read into. No policy accepts it until then.
     pub(crate) fn blank(time: f64) -> Self {
-        let (heaps, fields, registers) = (vec![Arc::new(Heap::new(Space::STATE))], Vec::new(), Vec::new());
         Self {
-            heaps,
+            heaps: vec![Arc::new(Heap::new(Space::STATE))],
             root: Value::Unit,
-            fields,
-            registers,
+            fields: Vec::new(),
             time,
             draw: Draw::default(),
             counters: None,
@@ -118,8 +114,6 @@ impl State {
         let view = View { borrowed: &self.heaps, ..policy.0.constants.view() };
         self.fields.clear();
         self.fields.extend(view.items(self.root).iter().take(policy.0.state_fields));
-        self.registers.clear();
-        self.registers.extend(self.fields.iter().map(|field| Registers::encode(*field)));
         self.fingerprint = Some(policy.0.state_fingerprint);
     }
 }

@@ -31,11 +31,12 @@ impl Body<'_, '_> {
 
     /// Removes from the node's type the variants that are ruled out, and `()` if its value is known to be present.
     pub fn narrowed(&self, mut node: Node) -> Node {
-        node.ty = match node.op {
+        let ty = match node.op {
             Op::Local(local) if self.pass.aliases.contains_key(&local) => self.current_type(&node),
             _ => self.narrowed_type(&node, node.ty.clone()),
         };
-        node
+        node.is_narrowed |= ty != node.ty;
+        Node { ty, ..node }
     }
 
     /// Narrows `ty`, a type of the node's value, by the facts about the node's path.

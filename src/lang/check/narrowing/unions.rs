@@ -9,7 +9,7 @@ use crate::data::value::Value;
 use crate::diagnostic::{Diagnostic, list};
 use crate::lang::check::body::Body;
 use crate::lang::check::facts::{Fact, Facts, Path, intersection};
-use crate::lang::ir::{Node, Op, Primitive};
+use crate::lang::ir::{Locals, Node, Op, Primitive};
 use crate::lang::ops::{Binary, Unary};
 use crate::lang::runtime::Input;
 use crate::lang::syntax::{Expr, Kind};
@@ -150,8 +150,8 @@ impl Body<'_, '_> {
         let mut facts = self.facts_if(condition, truth).unwrap_or_default();
         if !facts.is_empty() {
             // A local that the condition assigns to may have changed since its tag was tested.
-            let written = condition.writes();
-            facts.retain(|fact| !written.keys().any(|local| fact.mentions(*local)));
+            let written = Locals::of(condition);
+            facts.retain(|fact| !written.iter().any(|(local, uses)| uses.sets + uses.stores > 0 && fact.mentions(*local)));
         }
         facts
     }

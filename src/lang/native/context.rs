@@ -1,0 +1,176 @@
+//! What native code is given when it starts, and the Rust functions that it calls.
+
+use std::any::Any;
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use crate::data::value::{Space, Value};
+use crate::diagnostic::Diagnostic;
+use crate::lang::bytecode::{Call, Callee, intern};
+use crate::lang::runtime::{Driver, Frame, Standing};
+
+/// Takes a [`Context`], and returns whether it ran to the end.
+pub(super) type Entry = unsafe extern "C" fn(*mut Context<'_, '_>) -> bool;
+
+/// How many items of each list the code indexes without a check.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Needs {
+    pub state: usize,
+    pub slots: usize,
+    pub fired: usize,
+}
+
+/// The addresses of one heap's cells and text.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Addresses {
+    pub cells: *const Value,
+    pub text: *const u8,
+}
+
+/// Native code reads the public fields at their offsets.
+#[repr(C)]
+pub(super) struct Context<'d, 'a> {
+    pub state: *const Value,
+    pub slots: *mut Value,
+    pub standings: *mut Standing,
+    pub fired: *mut bool,
+    pub features: *mut Value,
+    pub features_per_option: usize,
+    pub operations: *mut usize,
+    driver: *mut (dyn Driver<'a> + 'd),
+    /// Borrowed from `driver`, and taken again after each use of that.
+    frame: *mut Frame<'a>,
+    failure: Option<Failure>,
+    /// By the index of their space. Only the heaps that the frame has are filled in.
+    pub heaps: [MaybeUninit<Addresses>; 256],
+}
+
+enum Failure {
+    Fault(Diagnostic),
+    /// A panic can't unwind through native code, so it is carried around it.
+    Panic(Box<dyn Any + Send>),
+}
+
+impl<'d, 'a> Context<'d, 'a> {
+    #[inline(always)]
+    pub fn enter(
+        entry: Entry,
+        needs: Needs,
+        driver: &'d mut dyn Driver<'a>,
+    ) -> Result<(), Option<Diagnostic>> {
+        let driver: *mut dyn Driver<'a> = driver;
+        // SAFETY: the pointer comes from an exclusive borrow that lasts until this function returns.
+        let frame = unsafe { (*driver).frame() };
+        if frame.state.len() < needs.state
+            || frame.slots.len() < needs.slots
+            || frame.eval.fired.len() < needs.fired
+        {
+            return Err(None);
+        }
+        let mut context = Self {
+            state: frame.state.as_ptr(),
+            slots: std::ptr::null_mut(),
+            standings: std::ptr::null_mut(),
+            fired: frame.eval.fired.as_mut_ptr(),
+            features: std::ptr::null_mut(),
+            features_per_option: frame.eval.features_per_option,
+            operations: std::ptr::null_mut(),
+            driver,
+            frame: std::ptr::null_mut(),
+            failure: None,
+            heaps: [MaybeUninit::uninit(); 256],
+        };
+        let constants = frame.heaps.constants.addresses();
+        let borrowed = frame.heaps.borrowed.iter().map(|heap| heap.addresses());
+        let spaces = context.heaps[Space::CONSTANTS.index()..].iter_mut();
+        for (space, (cells, text)) in spaces.zip([constants].into_iter().chain(borrowed)) {
+            space.write(Addresses { cells, text });
+        }
+        context.attach(frame);
+        // SAFETY: the code indexes the state, the slots and the flags only within `needs`, and the standings and features
+        // only by the positions of options. It checks a value's tag and an item's index before it follows a handle,
+        // and a frame's handles all point into its own heaps, which don't shrink while they are in use.
+        if unsafe { entry(&raw mut context) } {
+            return Ok(());
+        }
+        match context.failure {
+            Some(Failure::Panic(panic)) => resume_unwind(panic),
+            Some(Failure::Fault(fault)) => Err(Some(fault)),
+            None => Err(None),
+        }
+    }
+
+    /// Takes the addresses that a task may have changed.
+    #[inline(always)]
+    fn attach(&mut self, frame: &mut Frame<'a>) {
+        self.slots = frame.slots.as_mut_ptr();
+        self.standings = frame.eval.standings.as_mut_ptr();
+        self.features = frame.eval.features.as_mut_ptr();
+        self.attach_arena(frame);
+        self.frame = frame;
+    }
+
+    /// Takes the addresses that any call may have changed.
+    #[inline(always)]
+    fn attach_arena(&mut self, frame: &mut Frame<'a>) {
+        let (cells, text) = frame.heaps.arena.addresses();
+        self.heaps[Space::ARENA.index()].write(Addresses { cells, text });
+        self.operations = frame.heaps.arena.operations_address();
+    }
+
+    /// Runs a call's work, and returns whether it succeeded.
+    #[inline(always)]
+    fn guard(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Diagnostic>) -> bool {
+        self.failure = Some(match catch_unwind(AssertUnwindSafe(|| work(self))) {
+            Ok(Ok(())) => return true,
+            Ok(Err(fault)) => Failure::Fault(fault),
+            Err(panic) => Failure::Panic(panic),
+        });
+        false
+    }
+}
+
+/// Makes a call. `values` has its arguments, and gets the result in its first place.
+pub(super) unsafe extern "C" fn call(context: &mut Context<'_, '_>, call: &Call, values: *mut Value) -> bool {
+    context.guard(|context| {
+        // SAFETY: nothing else uses the frame while native code waits. It has written one value for each argument, in
+        // a buffer with room for at least one.
+        unsafe {
+            let frame = &mut *context.frame;
+            values.write(call.invoke(frame, std::slice::from_raw_parts(values, call.arguments.len()))?);
+            context.attach_arena(frame);
+        }
+        Ok(())
+    })
+}
+
+/// Like [`call`], for a task.
+pub(super) unsafe extern "C" fn perform(
+    context: &mut Context<'_, '_>,
+    call: &Call,
+    values: *mut Value,
+) -> bool {
+    context.guard(|context| {
+        let Callee::Task(task) = call.callee else { return Ok(()) };
+        // SAFETY: as in `call`. The frame is borrowed from the driver again afterwards.
+        let (driver, argument) = unsafe {
+            (&mut *context.driver, if call.arguments.is_empty() { Value::Unit } else { values.read() })
+        };
+        driver.perform(task, argument)?;
+        context.attach(driver.frame());
+        Ok(())
+    })
+}
+
+/// What [`intern_text`] returns at the limit of operations.
+pub(super) const INTERN_FAILED: i64 = -2;
+
+pub(super) unsafe extern "C" fn intern_text(context: &mut Context<'_, '_>, text: &Value) -> i64 {
+    // SAFETY: nothing else uses the frame while native code waits.
+    intern(unsafe { &(*context.frame).heaps }, *text).unwrap_or(INTERN_FAILED)
+}
+
+pub(super) extern "C" fn math((_, function): &(&str, fn(f64, f64) -> f64), left: f64, right: f64) -> f64 {
+    function(left, right)
+}
