@@ -52,10 +52,10 @@ fn a_wrong_call_exits_with_2_and_a_wrong_input_with_1() {
 
 #[test]
 fn check_says_which_declarations_are_interpreted_and_why() {
-    let ran = Project::new("", "scorer plain { 1 }\nscorer wavy { sin(state.cost) }")
+    let ran = Project::new("", "scorer plain { 1 }\nscorer wavy { try { state.cost } catch { 0 } }")
         .run("check policy.yaml", "")
         .succeeded();
-    assert_has(&ran.err, "scorer `wavy` is interpreted, because it uses `sin`");
+    assert_has(&ran.err, "scorer `wavy` is interpreted, because it uses `try`");
     assert!(!ran.err.contains("`plain`"));
 }
 

@@ -229,8 +229,7 @@ fn a_pattern_can_come_from_the_state() {
 
 #[test]
 fn an_interpreted_feature_feeds_compiled_rules() {
-    let rules =
-        "feature big = { let all = state.sizes; all.pop() }; rule r when features.big > 2 { force(\"c\"); }";
+    let rules = "feature big = { try { state.sizes[-1] } catch { 0 } }; rule r when features.big > 2 { force(\"c\"); }";
     assert_eq!(Project::new("", rules).decide(json!({"sizes": [1, 5]}))["choice"], "c");
 }
 

@@ -11,6 +11,7 @@ const SNIPPETS: &str = include_str!("rhai_idioms.txt");
 fn each_snippet_gives_rhais_result_or_says_why_not() {
     let (rhai, mut wrong) = (rhai::Engine::new(), Vec::new());
     let (mut same, mut refused, mut different) = (0, 0, 0);
+    let (mut loaded, mut interpreted) = (0, Vec::new());
     for line in SNIPPETS.lines().filter(|line| !line.is_empty() && !line.starts_with("//")) {
         let (snippet, remark) = line.split_once(" //").unwrap_or((line, ""));
         let (functions, body) = snippet.split_once(" ;; ").unwrap_or(("", snippet));
@@ -19,9 +20,19 @@ fn each_snippet_gives_rhais_result_or_says_why_not() {
             || rhai.eval(&format!("{functions} {body}")).map(from_rhai).map_err(|it| it.to_string());
         let found: Result<Value, String> =
             project.loader().load().map(|_| project.decide(json!({}))).map_err(|it| it.to_string());
+        if found.is_ok() {
+            loaded += 1;
+            if !project.run("check policy.yaml", "").out.contains("all declarations compile") {
+                interpreted.push(line);
+            }
+        }
         let (count, is_right) = match (remark.split_once(' '), &found) {
             (Some(("!", cause)), _) => {
                 (&mut refused, found.as_ref().is_err_and(|error| error.contains(cause)))
+            }
+            (Some(("?", cause)), Ok(decision)) => {
+                let fails = decision["failed"].as_str().is_some_and(|fault| fault.contains(cause));
+                (&mut same, fails && expected().is_err())
             }
             (Some((_, part)), Ok(decision)) => {
                 let differs = decision.pointer("/outputs/x") != expected().ok().as_ref();
@@ -40,6 +51,21 @@ fn each_snippet_gives_rhais_result_or_says_why_not() {
     println!("{same} as in Rhai, {refused} refused at load, {different} different by design");
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert!(same > 100);
+    println!("{} of the {loaded} that load are compiled", loaded - interpreted.len());
+    assert!(
+        interpreted.len() * 20 <= loaded,
+        "over one in twenty are interpreted:\n{}",
+        interpreted.join("\n")
+    );
+}
+
+#[test]
+fn the_library_sees_a_field_as_plain_data_in_both_tiers() {
+    let schema =
+        "state: {properties: {all: {type: array, items: {type: string, format: decimal}}}, required: [all]}";
+    let rules = r#"output x = { let all = state.all; [all[1] > "9", all.pop() > "9"] };"#;
+    let decision = with_format(2, schema, rules).decide(json!({"all": ["9", "10"]}));
+    assert_eq!(decision["outputs"]["x"], json!([true, false]));
 }
 
 #[test]

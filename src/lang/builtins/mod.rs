@@ -3,6 +3,7 @@
 mod arrays;
 mod graphs;
 mod hashing;
+pub(super) mod library;
 mod maps;
 mod natural_language;
 mod numbers;

@@ -24,6 +24,7 @@ impl Body<'_, '_> {
     fn link(&mut self, expr: &Expr) -> Node {
         let span = &expr.span;
         let node = match &expr.kind {
+            Kind::Variable(_) | Kind::Access { .. } if let Some(node) = self.lowered(expr) => return node,
             Kind::Name(name) => self.name(name, None, span),
             Kind::Variable(variable) => match self.pass.variables.get(variable) {
                 Some(&local) => Node::new(Op::Local(local), Vec::new(), self.locals[local].clone(), span),
@@ -90,6 +91,7 @@ impl Body<'_, '_> {
         let ty = match base.ty {
             _ if optional && (base.ty.may_be_absent() || found.may_be_absent()) => found.optional(),
             Type::Lookup(_) => found.looked_up(),
+            Type::Optional(_) if self.lowers => found.looked_up(),
             _ => found,
         };
         let site = Arc::new(site(expr, &expr.children()));
@@ -176,6 +178,7 @@ impl Body<'_, '_> {
         };
         self.reassigned(local, !value.ty.may_be_absent());
         self.note_alias(local, &value);
+        self.note_character(local, &value);
         Node::new(Op::Set(local), vec![value], Type::Unit, span)
     }
 
@@ -184,6 +187,10 @@ impl Body<'_, '_> {
         let Some(&local) = self.pass.variables.get(&variable) else {
             return self.foreign("`this`", keys.into_iter().chain([value]).collect(), &expr.span);
         };
+        self.assign_to(local, keys, value, expr)
+    }
+
+    pub fn assign_to(&mut self, local: usize, keys: Vec<Node>, value: Node, expr: &Expr) -> Node {
         if keys.is_empty() {
             self.widen(local, &value.ty);
             return self.set(local, value, &expr.span);

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::Checker;
 use super::facts::Facts;
+use super::lowering::Lowering;
 use crate::data::schema::Type;
 use crate::data::value::{Kinds, Value};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::lang::ir::{Checked, Node, Op, Primitive, Site, resolve};
 use crate::lang::runtime::{Reads, Vetoes};
-use crate::lang::syntax::{Expr, Kind, Literal, Stage, Variable};
+use crate::lang::syntax::{Declaration, Expr, Kind, Literal, Stage, Variable};
 
 /// These limits on size and depth apply after functions are inlined.
 const MAX_NODES: usize = 100_000;
@@ -26,6 +27,8 @@ pub(super) struct Body<'c, 'a> {
     /// The join of all the types assigned to each local. This is kept between passes.
     pub locals: Vec<Type>,
     pub pass: Pass,
+    /// Whether this is the second check, which lowers what the first left to the interpreter.
+    pub lowers: bool,
 }
 
 /// The state of one pass over the declaration. If a pass widens a local's type, as `x += 0.5` does to an
@@ -56,7 +59,8 @@ pub(super) struct Pass {
     /// The expressions and the locals that are known to hold a function or a range.
     pub opaque_expressions: Vec<(Span, Opaque)>,
     pub opaque_locals: HashMap<usize, Opaque>,
-    locals: usize,
+    pub lowering: Lowering,
+    pub locals: usize,
     widened: bool,
     nodes: usize,
     depth: usize,
@@ -73,15 +77,9 @@ impl<'c, 'a> Body<'c, 'a> {
     pub fn check_declaration(checker: &'c mut Checker<'a>, index: usize) -> (Checked, Vec<Diagnostic>) {
         let declaration = &checker.module.declarations[index];
         let stage = declaration.stage;
-        let mut body = Self { checker, stage: Some(stage), locals: Vec::new(), pass: Pass::default() };
-        let (condition, node) = body.until_stable(|body| {
-            declaration.condition.iter().chain([&declaration.body]).for_each(|it| body.note_assignments(it));
-            body.pass.in_condition = true;
-            let condition = declaration.condition.as_ref().map(|condition| body.returning(condition));
-            body.pass.in_condition = false;
-            condition.iter().for_each(|condition| body.assume(condition, true));
-            (condition, body.returning(&declaration.body))
-        });
+        let mut body =
+            Self { checker, stage: Some(stage), locals: Vec::new(), pass: Pass::default(), lowers: false };
+        let (condition, node) = body.trees(declaration);
         condition.iter().for_each(|condition| body.results_must_be(condition, Kinds::BOOL, "a condition"));
         match stage {
             Stage::Scorer => body.results_must_be(&node, Kinds::NUMBER, "a scorer"),
@@ -104,8 +102,21 @@ impl<'c, 'a> Body<'c, 'a> {
         (Checked { index, condition, body: node, locals, reads, vetoes, foreign, is_sound }, found)
     }
 
+    /// Checks a declaration's condition and body.
+    pub fn trees(&mut self, declaration: &Declaration) -> (Option<Node>, Node) {
+        self.until_stable(|body| {
+            declaration.condition.iter().chain([&declaration.body]).for_each(|it| body.note_assignments(it));
+            body.pass.in_condition = true;
+            let condition = declaration.condition.as_ref().map(|condition| body.returning(condition));
+            body.pass.in_condition = false;
+            condition.iter().for_each(|condition| body.assume(condition, true));
+            (condition, body.returning(&declaration.body))
+        })
+    }
+
     pub fn check_uncalled(checker: &'c mut Checker<'a>, function: usize) -> Vec<Diagnostic> {
-        let mut body = Self { checker, stage: None, locals: Vec::new(), pass: Pass::default() };
+        let mut body =
+            Self { checker, stage: None, locals: Vec::new(), pass: Pass::default(), lowers: false };
         body.until_stable(|body| body.inline_dynamically(function));
         body.pass.diagnostics
     }
@@ -180,7 +191,7 @@ impl<'c, 'a> Body<'c, 'a> {
             };
         }
         self.pass.depth += 1;
-        let node = self.dispatch(expr);
+        let node = self.lowered(expr).unwrap_or_else(|| self.dispatch(expr));
         self.pass.depth -= 1;
         node
     }

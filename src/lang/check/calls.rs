@@ -88,7 +88,11 @@ impl Body<'_, '_> {
             .zip(types)
             .map(|(parameter, ty)| self.new_local(Some(*parameter), ty))
             .collect();
-        (locals, self.repeatedly(body, |this| this.returning(body)))
+        // A closure doesn't capture `this`.
+        let outer = self.pass.variables.remove_entry(&Variable::THIS);
+        let body = self.repeatedly(body, |this| this.returning(body));
+        self.pass.variables.extend(outer);
+        (locals, body)
     }
 
     fn each(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::body::Body;
 use super::facts::intersection;
+use super::lowering::with_lets_spliced;
 use crate::data::schema::Type;
 use crate::data::value::{Kinds, Value};
 use crate::diagnostic::{Diagnostic, Span};
@@ -21,7 +22,7 @@ impl Body<'_, '_> {
             matches!(node.op, Op::Break | Op::Continue | Op::Return | Op::Apply(Primitive::Throw, _))
         };
         let ty = if earlier.iter().any(leaves) { Type::Never } else { last.ty.clone() };
-        Node::new(Op::Block, nodes, ty, span)
+        Node::new(Op::Block, with_lets_spliced(statements, nodes), ty, span)
     }
 
     /// Warns if a statement computes a value that is never used.
@@ -137,7 +138,7 @@ impl Body<'_, '_> {
     }
 
     /// Checks a loop's body, and returns it with the loop's type. `unbroken` is that type if there is no `break`.
-    fn loop_body(&mut self, body: &Expr, unbroken: Type) -> (Node, Type) {
+    pub fn loop_body(&mut self, body: &Expr, unbroken: Type) -> (Node, Type) {
         self.pass.breaks.push(unbroken);
         let body = self.repeatedly(body, |this| this.expr(body));
         self.discard(&body);

@@ -12,6 +12,7 @@ mod facts;
 mod flow;
 mod graphs;
 pub(super) mod history_bounds;
+mod lowering;
 mod names;
 mod narrowing;
 mod natives;
@@ -114,7 +115,9 @@ impl<'a> Checker<'a> {
                 self.diagnostics.extend(errors);
             }
         }
-        self.options().unwrap_or_default()
+        let options = self.options().unwrap_or_default();
+        self.lower_interpreted();
+        options
     }
 
     fn declared(&self, stage: Stage) -> Vec<usize> {

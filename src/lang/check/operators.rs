@@ -82,6 +82,8 @@ impl Body<'_, '_> {
                     Type::Array(_) if right.ty != Type::Unit && !matches!(right.ty, Type::Optional(_)) => {
                         more.item()
                     }
+                    // Only the second check lets this run. If the value is `()`, that is what is added.
+                    Type::Array(_) if self.lowers => more.item().optional(),
                     Type::Array(_) => self.type_if_valid([right], Kinds::ARRAY, more.item()),
                     _ => stored(&right.ty),
                 };
@@ -243,7 +245,7 @@ impl Body<'_, '_> {
                 }
                 _ => (format!("are {item}, not {}", builtin.items), "`map` can pick a field of each"),
             };
-            if matches!(item, Type::Optional(_)) || !item.kinds().overlaps(builtin.items) {
+            if matches!(item, Type::Optional(_)) && !self.lowers || !item.kinds().overlaps(builtin.items) {
                 let message = format!("the items of `{}` {message}", array.span.quote());
                 return self.fail("type", message, &array.span, Some(hint.to_owned())).ty;
             }

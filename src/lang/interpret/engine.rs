@@ -26,9 +26,9 @@ const STACK_TO_START: usize = 1 << 20;
 /// Rhai functions that rules may not call, since they could sleep, print, exit or reveal the generated source.
 const FORBIDDEN: [&str; 6] = ["sleep", "exit", "print", "debug", "get_fn_metadata_list", "take"];
 
-type RhaiResult<T = Dynamic> = Result<T, Box<EvalAltResult>>;
+pub(super) type RhaiResult<T = Dynamic> = Result<T, Box<EvalAltResult>>;
 
-static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut engine = Engine::new_raw();
     // The standard library without its clock.
     packages::CorePackage::new().register_into_engine(&mut engine);
@@ -38,6 +38,7 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     packages::BasicArrayPackage::new().register_into_engine(&mut engine);
     packages::BasicMapPackage::new().register_into_engine(&mut engine);
     packages::MoreStringPackage::new().register_into_engine(&mut engine);
+    super::library::register(&mut engine);
     engine
         .set_optimization_level(rhai::OptimizationLevel::None)
         .disable_symbol("eval")
@@ -134,17 +135,28 @@ impl Session {
 }
 
 fn fault(error: &EvalAltResult, foreign: Option<Site>) -> Diagnostic {
-    let error = match error.unwrap_inner() {
+    match error.unwrap_inner() {
         EvalAltResult::ErrorRuntime(payload, _) | EvalAltResult::ErrorTerminated(payload, _) => {
             if let Some(raised) = payload.read_lock::<Raised>() {
                 return raised.fault.clone();
             }
-            match payload.read_lock::<Limit>() {
-                Some(limit) => return EvalError::from(*limit).into(),
-                None => EvalError::other(payload.to_string()),
+            if let Some(limit) = payload.read_lock::<Limit>() {
+                return EvalError::from(*limit).into();
             }
         }
         EvalAltResult::ErrorStackOverflow(_) => return EvalError::from(Limit::Calls).into(),
+        _ => {}
+    }
+    foreign.map_or_else(|| cause(error).into(), |site| site.fault(&cause(error)))
+}
+
+/// Converts an error that Rhai's library raised.
+pub(super) fn cause(error: &EvalAltResult) -> EvalError {
+    match error.unwrap_inner() {
+        EvalAltResult::ErrorRuntime(payload, _) | EvalAltResult::ErrorTerminated(payload, _) => {
+            let limit = payload.read_lock::<Limit>().map(|limit| EvalError::from(*limit));
+            limit.unwrap_or_else(|| EvalError::other(payload.to_string()))
+        }
         EvalAltResult::ErrorDataTooLarge(..) => Limit::Cells.into(),
         other => {
             // Rhai's position refers to the generated source, which the user never sees.
@@ -154,8 +166,7 @@ fn fault(error: &EvalAltResult, foreign: Option<Site>) -> Diagnostic {
                 message.rsplit_once(" (line ").map_or(&*message, |(cause, _)| cause)
             ))
         }
-    };
-    foreign.map_or_else(|| error.clone().into(), |site| site.fault(&error))
+    }
 }
 
 fn step() -> Result<(), Limit> {
@@ -312,7 +323,7 @@ fn items(number: i64, source: Dynamic) -> RhaiResult {
 
 fn to_native(number: i64, argument: Dynamic) -> RhaiResult {
     if argument.is_char() {
-        return Ok(argument);
+        return with_frame(number, |_, _| Ok(argument));
     }
     unless_foreign(number, argument, |heaps, ours| {
         EvalError::unless(0, Kinds::ANY, ours).map_err(|_| EvalError::other("an argument is missing"))?;

@@ -6,12 +6,14 @@
 
 mod convert;
 mod engine;
+mod library;
 mod print;
 
 use std::sync::Arc;
 
 use self::engine::Session;
 pub(super) use self::engine::has_function;
+pub(super) use self::library::{call_library, round_trip};
 use super::Inputs;
 use super::ir::{Primitive, Site};
 use super::ops::each::Each;

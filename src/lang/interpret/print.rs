@@ -237,6 +237,7 @@ impl Printer<'_> {
         let (root, keys) = receiver.place();
         let changed = format!("host_take({number}, receiver)");
         let write_back = match root.kind {
+            _ if method.is_none() && resolve::keeps_receiver(name) => "()".to_owned(),
             Kind::Variable(target) => self.assignment(call, target, &keys, &changed),
             Kind::This => self.assignment(call, Variable::THIS, &keys, &changed),
             _ => "()".to_owned(),

@@ -3,7 +3,7 @@
 
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::{Diagnostic, Span, abridge};
-use crate::lang::builtins::Builtin;
+use crate::lang::builtins::{Builtin, library};
 use crate::lang::ops::{Binary, EvalResult, Unary, collections, concatenate, expect_all};
 
 /// An operation that evaluates all its operands first and has no side effects.
@@ -27,6 +27,9 @@ pub(in crate::lang) enum Primitive {
     Map,
     Template,
     Call(&'static Builtin),
+    /// Calls a function of Rhai's library.
+    Library(library::Call),
+    Helper(library::Helper),
     /// Returns its operand, or fails if the operand is not one of these kinds.
     Expect(Kinds),
     /// Converts the source of a `for` loop to an array. Text becomes its characters.
@@ -43,8 +46,10 @@ impl Primitive {
     /// Retries a failed operation after converting numeric text from number-or-text fields to numbers.
     #[cold]
     fn apply_to_numbers(self, heaps: &mut Heaps<'_>, operands: &[Value], error: EvalError) -> EvalResult {
-        // Compiled code indexes without this retry, and the interpreter must behave the same.
-        if matches!(self, Self::Access { .. }) || matches!(error, EvalError::Limit(_)) {
+        // Compiled code indexes without this retry, and the interpreter calls Rhai's library without it.
+        if matches!(self, Self::Access { .. } | Self::Library(_) | Self::Helper(_))
+            || matches!(error, EvalError::Limit(_))
+        {
             return Err(error);
         }
         let (mut numbers, mut has_changed) = (heaps.list(), false);
@@ -99,6 +104,8 @@ impl Primitive {
                 concatenate(heaps, operands, Value::Unit)
             }
             (Self::Call(builtin), _) => builtin.call(heaps, operands),
+            (Self::Library(call), _) => call.apply(heaps, operands),
+            (Self::Helper(helper), _) => helper.apply(heaps, operands),
             (Self::Expect(kinds), &[operand]) => expect_all(kinds, operands).map(|()| operand),
             (Self::Items, &[source @ Value::Array(_)]) => Ok(source),
             (Self::Items, &[source]) => {

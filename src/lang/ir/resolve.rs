@@ -2,7 +2,7 @@
 
 use super::{Primitive, Site};
 use crate::lang::builtins;
-use crate::lang::builtins::Builtin;
+use crate::lang::builtins::{Builtin, library};
 use crate::lang::ops::Binary;
 use crate::lang::ops::each::Each;
 use crate::lang::runtime::Effect;
@@ -43,6 +43,13 @@ pub(in crate::lang) fn callee(module: &Module, name: &Name, arguments: &[Expr], 
         Some((_, effect)) if style == Style::Function => Callee::Effect(effect),
         _ => builtins::find(name, arguments.len()).map_or(Callee::Foreign, Callee::Builtin),
     }
+}
+
+/// Whether Rhai's functions of this name are known to leave their first argument as it is.
+pub(in crate::lang) fn keeps_receiver(name: &Name) -> bool {
+    let name = name.text.as_str();
+    let function = library::find(name).or_else(|| library::find_iterator(name));
+    name == "range" || function.is_some_and(|function| function.receiver.is_none())
 }
 
 /// Returns the primitive and its operands, if the expression just applies a primitive.

@@ -50,6 +50,10 @@ impl Body<'_, '_> {
     pub fn assume(&mut self, condition: &Node, truth: bool) {
         let shown = [self.implied_facts(condition, truth), self.tag_facts(condition, truth)];
         self.pass.facts.extend(shown.into_iter().flatten());
+        if self.lowers {
+            // A later clause, such as `queue.shift() > 0`, may change what an earlier one tested.
+            condition.writes().into_keys().for_each(|local| self.reassigned(local, false));
+        }
     }
 
     fn implied_facts(&self, condition: &Node, truth: bool) -> Facts {
@@ -121,6 +125,9 @@ impl Body<'_, '_> {
                 self.reassigned(local, false);
             }
         });
+        if self.lowers {
+            self.forget_mutable();
+        }
         self.conditionally(check)
     }
 

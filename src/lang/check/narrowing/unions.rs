@@ -21,6 +21,8 @@ impl Body<'_, '_> {
             if let Kind::Assign { variable, .. } = &expr.kind {
                 self.pass.assigned.insert(*variable);
             }
+            let changed = self.changed_by(expr);
+            self.pass.assigned.extend(changed);
         });
     }
 
