@@ -1,77 +1,85 @@
-//! The compiler against its oracle. `OUTWEIGH_PROGRAMS=20000 cargo test --release tiers` tries more.
+//! The back ends against each other, on generated policies.
+//!
+//! `OUTWEIGH_FIRST_SEED`, `OUTWEIGH_PROGRAMS` and `OUTWEIGH_STATES` set the first policy's seed, the number of
+//! policies and the states for each. Processes with different ranges of seeds can share a long run:
+//!
+//! ```text
+//! export OUTWEIGH_FIRST_SEED=0 OUTWEIGH_PROGRAMS=26000 OUTWEIGH_STATES=200
+//! cargo test --release --test it every_back_end -- --nocapture
+//! ```
 
-use crate::generator::{Generator, SETTINGS};
-use crate::support::{Project, as_json};
+use std::ops::Range;
 
-const STATES: u64 = 12;
+use crate::generator::{Pools, Totals, compare, generate, report};
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |number| number.parse().unwrap())
+}
+
+fn seeds(default_count: u64) -> Range<u64> {
+    let first = setting("OUTWEIGH_FIRST_SEED", 0);
+    first..first + setting("OUTWEIGH_PROGRAMS", default_count)
+}
 
 #[test]
-fn both_tiers_give_the_same_explanations_and_the_same_errors() {
-    let programs: u64 = std::env::var("OUTWEIGH_PROGRAMS").map_or(600, |count| count.parse().unwrap());
-    let project = Project::new(SETTINGS, "");
-    let (mut decided, mut faulted) = (0, 0);
-    for seed in 0..programs {
-        let mut generator = Generator::new(seed);
-        let program = generator.program();
-        project.write("rules.rhai", &program);
-        let (compiled, interpreted) = match [false, true].map(|tier| project.loader().interpret(tier).load())
-        {
-            [Ok(compiled), Ok(interpreted)] => (compiled, interpreted),
-            [compiled, interpreted] => {
-                assert_eq!(
-                    as_json(compiled.map(drop)),
-                    as_json(interpreted.map(drop)),
-                    "seed {seed}:\n{program}"
-                );
-                continue;
-            }
-        };
-        for _ in 0..STATES {
-            let state = generator.state();
-            let [first, second] =
-                [&compiled, &interpreted].map(|it| as_json(it.explain(&it.prepare(&state).unwrap())));
-            // Only deciding skips the rules whose first test fails.
-            let explained = compiled.explain(&compiled.prepare(&state).unwrap());
-            let explained = as_json(explained.as_ref().map(|it| it.decision()).map_err(Clone::clone));
-            assert_eq!(as_json(compiled.decide(&state)), explained, "seed {seed}:\n{program}\n{state}");
-            if first["code"] != "limit" && second["code"] != "limit" {
-                // As text, so that 1 differs from 1.0, and 0.0 from -0.0.
-                assert_eq!(first.to_string(), second.to_string(), "seed {seed}:\n{program}\n{state}");
-                *(if first["failed"].is_null() { &mut decided } else { &mut faulted }) += 1;
+fn every_back_end_gives_the_same_decisions_explanations_and_errors() {
+    let (seeds, pools) = (seeds(300), Pools::new(setting("OUTWEIGH_STATES", 20) as usize));
+    let (mut totals, mut differing) = (Totals::default(), Vec::new());
+    for seed in seeds.clone() {
+        let program = generate(seed);
+        let samples = pools.states(program.format, seed);
+        match compare(&program, samples) {
+            Ok(agreed) => totals += agreed,
+            Err(difference) => {
+                println!("=== seed {seed}\n{}\n", report(program, samples, difference));
+                differing.push(seed);
             }
         }
+        if differing.len() == 10 {
+            break;
+        }
+        if (seed + 1) % 1000 == 0 {
+            println!("up to seed {seed}: {totals}");
+        }
     }
-    println!("{programs} programs: {decided} decisions and {faulted} faults agree");
-    assert!(
-        decided > programs * STATES / 2 && faulted > programs * STATES / 20,
-        "{decided} and {faulted} are too few"
-    );
+    println!("seeds {seeds:?}: {totals}");
+    assert!(differing.is_empty(), "the back ends differ for the seeds {differing:?}");
+    // The shares vary too much among fewer policies.
+    if seeds.count() >= 300 {
+        assert!(totals.loaded >= 9 * totals.refused, "too many policies are refused");
+        let share = 100 * totals.decided / totals.cases();
+        assert!((60..=85).contains(&share), "{share}% of the cases decide");
+        assert!(100 * totals.limited < totals.loaded, "too many policies reach a limit");
+    }
 }
 
 /// Mangled programs reach the parser's and the checker's corners, where nothing may panic.
 #[test]
 fn a_damaged_program_is_refused_or_runs_alike() {
-    let programs: u64 = std::env::var("OUTWEIGH_PROGRAMS").map_or(400, |count| count.parse().unwrap());
-    let project = Project::new(SETTINGS, "");
     let scraps = [
         "", "(", "}", "`", "${", "\"", "é", "..", "?.", "|", "this", "return", "fn", "/*", "'", "#", "=",
         "\n", "\\",
     ];
-    let mut refused = 0;
-    for seed in 0..programs {
-        let (mut generator, mut random) = (Generator::new(seed), fastrand::Rng::with_seed(seed));
-        let mut program = generator.program();
-        let start = program.floor_char_boundary(random.usize(..program.len()));
-        let end = program.floor_char_boundary(start + random.usize(..4));
-        program.replace_range(start..end, scraps[random.usize(..scraps.len())]);
-        match project.write("rules.rhai", &program).loader().load() {
-            Ok(_) => drop(project.tiers().map(|policy| policy.decide(&generator.state()))),
-            Err(error) => {
-                assert!(error.diagnostics().iter().all(|it| it.location().is_some()), "{error}");
-                assert!(error.to_string().contains("rules.rhai"), "{error}");
-                refused += 1;
+    let (seeds, pools, mut refused) = (seeds(300), Pools::new(1), 0);
+    for seed in seeds.clone() {
+        let (mut program, mut random) = (generate(seed), fastrand::Rng::with_seed(seed));
+        let mut rules = program.rules();
+        let start = rules.floor_char_boundary(random.usize(..=rules.len()));
+        let end = rules.floor_char_boundary(start + random.usize(..4));
+        rules.replace_range(start..end, scraps[random.usize(..scraps.len())]);
+        program.declarations = vec![rules];
+        // The weights would name scorers that the damage has removed, which is an error in the policy file.
+        program.keys.retain(|key| !key.starts_with("weights:"));
+        if let Err(error) = program.loader().load() {
+            assert!(error.diagnostics().iter().all(|it| it.location().is_some()), "seed {seed}: {error}");
+            assert!(error.to_string().contains("rules.rhai"), "seed {seed}: {error}");
+            refused += 1;
+        } else {
+            let samples = pools.states(program.format, seed);
+            if let Err(difference) = compare(&program, samples) {
+                panic!("seed {seed}\n{}", report(program, samples, difference));
             }
         }
     }
-    assert!(refused > programs / 2);
+    assert!(refused >= seeds.count() / 2);
 }
