@@ -25,7 +25,7 @@ pub fn generate(seed: u64) -> Program {
     ];
     let scope = [
         ("union", format == Format::Two),
-        ("library", random.percent(11)),
+        ("library", random.percent(20)),
         ("mixed", ids.len() > 1),
         ("free", ids.len() > 1),
     ];

@@ -187,8 +187,9 @@ fn state(random: &mut Random, format: Format) -> Value {
                 with_some(json!({"kind": kind, "path": random.text()}), size, 60, random)
             }
         };
-        required["call"] = call(random);
-        optional["calls"] = random.several(0, 3, call).into();
+        let mut calls = random.several(1, 4, call);
+        required["call"] = calls.remove(0);
+        optional["calls"] = calls.into();
     }
     with_some(required, optional, 88, random)
 }
