@@ -6,6 +6,7 @@ pub(super) mod decision;
 pub(super) mod evaluation;
 mod explore;
 mod fallback;
+mod given_history;
 pub(super) mod invariants;
 mod random;
 mod ranking;
