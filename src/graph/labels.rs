@@ -34,5 +34,7 @@ pub(super) fn label_hash(label: &str) -> u64 {
 /// Returns 1 minus the Levenshtein distance as a share of the longer text's length.
 pub(super) fn similarity(left: &[char], right: &[char]) -> f64 {
     let longest = left.len().max(right.len()).max(1);
-    (longest - strsim::generic_levenshtein::<Vec<char>, Vec<char>, _, _>(&left.to_vec(), &right.to_vec())) as f64 / longest as f64
+    (longest - strsim::generic_levenshtein::<Vec<char>, Vec<char>, _, _>(&left.to_vec(), &right.to_vec()))
+        as f64
+        / longest as f64
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use outweigh::{Error, Loader, Policy};
+use outweigh::{Backend, Error, Loader, Policy};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -87,8 +87,9 @@ impl Project {
         self.loader().load().unwrap()
     }
 
-    pub fn tiers(&self) -> [Policy; 2] {
-        [self.load(), self.loader().interpret(true).load().unwrap()]
+    pub fn tiers(&self) -> [Policy; 3] {
+        [Backend::Native, Backend::Bytecode, Backend::Rhai]
+            .map(|it| self.loader().backend(it).load().unwrap())
     }
 
     /// Why it doesn't load.
@@ -97,16 +98,17 @@ impl Project {
         self.loader().load().expect_err("the policy loaded")
     }
 
-    /// The decision, or `{"failed": message}`, once both tiers and `explain` agree on it.
+    /// The decision, or `{"failed": message}`, once every back end and `explain` agree on it.
     #[track_caller]
     pub fn decide(&self, state: Value) -> Value {
-        let [compiled, interpreted] = self.tiers().map(|policy| {
+        let [native, compiled, interpreted] = self.tiers().map(|policy| {
             let decided = as_json(policy.decide(&state));
             let explained = policy.prepare(&state).and_then(|state| policy.explain(&state));
             assert_eq!(decided, as_json(explained.as_ref().map(|it| it.decision()).map_err(Error::clone)));
             decided
         });
-        assert_eq!(compiled, interpreted, "the tiers differ");
+        assert_eq!(native, compiled, "native code and bytecode differ");
+        assert_eq!(compiled, interpreted, "bytecode and Rhai differ");
         compiled
     }
 

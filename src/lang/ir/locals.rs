@@ -42,6 +42,11 @@ impl Locals {
         self.0.iter().map(|(local, uses)| (*local, *uses))
     }
 
+    /// The locals that are assigned to, as a whole or in part.
+    pub fn written(&self) -> impl Iterator<Item = usize> {
+        self.iter().filter(|(_, uses)| uses.sets + uses.stores > 0).map(|(local, _)| local)
+    }
+
     /// Whether the local keeps the value that it is first given.
     pub fn is_immutable(&self, local: usize) -> bool {
         matches!(self.uses(local), Uses { sets: 1, stores: 0, .. })

@@ -71,6 +71,8 @@ impl Primitive {
             Self::Map => "@map",
             Self::Template => "@template",
             Self::Call(builtin) => builtin.name,
+            Self::Library(call) => call.function.name,
+            Self::Helper(_) => "@helper",
             Self::Expect(Kinds::BOOL) => "@expect_bool",
             Self::Expect(Kinds::INT) => "@expect_int",
             Self::Expect(Kinds::NUMBER) => "@expect_number",

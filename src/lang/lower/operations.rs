@@ -19,10 +19,9 @@ impl Lowering<'_> {
                 let operand = self.typed_operands(operation, Repr::Bool)[0];
                 Some(self.not(operand))
             }
-            (Primitive::Binary(operator), _) if operator.is_equality() => {
-                self.equality(operation)
-                    .map(|is_equal| if operator == Binary::Equal { is_equal } else { self.not(is_equal) })
-            }
+            (Primitive::Binary(operator), _) if operator.is_equality() => self
+                .equality(operation)
+                .map(|is_equal| if operator == Binary::Equal { is_equal } else { self.not(is_equal) }),
             (Primitive::Binary(Binary::In), _) => self.membership(operation, 1),
             (Primitive::Access { .. }, _) => self.access(operation, node, wanted, true),
             (Primitive::Expect(kinds), [only]) => self.expect(operation, only, kinds, wanted),
@@ -54,8 +53,8 @@ impl Lowering<'_> {
                 self.code.emit(Instr::Fail);
                 self.unit()
             }
-            // Checks for different kinds can have the same name.
-            Primitive::Expect(_) => self.code.call(call),
+            // The names of these don't tell them apart, so they can't be shared.
+            Primitive::Expect(_) | Primitive::Library(_) | Primitive::Helper(_) => self.code.call(call),
             _ => self.code.pure_call(primitive.name(), call, Freedom::Fixed),
         }
     }

@@ -12,7 +12,8 @@ impl Evaluation<'_> {
         let Some(registers) = self.registers.take() else { return self.all() };
         self.frame.eval.calls.record();
         self.begin();
-        let result = pipeline.run(registers, self, &*self.policy.definition.host.world);
+        let policy = self.policy;
+        let result = pipeline.run(registers, self, &*policy.definition.host.world);
         match result.and_then(|()| self.take_outputs().ok_or(None)) {
             Ok(()) => self.frame.eval.calls.stop(),
             Err(fault) => return self.again(fault),

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, ops};
 
-use outweigh::{Decision, Diagnostic, Error, Explanation, Loader, Policy};
+use outweigh::{Backend, Decision, Diagnostic, Error, Explanation, Loader, Policy};
 
 use super::program::Program;
 use super::states::Sample;
@@ -13,7 +13,8 @@ const EXPLAINED: usize = 3;
 
 /// The back ends to compare, with their names. Rhai's interpreter must be the last.
 fn back_ends(loader: impl Fn() -> Loader) -> Vec<(&'static str, Loader)> {
-    vec![("compiled", loader().interpret(false)), ("rhai", loader().interpret(true))]
+    let all = [("native", Backend::Native), ("bytecode", Backend::Bytecode), ("rhai", Backend::Rhai)];
+    all.map(|(name, backend)| (name, loader().backend(backend))).into()
 }
 
 /// Counts of policies, and of the cases on which the back ends agree. A case is a policy with a state.
@@ -133,6 +134,9 @@ fn load(program: &Program) -> Result<Option<Vec<Runner>>, String> {
     let (mut runners, mut answers) = (Vec::new(), Vec::new());
     for (name, loader) in back_ends(|| program.loader()) {
         let loaded = loader.load();
+        if let Ok(policy) = &loaded {
+            assert_eq!(format!("{:?}", policy.backend()).to_lowercase(), name, "the back end is missing");
+        }
         answers.push((name, loaded.as_ref().err().map_or_else(Answer::default, Answer::error)));
         runners.push(loaded.ok().map(|policy| Runner { name, policy, decision: Decision::default() }));
     }

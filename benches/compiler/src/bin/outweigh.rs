@@ -1,13 +1,15 @@
 //! Outweigh's worker. Usage: worker-outweigh ENGINE CASE [PASSES]
 use compiler_bench::{Case, DAY, Request, state_lines};
-use outweigh::{Decision, Policy, State};
+use outweigh::{Backend, Decision, Loader, Policy, State};
 use serde::Deserialize;
 use serde_json::Value;
 use std::hint::black_box;
 
-/// The only place where a policy is loaded. The engine's label has no effect yet, since there is one back end.
-fn load(_engine: &str, path: &str) -> Policy {
-    Policy::load(path).unwrap_or_else(|error| panic!("{error}"))
+fn load(engine: &str, path: &str) -> Policy {
+    let backend = if engine == "bytecode" { Backend::Bytecode } else { Backend::Native };
+    let policy = Loader::new(path).backend(backend).load().unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(policy.backend(), backend);
+    policy
 }
 
 fn policy_path(case: &str) -> String {

@@ -9,7 +9,7 @@ use crate::data::schema::Type;
 use crate::data::value::Kinds;
 use crate::lang::builtins::library::{self, Helper, Part};
 use crate::lang::check::body::Body;
-use crate::lang::ir::Node;
+use crate::lang::ir::{Locals, Node};
 use crate::lang::ops::Binary;
 
 /// One call of an array method, whose arguments have been evaluated and checked.
@@ -104,7 +104,8 @@ impl Body<'_, '_> {
             let arguments = leading.into_iter().map(Argument::Value).collect();
             let inlined = self.invoke(method.ir, method.callable, Some(item), arguments)?;
             // Only `for_each` is lowered so that a change to `this` reaches the array.
-            let changes_item = inlined.body.writes().contains_key(&inlined.this?);
+            let this = inlined.this?;
+            let changes_item = Locals::of(&inlined.body).written().any(|local| local == this);
             return (!changes_item).then(|| inlined.into_node(method.ir));
         }
         leading.push(item);

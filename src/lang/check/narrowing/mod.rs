@@ -6,7 +6,7 @@ use super::body::Body;
 use super::facts::{Fact, Facts, Path, intersection};
 use crate::data::schema::Type;
 use crate::data::value::Value;
-use crate::lang::ir::{Node, Op, Primitive};
+use crate::lang::ir::{Locals, Node, Op, Primitive};
 use crate::lang::ops::{Binary, Unary};
 use crate::lang::runtime::{Input, slot};
 use crate::lang::syntax::{Expr, Kind};
@@ -53,7 +53,7 @@ impl Body<'_, '_> {
         self.pass.facts.extend(shown.into_iter().flatten());
         if self.lowers {
             // A later clause, such as `queue.shift() > 0`, may change what an earlier one tested.
-            condition.writes().into_keys().for_each(|local| self.reassigned(local, false));
+            Locals::of(condition).written().for_each(|local| self.reassigned(local, false));
         }
     }
 

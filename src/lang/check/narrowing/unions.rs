@@ -152,8 +152,8 @@ impl Body<'_, '_> {
         let mut facts = self.facts_if(condition, truth).unwrap_or_default();
         if !facts.is_empty() {
             // A local that the condition assigns to may have changed since its tag was tested.
-            let written = Locals::of(condition);
-            facts.retain(|fact| !written.iter().any(|(local, uses)| uses.sets + uses.stores > 0 && fact.mentions(*local)));
+            let locals = Locals::of(condition);
+            facts.retain(|fact| !locals.written().any(|local| fact.mentions(local)));
         }
         facts
     }

@@ -69,11 +69,15 @@ struct Expander {
 
 impl Expander {
     fn node(&mut self, node: &mut Node) {
-        stacker::maybe_grow(128 << 10, 1 << 20, || match node.op {
-            Op::Loop | Op::For { .. } | Op::Count { .. } => self.count_rounds(node),
-            _ if let Some(expanded) = self.method(node) => *node = expanded,
-            _ => node.args.iter_mut().for_each(|arg| self.node(arg)),
-        })
+        stacker::maybe_grow(128 << 10, 1 << 20, || {
+            if let Op::Loop | Op::For { .. } | Op::Count { .. } = node.op {
+                self.count_rounds(node);
+            } else if let Some(expanded) = self.method(node) {
+                *node = expanded;
+            } else {
+                node.args.iter_mut().for_each(|arg| self.node(arg));
+            }
+        });
     }
 
     fn count_rounds(&mut self, node: &mut Node) {
