@@ -308,10 +308,11 @@ fn actions_read_the_graph_as_it_was_and_say_why_in_both_tiers() {
             }
         }"#,
     );
-    let [compiled, interpreted] = project.tiers().map(|policy| {
+    let [native, compiled, interpreted] = project.tiers().map(|policy| {
         let mut knowledge = KnowledgeGraph::in_memory(&policy);
         ["a", "b", "c", "d"].map(|name| as_json(knowledge.apply(&json!({"name": name}))))
     });
+    assert_eq!(native, compiled);
     assert_eq!(compiled, interpreted);
     let dropped = &compiled[3]["actions"][0];
     assert_eq!(

@@ -227,9 +227,10 @@ fn the_steps_of_an_explanation_lead_exactly_to_the_scores() {
 fn a_condition_is_told_with_its_values() {
     let told = |condition: &str| {
         let rules = format!("feature many = state.count > 2; rule r when {condition} {{ }}");
-        let [compiled, interpreted] = Project::new("params: {most: 0.2}", &rules).tiers().map(|policy| {
+        let [native, compiled, interpreted] = Project::new("params: {most: 0.2}", &rules).tiers().map(|policy| {
             as_json(policy.explain(&policy.prepare(&json!({"cost": 0.1})).unwrap()))["conditions"][0]["clause"].clone()
         });
+        assert_eq!(native, compiled);
         assert_eq!(compiled, interpreted);
         compiled
     };
