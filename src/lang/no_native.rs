@@ -13,7 +13,7 @@ pub(super) fn compile(_: &Arc<Function>) -> Result<Compiled, String> {
 }
 
 impl Compiled {
-    pub fn run<'a>(&self, _: &mut dyn Driver<'a>) -> Result<(), Option<Diagnostic>> {
+    pub fn run<'a>(&self, _: &mut impl Driver<'a>) -> Result<(), Option<Diagnostic>> {
         match *self {}
     }
 }

@@ -108,11 +108,18 @@ impl Heaps<'_> {
     #[inline]
     pub fn scan(&self, value: Value) -> Result<&str, Limit> {
         let text = self.view().text(value);
-        self.charge(text.len() / BYTES_PER_OPERATION)?;
+        self.charge_text(text.len())?;
         Ok(text)
     }
 
+    /// Counts the operations for reading or writing this many bytes.
+    #[inline]
+    pub fn charge_text(&self, bytes: usize) -> Result<(), Limit> {
+        self.charge(bytes / BYTES_PER_OPERATION)
+    }
+
     /// Returns a collection's items, and charges an operation for each.
+    #[inline]
     pub fn walk(&self, value: Value) -> Result<&[Value], Limit> {
         let items = self.view().items(value);
         self.charge(items.len())?;
@@ -189,7 +196,7 @@ impl Heaps<'_> {
 
     pub fn text(&mut self, text: &str) -> Result<Value, Limit> {
         self.text_fits(text.len())?;
-        self.charge(text.len() / BYTES_PER_OPERATION)?;
+        self.charge_text(text.len())?;
         Ok(Value::Text(self.arena.heap.add_text(text)))
     }
 
@@ -283,8 +290,14 @@ impl Heaps<'_> {
     }
 
     /// Deep equality. Values of unlike kinds are unequal; numbers compare by value.
+    #[inline]
     pub fn equal(&self, left: Value, right: Value) -> Result<bool, Limit> {
-        self.equal_within(left, right, Limit::NESTING)
+        match (left, right) {
+            (Value::Symbol(left), Value::Symbol(right)) => Ok(left == right),
+            (Value::Bool(left), Value::Bool(right)) => Ok(left == right),
+            (Value::Int(left), Value::Int(right)) => Ok(left == right),
+            _ => self.equal_within(left, right, Limit::NESTING),
+        }
     }
 
     fn equal_within(&self, left: Value, right: Value, depth: usize) -> Result<bool, Limit> {
@@ -302,13 +315,15 @@ impl Heaps<'_> {
             Ok(true)
         };
         Ok(match (left, right) {
-            (Value::Symbol(left), Value::Symbol(right)) => left == right,
             _ if left.is_formatted() || right.is_formatted() => {
                 self.scan(left).and(self.scan(right))?;
                 view.formatted_equal(left, right)
             }
+            (Value::Symbol(left), Value::Symbol(right)) => left == right,
             (Value::Symbol(_) | Value::Text(_), Value::Symbol(_) | Value::Text(_)) => {
-                view.text(left).len() == view.text(right).len() && self.scan(left)? == view.text(right)
+                let len = view.bytes(&left).len();
+                len == view.bytes(&right).len()
+                    && self.charge_text(len).map(|()| view.same_text(left, right))?
             }
             (Value::Bool(left), Value::Bool(right)) => left == right,
             (Value::Array(_), Value::Array(_)) => all_equal(left, right)?,

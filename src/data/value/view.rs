@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::{Constants, Heap, Slice, Space, Value};
 use crate::data::time::read_time;
 
-/// Below this, comparing symbols in turn beats a binary search that compares text.
+/// Up to this many keys, comparing them in turn beats a binary search.
 const FEW_KEYS: usize = 16;
 
 /// Read-only access to every heap that a value's handle can point into.
@@ -70,6 +70,7 @@ impl<'a> View<'a> {
     }
 
     /// The array of a map's keys.
+    #[inline]
     pub fn keys(self, map: Value) -> Value {
         let Value::Map(slice) = map else { return Value::Unit };
         self.heap(slice.space).cells.get(slice.range().start.wrapping_sub(1)).copied().unwrap_or_default()
@@ -82,29 +83,55 @@ impl<'a> View<'a> {
             .map(move |(key, value)| (self.text(*key), *value))
     }
 
+    /// The bytes of a text. Empty for a value that isn't text.
+    #[inline(always)]
+    pub fn bytes(self, value: &Value) -> &'a [u8] {
+        let slice = match value {
+            Value::Symbol(symbol) => self.constants.slice_of(*symbol),
+            Value::Text(slice) => *slice,
+            _ => return &[],
+        };
+        self.heap(slice.space).text.as_bytes().get(slice.range()).unwrap_or_default()
+    }
+
     /// Where a key is among a map's sorted keys, or where it would go.
     pub fn position(self, map: Value, key: Value) -> Result<usize, usize> {
-        let keys = self.items(self.keys(map));
-        if let Value::Symbol(wanted) = key
-            && keys.len() <= FEW_KEYS
-            && let Some(position) =
-                keys.iter().position(|key| matches!(key, Value::Symbol(it) if *it == wanted))
-        {
-            return Ok(position);
+        let (keys, wanted) = (self.items(self.keys(map)), self.bytes(&key));
+        self.find(&map, &key).ok_or_else(|| keys.partition_point(|known| self.bytes(known) < wanted))
+    }
+
+    /// Where a key is among a map's keys.
+    #[inline]
+    pub fn find(self, map: &Value, key: &Value) -> Option<usize> {
+        let keys = self.items(self.keys(*map));
+        if keys.len() > FEW_KEYS {
+            let wanted = self.bytes(key);
+            return keys.binary_search_by(|known| self.bytes(known).cmp(wanted)).ok();
         }
-        let wanted = self.text(key);
-        keys.binary_search_by(|key| self.text(*key).cmp(wanted))
+        self.find_text(keys, key)
+    }
+
+    /// The position of the first of some values that is text with the same bytes as `text`.
+    #[inline(always)]
+    pub fn find_text(self, values: &[Value], text: &Value) -> Option<usize> {
+        let wanted = self.bytes(text);
+        values.iter().position(|value| match (value, text) {
+            (Value::Symbol(own), Value::Symbol(other)) => own == other,
+            (Value::Text(slice), _) if slice.len() != wanted.len() => false,
+            (Value::Symbol(_) | Value::Text(_), _) => same_bytes(self.bytes(value), wanted),
+            _ => false,
+        })
     }
 
     pub fn get(self, map: Value, key: Value) -> Option<Value> {
-        self.items(map).get(self.position(map, key).ok()?).copied()
+        self.items(map).get(self.find(&map, &key)?).copied()
     }
 
     #[inline]
     pub fn same_text(self, left: Value, right: Value) -> bool {
         match (left, right) {
             (Value::Symbol(left), Value::Symbol(right)) => left == right,
-            _ => self.text(left) == self.text(right),
+            _ => same_bytes(self.bytes(&left), self.bytes(&right)),
         }
     }
 
@@ -124,6 +151,22 @@ impl<'a> View<'a> {
     /// Reads a number or a text as a time in Unix seconds.
     pub fn time(self, value: Value) -> Result<f64, String> {
         read_time(value.number(), self.text(value))
+    }
+}
+
+/// Compares short texts by their two ends, which overlap. That is several times as fast as a call of `memcmp`.
+#[inline(always)]
+fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+    fn ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        (left.first_chunk::<N>() == right.first_chunk()) & (left.last_chunk::<N>() == right.last_chunk())
+    }
+    match left.len() {
+        len if len != right.len() => false,
+        0..2 => left.first() == right.first(),
+        2..4 => ends::<2>(left, right),
+        4..8 => ends::<4>(left, right),
+        8..=16 => ends::<8>(left, right),
+        _ => left == right,
     }
 }
 

@@ -41,7 +41,7 @@ impl Pipeline {
     pub fn run<'a>(
         &self,
         registers: &mut Registers,
-        driver: &mut dyn Driver<'a>,
+        driver: &mut impl Driver<'a>,
         world: &dyn World,
     ) -> Result<(), Option<Diagnostic>> {
         match self.native.get() {
@@ -50,10 +50,11 @@ impl Pipeline {
         }
     }
 
+    #[inline(never)]
     fn interpret<'a>(
         &self,
         registers: &mut Registers,
-        driver: &mut dyn Driver<'a>,
+        driver: &mut impl Driver<'a>,
         world: &dyn World,
     ) -> Result<(), Option<Diagnostic>> {
         if self.runs_until_hot.try_update(Relaxed, Relaxed, |runs| runs.checked_sub(1)) == Ok(1) {

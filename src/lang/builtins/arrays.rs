@@ -301,7 +301,7 @@ fn rearrange(heaps: &mut Heaps<'_>, array: Value, change: impl FnOnce(&mut Vec<V
 
 fn index_of(heaps: &Heaps<'_>, container: Value, item: Value) -> Result<Option<usize>, EvalError> {
     if let Value::Array(_) = container {
-        return collections::index_of(heaps, container, item);
+        return Ok(collections::index_of(heaps, container, item)?);
     }
     EvalError::unless(1, Kinds::TEXT, item)?;
     let text = heaps.scan(container)?;

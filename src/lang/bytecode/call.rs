@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::Reg;
-use crate::data::value::{EvalError, Heaps, Limit, Value};
+use crate::data::value::{EvalError, Value};
 use crate::diagnostic::Diagnostic;
 use crate::lang::builtins::Run;
 use crate::lang::ir::{Primitive, Site};
 use crate::lang::ops::EvalResult;
-use crate::lang::runtime::{Code, Effect, Frame, Input, Task};
+use crate::lang::runtime::{Code, Effect, Force, Frame, Input, Task};
 use crate::lang::syntax::natives::Callback;
 
 #[derive(Debug)]
@@ -25,6 +25,8 @@ pub(in crate::lang) enum Callee {
     /// A function whose arguments need no checks, with a name for printing.
     Direct(&'static str, Run),
     CountOptions,
+    /// A force whose option and confidence are known, and valid.
+    Force(Force),
     /// The driver performs this one, since it needs more than the frame.
     Task(Task),
     Read(Input),
@@ -41,7 +43,7 @@ pub(in crate::lang) struct Actor {
 }
 
 impl Call {
-    #[inline]
+    #[inline(always)]
     pub fn invoke(&self, frame: &mut Frame<'_>, arguments: &[Value]) -> Result<Value, Diagnostic> {
         let result = match &self.callee {
             Callee::Script(script, actor) => {
@@ -59,6 +61,10 @@ impl Call {
             Callee::Direct(_, run) => run(&mut frame.heaps, arguments),
             Callee::Apply(primitive) => primitive.apply(&mut frame.heaps, arguments),
             Callee::CountOptions => Ok(Value::count(frame.eval.standings.len())),
+            Callee::Force(force) => {
+                frame.eval.forces.push(*force);
+                Ok(Value::Unit)
+            }
             Callee::Read(input) => {
                 enter(frame, None, arguments);
                 Ok(frame.read(*input))
@@ -93,15 +99,4 @@ fn enter<'a>(frame: &mut Frame<'_>, actor: Option<Actor>, arguments: &'a [Value]
         (frame.eval.actor, frame.eval.actor_is_per_option) = (number, is_per_option);
     }
     rest
-}
-
-/// Returns the number of the symbol that has a value's text, or -1 if there is none.
-#[inline]
-pub(in crate::lang) fn intern(heaps: &Heaps<'_>, value: Value) -> Result<i64, Limit> {
-    let symbol = match value {
-        Value::Symbol(symbol) => Some(symbol),
-        Value::Text(_) => heaps.constants.symbol(heaps.scan(value)?),
-        _ => None,
-    };
-    Ok(symbol.map_or(-1, |symbol| symbol.index() as i64))
 }

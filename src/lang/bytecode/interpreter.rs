@@ -2,9 +2,8 @@
 
 use std::hint::select_unpredictable;
 
-use super::{
-    Adjustment, Anchor, BinaryOp, Blame, Bounds, Callee, Function, Instr, Place, Reg, UnaryOp, intern,
-};
+use super::query::FAILED;
+use super::{Adjustment, Anchor, BinaryOp, Blame, Bounds, Callee, Function, Instr, Place, Reg, UnaryOp};
 use crate::data::value::{Heaps, Value, whole};
 use crate::diagnostic::Diagnostic;
 use crate::lang::ops::{greater, lesser};
@@ -99,7 +98,11 @@ impl Function {
                             Value::Array(items) | Value::Map(items) => Value::count(items.len()),
                             _ => break,
                         },
-                        UnaryOp::Intern => Value::Int(or_fault!(intern(&frame.heaps, read!(operand)).ok())),
+                        UnaryOp::SymbolNumber => match read!(operand) {
+                            Value::Symbol(symbol) => Value::count(symbol.index()),
+                            Value::Text(_) => break,
+                            _ => Value::Int(-1),
+                        },
                         UnaryOp::IsTrue => Value::Bool(matches!(read!(operand), Value::Bool(true))),
                         UnaryOp::IsFalse => Value::Bool(matches!(read!(operand), Value::Bool(false))),
                     }
@@ -142,6 +145,17 @@ impl Function {
                     read!(to) =
                         Value::Float(self.math[function as usize].1(read!(Float left), read!(Float right)))
                 }
+                Instr::Query { query, to, left, right, is_truth } => {
+                    read!(to) = match query.function()(&frame.heaps, &read!(left), &read!(right)) {
+                        FAILED => break,
+                        answer if is_truth => Value::Bool(answer != 0),
+                        answer => Value::Int(answer),
+                    }
+                }
+                Instr::Record { to, record, fields } => match read!(record) {
+                    Value::Map(values) if values.len() >= fields as usize => read!(to) = read!(record),
+                    _ => break,
+                },
                 Instr::Select { to, condition, then, otherwise } => {
                     let from = select_unpredictable(read!(Bool condition), then, otherwise);
                     read!(to) = read!(from)
@@ -188,7 +202,9 @@ impl Function {
                 Instr::Fire { actor, condition } => {
                     *or_fault!(frame.eval.fired.get_mut(actor as usize)) |= read!(Bool condition)
                 }
-                Instr::Require { condition } => or_fault!(read!(Bool condition).then_some(())),
+                Instr::Require { condition, when } => {
+                    or_fault!((read!(Bool condition) == when).then_some(()))
+                }
                 Instr::Jump { target } => next = target as usize,
                 Instr::Branch { condition, when, target } => {
                     if read!(Bool condition) == when {

@@ -8,11 +8,13 @@ mod call;
 mod interpreter;
 mod operators;
 mod print;
+pub(super) mod query;
 
 use std::sync::Arc;
 
-pub(super) use self::call::{Actor, Call, Callee, intern};
+pub(super) use self::call::{Actor, Call, Callee};
 pub(super) use self::operators::{BinaryOp, UnaryOp};
+use self::query::Query;
 use super::ir::{Primitive, Site};
 use crate::data::schema::Type;
 use crate::data::value::{EvalError, Symbol, Tags, Value};
@@ -137,6 +139,20 @@ pub(super) enum Instr {
         left: Reg,
         right: Reg,
     },
+    /// `to` is an integer, or a boolean if `is_truth`.
+    Query {
+        query: Query,
+        to: Reg,
+        left: Reg,
+        right: Reg,
+        is_truth: bool,
+    },
+    /// Gives a record, and faults unless that has this many fields.
+    Record {
+        to: Reg,
+        record: Reg,
+        fields: u32,
+    },
     Select {
         to: Reg,
         condition: Reg,
@@ -176,9 +192,10 @@ pub(super) enum Instr {
         actor: u32,
         condition: Reg,
     },
-    /// Faults unless the condition holds.
+    /// Faults unless the condition has the value `when`.
     Require {
         condition: Reg,
+        when: bool,
     },
     Jump {
         target: u32,
@@ -287,6 +304,8 @@ impl Instr {
             | Self::Unary { to, .. }
             | Self::Binary { to, .. }
             | Self::Math { to, .. }
+            | Self::Query { to, .. }
+            | Self::Record { to, .. }
             | Self::Select { to, .. }
             | Self::Is { to, .. }
             | Self::HasText { to, .. }
@@ -302,11 +321,12 @@ impl Instr {
             Self::Load { place, .. } => place.operands(),
             Self::Move { from: only, .. }
             | Self::Unary { operand: only, .. }
+            | Self::Record { record: only, .. }
             | Self::Is { value: only, .. }
             | Self::HasText { text: only, .. } => [Some(only), None, None],
-            Self::Binary { left, right, .. } | Self::Math { left, right, .. } => {
-                [Some(left), Some(right), None]
-            }
+            Self::Binary { left, right, .. }
+            | Self::Math { left, right, .. }
+            | Self::Query { left, right, .. } => [Some(left), Some(right), None],
             Self::Select { condition, then, otherwise, .. } => [condition, then, otherwise].map(Some),
             _ => [None; 3],
         };

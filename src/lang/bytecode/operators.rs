@@ -14,8 +14,8 @@ pub(in crate::lang) enum UnaryOp {
     ToInt,
     /// The length of a value that must be an array or a map.
     Len,
-    /// The number of the symbol that has a value's text, or -1.
-    Intern,
+    /// The number of a symbol, or -1 for a value that isn't text. It faults on other text.
+    SymbolNumber,
     IsTrue,
     IsFalse,
 }

@@ -67,6 +67,8 @@ impl Printer<'_> {
             Instr::Math { function: at, left, right, .. } => {
                 (format!("Math {}", function.math[at as usize].0), vec![left, right])
             }
+            Instr::Query { query, left, right, .. } => (format!("{query:?}"), vec![left, right]),
+            Instr::Record { record, fields, .. } => (format!("Record of {fields}"), vec![record]),
             Instr::Select { .. } => ("Select".to_owned(), instr.operands().collect()),
             Instr::Is { value, tags, .. } => (format!("Is {tags}"), vec![value]),
             Instr::HasText { text, literal, anchor, .. } => {
@@ -81,7 +83,7 @@ impl Printer<'_> {
                 (format!("{how:?} option {} if", self.list(&[option, amount])), vec![condition])
             }
             Instr::Fire { actor, condition } => (format!("Fire {actor} if"), vec![condition]),
-            Instr::Require { condition } => ("Require".to_owned(), vec![condition]),
+            Instr::Require { condition, when } => (format!("Require {when}"), vec![condition]),
             Instr::Jump { target } => return format!("Jump {target}"),
             Instr::Branch { condition, when, target } => {
                 (format!("Jump {target} {}", if when { "if" } else { "unless" }), vec![condition])
@@ -99,6 +101,7 @@ fn callee(callee: &Callee) -> String {
         Callee::Apply(primitive) => format!("checked {}", primitive.name()),
         Callee::Direct(name, _) => (*name).to_owned(),
         Callee::CountOptions => "CountOptions".to_owned(),
+        Callee::Force(force) => format!("Force {:?}", force.target),
         Callee::Task(task) => format!("{task:?}"),
         Callee::Read(input) => format!("{input:?}"),
         Callee::Effect(effect, _) => format!("{effect:?}"),

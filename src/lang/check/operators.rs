@@ -250,7 +250,12 @@ impl Body<'_, '_> {
                 return self.fail("type", message, &array.span, Some(hint.to_owned())).ty;
             }
         }
-        (builtin.returns)(&arguments.iter().map(|argument| stored(&argument.ty)).collect::<Vec<_>>())
-            .bounded()
+        let ty =
+            (builtin.returns)(&arguments.iter().map(|argument| stored(&argument.ty)).collect::<Vec<_>>());
+        // Compiled code is fastest when each value of an enum is a symbol.
+        if let Type::Enum(words) = ty.present() {
+            words.words.iter().for_each(|word| _ = Arc::make_mut(self.checker.constants).intern(word));
+        }
+        ty.bounded()
     }
 }

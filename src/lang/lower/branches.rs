@@ -1,7 +1,8 @@
 //! `if`, `&&`, `||` and `??`.
 //!
 //! A mispredicted branch costs as much as dozens of instructions. So in the pipeline, a short branch that does no
-//! harm is run whether or not it is taken, and its result is selected afterwards.
+//! harm is run whether or not it is taken, and its result is selected afterwards. Branches with effects are treated so
+//! only in loops, where they depend on the data of each round and are hardest to predict.
 
 use super::builder::{Freedom, Label, RESULT};
 use super::{Exit, Lowering};
@@ -26,6 +27,7 @@ impl Lowering<'_> {
             size.set(size.get() + 1);
             size.get() > MOST_SPECULATED_NODES
                 || node.is_narrowed
+                || matches!(node.op, Op::Effect(..)) && !self.code.is_in_loop()
                 || matches!(
                     node.op,
                     Op::Break | Op::Continue | Op::Return | Op::Loop | Op::For { .. } | Op::Count { .. }
@@ -64,9 +66,10 @@ impl Lowering<'_> {
     }
 
     pub(super) fn not(&mut self, truth: Reg) -> Reg {
-        match self.code.as_constant(truth) {
-            Some(known) => self.code.constant(Value::Bool(known == Value::Bool(false))),
-            None => self.unary(UnaryOp::Not, truth, Repr::Bool),
+        match (self.code.as_constant(truth), self.code.without_not(truth, false)) {
+            (Some(known), _) => self.code.constant(Value::Bool(known == Value::Bool(false))),
+            (_, (opposite, true)) => opposite,
+            _ => self.unary(UnaryOp::Not, truth, Repr::Bool),
         }
     }
 
@@ -86,6 +89,8 @@ impl Lowering<'_> {
         }
         let repr =
             Some(self.code.repr(then)).filter(|it| *it == self.code.repr(otherwise)).unwrap_or(Repr::Any);
+        let (condition, when) = self.code.without_not(condition, true);
+        let (then, otherwise) = if when { (then, otherwise) } else { (otherwise, then) };
         self.code.value(Instr::Select { to: RESULT, condition, then, otherwise }, repr, Freedom::Anywhere)
     }
 
@@ -95,7 +100,8 @@ impl Lowering<'_> {
         let is_skipped = self.not(is_reached);
         let condition = self.logic(BinaryOp::Or, condition, is_skipped);
         if self.code.as_constant(condition) != Some(Value::Bool(true)) {
-            self.code.emit_unconditional(Instr::Require { condition });
+            let (condition, when) = self.code.without_not(condition, true);
+            self.code.emit_unconditional(Instr::Require { condition, when });
         }
     }
 

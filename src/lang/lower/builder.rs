@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use foldhash::HashMap;
 
 use crate::data::value::{Tag, Value};
-use crate::lang::bytecode::{Blame, Call, Function, Instr, Reg, Repr};
+use crate::lang::bytecode::{Blame, Call, Function, Instr, Reg, Repr, UnaryOp};
 
 /// Stands for the result of an instruction until it is given a register.
 pub(super) const RESULT: Reg = Reg(u32::MAX);
@@ -62,6 +62,8 @@ pub(super) struct Builder {
     constants: HashMap<(Tag, u32, u64), Reg>,
     /// The terms that have been computed on every path to here.
     terms: HashMap<Term, Reg>,
+    /// The instruction that computes each register in `terms`, or that once was there.
+    definitions: HashMap<Reg, Instr>,
     /// The keys of `terms`, each with the time at which it was added.
     history: Vec<(usize, Term)>,
     clock: usize,
@@ -85,6 +87,7 @@ impl Builder {
             roles: Vec::new(),
             constants: HashMap::default(),
             terms: HashMap::default(),
+            definitions: HashMap::default(),
             history: Vec::new(),
             clock: 0,
             first_jumps: Vec::new(),
@@ -132,6 +135,23 @@ impl Builder {
     pub fn as_constant(&self, register: Reg) -> Option<Value> {
         matches!(self.roles[register.index()], Role::Constant)
             .then(|| self.function.initial[register.index()])
+    }
+
+    /// The instruction that computes a register from others that don't change.
+    pub fn definition(&self, register: Reg) -> Option<Instr> {
+        self.definitions.get(&register).copied()
+    }
+
+    /// Restates that a condition has a value, without any negation that the condition starts with.
+    pub fn without_not(&self, condition: Reg, when: bool) -> (Reg, bool) {
+        match self.definition(condition) {
+            Some(Instr::Unary { op: UnaryOp::Not, operand, .. }) => self.without_not(operand, !when),
+            _ => (condition, when),
+        }
+    }
+
+    pub fn is_in_loop(&self) -> bool {
+        self.levels.len() > 1
     }
 
     /// Returns a register that keeps the present value of this one, whatever is assigned later.
@@ -199,6 +219,7 @@ impl Builder {
             self.clock += 1;
             self.history.push((self.clock, term.clone()));
             self.terms.insert(term, to);
+            self.definitions.insert(to, instr);
         }
         to
     }
@@ -267,6 +288,7 @@ impl Builder {
 
     /// Jumps if the condition has the value `when`.
     pub fn branch(&mut self, condition: Reg, when: bool, label: Label) {
+        let (condition, when) = self.without_not(condition, when);
         match self.as_constant(condition) {
             Some(truth) if truth == Value::Bool(when) => self.jump(label),
             Some(_) => {}

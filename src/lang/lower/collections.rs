@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::builder::{Freedom, RESULT};
 use super::{Lowering, Operation, load_repr};
 use crate::data::schema::{Object, Type};
-use crate::data::value::{EvalError, Kinds, Symbol, Tag, Value};
+use crate::data::value::{EvalError, Kinds, Tag, Tags, Value, View};
 use crate::lang::builtins::Run;
-use crate::lang::bytecode::{BinaryOp, Blame, Bounds, Call, Callee, Instr, Place, Reg, Repr, UnaryOp};
+use crate::lang::bytecode::query::Query;
+use crate::lang::bytecode::{BinaryOp, Blame, Bounds, Call, Callee, Instr, Place, Reg, Repr, Table, UnaryOp};
 use crate::lang::ir::{Node, Op, Primitive, Site};
 use crate::lang::ops::Binary;
 
@@ -17,12 +18,42 @@ const FEW_INTEGERS: usize = 8;
 impl Lowering<'_> {
     pub(super) fn field(&mut self, position: usize, record: &Node, node: &Node, wanted: Repr) -> Reg {
         let collection = self.operands(std::slice::from_ref(record), Some(0), |_| Repr::Any)[0];
+        let (index, repr) = (self.code.int(position as i64), load_repr(node, wanted));
+        if let Some(known) =
+            self.in_each_entry(collection, repr, |view, record| view.items(record).get(position).copied())
+        {
+            return known;
+        }
         // A schema without a `type` lets other values stand for a record, which is then missing.
+        let (Type::Object(fields), false) = (&record.ty, node.ty.may_be_absent()) else {
+            return self.load(
+                Place::Item { collection, index, bounds: Bounds::Missing },
+                repr,
+                self.by_type(),
+            );
+        };
         let missing = EvalError::operand(0, Kinds::ANY, Value::Missing);
         self.blame(|| Blame::Error(missing, Arc::new(Site::new(&node.span, []))));
-        let bounds = if node.ty.may_be_absent() { Bounds::Missing } else { Bounds::Fault };
-        let index = self.code.int(position as i64);
-        self.load(Place::Item { collection, index, bounds }, load_repr(node, wanted), self.by_type())
+        let check = Instr::Record { to: RESULT, record: collection, fields: fields.fields.len() as u32 };
+        let collection = self.code.value(check, Repr::Any, self.by_type());
+        self.load(Place::Item { collection, index, bounds: Bounds::Known }, repr, self.by_type())
+    }
+
+    /// If a register holds an entry of a table, loads a part of that entry from a new table of such parts.
+    fn in_each_entry(
+        &mut self,
+        entry: Reg,
+        repr: Repr,
+        part: impl Fn(View<'_>, Value) -> Option<Value>,
+    ) -> Option<Reg> {
+        let Instr::Load { place: Place::Table { table, key }, .. } = self.code.definition(entry)? else {
+            return None;
+        };
+        let (Table { first, entries }, view) =
+            (&self.code.function.tables[table as usize], self.constants.view());
+        let entries = entries.iter().map(|entry| part(view, *entry).unwrap_or(Value::Missing)).collect();
+        let table = self.table(Table { first: *first, entries });
+        Some(self.load(Place::Table { table, key }, repr, self.by_type()))
     }
 
     /// Lowers a node whose value is only tested for being absent, so that `?.` needn't turn a missing one into `()`.
@@ -56,12 +87,11 @@ impl Lowering<'_> {
             (Type::Array(_), _) => return self.array_access(operation, repr),
             (Type::Optional(_), _) if !optional => return None,
             _ if !key.ty.is_text() => return None,
-            _ if let Some(map @ Value::Map(_)) = base.as_constant() => {
-                let table = self.symbol_table(self.entries(map)?.into_iter(), Value::Missing)?;
+            _ if let Some(table) = self.table_of(base, Value::Missing, |value| value) => {
                 let text = self.value(key, Repr::Any);
                 self.look_up(table, text, &key.ty, repr)
             }
-            (_, Type::Object(record)) if record.fixed => self.record_access(operation, record, repr)?,
+            (_, Type::Object(record)) => self.map_access(operation, record, repr),
             _ => return None,
         };
         if !(optional && gives_unit) {
@@ -71,30 +101,47 @@ impl Lowering<'_> {
         Some(self.select(is_missing, unit, found))
     }
 
-    /// The entries of a constant map, if all its keys are symbols.
-    fn entries(&self, map: Value) -> Option<Vec<(Symbol, Value)>> {
-        let entry = |(key, value): (&str, Value)| Some((self.constants.symbol(key)?, value));
-        self.constants.view().entries(map).map(entry).collect()
+    /// Makes a table of what `entry` gives for each value of a constant map.
+    fn table_of(&mut self, map: &Node, default: Value, entry: fn(Value) -> Value) -> Option<u32> {
+        let map = map.as_constant().filter(|map| map.tag() == Tag::Map)?;
+        let keyed = |(key, value): (&str, Value)| Some((self.constants.symbol(key)?, entry(value)));
+        let entries: Vec<_> = self.constants.view().entries(map).map(keyed).collect::<Option<_>>()?;
+        self.symbol_table(entries.into_iter(), default)
     }
 
-    /// Finds a field of a record by its position, which a table gives if the key isn't known.
-    fn record_access(&mut self, operation: Operation<'_>, record: &Object, repr: Repr) -> Option<Reg> {
-        let [base, key] = operation.operands else { return None };
-        let (collection, index) = if let Some(name) = key.as_constant() {
-            let position = record.position(self.constants.view().text(name));
-            let collection = match base.op {
-                Op::Local(_) => self.operands(&operation.operands[..1], Some(0), |_| Repr::Any)[0],
-                _ => self.maybe_absent(base),
-            };
-            (collection, self.code.int(position.map_or(-1, |it| it as i64)))
-        } else {
-            let entry = |(position, name)| Some((self.constants.symbol(name)?, Value::count(position)));
-            let positions: Vec<_> = record.names().enumerate().map(entry).collect::<Option<_>>()?;
-            let table = self.symbol_table(positions.into_iter(), Value::Int(-1))?;
-            let operands = self.blamed_operands(operation, |_| Repr::Any);
-            (operands[0], self.look_up(table, operands[1], &key.ty, Repr::Int))
+    /// Finds a value by its position. That is known or in a table if the map has a fixed layout, and else it is searched for.
+    fn map_access(&mut self, operation: Operation<'_>, record: &Object, repr: Repr) -> Reg {
+        let (base, key) = (&operation.operands[0], &operation.operands[1]);
+        let (collection, name) = match (&base.op, key.as_constant()) {
+            (Op::Apply(..), Some(name)) => (self.maybe_absent(base), self.code.constant(name)),
+            _ => {
+                let operands = self.blamed_operands(operation, |_| Repr::Any);
+                (operands[0], operands[1])
+            }
         };
-        Some(self.load(Place::Item { collection, index, bounds: Bounds::Missing }, repr, self.by_type()))
+        let index = match key.as_constant() {
+            Some(name)
+                if let Some(known) =
+                    self.in_each_entry(collection, repr, |view, map| view.get(map, name)) =>
+            {
+                return known;
+            }
+            Some(name) if record.fixed => {
+                self.code.int(record.position(self.constants.view().text(name)).map_or(-1, |it| it as i64))
+            }
+            None if let Some(table) = self.positions_table(record) => {
+                self.look_up(table, name, &key.ty, Repr::Int)
+            }
+            _ => self.query(Query::Find, [collection, name], Repr::Int),
+        };
+        self.load(Place::Item { collection, index, bounds: Bounds::Missing }, repr, self.by_type())
+    }
+
+    fn positions_table(&mut self, record: &Object) -> Option<u32> {
+        let entry = |(position, name)| Some((self.constants.symbol(name)?, Value::count(position)));
+        let positions: Vec<_> =
+            record.fixed.then(|| record.names().enumerate().map(entry).collect::<Option<_>>())??;
+        self.symbol_table(positions.into_iter(), Value::Int(-1))
     }
 
     fn array_access(&mut self, operation: Operation<'_>, repr: Repr) -> Option<Reg> {
@@ -148,34 +195,58 @@ impl Lowering<'_> {
         }
     }
 
-    /// Lowers `in` and `contains` of a constant container, which is the operand at this position.
-    pub(super) fn membership(&mut self, operation: Operation<'_>, container: usize) -> Option<Reg> {
-        let (constant, item) =
-            (operation.operands[container].as_constant()?, &operation.operands[1 - container]);
+    /// Lowers `in` and `contains`. The container is the operand at this position.
+    pub(super) fn membership(&mut self, operation: Operation<'_>, at: usize) -> Option<Reg> {
+        let (container, item) = (&operation.operands[at], &operation.operands[1 - at]);
+        if let Some(is_listed) = self.constant_membership(operation, at) {
+            return Some(is_listed);
+        }
+        let query = match &container.ty {
+            Type::Array(_) if item.ty != Type::Dynamic => Query::HasItem,
+            Type::Object(_) if item.ty.is_text() => Query::Find,
+            ty if ty.is_text() && item.ty.is_text() => Query::Contains,
+            _ => return None,
+        };
+        let operands = self.blamed_operands(operation, |_| Repr::Any);
+        let pair @ [collection, value] = [operands[at], operands[1 - at]];
+        self.require_not_missing(value, &item.ty);
+        if query != Query::Find {
+            return Some(self.query(query, pair, Repr::Bool));
+        }
+        self.require_not_missing(collection, &container.ty);
+        let index = self.query(query, pair, Repr::Int);
+        let found = self.load(
+            Place::Item { collection, index, bounds: Bounds::Missing },
+            Repr::Any,
+            Freedom::Anywhere,
+        );
+        Some(self.is(found, Tags::PRESENT))
+    }
+
+    fn constant_membership(&mut self, operation: Operation<'_>, at: usize) -> Option<Reg> {
+        let (container, item) = (&operation.operands[at], &operation.operands[1 - at]);
+        let (constant, never) = (container.as_constant()?, Value::Bool(false));
         let values = self.constants.view().items(constant);
-        let symbols: Vec<Symbol> = match constant {
+        match constant {
             Value::Map(_) if item.ty.is_text() => {
-                let present = self.entries(constant)?.into_iter().filter(|(_, value)| !value.is_absent());
-                let table =
-                    self.symbol_table(present.map(|(key, _)| (key, Value::Bool(true))), Value::Bool(false))?;
+                let table = self.table_of(container, never, |value| Value::Bool(!value.is_absent()))?;
                 let text = self.value(item, Repr::Any);
-                return Some(self.look_up(table, text, &item.ty, Repr::Bool));
+                Some(self.look_up(table, text, &item.ty, Repr::Bool))
             }
             Value::Array(_) if item.ty == Type::Int => {
                 if values.len() > FEW_INTEGERS || values.iter().any(|value| value.tag() != Tag::Int) {
                     return None;
                 }
-                let (number, never) = (self.value(item, Repr::Int), self.code.constant(Value::Bool(false)));
-                return Some(values.iter().fold(never, |is_any, value| {
+                let (number, never) = (self.value(item, Repr::Int), self.code.constant(never));
+                Some(values.iter().fold(never, |is_any, value| {
                     let listed = self.code.constant(*value);
                     let is_equal = self.compare(Binary::Equal, number, listed);
                     self.logic(BinaryOp::Or, is_any, is_equal)
-                }));
+                }))
             }
-            Value::Array(_) => self.plain_symbols(values, &item.ty)?,
-            _ => return None,
-        };
-        self.is_listed(operation, 1 - container, &symbols)
+            Value::Array(_) => self.is_listed(operation, 1 - at, &self.plain_symbols(values, &item.ty)?),
+            _ => None,
+        }
     }
 
     pub(super) fn allocate(&mut self, len: &Node, site: &Arc<Site>) -> Reg {

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use super::builder::Freedom;
 use super::{Lowering, Mode};
+use crate::data::schema::Type;
 use crate::data::value::Value;
 use crate::lang::bytecode::{Actor, Adjustment, BinaryOp, Call, Callee, Instr, Reg, Repr};
 use crate::lang::ir::{Node, Site};
 use crate::lang::ops::Binary;
-use crate::lang::runtime::Effect;
+use crate::lang::runtime::{self, Effect, Force};
 
 /// How the option of an effect is found.
 enum Target {
     Position(Reg),
-    /// By looking its id up in this table of positions.
-    Table(u32),
+    /// By looking its id up in this table of positions. The flag says that the id may be no option's.
+    Table(u32, bool),
 }
 
 impl Lowering<'_> {
@@ -32,11 +33,14 @@ impl Lowering<'_> {
         self.actor = Some(actor);
         let holds = self.condition(condition, skip);
         let holds = self.code.snapshot(holds);
-        self.code.emit(Instr::Fire { actor: actor.number as u32, condition: holds });
-        let attempt = |this: &mut Self| this.predicated((holds, true), |this| this.statement(body));
-        if self.speculate(nodes, attempt).is_none() {
+        let fire = |this: &mut Self| {
+            let condition = this.predicate();
+            this.code.emit_unconditional(Instr::Fire { actor: actor.number as u32, condition });
+            this.statement(body);
+        };
+        if self.speculate(nodes, |this| this.predicated((holds, true), fire)).is_none() {
             self.code.branch(holds, false, skip);
-            self.statement(body);
+            fire(self);
         }
         self.code.bind(skip);
         self.actor = None;
@@ -78,9 +82,21 @@ impl Lowering<'_> {
     }
 
     pub(super) fn effect(&mut self, effect: Effect, arguments: &[Node], site: &Arc<Site>) {
-        if self.inline_effect(effect, arguments).is_none() {
+        if let (Effect::Force, Some(force)) = (effect, self.known_force(arguments)) {
+            self.code.call(Call { callee: Callee::Force(force), arguments: Vec::new(), site: None });
+        } else if self.inline_effect(effect, arguments).is_none() {
             self.call_for_option(Callee::Effect(effect, self.actor), arguments, Some(site));
         }
+    }
+
+    fn known_force(&self, arguments: &[Node]) -> Option<Force> {
+        let Value::Symbol(id) = arguments.first()?.as_constant()? else { return None };
+        let confidence = match arguments.get(1) {
+            Some(given) => Some(given.as_constant()?.number().filter(|it| (0.0..=1.0).contains(it))?),
+            None => None,
+        };
+        let target = runtime::Target::Position(self.options.only_position(id)?);
+        Some(Force { actor: self.actor?.number, target, confidence })
     }
 
     /// Changes a standing without a call. Returns `None`, before it has emitted anything, if it can't.
@@ -100,7 +116,8 @@ impl Lowering<'_> {
         };
         let option = match target {
             Target::Position(position) => position,
-            Target::Table(table) => {
+            Target::Table(table, false) => self.look_up(table, operands[0], &id[0].ty, Repr::Int),
+            Target::Table(table, true) => {
                 let (position, zero) =
                     (self.look_up(table, operands[0], &id[0].ty, Repr::Int), self.code.int(0));
                 let is_known = self.compare(Binary::LessOrEqual, zero, position);
@@ -126,7 +143,11 @@ impl Lowering<'_> {
             return None;
         }
         let positions = options.positions.iter().map(|(symbol, position)| (*symbol, Value::count(*position)));
-        self.symbol_table(positions, Value::Int(-1)).map(Target::Table)
+        let is_id = |word: &Arc<str>| {
+            self.constants.symbol(word).is_some_and(|it| options.positions.contains_key(&it))
+        };
+        let may_miss = !matches!(&id.ty, Type::Enum(words) if words.words.iter().all(is_id));
+        Some(Target::Table(self.symbol_table(positions, Value::Int(-i64::from(may_miss)))?, may_miss))
     }
 
     /// Emits a call that needs to know the current option.

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use self::builder::{Builder, Freedom, Label, RESULT};
 use self::variables::Variables;
+use super::bytecode::query::Query;
 use super::bytecode::{
     Actor, BinaryOp, Blame, Call, Callee, Function, Instr, Place, Reg, Repr, Table, UnaryOp,
 };
@@ -237,6 +238,12 @@ impl Lowering<'_> {
 
     fn binary(&mut self, op: BinaryOp, left: Reg, right: Reg, result: Repr) -> Reg {
         self.code.value(Instr::Binary { op, to: RESULT, left, right }, result, Freedom::Anywhere)
+    }
+
+    fn query(&mut self, query: Query, [left, right]: [Reg; 2], result: Repr) -> Reg {
+        let instr = Instr::Query { query, to: RESULT, left, right, is_truth: result == Repr::Bool };
+        // A guard may be all that gives the operands their types, but a query of other operands does no harm.
+        self.code.value(instr, result, Freedom::Costly)
     }
 
     fn is(&mut self, value: Reg, tags: impl Into<Tags>) -> Reg {

@@ -7,6 +7,7 @@ use super::{Lowering, Operation};
 use crate::data::schema::Type;
 use crate::data::value::{Kinds, Tag, Tags, Value};
 use crate::lang::builtins::Run;
+use crate::lang::bytecode::query::Query;
 use crate::lang::bytecode::{BinaryOp, Blame, Call, Callee, Instr, Reg, Repr, UnaryOp};
 use crate::lang::ir::{Node, Primitive};
 use crate::lang::ops::{Binary, Unary, collections};
@@ -31,6 +32,10 @@ impl Lowering<'_> {
             (Primitive::Call(builtin), [first, ..]) => match builtin.name {
                 "contains" => self.membership(operation, 0),
                 "starts_with" | "ends_with" => self.affix(operation, builtin.name == "starts_with"),
+                "len" if first.ty.is_text() => {
+                    let text = self.blamed_operands(operation, |_| Repr::Any)[0];
+                    Some(self.query(Query::Characters, [text, text], Repr::Int))
+                }
                 _ if matches!(first.ty, Type::Array(_)) => self.array_method(operation, builtin.name),
                 _ => self.arithmetic(operation, wanted),
             },
@@ -111,7 +116,7 @@ impl Lowering<'_> {
         match tags {
             Some(tags) => {
                 let condition = self.is(value, tags);
-                self.code.emit(Instr::Require { condition });
+                self.code.emit(Instr::Require { condition, when: true });
             }
             None => self.require_not_missing(value, &operand.ty),
         }
@@ -147,6 +152,12 @@ impl Lowering<'_> {
                 _ => {}
             }
         }
+        // A missing value is no fault if it is compared with `()`, so at most one side may be absent.
+        let (types, both_may_lack) =
+            ([&left.ty, &right.ty], left.ty.may_be_absent() && right.ty.may_be_absent());
+        if types.iter().all(|ty| ty.present().is_text()) && !both_may_lack {
+            return Some(self.same_text(operation));
+        }
         if left.ty == Type::Bool && right.ty == Type::Bool {
             let operands = self.typed_operands(operation, Repr::Bool);
             let differs = self.binary(BinaryOp::Xor, operands[0], operands[1], Repr::Bool);
@@ -169,22 +180,12 @@ fn inspected(operation: Operation<'_>) -> Option<usize> {
 
 /// A function that does what the primitive does for operands of these types, with fewer checks.
 fn unchecked(Operation { primitive, operands, .. }: Operation<'_>) -> Option<Run> {
-    let are_texts = operands.iter().all(|operand| operand.ty.is_text());
     Some(match primitive {
         Primitive::Call(builtin) => builtin.unchecked(operands.iter().map(|operand| &operand.ty))?,
         Primitive::Access { optional: false } => {
             |heaps, all| collections::access(heaps, all[0], all[1], false)
         }
         Primitive::Access { optional: true } => |heaps, all| collections::access(heaps, all[0], all[1], true),
-        Primitive::Binary(Binary::Equal) if are_texts => {
-            |heaps, all| Ok(Value::Bool(heaps.equal(all[0], all[1])?))
-        }
-        Primitive::Binary(Binary::NotEqual) if are_texts => {
-            |heaps, all| Ok(Value::Bool(!heaps.equal(all[0], all[1])?))
-        }
-        Primitive::Binary(Binary::In) if operands.iter().all(|operand| operand.ty != Type::Dynamic) => {
-            |heaps, all| collections::contains(heaps, (1, all[1]), (0, all[0])).map(Value::Bool)
-        }
         _ => return None,
     })
 }

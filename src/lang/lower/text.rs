@@ -4,6 +4,7 @@ use super::builder::{Freedom, RESULT};
 use super::{Lowering, Operation};
 use crate::data::schema::Type;
 use crate::data::value::{Symbol, Tag, Value};
+use crate::lang::bytecode::query::Query;
 use crate::lang::bytecode::{Anchor, BinaryOp, Instr, Place, Reg, Repr, Table, UnaryOp};
 use crate::lang::ir::{Node, Op};
 use crate::lang::ops::Binary;
@@ -35,9 +36,22 @@ impl Lowering<'_> {
         if let Some(Value::Symbol(symbol)) = self.code.as_constant(text) {
             return self.code.int(symbol.index() as i64);
         }
-        // The value of an enum is nearly always a symbol, but other text has to be hashed.
-        let freedom = if let Type::Enum(_) = ty.present() { Freedom::Anywhere } else { Freedom::Costly };
-        self.code.value(Instr::Unary { op: UnaryOp::Intern, to: RESULT, operand: text }, Repr::Int, freedom)
+        // The value of an enum is nearly always a symbol. The pipeline leaves any other to the exact code.
+        match ty.present() {
+            Type::Enum(_) if self.is_pipeline() => self.unary(UnaryOp::SymbolNumber, text, Repr::Int),
+            _ => self.query(Query::Intern, [text, text], Repr::Int),
+        }
+    }
+
+    /// Compares two texts that aren't known at load.
+    pub(super) fn same_text(&mut self, operation: Operation<'_>) -> Reg {
+        let (nodes, texts) = (operation.operands, self.blamed_operands(operation, |_| Repr::Any));
+        [0, 1].into_iter().for_each(|side| self.require_not_missing(texts[side], &nodes[side].ty));
+        if !self.is_pipeline() || nodes.iter().any(|node| !matches!(node.ty.present(), Type::Enum(_))) {
+            return self.query(Query::Equals, [texts[0], texts[1]], Repr::Bool);
+        }
+        let [left, right] = [0, 1].map(|side| self.intern(texts[side], &nodes[side].ty));
+        self.compare(Binary::Equal, left, right)
     }
 
     /// Compares the operand on one side with a literal or a column of them on the other.
@@ -93,20 +107,21 @@ impl Lowering<'_> {
         })
     }
 
-    /// Lowers `starts_with` or `ends_with` of a literal.
+    /// Lowers `starts_with` or `ends_with`.
     pub(super) fn affix(&mut self, operation: Operation<'_>, is_prefix: bool) -> Option<Reg> {
-        let [subject, affix] = operation.operands else { return None };
-        let Some(Value::Symbol(symbol)) = affix.as_constant().filter(|_| subject.ty.is_text()) else {
-            return None;
-        };
-        let (literal, arguments) = (self.literal(symbol)?, self.values(operation.operands));
-        let (text, anchor) = (arguments[0], if is_prefix { Anchor::Start } else { Anchor::End });
-        let is_in_heap = self.is(text, Tag::Text);
-        let of_symbol = |this: &mut Self| {
-            let found = this.call_primitive(operation, arguments);
-            this.convert(found, Repr::Bool, &Type::Bool, Freedom::Fixed)
-        };
-        Some(self.either((is_in_heap, Repr::Bool), |this| this.has_text(text, literal, anchor), of_symbol))
+        let [_, affix] = operation.operands else { return None };
+        operation.operands.iter().all(|operand| operand.ty.is_text()).then_some(())?;
+        let (query, anchor) =
+            if is_prefix { (Query::StartsWith, Anchor::Start) } else { (Query::EndsWith, Anchor::End) };
+        let texts = self.blamed_operands(operation, |_| Repr::Any);
+        let ask = |this: &mut Self| this.query(query, [texts[0], texts[1]], Repr::Bool);
+        Some(match affix.as_constant() {
+            Some(Value::Symbol(symbol)) if let Some(literal) = self.literal(symbol) => {
+                let is_in_heap = self.is(texts[0], Tag::Text);
+                self.either((is_in_heap, Repr::Bool), |this| this.has_text(texts[0], literal, anchor), ask)
+            }
+            _ => ask(self),
+        })
     }
 
     /// Returns the number under which the function holds a symbol's text, unless that is too long.

@@ -4,13 +4,13 @@ use std::any::Any;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use crate::data::value::{Space, Value};
+use crate::data::value::{Heaps, Space, Value};
 use crate::diagnostic::Diagnostic;
-use crate::lang::bytecode::{Call, Callee, intern};
+use crate::lang::bytecode::{Call, Callee};
 use crate::lang::runtime::{Driver, Frame, Standing};
 
 /// Takes a [`Context`], and returns whether it ran to the end.
-pub(super) type Entry = unsafe extern "C" fn(*mut Context<'_, '_>) -> bool;
+pub(super) type Entry = unsafe extern "C" fn(*mut Context<'_>) -> bool;
 
 /// How many items of each list the code indexes without a check.
 #[derive(Clone, Copy, Default)]
@@ -18,6 +18,8 @@ pub(super) struct Needs {
     pub state: usize,
     pub slots: usize,
     pub fired: usize,
+    /// Whether it reads from any heap.
+    pub heaps: bool,
 }
 
 /// The addresses of one heap's cells and text.
@@ -30,7 +32,7 @@ pub(super) struct Addresses {
 
 /// Native code reads the public fields at their offsets.
 #[repr(C)]
-pub(super) struct Context<'d, 'a> {
+pub(super) struct Context<'a> {
     pub state: *const Value,
     pub slots: *mut Value,
     pub standings: *mut Standing,
@@ -38,7 +40,11 @@ pub(super) struct Context<'d, 'a> {
     pub features: *mut Value,
     pub features_per_option: usize,
     pub operations: *mut usize,
-    driver: *mut (dyn Driver<'a> + 'd),
+    /// The frame's, which queries take.
+    pub frame_heaps: *const Heaps<'a>,
+    /// Performs a task, and returns whether it succeeded. It knows the type of `driver`.
+    pub perform: unsafe extern "C" fn(&mut Self, &Call, *mut Value) -> bool,
+    driver: *mut (),
     /// Borrowed from `driver`, and taken again after each use of that.
     frame: *mut Frame<'a>,
     failure: Option<Failure>,
@@ -52,14 +58,14 @@ enum Failure {
     Panic(Box<dyn Any + Send>),
 }
 
-impl<'d, 'a> Context<'d, 'a> {
+impl<'a> Context<'a> {
     #[inline(always)]
-    pub fn enter(
+    pub fn enter<D: Driver<'a>>(
         entry: Entry,
         needs: Needs,
-        driver: &'d mut dyn Driver<'a>,
+        driver: &mut D,
     ) -> Result<(), Option<Diagnostic>> {
-        let driver: *mut dyn Driver<'a> = driver;
+        let driver: *mut D = driver;
         // SAFETY: the pointer comes from an exclusive borrow that lasts until this function returns.
         let frame = unsafe { (*driver).frame() };
         if frame.state.len() < needs.state
@@ -75,17 +81,21 @@ impl<'d, 'a> Context<'d, 'a> {
             fired: frame.eval.fired.as_mut_ptr(),
             features: std::ptr::null_mut(),
             features_per_option: frame.eval.features_per_option,
-            operations: std::ptr::null_mut(),
-            driver,
+            operations: frame.heaps.arena.operations_address(),
+            frame_heaps: &raw const frame.heaps,
+            perform: perform::<D>,
+            driver: driver.cast(),
             frame: std::ptr::null_mut(),
             failure: None,
             heaps: [MaybeUninit::uninit(); 256],
         };
-        let constants = frame.heaps.constants.addresses();
-        let borrowed = frame.heaps.borrowed.iter().map(|heap| heap.addresses());
-        let spaces = context.heaps[Space::CONSTANTS.index()..].iter_mut();
-        for (space, (cells, text)) in spaces.zip([constants].into_iter().chain(borrowed)) {
-            space.write(Addresses { cells, text });
+        if needs.heaps {
+            let constants = frame.heaps.constants.addresses();
+            let borrowed = frame.heaps.borrowed.iter().map(|heap| heap.addresses());
+            let spaces = context.heaps[Space::CONSTANTS.index()..].iter_mut();
+            for (space, (cells, text)) in spaces.zip([constants].into_iter().chain(borrowed)) {
+                space.write(Addresses { cells, text });
+            }
         }
         context.attach(frame);
         // SAFETY: the code indexes the state, the slots and the flags only within `needs`, and the standings and features
@@ -116,7 +126,6 @@ impl<'d, 'a> Context<'d, 'a> {
     fn attach_arena(&mut self, frame: &mut Frame<'a>) {
         let (cells, text) = frame.heaps.arena.addresses();
         self.heaps[Space::ARENA.index()].write(Addresses { cells, text });
-        self.operations = frame.heaps.arena.operations_address();
     }
 
     /// Runs a call's work, and returns whether it succeeded.
@@ -132,7 +141,7 @@ impl<'d, 'a> Context<'d, 'a> {
 }
 
 /// Makes a call. `values` has its arguments, and gets the result in its first place.
-pub(super) unsafe extern "C" fn call(context: &mut Context<'_, '_>, call: &Call, values: *mut Value) -> bool {
+pub(super) unsafe extern "C" fn call(context: &mut Context<'_>, call: &Call, values: *mut Value) -> bool {
     context.guard(|context| {
         // SAFETY: nothing else uses the frame while native code waits. It has written one value for each argument, in
         // a buffer with room for at least one.
@@ -146,29 +155,24 @@ pub(super) unsafe extern "C" fn call(context: &mut Context<'_, '_>, call: &Call,
 }
 
 /// Like [`call`], for a task.
-pub(super) unsafe extern "C" fn perform(
-    context: &mut Context<'_, '_>,
+unsafe extern "C" fn perform<'a, D: Driver<'a>>(
+    context: &mut Context<'a>,
     call: &Call,
     values: *mut Value,
 ) -> bool {
     context.guard(|context| {
         let Callee::Task(task) = call.callee else { return Ok(()) };
-        // SAFETY: as in `call`. The frame is borrowed from the driver again afterwards.
+        // SAFETY: as in `call`, and `enter` gave this function the type of its driver. The frame is borrowed from the driver again afterwards.
         let (driver, argument) = unsafe {
-            (&mut *context.driver, if call.arguments.is_empty() { Value::Unit } else { values.read() })
+            (
+                &mut *context.driver.cast::<D>(),
+                if call.arguments.is_empty() { Value::Unit } else { values.read() },
+            )
         };
         driver.perform(task, argument)?;
         context.attach(driver.frame());
         Ok(())
     })
-}
-
-/// What [`intern_text`] returns at the limit of operations.
-pub(super) const INTERN_FAILED: i64 = -2;
-
-pub(super) unsafe extern "C" fn intern_text(context: &mut Context<'_, '_>, text: &Value) -> i64 {
-    // SAFETY: nothing else uses the frame while native code waits.
-    intern(unsafe { &(*context.frame).heaps }, *text).unwrap_or(INTERN_FAILED)
 }
 
 pub(super) extern "C" fn math((_, function): &(&str, fn(f64, f64) -> f64), left: f64, right: f64) -> f64 {

@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F64, I8, I16, I32, I64};
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value as Ssa};
+use cranelift_codegen::ir::types::{F64, I8, I16, I32, I32X4, I64, I64X2};
+use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Value as Ssa};
 
 use super::context::{Addresses, Context};
 use super::translate::{Operand, Region, Tagged, Translator, VALUE_SIZE, machine_type};
@@ -26,7 +26,13 @@ impl Translator<'_> {
             let value = self.tagged(from);
             return self.untag(value, repr);
         }
-        let (cell @ (address, offset), region) = self.cell(place);
+        let (cell @ (address, offset), region) = self.cell(match place {
+            // A missing item would fault anyway, and a branch is cheaper than selecting its address.
+            Place::Item { collection, index, bounds: Bounds::Missing } if repr != Repr::Any => {
+                Place::Item { collection, index, bounds: Bounds::Fault }
+            }
+            _ => place,
+        });
         let (flags, tag) = (self.flags(region), repr.placeholder().tag());
         let is_known =
             |table: u32| self.function.tables[table as usize].entries.iter().all(|it| it.tag() == tag);
@@ -72,9 +78,30 @@ impl Translator<'_> {
         }
     }
 
+    /// Rust copies a value in one load, which would stall if it had to wait for three separate stores.
+    pub fn store_whole(&mut self, from: Reg, (address, offset): Cell, region: Region) {
+        let (flags, Tagged { tag, small, large }) = (self.flags(region), self.tagged(from));
+        let head = self.builder.ins().scalar_to_vector(I32X4, tag);
+        let head = self.builder.ins().insertlane(head, small, 1);
+        let head =
+            self.builder.ins().bitcast(I64X2, MemFlagsData::new().with_endianness(Endianness::Little), head);
+        let whole = self.builder.ins().insertlane(head, large, 1);
+        let unaligned = MemFlagsData::new().with_notrap().with_alias_region(flags.alias_region());
+        self.builder.ins().store(unaligned, whole, address, offset);
+    }
+
     pub fn write(&mut self, place: Place, from: Reg) {
         let (cell, region) = self.cell(place);
-        self.store_value(from, cell, region);
+        self.store_whole(from, cell, region);
+    }
+
+    pub fn record(&mut self, record: Reg, fields: u32) -> Operand {
+        let record = self.tagged(record);
+        self.require_tag(record.tag, Tag::Map.into());
+        let len = self.len(record);
+        let is_short = self.builder.ins().icmp_imm_u(IntCC::UnsignedLessThan, len, i64::from(fields));
+        self.fail_if(is_short);
+        Operand::Tagged(record)
     }
 
     pub fn put(&mut self, array: Reg, index: Reg, item: Reg) {
@@ -143,6 +170,7 @@ impl Translator<'_> {
 
     /// The address of a slice's first cell or byte. For a value that isn't a slice it is meaningless, but safe to compute.
     fn start(&mut self, slice: Tagged, part: usize, size: i64) -> Ssa {
+        self.needs.heaps = true;
         let space = self.builder.ins().ireduce(I8, slice.small);
         let space = self.builder.ins().uextend(I64, space);
         let (heap, flags) =
@@ -170,8 +198,9 @@ impl Translator<'_> {
         (self.scaled_add(first, index, size), 0)
     }
 
+    /// `size` is a power of two.
     fn scaled_add(&mut self, base: Ssa, index: Ssa, size: i64) -> Ssa {
-        let offset = self.builder.ins().imul_imm_u(index, size);
+        let offset = self.builder.ins().ishl_imm_u(index, i64::from(size.ilog2()));
         self.builder.ins().iadd(base, offset)
     }
 

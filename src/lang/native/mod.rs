@@ -50,7 +50,7 @@ pub(super) fn compile(function: &Arc<Function>) -> Result<Compiled, String> {
     }
     let mut flags = settings::builder();
     for (name, value) in [
-        ("opt_level", "speed"),
+        ("opt_level", if std::env::var_os("NOOPT").is_some() { "none" } else { "speed" }),
         ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
@@ -77,7 +77,7 @@ pub(super) fn compile(function: &Arc<Function>) -> Result<Compiled, String> {
 impl Compiled {
     /// The error is `None` unless a call gave one.
     #[inline]
-    pub fn run<'a>(&self, driver: &mut dyn Driver<'a>) -> Result<(), Option<Diagnostic>> {
+    pub fn run<'a>(&self, driver: &mut impl Driver<'a>) -> Result<(), Option<Diagnostic>> {
         Context::enter(self.entry, self.needs, driver)
     }
 }

@@ -1,12 +1,15 @@
 //! Native code for the operators of bytecode.
 
+use std::mem::offset_of;
+
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F64, I8, I64};
 use cranelift_codegen::ir::{InstBuilder, Value as Ssa};
 
-use super::context;
-use super::translate::{Operand, Tagged, Translator};
+use super::context::{self, Context};
+use super::translate::{Operand, Tagged, Translator, VALUE_SIZE};
 use crate::data::value::{Tag, Tags, Value};
+use crate::lang::bytecode::query::{FAILED, Query};
 use crate::lang::bytecode::{BinaryOp, Reg, Repr, UnaryOp};
 
 /// A float fits an integer if it is at least the negative of this, and less than this.
@@ -45,7 +48,13 @@ impl Translator<'_> {
                 self.require_tag(value.tag, Tags::COLLECTION);
                 self.len(value)
             }
-            UnaryOp::Intern => self.intern(operand, value),
+            UnaryOp::SymbolNumber => {
+                let (is_text, is_symbol) =
+                    (self.has_tag(value.tag, Tag::Text.into()), self.has_tag(value.tag, Tag::Symbol.into()));
+                self.fail_if(is_text);
+                let (number, none) = (self.builder.ins().uextend(I64, value.small), self.int(-1));
+                self.builder.ins().select(is_symbol, number, none)
+            }
             UnaryOp::IsTrue | UnaryOp::IsFalse => {
                 let (is_bool, truth) =
                     (self.has_tag(value.tag, Tag::Bool.into()), self.builder.ins().ireduce(I8, value.small));
@@ -56,30 +65,22 @@ impl Translator<'_> {
         }
     }
 
-    fn intern(&mut self, register: Reg, value: Tagged) -> Ssa {
-        let (hash, done) = (self.builder.create_block(), self.builder.create_block());
-        let number = self.builder.append_block_param(done, I64);
-        let (is_text, is_symbol) =
-            (self.has_tag(value.tag, Tag::Text.into()), self.has_tag(value.tag, Tag::Symbol.into()));
-        let (own, none) = (self.builder.ins().uextend(I64, value.small), self.int(-1));
-        let at_hand = self.builder.ins().select(is_symbol, own, none);
-        self.builder.ins().brif(is_text, hash, [], done, &[at_hand.into()]);
-
-        self.builder.switch_to_block(hash);
-        self.builder.seal_block(hash);
-        self.builder.set_cold_block(hash);
-        let text = self.pass(&[register]);
-        let found = self.call_host(context::intern_text as *const (), &[self.context, text], I64);
-        let has_failed = self.builder.ins().icmp_imm_s(IntCC::Equal, found, context::INTERN_FAILED);
+    pub fn query(&mut self, query: Query, operands: [Reg; 2], is_truth: bool) -> Ssa {
+        let left = self.pass(if operands[0] == operands[1] { &operands[..1] } else { &operands });
+        let right =
+            self.builder.ins().iadd_imm_s(left, if operands[0] == operands[1] { 0 } else { VALUE_SIZE });
+        let heaps = self.field(offset_of!(Context, frame_heaps));
+        let function = self.address(query.function() as *const ());
+        let answer = self.call_host(function, &[heaps, left, right], I64);
+        let has_failed = self.builder.ins().icmp_imm_s(IntCC::Equal, answer, FAILED);
         self.fail_if(has_failed);
-        self.builder.current_block().into_iter().for_each(|block| self.builder.set_cold_block(block));
-        self.builder.ins().jump(done, &[found.into()]);
-        self.builder.switch_to_block(done);
-        self.builder.seal_block(done);
-        number
+        if is_truth { self.builder.ins().ireduce(I8, answer) } else { answer }
     }
 
     pub fn binary(&mut self, op: BinaryOp, left: Reg, right: Reg) -> Ssa {
+        // Only a right operand can be read straight from the pool of constants.
+        let is_swapped = matches!(op, BinaryOp::Add | BinaryOp::Multiply) && self.as_constant(left).is_some();
+        let (left, right) = if is_swapped { (right, left) } else { (left, right) };
         let (a, b) = (self.plain(left), self.plain(right));
         let known = self.as_constant(right);
         match op {
@@ -95,6 +96,11 @@ impl Translator<'_> {
             BinaryOp::Add => self.builder.ins().fadd(a, b),
             BinaryOp::Subtract => self.builder.ins().fsub(a, b),
             BinaryOp::Multiply => self.builder.ins().fmul(a, b),
+            // Dividing by a power of two is exactly multiplying by its reciprocal, which is several times as fast.
+            BinaryOp::Divide if let Some(divisor) = known.and_then(Value::number).filter(is_power_of_two) => {
+                let reciprocal = self.builder.ins().f64const(1.0 / divisor);
+                self.builder.ins().fmul(a, reciprocal)
+            }
             BinaryOp::Divide => self.builder.ins().fdiv(a, b),
             BinaryOp::Min | BinaryOp::Max => {
                 // Cranelift makes one instruction of this comparison and selection.
@@ -137,7 +143,8 @@ impl Translator<'_> {
     pub fn math(&mut self, function: u32, left: Reg, right: Reg) -> Ssa {
         let arguments =
             [self.address(&self.function.math[function as usize]), self.plain(left), self.plain(right)];
-        self.call_host(context::math as *const (), &arguments, F64)
+        let function = self.address(context::math as *const ());
+        self.call_host(function, &arguments, F64)
     }
 
     pub fn select(&mut self, to: Reg, condition: Reg, [then, otherwise]: [Reg; 2]) -> Operand {
@@ -164,4 +171,10 @@ impl Translator<'_> {
         let bits = self.builder.ins().select(holds, then, otherwise);
         self.cast(F64, bits)
     }
+}
+
+fn is_power_of_two(number: &f64) -> bool {
+    number.is_normal()
+        && number.recip().is_normal()
+        && number.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1
 }

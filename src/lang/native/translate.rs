@@ -6,8 +6,8 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64, I8, I32, I64};
 use cranelift_codegen::ir::{
-    self, AbiParam, AliasRegionData, Block, InstBuilder, MemFlagsData, Signature, StackSlot, StackSlotData,
-    StackSlotKind, Type, Value as Ssa,
+    self, AbiParam, AliasRegionData, Block, InstBuilder, InstructionData, MemFlagsData, Signature, StackSlot,
+    StackSlotData, StackSlotKind, Type, Value as Ssa,
 };
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
@@ -99,7 +99,7 @@ pub(super) fn translate(
         _ => Register::Variables(vec![builder.declare_var(machine_type(*repr))]),
     };
     let registers = writes.into_iter().zip(&function.reprs).map(register).collect();
-    let most = function.calls.iter().map(|call| call.arguments.len()).fold(1, usize::max);
+    let most = function.calls.iter().map(|call| call.arguments.len()).fold(2, usize::max);
     let buffer = StackSlotData::new(StackSlotKind::ExplicitSlot, (most * size_of::<Value>()) as u32, 4);
     let (arguments, context) = (builder.create_sized_stack_slot(buffer), builder.block_params(entry)[0]);
     let (needs, convention) = (Needs::default(), config.default_call_conv);
@@ -161,6 +161,10 @@ impl Translator<'_> {
             Instr::Select { to, condition, then, otherwise } => {
                 (to, self.select(to, condition, [then, otherwise]))
             }
+            Instr::Query { query, to, left, right, is_truth } => {
+                (to, self.as_result(to, |this| this.query(query, [left, right], is_truth)))
+            }
+            Instr::Record { to, record, fields } => (to, self.record(record, fields)),
             Instr::Is { to, value, tags } => {
                 let tag = self.tagged(value).tag;
                 (to, Operand::Plain(Repr::Bool, self.has_tag(tag, tags)))
@@ -185,12 +189,13 @@ impl Translator<'_> {
                 let (fired, flags) = (self.field(offset_of!(Context, fired)), self.flags(Region::Fired));
                 let (before, holds) =
                     (self.builder.ins().load(I8, flags, fired, actor as i32), self.plain(condition));
-                let after = self.builder.ins().bor(before, holds);
+                let is_certain = self.as_constant(condition) == Some(Value::Bool(true));
+                let after = if is_certain { holds } else { self.builder.ins().bor(before, holds) };
                 self.builder.ins().store(flags, after, fired, actor as i32);
             }
-            Instr::Require { condition } => {
+            Instr::Require { condition, when } => {
                 let holds = self.plain(condition);
-                self.require(holds);
+                self.branch(holds, !when, self.fault);
             }
             Instr::Jump { target } => _ = self.builder.ins().jump(self.targets[&target], []),
             Instr::Branch { condition, when, target } => {
@@ -314,7 +319,11 @@ impl Translator<'_> {
 
     /// Moves bits between an integer and a float.
     pub fn cast(&mut self, ty: Type, value: Ssa) -> Ssa {
-        self.builder.ins().bitcast(ty, MemFlagsData::new(), value)
+        let dfg = &self.builder.func.dfg;
+        match dfg.value_def(value).inst().map(|inst| dfg.insts[inst]) {
+            Some(InstructionData::UnaryIeee64 { imm, .. }) => self.int(imm.bits().cast_signed()),
+            _ => self.builder.ins().bitcast(ty, MemFlagsData::new(), value),
+        }
     }
 
     pub fn flags(&mut self, region: Region) -> MemFlagsData {
@@ -329,10 +338,9 @@ impl Translator<'_> {
     }
 
     /// Calls a Rust function by its address, which may be too far away for a relative call.
-    pub fn call_host(&mut self, function: *const (), arguments: &[Ssa], result: Type) -> Ssa {
+    pub fn call_host(&mut self, function: Ssa, arguments: &[Ssa], result: Type) -> Ssa {
         let types: Vec<Type> = arguments.iter().map(|it| self.builder.func.dfg.value_type(*it)).collect();
         let signature = self.builder.import_signature(signature(self.convention, &types, result));
-        let function = self.address(function);
         let call = self.builder.ins().call_indirect(signature, function, arguments);
         self.builder.inst_results(call)[0]
     }
@@ -341,16 +349,19 @@ impl Translator<'_> {
     pub fn pass(&mut self, registers: &[Reg]) -> Ssa {
         let buffer = self.builder.ins().stack_addr(I64, self.arguments, 0);
         for (position, register) in registers.iter().enumerate() {
-            self.store_value(*register, (buffer, position as i32 * VALUE_SIZE as i32), Region::Arguments);
+            self.store_whole(*register, (buffer, position as i32 * VALUE_SIZE as i32), Region::Arguments);
         }
         buffer
     }
 
     fn call(&mut self, call: u32) -> Operand {
         let call = &self.function.calls[call as usize];
-        let host = if let Callee::Task(_) = call.callee { context::perform } else { context::call };
+        let host = match call.callee {
+            Callee::Task(_) => self.field(offset_of!(Context, perform)),
+            _ => self.address(context::call as *const ()),
+        };
         let (buffer, call) = (self.pass(&call.arguments), self.address(call));
-        let has_succeeded = self.call_host(host as *const (), &[self.context, call, buffer], I8);
+        let has_succeeded = self.call_host(host, &[self.context, call, buffer], I8);
         self.require(has_succeeded);
         Operand::Tagged(self.load_tagged((buffer, 0), Region::Arguments))
     }
@@ -358,6 +369,8 @@ impl Translator<'_> {
     fn charge(&mut self, times: Reg, cost: u32) {
         let (count, flags) = (self.field(offset_of!(Context, operations)), self.flags(Region::Operations));
         let (before, times) = (self.builder.ins().load(I64, flags, count, 0), self.plain(times));
+        let most = self.int(Limit::OPERATIONS as i64 + 1);
+        let times = self.builder.ins().umin(times, most);
         let amount = self.builder.ins().imul_imm_u(times, i64::from(cost));
         let after = self.builder.ins().iadd(before, amount);
         self.builder.ins().store(flags, after, count, 0);

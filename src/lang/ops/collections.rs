@@ -1,7 +1,7 @@
 //! Reading from and writing to arrays, maps and text.
 
 use super::EvalResult;
-use crate::data::value::{EvalError, Heaps, Kinds, Value};
+use crate::data::value::{EvalError, Heaps, Kinds, Limit, Slice, Value};
 
 const CONTAINERS: Kinds = Kinds::ARRAY.or(Kinds::MAP).or(Kinds::TEXT);
 
@@ -145,11 +145,12 @@ pub(in crate::lang) fn contains(
     })
 }
 
+#[inline]
 pub(in crate::lang) fn index_of(
     heaps: &Heaps<'_>,
     array: Value,
     item: Value,
-) -> Result<Option<usize>, EvalError> {
+) -> Result<Option<usize>, Limit> {
     for (position, candidate) in heaps.walk(array)?.iter().enumerate() {
         if heaps.equal(*candidate, item)? {
             return Ok(Some(position));
@@ -204,10 +205,11 @@ pub(in crate::lang) fn pieces_with(
     text: Value,
     cut: impl FnOnce(&Heaps<'_>, &str, &mut dyn FnMut(&str)) -> Result<(), EvalError>,
 ) -> EvalResult {
-    let mut parts = heaps.list();
-    cut(heaps, heaps.scan(text)?, &mut |part| {
+    let (mut parts, slice) = (heaps.list(), heaps.view().text_slice(text).unwrap_or_default());
+    let whole = heaps.scan(text)?;
+    cut(heaps, whole, &mut |part| {
         if heaps.charge(1).is_ok() {
-            parts.push(substring(heaps, text, part));
+            parts.push(part_of(slice, whole, part));
         }
     })?;
     Ok(heaps.array(parts)?)
@@ -215,7 +217,11 @@ pub(in crate::lang) fn pieces_with(
 
 /// Converts `part`, which must be a subslice of the text in `whole`, to a value without copying it.
 pub(in crate::lang) fn substring(heaps: &Heaps<'_>, whole: Value, part: &str) -> Value {
-    let view = heaps.view();
-    let start = part.as_ptr().addr().wrapping_sub(view.text(whole).as_ptr().addr());
-    Value::Text(view.text_slice(whole).unwrap_or_default().slice(start..start.saturating_add(part.len())))
+    part_of(heaps.view().text_slice(whole).unwrap_or_default(), heaps.view().text(whole), part)
+}
+
+#[inline]
+fn part_of(slice: Slice, whole: &str, part: &str) -> Value {
+    let start = part.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
+    Value::Text(slice.slice(start..start.saturating_add(part.len())))
 }

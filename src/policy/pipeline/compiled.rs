@@ -26,7 +26,7 @@ impl Evaluation<'_> {
         for value in self.frame.slots.get(self.policy.program.first_output..)? {
             self.verdict.outputs.push(exportable(&mut self.frame.heaps, *value).ok()?);
         }
-        self.keep_offered().ok()
+        if self.frame.eval.offered.is_empty() { Some(()) } else { self.keep_offered().ok() }
     }
 
     /// Makes the decision again, declaration by declaration, which finds the first fault and words it. There may be none,

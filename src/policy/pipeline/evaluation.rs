@@ -158,7 +158,8 @@ impl<'a> Evaluation<'a> {
         self.verdict.reset();
         self.traces.iter_mut().for_each(|traces| traces.clear());
         frame.option = 0;
-        frame.slots[slot::STATE..=slot::NOW].copy_from_slice(&[state.root, Value::Float(state.time)]);
+        frame.slots[slot::NOW] = Value::Float(state.time);
+        frame.slots[slot::STATE] = state.root;
     }
 
     pub fn evaluate(&mut self, formula: &Declared) -> Step<Value> {
@@ -284,13 +285,10 @@ impl<'a> Evaluation<'a> {
         };
         (self.verdict.leader, self.verdict.choice, self.verdict.is_ranked) = (lead.leader, lead.leader, true);
         self.obey_forces();
-        let best = lead.leader.map_or(Value::Unit, |leader| self.frame.eval.id(leader));
-        let forced = Value::Bool(self.verdict.forced_by.is_some());
-        self.frame.slots[slot::BEST..=slot::FORCED].copy_from_slice(&[
-            best,
-            Value::Float(lead.margin),
-            forced,
-        ]);
+        self.frame.slots[slot::FORCED] = Value::Bool(self.verdict.forced_by.is_some());
+        self.frame.slots[slot::MARGIN] = Value::Float(lead.margin);
+        self.frame.slots[slot::BEST] =
+            *lead.leader.and_then(|it| self.frame.eval.option(it)).map_or(&Value::Unit, |it| &it.id);
         self.publish_choice();
         lead.is_finite
     }
@@ -299,6 +297,9 @@ impl<'a> Evaluation<'a> {
     #[inline(always)]
     fn obey_forces(&mut self) {
         let forces = &self.frame.eval.forces;
+        if forces.is_empty() {
+            return;
+        }
         let obeyed = |force: &Force| Some((*force, ranking::best_target(&self.frame, force.target)?));
         if let Some((force, option)) = forces.iter().find_map(obeyed) {
             (self.verdict.choice, self.verdict.forced_by) = (Some(option), Some(force.actor));
@@ -349,9 +350,13 @@ impl<'a> Evaluation<'a> {
     pub fn publish_choice(&mut self) {
         let Verdict { choice, confidence, .. } = &*self.verdict;
         let chosen = choice.and_then(|choice| self.frame.eval.option(choice));
-        let (id, record) = chosen.map_or((Value::Unit, Value::Unit), |chosen| (chosen.id, chosen.record));
-        let values = [id, record, confidence.map_or(Value::Unit, Value::Float)];
-        self.frame.slots[slot::CHOICE..=slot::CONFIDENCE].copy_from_slice(&values);
+        let (id, record) = chosen.map_or((&Value::Unit, &Value::Unit), |chosen| (&chosen.id, &chosen.record));
+        match confidence {
+            Some(confidence) => self.frame.slots[slot::CONFIDENCE] = Value::Float(*confidence),
+            None => self.frame.slots[slot::CONFIDENCE] = Value::Unit,
+        }
+        self.frame.slots[slot::CHOSEN] = *record;
+        self.frame.slots[slot::CHOICE] = *id;
     }
 
     pub fn output(&mut self, output: &Declared) -> Step<Value> {
@@ -360,7 +365,6 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Copies offered options out of the state's heap, because the decision outlives the state.
-    #[inline]
     pub fn keep_offered(&mut self) -> Result<(), EvalError> {
         let Frame { heaps, eval, .. } = &mut self.frame;
         for (position, option) in (eval.option_table.listed.len()..).zip(&mut eval.offered) {

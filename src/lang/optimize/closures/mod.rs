@@ -11,6 +11,7 @@ use crate::data::value::{Kinds, Value};
 use crate::diagnostic::Span;
 use crate::lang::builtins;
 use crate::lang::ir::{Locals, Node, Op, Primitive, Site, Uses};
+use crate::lang::ops::Binary;
 use crate::lang::ops::each::Each;
 
 /// Fusing changes the order of the closures' calls, and so which of two faults comes first.
@@ -42,6 +43,7 @@ enum Adapter {
 enum Consumer {
     Collect,
     Len,
+    Last,
     Sum,
     Mean,
     /// `min` or `max`, with the value that every item wins against.
@@ -86,7 +88,7 @@ impl Expander {
         self.charge(node, cost, site);
     }
 
-    /// Makes a loop count its operations. In the pipeline, one over an array pays for all its rounds at once.
+    /// Makes a loop count its operations. In the pipeline, one whose length is known pays for all its rounds at once.
     fn charge(&mut self, node: &mut Node, cost: usize, site: Arc<Site>) {
         let span = &node.span.clone();
         let charge = |times: Node| Node::statement(Op::Charge(cost, site), vec![times], span);
@@ -96,6 +98,15 @@ impl Expander {
                 vec![keep, charge(Node::call("len", vec![array.clone()], Type::Int)), array],
                 span,
             );
+        } else if matches!(node.op, Op::Count { .. })
+            && self.fusion == Fusion::On
+            && !node.args[2].any(&|it| matches!(it.op, Op::Break | Op::Return))
+        {
+            let [(keep_from, from), (keep_to, to)] = [0, 1].map(|end| self.variable(node.args[end].take()));
+            let rounds = Node::binary(Binary::Subtract, to.clone(), from.clone(), Type::Int);
+            let rounds = Node::call("max", vec![rounds, int(1, span)], Type::Int);
+            (node.args[0], node.args[1]) =
+                (Node::block(vec![keep_from, keep_to, charge(rounds), from], span), to);
         } else if let Some(body) = node.args.last_mut() {
             *body = Node::block(vec![charge(int(1, span)), body.take()], span);
         }
@@ -141,6 +152,7 @@ impl Expander {
             let consumer = match (name, item) {
                 ("present", _) => return Some(self.collect(node.take(), ty)),
                 ("len", _) if self.is_adapter(&node.args[0]) => Consumer::Len,
+                ("last", _) if self.is_adapter(&node.args[0]) => Consumer::Last,
                 ("sum", Type::Int | Type::Float) => Consumer::Sum,
                 ("mean", Type::Int | Type::Float | Type::Number) => Consumer::Mean,
                 ("min", Type::Int) => Consumer::Extreme(name, Value::Int(i64::MAX)),

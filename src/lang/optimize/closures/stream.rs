@@ -160,6 +160,7 @@ impl LoopWriter<'_> {
         match consumer {
             Consumer::Collect => self.collect(ty, site),
             Consumer::Len => self.count(),
+            Consumer::Last => self.fold(Node { ty, ..Node::unit(span) }, |_, item, _| item),
             Consumer::Sum if ty == Type::Int => self.fold(int(0, span), add),
             Consumer::Sum => {
                 let total = self.fold(constant(Value::Float(0.0)), add);
