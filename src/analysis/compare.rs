@@ -8,12 +8,14 @@ use serde_json::{Value as Json, json};
 
 use super::clustered::{Clustered, Uncertainty};
 use super::{SessionNumbers, Sessions, attempts, figure, first_figure, ran};
+use crate::data::document::JsonRef;
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::table::{Cell, brief, printable, table};
 use crate::policy::history::label;
 
 /// Where a line may say what its decision cost, in order of preference.
-const COSTS: [&str; 4] = ["/measures/cost", "/outcome/cost", "/option/cost", "/option/price"];
+const COSTS: [[&str; 2]; 4] =
+    [["measures", "cost"], ["outcome", "cost"], ["option", "cost"], ["option", "price"]];
 /// Further sessions share these clusters, which bounds memory. A union of independent sessions is a valid cluster.
 const MAX_CLUSTERS: usize = 10_000;
 /// Consecutive switches share a decision, so they are correlated even in a log without sessions. Churn in such a
@@ -40,7 +42,7 @@ pub(crate) struct Arm {
 }
 
 impl Arm {
-    pub fn take(&mut self, line: &Json) {
+    pub fn take(&mut self, line: JsonRef<'_>) {
         let option = ran(line);
         let switched = option.as_deref().and_then(|it| Some(self.sessions.previous(line, it)? != it));
         let cluster = self.session_numbers.number(line).map(|number| number % MAX_CLUSTERS);
@@ -50,14 +52,14 @@ impl Arm {
             switched.inspect(|switched| figures.churn.add(cluster.or(Some(block)), f64::from(*switched)));
         };
         count_decision(&mut self.overall);
-        option.into_iter().for_each(|option| count_decision(self.options.entry(option).or_default()));
+        option.into_iter().for_each(|option| count_decision(self.options.entry(option.into()).or_default()));
         let mut costs = Vec::new();
         for (option, attempt) in attempts(line) {
             let cost = first_figure(attempt, &COSTS);
             costs.extend(cost);
             option
                 .into_iter()
-                .for_each(|it| self.options.entry(it).or_default().add_result(cluster, attempt, cost));
+                .for_each(|it| self.options.entry(it.into()).or_default().add_result(cluster, attempt, cost));
         }
         let cost = costs.into_iter().reduce(|sum, cost| sum + cost).or_else(|| first_figure(line, &COSTS));
         self.overall.add_result(cluster, line, cost);
@@ -66,11 +68,11 @@ impl Arm {
 
 impl Figures {
     /// `result` is a line, or one of its attempts.
-    fn add_result(&mut self, cluster: Option<usize>, result: &Json, cost: Option<f64>) {
-        result["reward"].as_f64().inspect(|reward| self.reward.add(cluster, *reward));
+    fn add_result(&mut self, cluster: Option<usize>, result: JsonRef<'_>, cost: Option<f64>) {
+        result.at("reward").as_f64().inspect(|reward| self.reward.add(cluster, *reward));
         cost.inspect(|cost| self.cost.add(cluster, *cost));
-        for (name, term) in result["terms"].as_object().into_iter().flatten() {
-            figure(term).inspect(|term| self.terms.entry(name.clone()).or_default().add(cluster, *term));
+        for (name, term) in result.at("terms").entries() {
+            figure(term).inspect(|term| self.terms.entry(name.to_owned()).or_default().add(cluster, *term));
         }
     }
 }
@@ -106,7 +108,7 @@ impl Trials {
             .all
             .entry(self.latest.clone())
             .or_insert_with(|| Trial { name: label(&line["name"]), ..Trial::default() });
-        arms[usize::from(line["arm"] == "candidate")].take(line);
+        arms[usize::from(line["arm"] == "candidate")].take(line.into());
         if !shadow.is_object() {
             return;
         }
@@ -116,9 +118,9 @@ impl Trials {
             return;
         }
         *if shadow["choice"] == line["choice"] { &mut agreement.same } else { &mut agreement.different } += 1;
-        arms[1].take(
-            &json!({"session": line["session"], "choice": shadow["choice"], "option": shadow["option"]}),
-        );
+        let in_shadow =
+            json!({"session": line["session"], "choice": shadow["choice"], "option": shadow["option"]});
+        arms[1].take((&in_shadow).into());
     }
 
     pub fn latest(mut self) -> Result<Comparison, Diagnostic> {

@@ -4,7 +4,9 @@
 mod clustered;
 pub(crate) mod compare;
 mod evaluate;
+mod history;
 mod moments;
+mod record;
 pub(crate) mod replay;
 pub(crate) mod report;
 mod reward_model;
@@ -14,62 +16,65 @@ pub(crate) mod testing;
 mod traffic;
 mod tune;
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 
+use foldhash::HashMap;
 pub(crate) use moments::{Moments, Pairs};
+pub(crate) use record::LogRecord;
 pub(crate) use rewards::Rewarder;
-use serde_json::Value as Json;
 pub(crate) use traffic::{Traffic, TrafficReader};
 
-use crate::data::document::Node;
+use crate::data::document::JsonRef;
 use crate::diagnostic::Diagnostic;
-use crate::engine::{HistoryCache, Policies, store};
-use crate::policy::history::{Entry, label};
 
 /// Returns the option that ran: the fallback that the caller used, or else the choice.
-pub(crate) fn ran(line: &Json) -> Option<String> {
-    let last_attempt = || label(&line["attempts"].as_array()?.last()?["option"]);
-    label(&line["used"]).or_else(last_attempt).or_else(|| label(&line["choice"]))
+fn ran(line: JsonRef<'_>) -> Option<Cow<'_, str>> {
+    let last_attempt = || line.at("attempts").items().last()?.at("option").label();
+    line.at("used").label().or_else(last_attempt).or_else(|| line.at("choice").label())
 }
 
 /// Each attempt of a line, with its option. A line without `attempts` is its own only attempt. Either has the keys
 /// `outcome`, `reward`, `terms` and `measures`.
-fn attempts(line: &Json) -> Vec<(Option<String>, &Json)> {
-    match line["attempts"].as_array().filter(|all| !all.is_empty()) {
-        Some(all) => all.iter().map(|attempt| (label(&attempt["option"]), attempt)).collect(),
-        None => vec![(ran(line), line)],
-    }
+fn attempts(line: JsonRef<'_>) -> impl Iterator<Item = (Option<Cow<'_, str>>, JsonRef<'_>)> {
+    let written = line.at("attempts");
+    let own = written.items().next().is_none().then(|| (ran(line), line));
+    written.items().map(|attempt| (attempt.at("option").label(), attempt)).chain(own)
 }
 
 /// Checks that a record can be counted. A reward that isn't a number is refused, since skipping it would bias the mean.
-pub(crate) fn countable(record: &Node) -> Result<&Json, Diagnostic> {
-    let line = record.json();
-    if line.get("choice").is_none() && line.get("reward").is_none() {
-        return Err(record.error("schema", "the record has neither a `choice` nor a `reward`"));
-    }
-    match &line["reward"] {
-        Json::Null | Json::Number(_) => Ok(line),
-        other => {
-            Err(record.child("reward").error("schema", format!("`reward` must be a number, not {other}")))
+pub(crate) fn countable<'a>(record: &LogRecord<'a>) -> Result<JsonRef<'a>, Diagnostic> {
+    let line = record.line;
+    match line.get("reward") {
+        None if line.get("choice").is_none() => {
+            Err(record.node().error("schema", "the record has neither a `choice` nor a `reward`"))
         }
+        Some(other) if !other.is_null() && !other.is_number() => {
+            let message = format!("`reward` must be a number, not {}", other.to_json());
+            Err(record.node().child("reward").error("schema", message))
+        }
+        _ => Ok(line),
     }
 }
 
 /// Reads a number, or a boolean as 0 or 1.
-pub(crate) fn figure(value: &Json) -> Option<f64> {
+fn figure(value: JsonRef<'_>) -> Option<f64> {
     value.as_f64().or(value.as_bool().map(|truth| f64::from(u8::from(truth))))
 }
 
-/// Returns the number or boolean at the first of these JSON pointers that has one.
-pub(crate) fn first_figure(line: &Json, pointers: &[&str]) -> Option<f64> {
-    pointers.iter().find_map(|pointer| figure(line.pointer(pointer)?))
+/// Returns the number or boolean at the first of these paths that has one.
+#[inline]
+fn first_figure(line: JsonRef<'_>, paths: &[[&str; 2]]) -> Option<f64> {
+    paths.iter().find_map(|[holder, key]| figure(line.get(holder)?.get(key)?))
 }
 
-/// The option that each session ran last. Sessions are keyed by a hash of their name, to save memory.
+/// A map by the hash of a session's name, which takes less memory than the name.
+type BySession<V> = std::collections::HashMap<u64, V, foldhash::quality::RandomState>;
+
+/// The option that each session ran last.
 #[derive(Default)]
-pub(crate) struct Sessions {
-    last: HashMap<u64, u32>,
+struct Sessions {
+    last: BySession<u32>,
     options: Vec<String>,
     numbers: HashMap<String, u32>,
 }
@@ -77,55 +82,27 @@ pub(crate) struct Sessions {
 impl Sessions {
     /// Records that `option` ran, and returns the session's previous option. Lines without a session count as
     /// one session.
-    pub fn previous(&mut self, line: &Json, option: &str) -> Option<&str> {
-        let number = *self.numbers.entry(option.to_owned()).or_insert_with(|| {
+    fn previous(&mut self, line: JsonRef<'_>, option: &str) -> Option<&str> {
+        let number = self.numbers.get(option).copied().unwrap_or_else(|| {
+            let number = self.options.len() as u32;
             self.options.push(option.to_owned());
-            self.options.len() as u32 - 1
+            self.numbers.insert(option.to_owned(), number);
+            number
         });
-        let session = self.numbers.hasher().hash_one(label(&line["session"]));
+        let session = self.last.hasher().hash_one(line.at("session").label());
         self.last.insert(session, number).map(|previous| self.options[previous as usize].as_str())
     }
 }
 
 /// Numbers the sessions of a log, in the order in which they first appear.
 #[derive(Default)]
-struct SessionNumbers(HashMap<u64, usize>);
+struct SessionNumbers(BySession<usize>);
 
 impl SessionNumbers {
     /// Returns `None` for a line without a session. An empty name, as in a blank CSV cell, is no session.
-    fn number(&mut self, line: &Json) -> Option<usize> {
-        let name = label(&line["session"]).filter(|name| !name.is_empty())?;
+    fn number(&mut self, line: JsonRef<'_>) -> Option<usize> {
+        let name = line.at("session").label().filter(|name| !name.is_empty())?;
         let (hash, next) = (self.0.hasher().hash_one(name), self.0.len());
         Some(*self.0.entry(hash).or_insert(next))
-    }
-}
-
-/// The history of a log that is being read. It spills to a temporary file, so memory stays flat.
-struct LogHistory {
-    cache: HistoryCache,
-    is_needed: bool,
-    last_sequence: Option<u64>,
-}
-
-impl LogHistory {
-    fn new(policies: Policies, is_needed: bool) -> Result<Self, Diagnostic> {
-        let mut cache = HistoryCache::new(store::temporary()?, policies, "");
-        cache.store.begin()?;
-        Ok(Self { cache, is_needed, last_sequence: None })
-    }
-
-    /// Converts a line to a history entry. If the policy reads history, lines must come in order of `sequence`.
-    fn entry(&mut self, line: &Json, number: usize) -> Result<Entry, Diagnostic> {
-        let entry = Entry::from_line(line, number);
-        if self.is_needed && self.last_sequence.is_some_and(|last| entry.sequence <= last) {
-            return Err(Diagnostic::error("schema", "its `sequence` isn't after that of the record before")
-                .with_hint("history needs one store's log, in order"));
-        }
-        self.last_sequence = Some(entry.sequence);
-        Ok(entry)
-    }
-
-    fn add(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
-        if self.is_needed { self.cache.append_entry(entry) } else { Ok(()) }
     }
 }

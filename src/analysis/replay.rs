@@ -6,14 +6,15 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::LogHistory;
-use crate::data::document::{Node, Part};
+use super::LogRecord;
+use super::history::LogHistory;
+use crate::data::document::{JsonRef, Part};
 use crate::diagnostic::table::{Cell, printable, table};
 use crate::diagnostic::{Diagnostic, Error, abridge, count};
-use crate::engine::replay::restore_logged;
+use crate::engine::replay::{Logged, restore_logged};
 use crate::engine::{Policies, is_store_failure};
 use crate::policy::history::Entry;
-use crate::policy::{Decision, Phase, Policy};
+use crate::policy::{Decision, Phase, Policy, State};
 
 const EXAMPLES: usize = 3;
 const MAX_GROUPS: usize = 1000;
@@ -43,6 +44,7 @@ struct Group {
 pub(crate) struct Replay {
     history: LogHistory,
     first_sequence: Option<u64>,
+    state: State,
     decision: Decision,
     changes: Changes,
     groups: BTreeMap<[Option<String>; 3], Group>,
@@ -50,20 +52,18 @@ pub(crate) struct Replay {
 
 impl Replay {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
-        let policies = Policies::new(policy)?;
-        let is_needed = policies.read_history(Phase::Decision);
-        let (history, decision) = (LogHistory::new(policies, is_needed)?, Decision::default());
         Ok(Self {
-            history,
+            history: LogHistory::new(Policies::new(policy)?, Phase::Decision),
             first_sequence: None,
-            decision,
+            state: State::blank(0.0),
+            decision: Decision::default(),
             changes: Changes::default(),
             groups: BTreeMap::new(),
         })
     }
 
     /// Replays one record. A bad record is counted, and only a failure of the temporary store is an error.
-    pub fn take(&mut self, number: usize, record: Result<Node, Error>) -> Result<(), Error> {
+    pub fn take(&mut self, number: usize, record: Result<LogRecord<'_>, Error>) -> Result<(), Error> {
         self.changes.records += 1;
         match record.and_then(|record| self.replay_record(number, &record)) {
             Err(error) if is_store_failure(&error) => return Err(error),
@@ -78,45 +78,47 @@ impl Replay {
         Ok(())
     }
 
-    fn replay_record(&mut self, number: usize, record: &Node) -> Result<(), Error> {
-        if record.json().get("choice").is_none() {
-            return Err(record.error("schema", "the record has no `choice` to compare with").into());
+    fn replay_record(&mut self, number: usize, record: &LogRecord<'_>) -> Result<(), Error> {
+        if record.line.get("choice").is_none() {
+            return Err(record.node().error("schema", "the record has no `choice` to compare with").into());
         }
-        let entry = self.history.entry(record.json(), number).map_err(|error| record.annotate(error))?;
+        let logged =
+            self.history.next_line(record.line, number).map_err(|error| record.node().annotate(error))?;
         // An error in the state points into a copy of the state, so it is moved to the record's position in the log.
         let is_copied = |it: &Diagnostic| it.location().is_some_and(|(file, ..)| file == "state");
         let placed = |it: Diagnostic| {
-            if is_copied(&it) { it.at(&record.child("state").span(Part::Value)) } else { it }
+            if is_copied(&it) { it.at(&record.node().child("state").span(Part::Value)) } else { it }
         };
-        let compared = self.compare(number, record.json(), &entry).map_err(|error| error.map(placed));
+        let compared = self.compare(number, &logged).map_err(|error| error.map(placed));
         // Later decisions saw what really happened, not what this policy would have done.
-        self.history.add(&entry)?;
+        self.history.add(logged.key(), || Entry::from_line(record.line, number))?;
         compared
     }
 
-    fn compare(&mut self, number: usize, line: &Json, entry: &Entry) -> Result<(), Error> {
-        let first_sequence = *self.first_sequence.get_or_insert(entry.sequence);
-        let (policy, state) = restore_logged(line, entry, first_sequence, &mut self.history.cache)?;
-        policy.decide_into(&state, &mut self.decision)?;
-        let (from, to) = (entry.choice.as_deref(), self.decision.choice());
+    fn compare(&mut self, number: usize, logged: &Logged<'_>) -> Result<(), Error> {
+        let (line, first_sequence) = (logged.line, *self.first_sequence.get_or_insert(logged.sequence));
+        let policy = restore_logged(logged, first_sequence, &mut self.history, &mut self.state)?;
+        policy.decide_into(&self.state, &mut self.decision)?;
+        let choice = line.at("choice").label();
+        let (from, to) = (choice.as_deref(), self.decision.choice());
         let has_shared_id = || self.decision.full_ranking().filter(|it| Some(it.id) == to).nth(1).is_some();
         let is_other_option =
-            || line["option"].is_object() && self.decision.option().as_ref() != Some(&line["option"]);
+            || line.at("option").is_object() && self.decision.option() != Some(line.at("option").to_json());
         if from == to && !(has_shared_id() && is_other_option()) {
             return Ok(());
         }
         self.changes.changed += 1;
-        let fired =
-            line["fired"].as_array().map(|all| all.iter().filter_map(Json::as_str).collect::<Vec<_>>());
-        let rule = policy.trace(&state)?.responsible(from, fired.as_deref());
+        let fired = line
+            .get("fired")
+            .filter(|all| all.is_array())
+            .map(|all| Vec::from_iter(all.items().filter_map(JsonRef::as_str)));
+        let rule = policy.trace(&self.state)?.responsible(from, fired.as_deref());
         let key = [from.map(str::to_owned), to.map(str::to_owned), rule];
         if self.groups.len() < MAX_GROUPS || self.groups.contains_key(&key) {
             let group = self.groups.entry(key).or_default();
             group.count += 1;
-            group.examples.extend(
-                (group.count <= EXAMPLES)
-                    .then(|| json!({"record": number, "id": line["id"], "state": line["state"]})),
-            );
+            let example = || json!({"record": number, "id": line.at("id").to_json(), "state": line.at("state").to_json()});
+            group.examples.extend((group.count <= EXAMPLES).then(example));
         }
         Ok(())
     }

@@ -6,15 +6,16 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use super::history::LogHistory;
 use super::reward_model::Features;
 use super::sample::Sample;
-use super::{LogHistory, Rewarder, SessionNumbers};
-use crate::data::document::Node;
+use super::{LogRecord, Rewarder, SessionNumbers};
+use crate::data::document::Part;
 use crate::diagnostic::{Diagnostic, Error, count};
 use crate::engine::Policies;
 use crate::engine::replay::restore_logged;
 use crate::policy::history::{Entry, label};
-use crate::policy::{Assessment, Decision, Phase, Policy};
+use crate::policy::{Assessment, Decision, Phase, Policy, State};
 
 /// Counts of the records that can't be used in an estimate.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -48,11 +49,8 @@ pub(super) type Propensities = Vec<(Option<usize>, f64)>;
 
 impl TrafficReader {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
-        let history = LogHistory::new(
-            Policies::primary_only(policy),
-            policy.reads(Phase::Decision).overlaps(&["history"]),
-        )?;
-        let rewarder = policy.has_rewards().then(|| Rewarder::new(policy)).transpose()?;
+        let history = LogHistory::new(Policies::primary_only(policy), Phase::Decision);
+        let rewarder = policy.has_rewards().then(|| Rewarder::new(policy));
         Ok(Self {
             traffic: Traffic::default(),
             history,
@@ -63,14 +61,14 @@ impl TrafficReader {
     }
 
     /// An invalid record is an error, because skipping it would bias the estimate.
-    pub fn take(&mut self, number: usize, record: &Node) -> Result<(), Error> {
+    pub fn take(&mut self, number: usize, record: &LogRecord<'_>) -> Result<(), Error> {
         let line = record.json();
         super::countable(record)?;
         let probability = line["probability"]
             .as_f64()
             .filter(|it| *it > 0.0 && *it <= 1.0 && line.get("choice").is_some())
             .ok_or_else(|| {
-                record.child("probability").error(
+                record.node().child("probability").error(
                     "schema",
                     "a record needs its `choice`, and the `probability` that it had: over 0, and up to 1",
                 )
@@ -84,31 +82,29 @@ impl TrafficReader {
             .transpose()?;
         let reward =
             line["reward"].as_f64().or(assessed.and_then(|attempts| Assessment::total(&attempts).reward));
-        let mut entry =
-            Entry { reward, ..self.history.entry(line, number).map_err(|error| record.annotate(error))? };
+        let mut logged =
+            self.history.next_line(record.line, number).map_err(|error| record.node().annotate(error))?;
+        let mut entry = Entry { reward, ..Entry::from_line(line, number) };
         if line.get("state").is_none() {
-            entry.state = serde_json::value::to_raw_value(&json!({})).ok();
+            (logged.state, entry.state) =
+                (Some("{}".into()), serde_json::value::to_raw_value(&json!({})).ok());
         }
-        let state = restore_logged(
-            line,
-            &entry,
-            *self.first_sequence.get_or_insert(entry.sequence),
-            &mut self.history.cache,
-        );
-        self.history.add(&entry)?;
+        let (first_sequence, mut state) =
+            (*self.first_sequence.get_or_insert(logged.sequence), State::blank(0.0));
+        let restored = restore_logged(&logged, first_sequence, &mut self.history, &mut state);
+        self.history.add(logged.key(), || entry)?;
         let traffic = &mut self.traffic;
-        match (reward, state) {
+        match (reward, restored) {
             (None, _) => traffic.skipped.without_reward += 1,
             (_, Err(error)) if error.code() == "unreplayable" => traffic.skipped.unreplayable += 1,
             (_, Err(error)) => {
-                return Err(error
-                    .map(|error| error.at(&record.child("state").span(crate::data::document::Part::Value))));
+                return Err(error.map(|error| error.at(&record.node().child("state").span(Part::Value))));
             }
-            (Some(reward), Ok((_, state))) => {
+            (Some(reward), Ok(_)) => {
                 let next = traffic.choices.len();
                 let choice = *traffic.choices.entry(label(&line["choice"])).or_insert(next);
                 traffic.features.add(line.get("state").unwrap_or(&Json::Null));
-                let session = self.sessions.number(line);
+                let session = self.sessions.number(record.line);
                 traffic.samples.push(Sample { number, state, session, choice, probability, reward });
             }
         }

@@ -39,7 +39,7 @@ pub(super) struct Reward {
 impl Reward {
     pub fn run(self) -> CliResult {
         let policy = self.options.load(&self.policy)?;
-        let (mut rewarder, mut printer) = (Rewarder::new(&policy)?, Printer::default());
+        let (mut rewarder, mut printer) = (Rewarder::new(&policy), Printer::default());
         self.log.each_to_try(&policy, |number, record| {
             let mut answers = Answers::default();
             let attempts = record.and_then(|record| rewarder.assess(&record, number));
@@ -151,15 +151,14 @@ impl Report {
         let name = self.log.name.as_deref().or(policy.as_ref().map(Policy::name));
         let mut reporter =
             Reporter::new(name, policy.as_ref().map_or(&[], |policy| &policy.journal_config().targets));
-        let mut rewarder =
-            policy.as_ref().filter(|policy| policy.has_rewards()).map(Rewarder::new).transpose()?;
+        let mut rewarder = policy.as_ref().filter(|policy| policy.has_rewards()).map(Rewarder::new);
         // A policy that was taken from the store isn't passed on, so that the user is told of any others there.
         self.log.each(policy.as_ref().filter(|_| self.policy.is_some()), |number, record| {
             let record = record?;
             countable(&record)?;
             // A journal's lines have their rewards; another system's may have only outcomes.
-            let Some(rewarder) = rewarder.as_mut().filter(|_| record.json().get("sequence").is_none()) else {
-                reporter.take(record.json());
+            let Some(rewarder) = rewarder.as_mut().filter(|_| record.line.get("sequence").is_none()) else {
+                reporter.take_borrowed(record.line);
                 return Ok(());
             };
             let assessments = rewarder.assess(&record, number)?;

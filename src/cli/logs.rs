@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use serde_json::Value as Json;
 
 use super::output::{self, CliResult};
-use super::records::Records;
-use crate::data::document::{Document, Node};
+use super::parallel::read_ahead;
+use super::records::{Records, Rows};
+use crate::analysis::LogRecord;
+use crate::data::document::{Document, JsonRef, Node, Parsed};
 use crate::data::schema::Type;
 use crate::diagnostic::{Diagnostic, Error, abridge, count};
 use crate::engine::store;
@@ -17,7 +18,8 @@ use crate::policy::history::time_of;
 
 /// The keys of a log's record that a table's header may name.
 const FIELDS: &str = "id session time state choice used option probability confidence outcome attempts amend reward terms measures";
-const ROWS_AT_ONCE: usize = 1000;
+/// The clock is read once for this many records.
+const PROGRESS_STEP: usize = 1000;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
@@ -54,12 +56,32 @@ pub(super) fn open(path: Option<&Path>, policy: Option<&Policy>) -> Result<Recor
     Ok(Records::open(path, Box::new(cells))?.expecting(fields).with_time_at(vec!["time".to_owned()]))
 }
 
-fn checked(record: Node) -> Result<Node, Error> {
-    if !record.json().is_object() {
-        return Err(record.error("schema", "a log's record is a map").into());
+fn checked(record: LogRecord<'_>) -> Result<LogRecord<'_>, Error> {
+    if !record.line.is_object() {
+        return Err(record.node().error("schema", "a log's record is a map").into());
     }
-    time_of(record.json()).map_err(|cause| record.child("time").error("schema", cause))?;
+    if !record.line.at("time").is_number() {
+        time_of(record.line).map_err(|cause| record.node().child("time").error("schema", cause))?;
+    }
     Ok(record)
+}
+
+/// Calls `take` with a record. `parse` is called only if it isn't `parsed` already, or to word an error.
+fn with_record<T>(
+    parsed: Option<Parsed<'_>>,
+    parse: impl Fn() -> Result<Node, Diagnostic>,
+    take: impl FnOnce(Result<LogRecord<'_>, Error>) -> T,
+) -> T {
+    if let Some(parsed) = &parsed {
+        parsed.prefetch();
+        let line = JsonRef::from(parsed);
+        let node = || parse().unwrap_or_else(|_| Document::from_json("the log", line.to_json()).into());
+        return take(Ok(LogRecord::new(line, &node)));
+    }
+    match parse() {
+        Ok(node) => take(Ok(LogRecord::new(node.json().into(), &|| node.clone()))),
+        Err(error) => take(Err(error.into())),
+    }
 }
 
 /// Calls `take` with each line of a store's journal, optionally only those of one policy.
@@ -68,21 +90,15 @@ pub(super) fn each_row(
     policy: Option<&str>,
     mut take: impl FnMut(String) -> CliResult,
 ) -> CliResult {
-    let (mut store, mut after) = (store::open_existing(store)?, 0);
-    while let rows @ [.., _] = &mut *store.next(policy, after, ROWS_AT_ONCE)? {
-        for row in rows {
-            after = row.sequence;
-            take(std::mem::take(&mut row.line))?;
-        }
-    }
-    Ok(())
+    Rows::open(store, policy)?.try_for_each(|line| take(line?))
 }
 
 /// Returns the name of the policy that made a decision, if the line comes from a journal.
 ///
 /// Another system's log may use `name` for anything, so the line must also have a journal's other keys.
-fn policy_name(line: &Json) -> Option<&str> {
-    line["name"].as_str().filter(|_| line["sequence"].is_u64() && line["policy"].is_string())
+fn policy_name(line: JsonRef<'_>) -> Option<&str> {
+    let is_from_journal = || line.at("sequence").as_u64().is_some() && line.at("policy").as_str().is_some();
+    line.at("name").as_str().filter(|_| is_from_journal())
 }
 
 /// Keeps the decisions of one policy from a journal that may hold those of several.
@@ -100,8 +116,8 @@ struct PolicyFilter<'a> {
 }
 
 impl PolicyFilter<'_> {
-    fn keeps(&mut self, record: &Node) -> Result<bool, Diagnostic> {
-        let Some(found) = policy_name(record.json()) else { return Ok(true) };
+    fn keeps(&mut self, record: &LogRecord<'_>) -> Result<bool, Diagnostic> {
+        let Some(found) = policy_name(record.line) else { return Ok(true) };
         let name = self.name.get_or_insert_with(|| found.to_owned());
         if name == found {
             self.kept += 1;
@@ -110,7 +126,7 @@ impl PolicyFilter<'_> {
         if self.must_be_alone && self.tried != Some(name) {
             let message =
                 format!("the log has decisions of both `{}` and `{}`", abridge(name), abridge(found));
-            return Err(record.error("schema", message).with_hint("choose one with `--name NAME`"));
+            return Err(record.node().error("schema", message).with_hint("choose one with `--name NAME`"));
         }
         self.skipped += 1;
         self.first_skipped.get_or_insert_with(|| abridge(found));
@@ -147,7 +163,7 @@ impl LogArgs {
     pub fn each(
         &self,
         policy: Option<&Policy>,
-        take: impl FnMut(usize, Result<Node, Error>) -> CliResult,
+        take: impl FnMut(usize, Result<LogRecord<'_>, Error>) -> CliResult,
     ) -> CliResult {
         let name = self.name.clone().or_else(|| policy.map(|it| it.name().to_owned()));
         self.read(policy, PolicyFilter { name, ..PolicyFilter::default() }, take)
@@ -159,7 +175,7 @@ impl LogArgs {
     pub fn each_to_try(
         &self,
         policy: &Policy,
-        take: impl FnMut(usize, Result<Node, Error>) -> CliResult,
+        take: impl FnMut(usize, Result<LogRecord<'_>, Error>) -> CliResult,
     ) -> CliResult {
         let (mut name, tried) = (self.name.clone(), Some(policy.name()));
         if let (None, Some(store)) = (&name, &self.store) {
@@ -171,7 +187,10 @@ impl LogArgs {
     }
 
     /// Like `each`, but a log with several policies' decisions is refused unless `--name` chooses one.
-    pub fn each_of_one_policy(&self, take: impl FnMut(usize, Result<Node, Error>) -> CliResult) -> CliResult {
+    pub fn each_of_one_policy(
+        &self,
+        take: impl FnMut(usize, Result<LogRecord<'_>, Error>) -> CliResult,
+    ) -> CliResult {
         let (name, must_be_alone) = (self.name.clone(), self.name.is_none());
         self.read(None, PolicyFilter { name, must_be_alone, ..PolicyFilter::default() }, take)
     }
@@ -180,12 +199,12 @@ impl LogArgs {
         &self,
         policy: Option<&Policy>,
         mut filter: PolicyFilter<'_>,
-        mut take: impl FnMut(usize, Result<Node, Error>) -> CliResult,
+        mut take: impl FnMut(usize, Result<LogRecord<'_>, Error>) -> CliResult,
     ) -> CliResult {
         let (name, mut number, mut last_notice) = (filter.name.clone(), 0, Instant::now());
-        let mut counted = |record: Result<Node, Error>| {
+        let mut counted = |record: Result<LogRecord<'_>, Error>| {
             number += 1;
-            if number % ROWS_AT_ONCE == 0 && last_notice.elapsed() > PROGRESS_INTERVAL {
+            if number % PROGRESS_STEP == 0 && last_notice.elapsed() > PROGRESS_INTERVAL {
                 output::note(format_args!("{number} records read"));
                 last_notice = Instant::now();
             }
@@ -195,13 +214,23 @@ impl LogArgs {
             }
         };
         if let Some(store) = &self.store {
-            each_row(store, name.as_deref(), |line| {
-                counted(Ok(Document::from_parsed("the journal", store::parse(&line)?, line).into()))
+            read_ahead(Rows::open(store, name.as_deref())?.parsed_batches(), false, |rows| {
+                rows.lines().try_for_each(|line| {
+                    let (text, parsed) = line?;
+                    let parse = || {
+                        Ok(Document::from_parsed("the journal", store::parse(text)?, text.to_owned()).into())
+                    };
+                    // A line that can't be parsed is a failure of the store, and not a bad record.
+                    with_record(parsed, parse, |record| counted(Ok(record?)))
+                })
             })?;
         } else {
-            for batch in open(self.log.as_deref(), policy)? {
-                batch?.records().try_for_each(|it| counted(it.node(&[]).map_err(Error::from)))?;
-            }
+            let batches = open(self.log.as_deref(), policy)?.parsing();
+            let is_live = batches.is_live();
+            read_ahead(batches, is_live, |batch| {
+                let mut records = batch.as_ref().map_err(Diagnostic::clone)?.records();
+                records.try_for_each(|it| with_record(it.parsed(), || it.node(&[]), &mut counted))
+            })?;
         }
         match (number, &self.store, name) {
             (0, None, _) => output::show(&[Diagnostic::warning("empty", "the log has no records")]),

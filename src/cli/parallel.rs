@@ -1,6 +1,6 @@
-//! Maps items on every core, and delivers the results in order.
+//! Spreads work over several cores, and delivers the results in order.
 
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::{Receiver, channel, sync_channel};
 use std::thread;
 
 /// The capacity of each worker's queues, which bounds memory use.
@@ -37,4 +37,25 @@ pub(super) fn map_in_order<I: Send + 'static, O: Send + 'static, E>(
         .try_for_each(thread::JoinHandle::join)
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     Ok(())
+}
+
+/// Produces items on another thread while this one consumes them.
+///
+/// If `consume` fails, that thread is joined so that it can close what it reads, unless the input `is_live`: it may
+/// then be waiting on a pipe that never closes.
+pub(super) fn read_ahead<I: Send + 'static, E>(
+    mut items: impl Iterator<Item = I> + Send + 'static,
+    is_live: bool,
+    mut consume: impl FnMut(&I) -> Result<(), E>,
+) -> Result<(), E> {
+    let ((sender, receiver), (give_back, used)) = (sync_channel(QUEUED), channel());
+    // One item is freed just before each is made, so the allocator reuses its memory and needs no fresh pages.
+    let send = move |item| sender.send(item).map(|()| drop(used.try_recv()));
+    let reader = thread::spawn(move || drop(items.try_for_each(send)));
+    let consumed =
+        receiver.into_iter().try_for_each(|item| consume(&item).map(|()| drop(give_back.send(item))));
+    if consumed.is_ok() || !is_live {
+        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    }
+    consumed
 }

@@ -8,7 +8,6 @@ use serde_json::Value as Json;
 use super::deployment::{Policies, Role};
 use super::store::{NewDecision, Range, Store, Stored, parse};
 use crate::data::document::json;
-use crate::data::document::json::to_text;
 use crate::data::value::Heap;
 use crate::policy::history::{Cutoff, Entry, Window};
 use crate::policy::{HistoryView, Phase, Policy};
@@ -32,13 +31,13 @@ impl<'a> From<&'a Entry> for HistoryKey<'a> {
 
 /// The key under which the store indexes a session's decisions.
 pub(crate) fn session_key(session: &str) -> String {
-    format!("session={session}")
+    ["session=", session].concat()
 }
 
 impl HistoryKey<'_> {
     /// The store's index key for a view. It is empty for `all`, and `None` if the request lacks the
     /// session or the field that the view is keyed by.
-    fn for_view(self, view: &HistoryView) -> Option<String> {
+    pub fn for_view(self, view: &HistoryView) -> Option<String> {
         match &view.field {
             None if view.name != "session" => Some(String::new()),
             None => self.session.map(session_key),
@@ -59,9 +58,39 @@ pub(crate) struct Views {
     pub oldest: Option<u64>,
 }
 
+impl Views {
+    /// Adds the part of a window that is visible at `cutoff`, as the next view.
+    pub fn add(
+        &mut self,
+        window: &mut Window,
+        policy: &Policy,
+        cutoff: Cutoff,
+        pending: Option<&Arc<Entry>>,
+    ) {
+        pending.into_iter().for_each(|entry| window.update(entry));
+        let oldest = window.oldest().filter(|sequence| *sequence <= cutoff.decisions);
+        self.oldest = self.oldest.into_iter().chain(oldest).min();
+        self.heaps.push(window.heap(policy.layout(), cutoff));
+    }
+}
+
 /// The policy that a window is for, and the position of the view among that policy's. Policies can't
 /// share windows, because each lays an entry out by its own schemas.
-type WindowId = (Role, usize);
+pub(crate) type WindowId = (Role, usize);
+
+/// The earlier decisions of some policies, as those policies see them.
+pub(crate) trait History {
+    fn policies(&self) -> &Policies;
+
+    /// The views that a policy reads in a phase. `pending` is an entry whose outcome isn't stored yet.
+    fn views(
+        &mut self,
+        reader: (Role, Phase),
+        key: HistoryKey<'_>,
+        cutoff: Cutoff,
+        pending: Option<&Arc<Entry>>,
+    ) -> Stored<Views>;
+}
 
 pub(crate) struct HistoryCache {
     pub store: Box<dyn Store>,
@@ -129,21 +158,20 @@ impl HistoryCache {
         Ok(())
     }
 
-    /// Adds an entry from a log that is being read, with its outcome if it has one.
-    pub fn append_entry(&mut self, entry: &Entry) -> Stored {
-        let line = to_text(entry);
-        self.append((entry.sequence, entry.time), entry.into(), None, &line)
-    }
-
     /// Replaces an entry, which has gained its outcome, in the windows that hold it.
     pub fn update(&mut self, entry: &Arc<Entry>) {
         for key in self.index_keys((&**entry).into()) {
             self.windows.get_mut(&key).into_iter().flatten().for_each(|(_, window)| window.update(entry));
         }
     }
+}
 
-    /// The views that a policy reads in a phase. `pending` is an entry whose outcome isn't stored yet.
-    pub fn views(
+impl History for HistoryCache {
+    fn policies(&self) -> &Policies {
+        &self.policies
+    }
+
+    fn views(
         &mut self,
         (role, phase): (Role, Phase),
         key: HistoryKey<'_>,
@@ -176,11 +204,7 @@ impl HistoryCache {
             // The cached window ends at the latest decision, so an earlier cutoff may need its own.
             let is_cached = windows[found].1.covers(cutoff.decisions);
             let mut earlier = (!is_cached).then(|| load(cutoff.decisions)).transpose()?;
-            let window = earlier.as_mut().unwrap_or(&mut windows[found].1);
-            pending.into_iter().for_each(|entry| window.update(entry));
-            let oldest = window.oldest().filter(|sequence| *sequence <= cutoff.decisions);
-            views.oldest = views.oldest.into_iter().chain(oldest).min();
-            views.heaps.push(window.heap(policy.layout(), cutoff));
+            views.add(earlier.as_mut().unwrap_or(&mut windows[found].1), policy, cutoff, pending);
         }
         Ok(views)
     }

@@ -1,20 +1,21 @@
 //! Finding a stored decision, and restoring all that it was made from.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value as Json;
 
 use super::counters::{CounterCache, Counters};
 use super::deployment::{Policies, Role};
-use super::history::{HistoryCache, HistoryKey};
+use super::history::{History, HistoryCache, HistoryKey};
 use super::request::{Inputs, Request};
 use super::status::{Status, last_sequence};
 use super::store::{Database, Range, Row, Store, Stored, parse};
-use crate::data::document::{self, Path, json};
+use crate::data::document::{self, JsonRef, Path, json};
 use crate::data::value::Heap;
 use crate::diagnostic::{Diagnostic, Error, abridge};
 use crate::policy::counters::CounterValues;
-use crate::policy::history::{Cutoff, Entry};
+use crate::policy::history::{Cutoff, counters_of, sequence_of, time_of};
 use crate::policy::{Bundle, Decision, Draw, Phase, Policy, State, reads_any};
 
 /// All that a past decision depended on, apart from its state.
@@ -26,43 +27,61 @@ pub(super) struct Replay {
     pub counters: CounterValues,
 }
 
+/// A line of a log, with the parts that place it in history.
+pub(crate) struct Logged<'a> {
+    pub line: JsonRef<'a>,
+    pub sequence: u64,
+    session: Option<Cow<'a, str>>,
+    /// As JSON.
+    pub state: Option<Cow<'a, str>>,
+}
+
+impl<'a> Logged<'a> {
+    /// `number` is the line's index in the log.
+    pub fn new(line: JsonRef<'a>, number: usize) -> Self {
+        let state = line.get("state").filter(|state| !state.is_null()).map(JsonRef::to_text);
+        Self { line, sequence: sequence_of(line, number), session: line.at("session").label(), state }
+    }
+
+    pub fn key(&self) -> HistoryKey<'_> {
+        HistoryKey { session: self.session.as_deref(), state: self.state.as_deref() }
+    }
+}
+
 fn unreplayable(cause: &str) -> Error {
     Diagnostic::error("unreplayable", format!("the decision can't be made again: {cause}")).into()
 }
 
 impl Replay {
     /// `first_sequence` is that of the oldest decision that is still in the log.
-    fn new(line: &Json, entry: &Entry, first_sequence: u64, cache: &mut HistoryCache) -> Result<Self, Error> {
-        let role = if line["rolled_back"] == true { Role::Baseline } else { Role::Primary };
-        let policy = cache.policies.get(role).clone();
-        if policy.reads(Phase::Decision).overlaps(&["history"])
-            && line["history_from"].as_u64().is_some_and(|oldest| oldest < first_sequence)
+    fn new(logged: &Logged<'_>, first_sequence: u64, past: &mut impl History) -> Result<Self, Error> {
+        let (line, counters) = (logged.line, counters_of(logged.line));
+        let role = if line.at("rolled_back").is_true() { Role::Baseline } else { Role::Primary };
+        let policy = past.policies().get(role).clone();
+        if line.at("history_from").as_u64().is_some_and(|oldest| oldest < first_sequence)
+            && policy.reads(Phase::Decision).overlaps(&["history"])
         {
             return Err(unreplayable("part of its history has expired"));
         }
-        let is_unknown = |name: &str| !entry.counters.0.contains_key(name) && line.get("error").is_none();
+        let is_unknown = |name: &str| !counters.0.contains_key(name) && line.get("error").is_none();
         let mut read = policy.counters().iter().map(|counter| &counter.info.name);
         if let Some(name) =
             read.find(|name| is_unknown(name) && policy.reads(Phase::Decision).overlaps(&["counters", name]))
         {
             return Err(unreplayable(&format!("it was made without the counter `{name}`")));
         }
-        let before = entry.sequence.saturating_sub(1);
+        let before = logged.sequence.saturating_sub(1);
         let cutoff =
-            Cutoff { epoch: line["epoch"].as_u64().unwrap_or(0), decisions: before, outcomes: before };
-        let history = cache.views((role, Phase::Decision), entry.into(), cutoff, None)?.heaps;
-        let draw = Draw { seed: line["seed"].as_u64().unwrap_or(0), stream: entry.sequence };
-        Ok(Self {
-            policy,
-            inputs: Inputs { time: entry.time, draw },
-            history,
-            counters: entry.counters.clone(),
-        })
+            Cutoff { epoch: line.at("epoch").as_u64().unwrap_or(0), decisions: before, outcomes: before };
+        let history = past.views((role, Phase::Decision), logged.key(), cutoff, None)?.heaps;
+        let draw = Draw { seed: line.at("seed").as_u64().unwrap_or(0), stream: logged.sequence };
+        let time = time_of(line).unwrap_or_default();
+        Ok(Self { policy, inputs: Inputs { time, draw }, history, counters })
     }
 
     /// For a line of the store that the cache reads, under the cache's policies.
     pub fn of_stored(line: &Json, cache: &mut HistoryCache) -> Result<Self, Error> {
-        Self::new(line, &Entry::from_line(line, 0), first_sequence(line, cache)?, cache)
+        Self::new(&Logged::new(line.into(), 0), first_sequence(line, cache)?, cache)
     }
 
     /// Gives a state these inputs, and returns the policy to decide it with.
@@ -79,14 +98,8 @@ fn first_sequence(line: &Json, cache: &mut HistoryCache) -> Stored<u64> {
 }
 
 /// The masks that were applied to a line's state.
-pub(super) fn masks(line: &Json) -> Vec<Path> {
-    line["masked"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Json::as_str)
-        .map(document::pointer_path)
-        .collect()
+pub(super) fn masks<'a>(line: impl Into<JsonRef<'a>>) -> Vec<Path> {
+    line.into().at("masked").items().filter_map(JsonRef::as_str).map(document::pointer_path).collect()
 }
 
 /// The line of the log for the decision with an id.
@@ -100,33 +113,36 @@ pub(crate) fn find(store: &mut dyn Store, id: &str) -> Stored<String> {
     })
 }
 
-/// The state of a logged decision, with the history that it had, for the cache's policy to decide.
+/// Reads the state of a logged decision, with the history that it had. Returns the policy to decide it with.
 ///
 /// The error's code is `unreplayable` where something that the policy reads was masked or has expired.
 pub(crate) fn restore_logged(
-    line: &Json,
-    entry: &Entry,
+    logged: &Logged<'_>,
     first_sequence: u64,
-    cache: &mut HistoryCache,
-) -> Result<(Policy, State), Error> {
-    let (replay, masks) = (Replay::new(line, entry, first_sequence, cache)?, masks(line));
-    let (policy, mut state) = (&replay.policy, State::blank(entry.time));
+    past: &mut impl History,
+    state: &mut State,
+) -> Result<Policy, Error> {
+    // A window's heap would have to be copied if the state still shared it.
+    state.set_history(Vec::new());
+    let (replay, masks) = (Replay::new(logged, first_sequence, past)?, masks(logged.line));
+    let policy = &replay.policy;
     if reads_any(policy.reads(Phase::Decision), &masks) {
         return Err(unreplayable("the policy reads a field that was masked"));
     }
-    match (&entry.state, masks.is_empty()) {
-        (Some(text), true) => policy.read_json(text.get(), &mut state)?,
+    match (&logged.state, masks.is_empty()) {
+        (Some(text), true) => policy.read_json(text, state)?,
         (None, true) => return Err(unreplayable("it has no state")),
-        (text, false) => policy.read_masked(text.as_deref(), &masks, &mut state)?,
+        (text, false) => policy.read_masked(text.as_deref().map(parse).transpose()?, &masks, state)?,
     }
-    Ok((replay.apply(&mut state), state))
+    Ok(replay.apply(state))
 }
 
 /// The policy that made a stored decision, and the state that it was given.
 pub(crate) fn restore_stored(mut store: Box<dyn Store>, line: &Json) -> Result<(Policy, State), Error> {
     let policies = Policies::new(&stored_policy(&mut *store, line)?)?;
     let mut cache = HistoryCache::new(store, policies, line["name"].as_str().unwrap_or_default());
-    restore_logged(line, &Entry::from_line(line, 0), first_sequence(line, &mut cache)?, &mut cache)
+    let (first_sequence, mut state) = (first_sequence(line, &mut cache)?, State::blank(0.0));
+    Ok((restore_logged(&Logged::new(line.into(), 0), first_sequence, &mut cache, &mut state)?, state))
 }
 
 /// Gives a state the history, the counters and the draw that the next stored decision would have.

@@ -1,13 +1,15 @@
 //! Past decisions as rules see them: bounded windows in memory, with no I/O.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::counters::CounterValues;
+use crate::data::document::JsonRef;
 use crate::data::schema::MaskedReader;
 use crate::data::time::read_time;
 use crate::data::value::{Constants, Heap, Space, Value};
@@ -64,31 +66,36 @@ type Shown<'a> = (Option<&'a str>, Option<&'a RawValue>, Option<f64>);
 impl Entry {
     /// Reads the line of a log at index `number`. Without sequence numbers, each outcome is taken to follow its
     /// decision at once.
-    pub fn from_line(line: &Json, number: usize) -> Self {
-        let raw =
-            |key: &str| Some(&line[key]).filter(|it| !it.is_null()).and_then(|it| to_raw_value(it).ok());
-        let attempt = |written: &Json| {
-            let outcome = written.get("outcome").and_then(|outcome| to_raw_value(outcome).ok());
-            Some(Attempt { option: label(&written["option"])?, outcome, reward: written["reward"].as_f64() })
+    pub fn from_line<'a>(line: impl Into<JsonRef<'a>>, number: usize) -> Self {
+        let line = line.into();
+        let raw = |value: JsonRef<'_>| if value.is_null() { None } else { value.to_raw() };
+        let label = |value: JsonRef<'_>| value.label().map(Cow::into_owned);
+        let attempt = |written: JsonRef<'_>| {
+            let (outcome, reward) =
+                (written.get("outcome").and_then(JsonRef::to_raw), written.at("reward").as_f64());
+            Some(Attempt { option: label(written.at("option"))?, outcome, reward })
         };
-        let sequence = line["sequence"].as_u64().unwrap_or(2 * number as u64);
+        let sequence = sequence_of(line, number);
         Self {
             sequence,
-            session: label(&line["session"]),
+            session: label(line.at("session")),
             time: time_of(line).unwrap_or_default(),
-            state: raw("state"),
-            choice: label(&line["choice"]),
-            option: raw("option"),
-            confidence: line["confidence"].as_f64(),
-            outcome: raw("outcome"),
-            used: label(&line["used"]),
-            reward: line["reward"].as_f64(),
-            outcome_sequence: line["outcome_sequence"].as_u64().unwrap_or(sequence.saturating_add(1)),
+            state: raw(line.at("state")),
+            choice: label(line.at("choice")),
+            option: raw(line.at("option")),
+            confidence: line.at("confidence").as_f64(),
+            outcome: raw(line.at("outcome")),
+            used: label(line.at("used")),
+            reward: line.at("reward").as_f64(),
+            outcome_sequence: line.at("outcome_sequence").as_u64().unwrap_or(sequence.saturating_add(1)),
             attempts: Vec::new(),
-            superseded: line.get("superseded").and_then(|it| Vec::deserialize(it).ok()).unwrap_or_default(),
-            counters: CounterValues(line["counters"].as_object().cloned().unwrap_or_default()),
+            superseded: line
+                .get("superseded")
+                .and_then(|it| Vec::deserialize(&it.to_json()).ok())
+                .unwrap_or_default(),
+            counters: counters_of(line),
         }
-        .with_attempts(line["attempts"].as_array().into_iter().flatten().filter_map(attempt).collect())
+        .with_attempts(line.at("attempts").items().filter_map(attempt).collect())
     }
 
     /// The entry with these attempts, if there are any, in place of its outcome.
@@ -134,17 +141,26 @@ impl Entry {
     }
 }
 
+/// Returns the sequence number of a log's line at index `number`. A made-up one leaves room for the outcome's.
+pub(crate) fn sequence_of(line: JsonRef<'_>, number: usize) -> u64 {
+    line.at("sequence").as_u64().unwrap_or(2 * number as u64)
+}
+
+/// Returns the values of the counters that a line's decision read.
+pub(crate) fn counters_of(line: JsonRef<'_>) -> CounterValues {
+    let values = line.at("counters").entries().map(|(name, value)| (name.to_owned(), value.to_json()));
+    CounterValues(values.collect())
+}
+
 /// Returns a line's time in Unix seconds, whether it is written as a number or a date, or 0 if it has none.
-pub(crate) fn time_of(line: &Json) -> Result<f64, String> {
-    match &line["time"] {
-        Json::Null => Ok(0.0),
-        time => time.as_f64().map_or_else(|| read_time(None, label(time).unwrap_or_default().trim()), Ok),
-    }
+pub(crate) fn time_of(line: JsonRef<'_>) -> Result<f64, String> {
+    let time = line.at("time");
+    time.as_f64().map_or_else(|| time.label().map_or(Ok(0.0), |text| read_time(None, text.trim())), Ok)
 }
 
 /// Returns an id as text, whether it was written as text or as a number.
 pub(crate) fn label(name: &Json) -> Option<String> {
-    (!name.is_null()).then(|| name.as_str().map_or_else(|| name.to_string(), str::to_owned))
+    JsonRef::from(name).label().map(Cow::into_owned)
 }
 
 /// What a policy needs to convert history entries to values of its own types.

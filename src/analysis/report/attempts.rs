@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value as Json;
 
 use super::cells::{Rows, three_decimals};
-use super::counts::bounded_entry;
+use super::counts::update;
 use crate::analysis::{Moments, attempts, first_figure};
-use crate::policy::history::label;
+use crate::data::document::JsonRef;
 
-const SUCCEEDED: [&str; 4] = ["/measures/success", "/measures/ok", "/outcome/success", "/outcome/ok"];
-const FAILED: [&str; 2] = ["/measures/failed", "/outcome/failed"];
+const SUCCEEDED: [[&str; 2]; 4] =
+    [["measures", "success"], ["measures", "ok"], ["outcome", "success"], ["outcome", "ok"]];
+const FAILED: [[&str; 2]; 2] = [["measures", "failed"], ["outcome", "failed"]];
 
 #[derive(Default, Serialize)]
 pub(super) struct Attempts {
@@ -35,7 +35,7 @@ struct Tried {
 }
 
 /// Whether the outcome or the measures of an attempt say that it failed.
-fn reports_failure(attempt: &Json) -> bool {
+fn reports_failure(attempt: JsonRef<'_>) -> bool {
     let has_failed = first_figure(attempt, &FAILED).map(|failed| failed != 0.0);
     has_failed.or_else(|| first_figure(attempt, &SUCCEEDED).map(|success| success == 0.0)).unwrap_or(false)
 }
@@ -46,24 +46,25 @@ impl Attempts {
     }
 
     /// An attempt has failed if another follows it. A choice that `used` passes over counts as one such attempt.
-    pub fn take(&mut self, line: &Json) {
-        let has_attempts = line["attempts"].is_array();
-        if !has_attempts && line["outcome"].is_null() {
+    pub fn take(&mut self, line: JsonRef<'_>) {
+        let has_attempts = line.at("attempts").is_array();
+        if !has_attempts && line.at("outcome").is_null() {
             return;
         }
-        let passed_over =
-            !has_attempts && label(&line["used"]).is_some_and(|used| Some(used) != label(&line["choice"]));
+        let choice = line.at("choice").label();
+        let passed_over = !has_attempts && line.at("used").label().is_some_and(|used| Some(used) != choice);
         self.is_reported |= has_attempts || passed_over;
-        let mut all = attempts(line);
-        all.splice(..0, passed_over.then(|| (label(&line["choice"]), line)));
-        for (position, (option, attempt)) in all.iter().enumerate() {
-            let has_failed = position + 1 < all.len() || reports_failure(attempt);
+        let mut all =
+            passed_over.then_some((choice, line)).into_iter().chain(attempts(line)).enumerate().peekable();
+        while let Some((position, (option, attempt))) = all.next() {
+            let has_failed = all.peek().is_some() || reports_failure(attempt);
             let has_saved = position > 0 && !has_failed;
-            let tried = bounded_entry(&mut self.options, option.as_deref().unwrap_or("(nothing)"));
-            tried.attempts += 1;
-            tried.failures += u64::from(has_failed);
-            tried.failure_rate.add(f64::from(has_failed));
-            tried.saved += u64::from(has_saved);
+            update(&mut self.options, option.as_deref().unwrap_or("(nothing)"), |tried| {
+                tried.attempts += 1;
+                tried.failures += u64::from(has_failed);
+                tried.failure_rate.add(f64::from(has_failed));
+                tried.saved += u64::from(has_saved);
+            });
             self.first_failed += u64::from(position == 0 && has_failed);
             self.saved += u64::from(has_saved);
         }

@@ -6,8 +6,20 @@ use std::collections::BTreeMap;
 const MAX_NAMES: usize = 60;
 const OTHER: &str = "(other)";
 
-/// Returns the entry for `name`, or the entry for `OTHER` if the map is full.
-pub(super) fn bounded_entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mut V {
-    let name = if map.len() < MAX_NAMES || map.contains_key(name) { name } else { OTHER };
-    map.entry(name.to_owned()).or_default()
+pub(super) type Counts = BTreeMap<String, u64>;
+
+/// Changes the entry for `name`, or the entry for `OTHER` if the map is full.
+#[inline]
+pub(super) fn update<V: Default>(map: &mut BTreeMap<String, V>, name: &str, change: impl FnOnce(&mut V)) {
+    change(match map.get_mut(name) {
+        Some(known) => known,
+        None => {
+            let name = if map.len() < MAX_NAMES { name } else { OTHER };
+            map.entry(name.to_owned()).or_default()
+        }
+    });
+}
+
+pub(super) fn count(counts: &mut Counts, name: &str) {
+    update(counts, name, |count| *count += 1);
 }

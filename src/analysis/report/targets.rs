@@ -1,15 +1,16 @@
 //! Whether a log meets the targets in a policy file.
 
 use serde::Serialize;
-use serde_json::Value as Json;
 
 use crate::analysis::{Pairs, figure};
-use crate::data::document::descend;
+use crate::data::document::{JsonRef, Path};
 use crate::diagnostic::table::brief;
 use crate::policy::{Figure, Target};
 
 pub(super) struct Tracker {
     target: Target,
+    /// Where a line has each of the figures that the target is about.
+    paths: Vec<Path>,
     samples: Pairs,
 }
 
@@ -24,26 +25,30 @@ pub(super) struct TargetResult {
 
 impl Tracker {
     pub fn new(target: &Target) -> Self {
-        Self { target: target.clone(), samples: Pairs::default() }
+        let paths = match &target.figure {
+            Figure::Share | Figure::Churn => &[],
+            Figure::Mean(path) => std::slice::from_ref(path),
+            Figure::Ratio(paths) | Figure::Correlation(paths) => paths,
+        };
+        let paths = paths.iter().map(|path| path.split('.').map(str::to_owned).collect()).collect();
+        Self { target: target.clone(), paths, samples: Pairs::default() }
     }
 
-    pub fn take(&mut self, line: &Json, option: &str, switched: Option<f64>) {
+    pub fn take(&mut self, line: JsonRef<'_>, option: &str, switched: Option<f64>) {
         let is_selected = self.target.option.as_ref().is_none_or(|wanted| wanted == option);
-        let at = |path: &String| figure(descend(line, &path.split('.').collect::<Vec<_>>())?);
+        let at = |position: usize| figure(line.descend(&self.paths[position])?);
         let pair = match &self.target.figure {
             Figure::Share => Some((f64::from(u8::from(is_selected)), 0.0)),
             _ if !is_selected => None,
             Figure::Churn => switched.zip(Some(0.0)),
-            Figure::Mean(path) => at(path).zip(Some(0.0)),
-            Figure::Ratio([first, second]) | Figure::Correlation([first, second]) => {
-                at(first).zip(at(second))
-            }
+            Figure::Mean(_) => at(0).zip(Some(0.0)),
+            Figure::Ratio(_) | Figure::Correlation(_) => at(0).and_then(|first| Some((first, at(1)?))),
         };
         pair.into_iter().for_each(|(first, second)| self.samples.add(first, second));
     }
 
     pub fn finish(self) -> TargetResult {
-        let Self { target, samples } = self;
+        let Self { target, samples, .. } = self;
         let value = match target.figure {
             Figure::Correlation(_) => samples.correlation(),
             Figure::Ratio(_) => {

@@ -1,5 +1,7 @@
 //! Files and streams of records: JSON in any layout, YAML or CSV. Each record comes out as JSON text.
 
+mod line;
+mod rows;
 mod split;
 
 use std::io::{self, Read};
@@ -7,8 +9,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(super) use self::rows::Rows;
 use crate::data::document::table::{CellReader, Table};
-use crate::data::document::{Document, LARGEST_RECORD_MIB, Node, descend, json, unreadable};
+use crate::data::document::{
+    Document, FlatJson, LARGEST_RECORD_MIB, Node, Parsed, Root, descend, json, unreadable,
+};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::engine::system::{decoded, read_source};
 
@@ -19,6 +24,9 @@ pub(crate) struct Records {
     name: Arc<str>,
     reader: Reader,
     count: usize,
+    /// Whether records are parsed as they are read.
+    parses: bool,
+    is_live: bool,
 }
 
 enum Reader {
@@ -33,6 +41,8 @@ pub(crate) struct Batch {
     /// The number of the latest record, in this batch or an earlier one.
     last_number: usize,
     text: String,
+    /// The values of the records, if they are parsed as they are read.
+    values: Option<FlatJson>,
     entries: Vec<Entry>,
 }
 
@@ -40,6 +50,7 @@ struct Entry {
     number: usize,
     text: Result<Range<usize>, String>,
     origin: Origin,
+    root: Option<Root>,
 }
 
 enum Origin {
@@ -55,8 +66,15 @@ impl Records {
     pub fn open(path: Option<&Path>, cells: CellReader) -> Result<Self, Diagnostic> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             let splitter = split::Splitter::new(Box::new(decoded(std::io::stdin())), true);
-            return Ok(Self { name: "<stdin>".into(), reader: Reader::Json(splitter), count: 0 });
+            return Ok(Self {
+                name: "<stdin>".into(),
+                reader: Reader::Json(splitter),
+                count: 0,
+                parses: false,
+                is_live: true,
+            });
         };
+        let is_live = !path.is_file();
         let open = || -> Result<Box<dyn Read + Send>, Diagnostic> {
             Ok(Box::new(decoded(std::fs::File::open(path).map_err(|error| unreadable(path, &error))?)))
         };
@@ -72,9 +90,19 @@ impl Records {
                         .into_iter(),
                 )
             }
-            _ => Reader::Json(split::Splitter::new(open()?, !path.is_file())),
+            _ => Reader::Json(split::Splitter::new(open()?, is_live)),
         };
-        Ok(Self { name: path.display().to_string().into(), reader, count: 0 })
+        Ok(Self { name: path.display().to_string().into(), reader, count: 0, parses: false, is_live })
+    }
+
+    /// Whether the input is a pipe or a terminal, so that reading may wait without end.
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
+    /// Parses records as they are read, for [`Record::parsed`].
+    pub fn parsing(self) -> Self {
+        Self { parses: true, ..self }
     }
 
     /// Names the fields that a table's records can have, by which its header is found and read.
@@ -102,6 +130,7 @@ impl Iterator for Records {
             name: Arc::clone(&self.name),
             last_number: self.count,
             text: String::new(),
+            values: self.parses.then(FlatJson::default),
             entries: Vec::new(),
         };
         let filled = match &mut self.reader {
@@ -137,19 +166,36 @@ impl Batch {
         Ok(())
     }
 
+    /// Makes room for records with this much text in all.
+    fn reserve(&mut self, bytes: usize) {
+        self.text.reserve(bytes);
+        self.values.iter_mut().for_each(|values| values.reserve(bytes));
+    }
+
+    fn parse(&mut self, text: &str) -> Option<Root> {
+        self.values.as_mut()?.parse(text)
+    }
+
     fn push(&mut self, text: &str, origin: Origin) {
-        let range = json::check_size(text).map(|()| self.text.len()..self.text.len() + text.len());
+        let root = self.parse(text);
+        self.push_parsed(text, origin, root);
+    }
+
+    /// `root` is what [`Self::parse`] returned for the text.
+    fn push_parsed(&mut self, text: &str, origin: Origin, root: Option<Root>) {
+        let checked = if root.is_some() { Ok(()) } else { json::check_size(text) };
+        let range = checked.map(|()| self.text.len()..self.text.len() + text.len());
         self.text.extend(range.is_ok().then_some(text));
-        self.add(range, origin);
+        self.add(range, origin, root);
     }
 
     fn refuse(&mut self, cause: impl Into<String>, line: usize) {
-        self.add(Err(cause.into()), Origin::Row(line));
+        self.add(Err(cause.into()), Origin::Row(line), None);
     }
 
-    fn add(&mut self, text: Result<Range<usize>, String>, origin: Origin) {
+    fn add(&mut self, text: Result<Range<usize>, String>, origin: Origin, root: Option<Root>) {
         self.last_number += 1;
-        self.entries.push(Entry { number: self.last_number, text, origin });
+        self.entries.push(Entry { number: self.last_number, text, origin, root });
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
@@ -171,6 +217,11 @@ impl<'a> Record<'a> {
     pub fn text(&self, path: &[String]) -> Option<&'a str> {
         let whole = &self.batch.text[self.entry.text.clone().ok()?];
         path.iter().try_fold(whole, |text, step| json::child(text, step))
+    }
+
+    /// Returns `None` unless [`Records::parsing`] was asked for, and for a record that is unusual or malformed.
+    pub fn parsed(&self) -> Option<Parsed<'a>> {
+        Some(self.batch.values.as_ref()?.parsed(self.entry.root?, self.text(&[])?))
     }
 
     /// Parses the record, and returns the value at `path` with its position in the file.

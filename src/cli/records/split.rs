@@ -7,6 +7,7 @@ use std::io::{self, Read};
 
 use serde::de::IgnoredAny;
 
+use super::line::{braced_line, closes_early};
 use super::{Batch, LARGEST_RECORD_MIB, Origin};
 
 const CHUNK: usize = 256 << 10;
@@ -54,6 +55,7 @@ impl Splitter {
     /// Adds the records that have arrived to the batch. It blocks only if there are none.
     pub fn fill(&mut self, batch: &mut Batch) -> io::Result<()> {
         loop {
+            batch.reserve(self.pending().len().min(2 * CHUNK));
             while self.next_record(batch) {}
             if self.is_ended && std::mem::take(&mut self.in_array) {
                 batch.refuse("the file ends before its array is closed", self.line);
@@ -119,6 +121,10 @@ impl Splitter {
         if self.pending().is_empty() {
             return false;
         }
+        if self.next_line(batch) {
+            while self.next_line(batch) {}
+            return true;
+        }
         let (line, column) = (self.line, self.column);
         let length = match self.cut() {
             Scan::Whole(length) if length <= LARGEST_RECORD_MIB << 20 => length,
@@ -137,6 +143,21 @@ impl Splitter {
         }
         self.take(length);
         self.is_by_line = column == 1 && line == self.line && !self.in_array;
+        true
+    }
+
+    /// Adds the next line to the batch if it is plainly one record, which saves parsing it to find its end.
+    fn next_line(&mut self, batch: &mut Batch) -> bool {
+        if self.column != 1 || self.in_array {
+            return false;
+        }
+        let Some((text, length)) = braced_line(self.pending()) else { return false };
+        let root = batch.parse(text);
+        if root.is_none() && (length > LARGEST_RECORD_MIB << 20 || closes_early(text.as_bytes())) {
+            return false;
+        }
+        batch.push_parsed(text, Origin::Text(self.line, 1), root);
+        (self.taken, self.line, self.is_by_line) = (self.taken + length, self.line + 1, true);
         true
     }
 

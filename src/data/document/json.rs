@@ -43,8 +43,7 @@ pub(crate) fn cause(error: &serde_json::Error) -> String {
 /// Checks depth and size before parsing, because the parser doesn't limit the values that it skips, and a small value
 /// takes far more memory than its text.
 pub(crate) fn check_size(text: &str) -> Result<(), String> {
-    if text.len() <= MOST_VALUES && text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() <= DEEPEST
-    {
+    if text.len() <= MOST_VALUES && opening_brackets(text) <= DEEPEST {
         return Ok(());
     }
     let (mut bytes, mut depth, mut values, mut in_text) = (text.bytes(), 0_usize, 1, false);
@@ -62,6 +61,13 @@ pub(crate) fn check_size(text: &str) -> Result<(), String> {
         }
     }
     if values > MOST_VALUES { Err(format!("there are more than {MOST_VALUES} values")) } else { Ok(()) }
+}
+
+/// Counting each stretch in a single byte lets the compiler count many bytes at once.
+fn opening_brackets(text: &str) -> usize {
+    let count =
+        |bytes: &[u8]| bytes.iter().fold(0_u8, |count, byte| count + u8::from(matches!(byte, b'[' | b'{')));
+    text.as_bytes().chunks(224).map(|stretch| usize::from(count(stretch))).sum()
 }
 
 /// The text of the value under one key or index, if there is exactly one.

@@ -2,8 +2,13 @@
 
 mod embedded;
 mod files;
+mod flat;
 pub(crate) mod json;
+mod json_ref;
+pub(crate) mod scanner;
 pub(crate) mod table;
+#[cfg(test)]
+pub(crate) mod tests;
 mod yaml;
 
 use std::sync::{Arc, OnceLock};
@@ -13,6 +18,8 @@ use serde_json::Value as Json;
 
 pub(crate) use self::embedded::Embedded;
 pub(crate) use self::files::{Files, normalize, read_source, source_from, unreadable};
+pub(crate) use self::flat::{FlatJson, Parsed, Root};
+pub(crate) use self::json_ref::JsonRef;
 
 use crate::diagnostic::{Diagnostic, Source, Span};
 

@@ -1,6 +1,7 @@
 //! A JSON Schema that is ready to validate data and to read it into typed values.
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use jsonschema::error::ValidationErrorKind;
 use serde::de::{DeserializeSeed, Deserializer};
@@ -9,6 +10,7 @@ use serde_json::Value as Json;
 use super::reader::{self, Reader};
 use super::shape::Shape;
 use super::shaper::Shaper;
+use super::text_reader::{self, Checks};
 use super::violation::Validation;
 use super::{MaskedReader, Type, Unions, Violation, violation};
 use crate::data::document::{self, Node, Part};
@@ -88,6 +90,10 @@ pub(crate) struct Schema {
     typed_shape: Option<Shape>,
     /// Whether the shape enforces the whole schema, so that valid data can skip the validator.
     complete: bool,
+    /// Whether the shape and its checks together enforce the whole schema.
+    complete_with_checks: bool,
+    /// The readers that have been made, by their masks. Replay asks for one for each record.
+    masked_readers: Mutex<HashMap<Vec<document::Path>, Result<MaskedReader, usize>>>,
     holds_graphs: bool,
     /// Whether any `oneOf` or `anyOf` isn't a tagged union.
     has_untagged: bool,
@@ -124,7 +130,9 @@ impl Schema {
                 .at(&origin.descendant(&path).span(Part::Value))
         };
         Error::unless_empty(shaper.bad_defaults.iter().map(bad_default).collect())?;
-        let (complete, mut has_untagged) = (shaper.complete, shaper.has_untagged);
+        let (complete, mut has_untagged) = (shaper.complete && !shaper.has_checks, shaper.has_untagged);
+        // The variants of a union are read without their checks.
+        let complete_with_checks = complete || shaper.complete && !shape.holds_unions();
         let typed_shape = (shaper.has_alternatives && unions == Unions::Dynamic)
             .then(|| {
                 let mut shaper = Shaper::new(&validator.json, Unions::Typed, constants);
@@ -142,6 +150,8 @@ impl Schema {
             typed_shape,
             has_untagged,
             complete,
+            complete_with_checks,
+            masked_readers: Mutex::default(),
         })
     }
 
@@ -178,7 +188,15 @@ impl Schema {
     /// Returns a reader for stored data with these fields masked. The error is the index of a mask that matches no
     /// field.
     pub fn masked_reader(&self, masked: &[document::Path]) -> Result<MaskedReader, usize> {
-        MaskedReader::new(self.shape.clone(), masked)
+        const MOST_KEPT: usize = 64;
+        let mut readers = self.masked_readers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = readers.get(masked) {
+            return known.clone();
+        }
+        if readers.len() == MOST_KEPT {
+            readers.clear();
+        }
+        readers.entry(masked.to_vec()).or_insert(MaskedReader::new(self.shape.clone(), masked)).clone()
     }
 
     pub fn json(&self) -> &Json {
@@ -220,11 +238,11 @@ impl Schema {
 
     /// Reads valid JSON text in one pass where the schema allows. `None` if anything is wrong with it.
     pub fn read_text(&self, text: &str, heap: &mut Heap) -> Option<Value> {
-        let mut parser = serde_json::Deserializer::from_str(text);
-        let value = Reader { shape: &self.shape, heap }.deserialize(&mut parser).ok()?;
-        parser.end().ok()?;
-        (self.complete || self.validator.compiled()?.is_valid(&serde_json::from_str(text).ok()?))
-            .then_some(value)
+        if self.complete_with_checks {
+            return text_reader::read(&self.shape, text, Checks::Run, heap);
+        }
+        let value = text_reader::read(&self.shape, text, Checks::Skip, heap)?;
+        self.validator.compiled()?.is_valid(&serde_json::from_str(text).ok()?).then_some(value)
     }
 
     /// Like [`Self::read_text`], from any deserializer. Also returns `None` if the schema needs the full validator.

@@ -1,36 +1,45 @@
 //! Reading back data that was valid when it was stored, and from which fields may have been masked.
 
-use serde::de::DeserializeSeed;
+use std::sync::Arc;
+
 use serde_json::value::RawValue;
 
 use super::Type;
-use super::reader::Reader;
 use super::shape::{Bounds, Form, Others, Shape};
+use super::text_reader::{self, Checks};
 use crate::data::document::Path;
 use crate::data::value::{Heap, Value};
 
 /// A reader for stored data: a schema's shape in which each masked field is optional and has any type.
-#[derive(Debug)]
-pub(crate) struct MaskedReader(Shape);
+///
+/// Without a shape, it reads any value.
+#[derive(Clone, Debug)]
+pub(crate) struct MaskedReader(Option<Arc<Shape>>);
 
 impl MaskedReader {
-    pub const ANY: Self = Self(Shape::ANY);
+    pub const ANY: Self = Self(None);
 
     /// The step of a mask that matches every item of an array and every field of a map.
     pub const WILDCARD: &str = "*";
 
     /// The error is the index of a mask that matches no field.
     pub(super) fn new(mut shape: Shape, masked: &[Path]) -> Result<Self, usize> {
-        masked.iter().position(|path| !relax(&mut shape, path)).map_or(Ok(Self(shape)), Err)
+        masked.iter().position(|path| !relax(&mut shape, path)).map_or(Ok(Self(Some(Arc::new(shape)))), Err)
+    }
+
+    fn shape(&self) -> &Shape {
+        self.0.as_deref().unwrap_or(const { &Shape::ANY })
     }
 
     pub fn ty(&self) -> Type {
-        self.0.ty()
+        self.shape().ty()
     }
 
     pub fn read(&self, json: Option<&RawValue>, heap: &mut Heap) -> Option<Value> {
-        let Some(json) = json else { return matches!(self.0.form, Form::Any).then_some(Value::Missing) };
-        Reader { shape: &self.0, heap }.deserialize(&mut serde_json::Deserializer::from_str(json.get())).ok()
+        let Some(json) = json else {
+            return matches!(self.shape().form, Form::Any).then_some(Value::Missing);
+        };
+        text_reader::read(self.shape(), json.get(), Checks::Skip, heap)
     }
 }
 

@@ -4,9 +4,11 @@ mod agreement;
 mod bundle;
 #[cfg(feature = "cli")]
 mod cell;
+mod check;
 mod compiled;
 mod domain;
 mod infer;
+mod keywords;
 mod masked_reader;
 mod near_union;
 mod openapi;
@@ -15,6 +17,9 @@ mod reader;
 mod sample;
 mod shape;
 mod shaper;
+#[cfg(test)]
+mod tests;
+mod text_reader;
 mod union;
 mod union_reader;
 mod variants;

@@ -56,14 +56,17 @@ impl<'de> Visitor<'de> for Reader<'_> {
         f.write_str("a JSON value")
     }
 
+    #[inline(always)]
     fn visit_unit<E: Error>(self) -> Result<Value, E> {
         if self.shape.nullable { Ok(Value::Unit) } else { self.other() }
     }
 
+    #[inline(always)]
     fn visit_bool<E: Error>(self, truth: bool) -> Result<Value, E> {
         if let Form::Bool | Form::Any = self.shape.form { Ok(Value::Bool(truth)) } else { self.other() }
     }
 
+    #[inline(always)]
     fn visit_i64<E: Error>(self, number: i64) -> Result<Value, E> {
         match self.shape.form {
             Form::Int(bounds) => within(bounds, number as f64, Value::Int(number)),
@@ -79,6 +82,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
         }
     }
 
+    #[inline(always)]
     fn visit_f64<E: Error>(self, number: f64) -> Result<Value, E> {
         match self.shape.form {
             Form::Float(bounds) => within(bounds, number, Value::Float(number)),
@@ -92,12 +96,13 @@ impl<'de> Visitor<'de> for Reader<'_> {
         }
     }
 
+    #[inline(always)]
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
         match &self.shape.form {
             Form::Enum(words) => words.get(text).copied().ok_or_else(mismatch),
             Form::Text { length, format } => {
                 let value = Value::formatted(self.heap.add_text(text), format.unwrap_or_default());
-                within(*length, text.chars().count() as f64, value)
+                if length.hold_length(text) { Ok(value) } else { Err(mismatch()) }
             }
             Form::NumberOrText => Ok(Value::formatted(self.heap.add_text(text), TextFormat::NUMBER_OR_TEXT)),
             Form::Any => Ok(Value::Text(self.heap.add_text(text))),
@@ -159,6 +164,11 @@ fn read_fixed<'de, A: MapAccess<'de>>(
             (None, _) => map.next_value().map(|Unread| ())?,
         }
     }
+    close_fixed(slice, record, heap)
+}
+
+/// Gives a value to each field that the data has left out.
+pub(super) fn close_fixed<E: Error>(slice: Slice, record: &Record, heap: &mut Heap) -> Result<Value, E> {
     for (cell, field) in heap.cells_mut(slice).iter_mut().zip(&record.fields) {
         if let Value::Vacant = cell {
             *cell = field.fallback.ok_or_else(mismatch)?;
@@ -180,16 +190,29 @@ fn read_open<'de, A: MapAccess<'de>>(
             record.and_then(|record| Some(&record.fields[*record.positions.get(heap.text(key))?].shape));
         entries.push((key, map.next_value_seed(Reader { shape: named.unwrap_or(other), heap })?));
     }
+    close_open(&mut entries, 0, record, heap)
+}
+
+/// Takes the entries from position `first` on, and makes a map of them and of the fields that they leave out.
+pub(super) fn close_open<E: Error>(
+    entries: &mut Vec<(Slice, Value)>,
+    first: usize,
+    record: Option<&Record>,
+    heap: &mut Heap,
+) -> Result<Value, E> {
     for field in record.iter().flat_map(|record| &record.fields) {
-        if !entries.iter().any(|(key, _)| heap.text(*key) == &*field.name) {
+        if !entries[first..].iter().any(|(key, _)| heap.text(*key) == &*field.name) {
             entries.push((heap.add_text(&field.name), field.fallback.ok_or_else(mismatch)?));
         }
     }
-    entries.sort_by(|left, right| heap.text(left.0).cmp(heap.text(right.0)));
-    if let Some(pair) = entries.windows(2).find(|pair| heap.text(pair[0].0) == heap.text(pair[1].0)) {
+    let own = &mut entries[first..];
+    own.sort_unstable_by(|left, right| heap.text(left.0).cmp(heap.text(right.0)));
+    if let Some(pair) = own.windows(2).find(|pair| heap.text(pair[0].0) == heap.text(pair[1].0)) {
         return Err(repeated(heap.text(pair[0].0)));
     }
-    Ok(Value::Map(heap.add_entries(&entries)))
+    let map = heap.add_entries(own);
+    entries.truncate(first);
+    Ok(Value::Map(map))
 }
 
 /// A value that no rule can read. Unlike `IgnoredAny` it is still decoded, since it may be stored and read back.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::check::Check;
 use super::variants::{self, Variants};
 use super::{Object, Type};
 use crate::data::document::Path;
@@ -14,6 +15,8 @@ use crate::data::value::{TextFormat, Value, View};
 pub(super) struct Shape {
     pub form: Form,
     pub nullable: bool,
+    /// What a value other than null must also pass. Only the reader of text runs it.
+    pub check: Option<Arc<Check>>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +66,14 @@ impl Bounds {
     pub fn hold(self, number: f64) -> bool {
         self.0 <= number && number <= self.1
     }
+
+    /// Whether the bounds hold for the number of characters in a text.
+    #[inline]
+    pub fn hold_length(self, text: &str) -> bool {
+        // A character has from 1 to 4 bytes, which usually settles it without counting.
+        self.0 <= text.len().div_ceil(4) as f64 && text.len() as f64 <= self.1
+            || self.hold(text.chars().count() as f64)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +93,8 @@ pub(super) struct Record {
 #[derive(Clone, Debug)]
 pub(super) struct Field {
     pub name: Arc<str>,
+    /// The name as JSON, with the colon that follows it.
+    pub written_key: Box<str>,
     pub shape: Shape,
     /// The value of the field when it is left out. `None` if it is required.
     pub fallback: Option<Value>,
@@ -98,7 +111,7 @@ pub(super) enum Others {
 }
 
 impl Shape {
-    pub const ANY: Self = Self { form: Form::Any, nullable: true };
+    pub const ANY: Self = Self { form: Form::Any, nullable: true, check: None };
 
     pub fn ty(&self) -> Type {
         let ty = match &self.form {
@@ -199,6 +212,11 @@ impl Record {
 }
 
 impl Field {
+    pub fn new(name: &str, shape: Shape, fallback: Option<Value>) -> Self {
+        let written_key = format!("{}:", serde_json::Value::from(name)).into();
+        Self { name: name.into(), written_key, shape, fallback, next: 0 }
+    }
+
     fn ty(&self) -> Type {
         if self.fallback == Some(Value::Unit) { self.shape.ty().optional() } else { self.shape.ty() }
     }

@@ -1,60 +1,23 @@
 //! Derives a [`Shape`] from a JSON Schema, and finds out whether the shape enforces all of the schema.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
+use super::check::Check;
+use super::keywords::{ANNOTATIONS, Keywords, draft, enforces_formats, listed, text_format, unenforced};
 use super::near_union::{ANY_STEP, NearUnion, Written};
 use super::reader;
 use super::shape::{Bounds, Field, Form, Others, Record, Shape, Union};
 use super::union::{Unions, tag_field};
-use crate::data::value::{Constants, EXACT_INTEGERS, TextFormat, Value};
+use crate::data::value::{Constants, EXACT_INTEGERS, Value};
 
-/// Keywords that the reader enforces, or that constrain nothing. Any other needs the full validator.
-const UNDERSTOOD: &[&str] = &[
-    "type",
-    "enum",
-    "const",
-    "properties",
-    "required",
-    "additionalProperties",
-    "items",
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "minLength",
-    "maxLength",
-    "minItems",
-    "maxItems",
-];
-const ANNOTATIONS: &[&str] = &[
-    "$schema",
-    "$id",
-    "$defs",
-    "definitions",
-    "$comment",
-    "title",
-    "description",
-    "default",
-    "examples",
-    "format",
-    "deprecated",
-    "readOnly",
-    "writeOnly",
-    // These come from OpenAPI.
-    "components",
-    "discriminator",
-    "example",
-    "nullable",
-];
 /// References can multiply a schema's size. The parts of a schema beyond these limits get the dynamic type.
 const MOST_SHAPES: usize = 200_000;
 const DEEPEST_REFERENCE: usize = 32;
-
-type Keywords = Map<String, Json>;
 
 /// The key under which the gathered keywords hold the alternatives that may form a tagged union.
 const ALTERNATIVES: &str = "anyOf";
@@ -86,6 +49,8 @@ pub(super) struct Shaper<'a> {
     /// How many references weren't followed because they are recursive or too deep.
     recursions: usize,
     pub complete: bool,
+    /// Whether any shape has a `Check`, without which it isn't complete.
+    pub has_checks: bool,
     /// Fields whose `default` doesn't fit their own schema.
     pub bad_defaults: Vec<String>,
 }
@@ -105,6 +70,7 @@ impl<'a> Shaper<'a> {
             near_unions: None,
             recursions: 0,
             complete,
+            has_checks: false,
             bad_defaults: Vec::new(),
         }
     }
@@ -167,12 +133,15 @@ impl<'a> Shaper<'a> {
         }
         self.following = outer;
         let union = if are_records { Union::new(records, &found.discriminators) } else { Err(records) };
-        union.map(|union| Shape { form: Form::Union(union), nullable: found.nullable }).map_err(|records| {
-            self.has_untagged = true;
-            self.bad_defaults.truncate(bad_defaults);
-            self.near_unions.as_mut()?.truncate(near_unions?);
-            NearUnion::new(&records, &found.written).filter(|_| explains && self.shapes_made < MOST_SHAPES)
-        })
+        union.map(|union| Shape { form: Form::Union(union), nullable: found.nullable, check: None }).map_err(
+            |records| {
+                self.has_untagged = true;
+                self.bad_defaults.truncate(bad_defaults);
+                self.near_unions.as_mut()?.truncate(near_unions?);
+                NearUnion::new(&records, &found.written)
+                    .filter(|_| explains && self.shapes_made < MOST_SHAPES)
+            },
+        )
     }
 
     /// Lists the alternatives, and theirs in turn, each with the keywords beside it. False if one isn't a record.
@@ -233,7 +202,7 @@ impl<'a> Shaper<'a> {
         let mut or_null = false;
         for (keyword, value) in own.iter().filter(|(keyword, _)| is_indirect(keyword)) {
             let branches = value.as_array().map_or(&[][..], Vec::as_slice);
-            self.complete &= sources == 1;
+            self.complete &= sources == 1 && !(own.contains_key("format") && enforces_formats(self.root));
             or_null |= match keyword.as_str() {
                 "$ref" => self.follow(value.as_str().unwrap_or_default(), into),
                 "allOf" => {
@@ -312,10 +281,21 @@ impl<'a> Shaper<'a> {
     }
 
     fn shape_of(&mut self, keywords: &Keywords, is_root: bool) -> Shape {
-        self.complete &=
-            keywords.keys().all(|key| UNDERSTOOD.contains(&&**key) || ANNOTATIONS.contains(&&**key));
-        // In draft 7, `format` is a constraint.
-        self.complete &= !keywords.contains_key("format") || !draft(self.root).contains("draft-07");
+        let shape = self.unchecked_shape(keywords, is_root);
+        let unenforced = unenforced(keywords, &shape.form, self.root);
+        if unenforced.is_empty() {
+            return shape;
+        }
+        // Maps are left to the full validator, as are forms that may stand for values of other types.
+        let is_plain =
+            matches!(shape.form, Form::Text { .. } | Form::Int(_) | Form::Float(_) | Form::Array { .. });
+        let check = Check::new(unenforced, self.root).filter(|_| is_plain).map(Arc::new);
+        self.complete &= check.is_some();
+        self.has_checks |= check.is_some();
+        Shape { check, ..shape }
+    }
+
+    fn unchecked_shape(&mut self, keywords: &Keywords, is_root: bool) -> Shape {
         let listed = listed(keywords);
         let mut types: Vec<&str> = match (keywords.get("type"), &listed) {
             (Some(Json::Array(types)), _) => types.iter().filter_map(Json::as_str).collect(),
@@ -334,7 +314,7 @@ impl<'a> Shaper<'a> {
                 self.complete &= !also && keywords.contains_key("enum") != keywords.contains_key("const");
                 let words = values.iter().filter_map(Json::as_str);
                 let words = words.map(|word| (word.into(), self.constants.text(word))).collect();
-                return Shape { form: Form::Enum(words), nullable };
+                return Shape { form: Form::Enum(words), nullable, check: None };
             }
             (["string"], None) => Form::Text {
                 length: self.bounds(keywords, "minLength", "maxLength"),
@@ -368,8 +348,7 @@ impl<'a> Shaper<'a> {
                 return Shape::ANY;
             }
         };
-        self.complete &= listed.is_none();
-        Shape { form, nullable }
+        Shape { form, nullable, check: None }
     }
 
     fn bound(&mut self, keywords: &Keywords, keyword: &str) -> Option<f64> {
@@ -410,7 +389,7 @@ impl<'a> Shaper<'a> {
         {
             self.complete = false;
             if let Others::Ignored = others {
-                fields.push(Field { name: name.into(), shape: Shape::ANY, fallback: None, next: 0 });
+                fields.push(Field::new(name, Shape::ANY, None));
             }
         }
         fields.sort_by(|left, right| left.name.cmp(&right.name));
@@ -441,28 +420,6 @@ impl<'a> Shaper<'a> {
             None if matches!(shape.form, Form::Any) => Some(Value::Missing),
             None => Some(Value::Unit),
         };
-        Field { name: name.into(), shape, fallback, next: 0 }
-    }
-}
-
-fn draft(root: &Json) -> &str {
-    root.get("$schema").and_then(Json::as_str).unwrap_or("2020-12")
-}
-
-/// The only values that a schema allows, if it lists them.
-fn listed(keywords: &Keywords) -> Option<Vec<Json>> {
-    keywords.get("const").map(|only| vec![only.clone()]).or_else(|| keywords.get("enum")?.as_array().cloned())
-}
-
-fn text_format(keywords: &Keywords) -> Option<TextFormat> {
-    // Some versions of pydantic mark a `Decimal` only by a pattern that starts like this.
-    const DECIMAL_PATTERN: &str = "^(?!^[-+.]*$)";
-    let text = |keyword: &str| keywords.get(keyword).and_then(Json::as_str).unwrap_or_default();
-    match text("format") {
-        "date-time" => Some(TextFormat::TIME),
-        // Dates sort correctly as plain text.
-        "date" => Some(TextFormat::PLAIN),
-        "decimal" | "double" | "float" | "int32" | "int64" | "uint64" => Some(TextFormat::DECIMAL),
-        _ => text("pattern").starts_with(DECIMAL_PATTERN).then_some(TextFormat::DECIMAL),
+        Field::new(name, shape, fallback)
     }
 }

@@ -59,7 +59,7 @@ fn convert(shape: &Shape, written: Value, heap: &mut Heap) -> Option<Value> {
         (Form::Float(bounds), _) => written.number().filter(|number| bounds.hold(*number)).map(Value::Float),
         (Form::Enum(words), Value::Text(text)) => words.get(heap.text(text)).copied(),
         (Form::Text { length, format }, Value::Text(text)) => {
-            let is_within = length.hold(heap.text(text).chars().count() as f64);
+            let is_within = length.hold_length(heap.text(text));
             is_within.then(|| Value::formatted(text, format.unwrap_or_default()))
         }
         (Form::Array { item, length }, Value::Array(array)) if length.hold(array.len() as f64) => {

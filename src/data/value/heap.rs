@@ -115,6 +115,7 @@ impl Heap {
         if let Value::Array(keys) = self.cells[map.range().start - 1] { self.cells(keys) } else { &[] }
     }
 
+    #[inline]
     pub fn cells_mut(&mut self, slice: Slice) -> &mut [Value] {
         &mut self.cells[slice.range()]
     }

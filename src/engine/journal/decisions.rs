@@ -9,7 +9,7 @@ use super::writer::JournalWriter;
 use crate::data::document::json::{join_objects, to_text};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::deployment::{Arm, Policies, Role, Shadow};
-use crate::engine::history::{HistoryCache, HistoryKey, Views};
+use crate::engine::history::{History, HistoryCache, HistoryKey, Views};
 use crate::engine::idempotency::{FirstRequest, fingerprint};
 use crate::engine::masking::mask_key;
 use crate::engine::replay::{self, Replay};

@@ -15,6 +15,7 @@ use crate::data::document::json::{canonical, to_text};
 use crate::data::document::{Document, Node, overlay};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::deployment::{Policies, Role};
+use crate::engine::history::History;
 use crate::engine::replay::find;
 use crate::engine::status::Status;
 use crate::engine::store::{Stored, parse};

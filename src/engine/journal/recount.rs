@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 use super::writer::JournalWriter;
 use crate::diagnostic::Error;
 use crate::engine::deployment::{Policies, Role};
+use crate::engine::history::History;
 use crate::engine::masking::mask_keys;
 use crate::engine::replay::masks;
 use crate::engine::store::{Stored, damaged, is_store_failure};

@@ -117,6 +117,10 @@ pub(crate) trait Store: Send {
     fn latest(&mut self, range: &Range<'_>, count: usize) -> Stored<Vec<Row>>;
     /// Returns the next `count` decisions after a sequence number, of one policy or of all.
     fn next(&mut self, policy: Option<&str>, after: u64, count: usize) -> Stored<Vec<Row>>;
+    /// The `count` that suits [`Self::next`] for reading a whole journal.
+    fn rows_at_once(&self) -> usize {
+        1000
+    }
     /// Deletes a policy's oldest decisions. True if there were any to delete.
     fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool>;
 

@@ -282,6 +282,11 @@ impl Store for Sqlite {
         self.rows(selection, params![policy, number(after), count as i64])
     }
 
+    /// A query needs no round trip, and the memory of a few rows is reused rather than given back to the system.
+    fn rows_at_once(&self) -> usize {
+        100
+    }
+
     fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool> {
         const DELETED_AT_ONCE: i64 = 200;
         let mut has_deleted = false;
