@@ -37,11 +37,22 @@ pub(crate) enum Unit {
 }
 
 /// The place of the amounts of one moment.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Bucket {
     pub start: Micros,
     /// When the bucket may be deleted.
     pub expires: Micros,
+}
+
+impl Bucket {
+    /// `leaves` is when it leaves a window of that length.
+    fn new(start: Micros, leaves: Micros, length: Micros) -> Self {
+        Self { start, expires: leaves.saturating_add(length.max(LEAST_GRACE)) }
+    }
+
+    fn of_unit(unit: Range<Micros>) -> Self {
+        Self::new(unit.start, unit.end, unit.end - unit.start)
+    }
 }
 
 impl Unit {
@@ -79,24 +90,22 @@ impl Period {
     /// The shortest and the longest sliding window, in seconds.
     pub const SLIDING_SECONDS: std::ops::RangeInclusive<f64> = 0.001..=100.0 * 366.0 * 86_400.0;
 
+    #[inline]
     pub fn bucket(&self, time: Micros) -> Bucket {
-        let (start, leaves, length) = match self {
+        match self {
             Self::Sliding(length) => {
                 let start = time - time.rem_euclid(length / BUCKETS);
-                (start, start.saturating_add(length / BUCKETS + length), *length)
+                Bucket::new(start, start.saturating_add(length / BUCKETS + length), *length)
             }
-            Self::Calendar(..) => {
-                let unit = self.starts(time, false);
-                (unit.start, unit.end, unit.end - unit.start)
-            }
-        };
-        Bucket { start, expires: leaves.saturating_add(length.max(LEAST_GRACE)) }
+            Self::Calendar(..) => Bucket::of_unit(self.starts(time, false)),
+        }
     }
 
     /// The starts of the buckets that count at a time.
     ///
     /// With `looks_ahead`, a sliding window also counts the buckets of the next such length. That is for
     /// a time that was read from a clock, since another machine's clock may be a little ahead of it.
+    #[inline]
     pub fn starts(&self, time: Micros, looks_ahead: bool) -> Range<Micros> {
         match self {
             Self::Sliding(length) => {
@@ -106,4 +115,53 @@ impl Period {
             Self::Calendar(unit, zone) => unit.around(zone, time).unwrap_or(time..time.saturating_add(1)),
         }
     }
+}
+
+/// A period that remembers its latest unit of the calendar, which is slow to work out.
+pub(crate) struct CachedPeriod {
+    period: Period,
+    unit: Range<Micros>,
+    /// The times that are known to have that unit.
+    known: Range<Micros>,
+}
+
+impl CachedPeriod {
+    pub fn new(period: &Period) -> Self {
+        Self { period: period.clone(), unit: 0..0, known: 0..0 }
+    }
+
+    #[inline]
+    pub fn set(&mut self, period: &Period) {
+        if self.period != *period {
+            *self = Self::new(period);
+        }
+    }
+
+    #[inline]
+    pub fn bucket(&mut self, time: Micros) -> Bucket {
+        match self.period {
+            Period::Sliding(_) => self.period.bucket(time),
+            Period::Calendar(..) => Bucket::of_unit(self.starts(time)),
+        }
+    }
+
+    /// The starts of the buckets that count at a time, without looking ahead.
+    #[inline]
+    pub fn starts(&mut self, time: Micros) -> Range<Micros> {
+        let Period::Calendar(_, zone) = &self.period else { return self.period.starts(time, false) };
+        if !self.known.contains(&time) {
+            self.unit = self.period.starts(time, false);
+            // Units can overlap where the zone's offset changes. Until then, a unit that has ended doesn't come back.
+            let end = next_change(zone, time).min(self.unit.end);
+            let lasts = self.period.starts(end.saturating_sub(1), false) == self.unit;
+            self.known = time..if lasts { end } else { time };
+        }
+        self.unit.clone()
+    }
+}
+
+/// When a zone's offset next changes.
+fn next_change(zone: &TimeZone, time: Micros) -> Micros {
+    let change = Timestamp::from_microsecond(time).ok().and_then(|instant| zone.following(instant).next());
+    change.map_or(Micros::MAX, |change| change.timestamp().as_microsecond())
 }

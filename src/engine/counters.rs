@@ -1,6 +1,7 @@
 //! The sums of counters in a store, with a cache of those that have been read.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use schemars::JsonSchema;
@@ -9,13 +10,15 @@ use serde_json::Value as Json;
 
 use super::store::{BucketRow, Store, Stored, parse};
 use crate::data::document::json::to_text;
-use crate::data::period::{Micros, micros};
+use crate::data::period::{Bucket, Micros, micros};
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::Counter;
-use crate::policy::counters::{CounterSource, Key, Sum};
+use crate::policy::counters::{CounterSource, Key, Keys, Series, Sum};
 
 /// Past this many keys and buckets the cache is emptied, and they are read again as they are needed.
 const MOST_CACHED: usize = 1_000_000;
+/// Past about this many bytes, the ids of keys are forgotten.
+const MOST_ID_BYTES: usize = 32 << 20;
 /// A key's old buckets leave the cache once there are this many of them.
 const MOST_STALE: usize = 16;
 
@@ -31,17 +34,57 @@ pub struct CounterValue {
     pub value: f64,
 }
 
-/// Every bucket of one key that starts at `from` or later, in order.
-struct Series {
+/// Every bucket of one key that starts at `from` or later.
+struct Cached {
     from: Micros,
-    buckets: Vec<(Micros, Sum)>,
+    series: Series,
+}
+
+impl Cached {
+    /// `None` if some of those buckets may be missing.
+    fn value(&mut self, starts: &Range<Micros>) -> Option<f64> {
+        let value = (self.from <= starts.start).then(|| self.series.value(starts))?;
+        if self.series.stale() > MOST_STALE {
+            self.series.retain(|bucket| bucket.start >= starts.start);
+            self.from = starts.start;
+        }
+        Some(value)
+    }
+}
+
+/// The ids of the keys of counters that are read for every option, since hashing them all for each decision is slow.
+#[derive(Default)]
+struct KeyIds {
+    by_bytes: HashMap<Box<[u8]>, String>,
+    bytes: usize,
+}
+
+impl KeyIds {
+    fn insert(&mut self, key: &[u8], id: &str) {
+        if self.bytes > MOST_ID_BYTES {
+            *self = Self::default();
+        }
+        self.bytes += key.len() + id.len() + size_of::<(Box<[u8]>, String)>();
+        self.by_bytes.insert(key.into(), id.to_owned());
+    }
+
+    fn find_or_make(&mut self, key: &[u8], counter: &Counter) -> String {
+        self.by_bytes.get(key).cloned().unwrap_or_else(|| {
+            let id = Key::from_bytes(key).id();
+            if counter.info.is_per_option {
+                self.insert(key, &id);
+            }
+            id
+        })
+    }
 }
 
 #[derive(Default)]
 pub(super) struct CounterCache {
     /// By the counter's name, and then by the key's id.
-    series: HashMap<String, HashMap<String, Series>>,
+    series: HashMap<String, HashMap<String, Cached>>,
     size: usize,
+    ids: KeyIds,
     /// What has been added to each counter since this was last taken.
     pub added: BTreeMap<String, f64>,
 }
@@ -62,7 +105,7 @@ fn sum_of(row: &BucketRow) -> Stored<Sum> {
 impl CounterCache {
     /// Must be called whenever the store has changed other than through this cache.
     pub fn clear(&mut self) {
-        *self = Self::default();
+        *self = Self { ids: std::mem::take(&mut self.ids), ..Self::default() };
     }
 }
 
@@ -73,7 +116,7 @@ impl Counters<'_> {
     }
 
     /// Makes sure that the cache holds each key's buckets from a time on, and returns the counter's series.
-    fn load(&mut self, name: &str, ids: &[String], from: Micros) -> Stored<&mut HashMap<String, Series>> {
+    fn load(&mut self, name: &str, ids: &[String], from: Micros) -> Stored<&mut HashMap<String, Cached>> {
         if self.cache.size > MOST_CACHED {
             (self.cache.series, self.cache.size) = Default::default();
         }
@@ -89,11 +132,13 @@ impl Counters<'_> {
         };
         self.cache.size += missing.len() + rows.len();
         let all = self.cache.series.entry(name.to_owned()).or_default();
-        all.extend(missing.into_iter().map(|id| (id, Series { from, buckets: Vec::new() })));
+        all.extend(missing.into_iter().map(|id| (id, Cached { from, series: Series::default() })));
         rows.sort_unstable_by_key(|row| row.start);
         for row in rows {
-            let sum = sum_of(&row)?;
-            all.entry(row.key).and_modify(|series| series.buckets.push((row.start, sum)));
+            let (bucket, sum) = (Bucket { start: row.start, expires: row.expires }, sum_of(&row)?);
+            if let Some(cached) = all.get_mut(&row.key) {
+                cached.series.add(bucket, sum);
+            }
         }
         Ok(all)
     }
@@ -104,17 +149,14 @@ impl Counters<'_> {
             return Ok(());
         }
         let (name, bucket, id) = (&counter.info.name, counter.period.bucket(micros(time)), key.id());
-        let Some(series) = self.load(name, std::slice::from_ref(&id), bucket.start)?.get_mut(&id) else {
+        let Some(Cached { series, .. }) =
+            self.load(name, std::slice::from_ref(&id), bucket.start)?.get_mut(&id)
+        else {
             return Ok(());
         };
-        let position = series.buckets.binary_search_by_key(&bucket.start, |(start, _)| *start);
-        let at = position.unwrap_or_else(|at| {
-            series.buckets.insert(at, (bucket.start, Sum::default()));
-            at
-        });
-        series.buckets[at].1 = series.buckets[at].1.plus(amount);
-        let (sum, label) = (series.buckets[at].1.to_string(), to_text(&key.0));
-        self.cache.size += usize::from(position.is_err());
+        let before = series.len();
+        let (sum, label) = (series.add(bucket, amount).to_string(), to_text(&key.0));
+        self.cache.size += series.len() - before;
         *self.cache.added.entry(name.clone()).or_default() += amount.value();
         let row = BucketRow { key: id, start: bucket.start, expires: bucket.expires, sum, label };
         self.store.put_bucket(&self.stored_name(name), row)
@@ -123,10 +165,12 @@ impl Counters<'_> {
     /// A key's value as of its newest amount, or as of `time` if that is later.
     pub fn latest(&mut self, counter: &Counter, key: &Key, time: f64) -> Stored<f64> {
         let (id, from) = (key.id(), counter.period.bucket(micros(time)).start);
-        let series = self.load(&counter.info.name, std::slice::from_ref(&id), from)?.get(&id);
-        let newest =
-            series.and_then(|series| series.buckets.last()).map_or(time, |(start, _)| *start as f64 / 1e6);
-        Ok(self.values(counter, std::slice::from_ref(key), time.max(newest))?.pop().unwrap_or(0.0))
+        let (name, ids) = (&counter.info.name, std::slice::from_ref(&id));
+        let newest = self.load(name, ids, from)?.get(&id).and_then(|cached| cached.series.newest_start());
+        let time = newest.map_or(time, |start| time.max(start as f64 / 1e6));
+        let starts = counter.period.starts(micros(time), self.looks_ahead);
+        let cached = self.load(name, ids, starts.start)?.get_mut(&id);
+        Ok(cached.and_then(|cached| cached.value(&starts)).unwrap_or(0.0))
     }
 
     /// Makes a key's value at a time exactly `value`, and returns what it was.
@@ -174,21 +218,28 @@ impl Counters<'_> {
 }
 
 impl CounterSource for Counters<'_> {
-    fn values(&mut self, counter: &Counter, keys: &[Key], time: f64) -> Result<Vec<f64>, Diagnostic> {
-        let starts = counter.period.starts(micros(time), self.looks_ahead);
-        let ids: Vec<String> = keys.iter().map(Key::id).collect();
-        let all = self.load(&counter.info.name, &ids, starts.start)?;
-        let value = |id: &String| {
-            let Some(series) = all.get_mut(id) else { return 0.0 };
-            let [first, end] =
-                [starts.start, starts.end].map(|time| series.buckets.partition_point(|it| it.0 < time));
-            let value = Sum::total(series.buckets[first..end].iter().map(|(_, sum)| *sum)).value();
-            if first > MOST_STALE {
-                series.buckets.drain(..first);
-                series.from = starts.start;
+    fn read(
+        &mut self,
+        counter: &Counter,
+        keys: &Keys,
+        time: f64,
+        values: &mut Vec<f64>,
+    ) -> Result<(), Diagnostic> {
+        let (name, starts) = (&counter.info.name, counter.period.starts(micros(time), self.looks_ahead));
+        let (mut all, known) = (self.cache.series.get_mut(name), &mut self.cache.ids);
+        let (mut positions, mut ids) = (Vec::new(), Vec::new());
+        for key in keys.iter() {
+            let cached = known.by_bytes.get(key).and_then(|id| all.as_mut()?.get_mut(id)?.value(&starts));
+            if cached.is_none() {
+                positions.push(values.len());
+                ids.push(known.find_or_make(key, counter));
             }
-            value
-        };
-        Ok(ids.iter().map(value).collect())
+            values.push(cached.unwrap_or(0.0));
+        }
+        let all = self.load(name, &ids, starts.start)?;
+        for (position, id) in positions.into_iter().zip(&ids) {
+            values[position] = all.get_mut(id).and_then(|cached| cached.value(&starts)).unwrap_or(0.0);
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! What counters mean: their keys, windows and lifetimes, and where their values show.
 
-use outweigh::{Journal, RequestContext};
+use outweigh::{Decision, Journal, RequestContext};
 use serde_json::{Value, json};
 
 use crate::support::{Project, assert_has};
@@ -44,6 +44,44 @@ fn a_policy_counts_in_its_own_memory_on_both_back_ends() {
         assert_eq!(json!(explained)["counters"], json!({"cents": 1.0, "calls": {}}));
         assert_eq!((decide("gold").output("cents"), decide("gold").choice()), (Some(json!(1.0)), Some("a")));
     }
+}
+
+#[test]
+fn a_reused_decision_counts_under_the_keys_of_each_state() {
+    let rules = r#"counter by_id by option.id per "day" = 1;
+        counter by_text by [option.id, state.text] per "day" = 1;
+        counter by_time by if now < 2.0 { option.id } else { "late" } per "day" = 1;
+        scorer s { counters.by_id + 10.0 * counters.by_text + 100.0 * counters.by_time }"#;
+    let offer = r#"offer o { state.tags.map(|tag| #{id: tag, price: 0.0}) } rule r when state.urgent { force(state.tags[0]); }"#;
+    let (listed, offered) = (Project::new("", rules), Project::new("", &format!("{rules} {offer}")));
+    // One decision serves every policy, so nothing that it keeps from one may show in the next.
+    let mut decision = Decision::default();
+    let mut score = |policy: &outweigh::Policy, state: Value, time: f64| {
+        policy.decide_into(&policy.prepare(&state).unwrap().at(time), &mut decision).unwrap();
+        decision.ranking().next().unwrap().score
+    };
+    for (listed, offered) in listed.tiers().iter().zip(&offered.tiers()) {
+        let texts = [("x", 0.0), ("x", 0.0), ("y", 1.0), ("y", 2.0)];
+        assert_eq!(
+            texts.map(|(text, time)| score(listed, json!({"text": text}), time)),
+            [0.0, 111.0, 202.0, 13.0]
+        );
+        let scores = ["x", "y", "x"].map(|tag| score(offered, json!({"tags": [tag], "urgent": true}), 0.0));
+        assert_eq!(scores, [0.0, 0.0, 111.0]);
+    }
+}
+
+#[test]
+fn a_warm_decision_allocates_nothing_for_its_counters() {
+    let rules = r#"counter calls by [state.text, state.count] over "1h" = 1;
+        counter spent by option.id per "day" in "Europe/Berlin" = option.price * 12345.678;
+        scorer s { counters.calls + counters.spent }"#;
+    let [policy, ..] = Project::new("", rules).tiers();
+    let (state, mut decision) = (policy.prepare(&json!({"text": "acme"})).unwrap(), Decision::default());
+    let mut decide =
+        || allocation_counter::measure(|| policy.decide_into(&state, &mut decision).unwrap()).count_total;
+    let counts: Vec<u64> = (0..8).map(|_| decide()).collect();
+    assert!(counts[0] > 0 && counts[4..] == [0; 4], "{counts:?}");
 }
 
 #[test]

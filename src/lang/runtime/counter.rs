@@ -29,4 +29,8 @@ impl Counter {
     pub fn formulas(&self) -> impl Iterator<Item = &DeclarationInfo> + Clone {
         self.key_parts.iter().chain(&self.reported).chain([&self.amount]).map(|formula| &formula.info)
     }
+
+    pub fn reads_option(&self) -> bool {
+        self.formulas().any(|info| info.is_per_option || info.reads.overlaps(&["decision", "option"]))
+    }
 }

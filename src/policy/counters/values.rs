@@ -5,13 +5,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::key::Key;
+use super::keys::Keys;
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::Counter;
 
 /// Looks up the present values of counters while a decision is made.
 pub(crate) trait CounterSource {
-    /// Returns one value for each key.
-    fn values(&mut self, counter: &Counter, keys: &[Key], time: f64) -> Result<Vec<f64>, Diagnostic>;
+    /// Appends one value for each key to `values`.
+    fn read(
+        &mut self,
+        counter: &Counter,
+        keys: &Keys,
+        time: f64,
+        values: &mut Vec<f64>,
+    ) -> Result<(), Diagnostic>;
 }
 
 /// Each counter's value by its name. One whose key reads `option` has a map from ids to values, in which
@@ -28,13 +35,6 @@ fn namesake(id: &str, position: usize) -> String {
 impl CounterValues {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-
-    #[inline]
-    pub fn clear(&mut self) {
-        if !self.is_empty() {
-            self.0.clear();
-        }
     }
 
     /// `option` is the id and the position of an option. A plain number is the value for every option.

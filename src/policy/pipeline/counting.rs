@@ -1,6 +1,5 @@
-//! Running a policy's counters: reading them during a decision, and working out what to add after it.
+//! Working out what a decision, or an attempt after it, adds to a policy's counters.
 
-use std::ops::Range;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
 use serde_json::Value as Json;
@@ -8,16 +7,14 @@ use serde_json::value::RawValue;
 
 use super::decision::Decision;
 use super::evaluation::{self, Evaluation};
+use super::readings;
 use super::state::State;
 use crate::data::document::Path;
 use crate::data::value::{EvalError, Kinds, Value};
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::{Counter, DeclarationInfo, Declared, KEY_KINDS, slot};
-use crate::policy::counters::{Counted, CounterSource, CounterValues, Key, MemoryCounters, Sum};
+use crate::lang::runtime::{Counter, Declared, slot};
+use crate::policy::counters::{Counted, CounterSource, Key, MemoryCounters, Sum};
 use crate::policy::{Policy, reads_any};
-
-/// A key's text is limited because it is stored with every decision.
-const LONGEST_KEY: usize = 4096;
 
 /// An option that ran, which this policy may not have chosen itself.
 pub(crate) struct Ran<'a> {
@@ -70,7 +67,7 @@ impl Policy {
     }
 
     /// Decides with the counters in this policy's own memory, and adds to them in the same step.
-    #[cold]
+    #[inline(never)]
     pub(in crate::policy) fn decide_counting(
         &self,
         state: &State,
@@ -78,12 +75,56 @@ impl Policy {
     ) -> Result<(), Diagnostic> {
         let mut memory = self.memory_counters();
         self.decide_reading(state, decision, Some(&mut *memory))?;
-        let all = self.count(state, decision).inspect_err(|_| *decision = Decision::default())?;
-        for counted in all.iter().filter(|counted| counted.amount != 0.0) {
-            let counter = self.counter(&counted.name);
-            counter.inspect(|counter| memory.add(counter, counted, state.time, self.world().now()));
+        self.count_in_memory(state, decision, &mut memory).inspect_err(|_| *decision = Decision::default())
+    }
+
+    /// Adds nothing unless every amount can be worked out.
+    fn count_in_memory(
+        &self,
+        state: &State,
+        decision: &mut Decision,
+        memory: &mut MemoryCounters,
+    ) -> Result<(), Diagnostic> {
+        let Some(choice) = decision.verdict.choice else { return Ok(()) };
+        let mut add = |counter: &Counter, key: &[u8], amount: f64| {
+            if amount != 0.0 {
+                memory.add(counter, key, amount, state.time, self.world());
+            }
+        };
+        if decision.verdict.fault.is_some() {
+            for Counted { name, key, amount } in self.count(state, decision)? {
+                self.counter(&name).zip(key.to_bytes()).inspect(|(counter, key)| add(counter, key, amount));
+            }
+            return Ok(());
+        }
+
+        // A decision without a fault has read each counter once, so its keys are known.
+        let mut evaluation = self.after_choice(state, decision);
+        for (position, counter) in self.counters().iter().enumerate() {
+            let amount = match evaluation.reported(counter, choice)? {
+                None => evaluation.amount(&counter.amount, choice)?,
+                reported => reported,
+            };
+            if let Some(reading) = evaluation.verdict.counters.of_counter(position) {
+                reading.amount = amount.unwrap_or(0.0);
+            }
+        }
+        for (position, counter) in self.counters().iter().enumerate() {
+            if let Some(reading) = decision.verdict.counters.of_counter(position)
+                && let Some(key) = reading.keys.get(if counter.info.is_per_option { choice } else { 0 })
+            {
+                add(counter, key, reading.amount);
+            }
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn after_choice<'a>(&'a self, state: &'a State, decision: &'a mut Decision) -> Evaluation<'a> {
+        let mut evaluation = Evaluation::new(&self.0, state, decision, None);
+        evaluation.publish_choice();
+        evaluation.frame.slots[slot::OUTCOME] = Value::Unit;
+        evaluation
     }
 
     /// The state with the values that it would read from this policy's own memory. `None` if it needs none.
@@ -103,11 +144,11 @@ impl Policy {
         let Some(choice) = decision.verdict.choice.filter(|_| !self.counters().is_empty()) else {
             return Ok(Vec::new());
         };
-        let (values, has_fault) = (decision.counters().clone(), decision.verdict.fault.is_some());
-        let mut evaluation = Evaluation::new(&self.0, state, decision, None);
-        evaluation.publish_choice();
-        evaluation.frame.slots[slot::OUTCOME] = Value::Unit;
-        evaluation.recorded_counters = Some(&values);
+        let has_fault = decision.verdict.fault.is_some();
+        // Only after a fault are features worked out again, and with them the counters that they read.
+        let values = has_fault.then(|| decision.counters().clone());
+        let mut evaluation = self.after_choice(state, decision);
+        evaluation.recorded_counters = values.as_ref();
         let count = |counter| evaluation.count(counter, choice, has_fault, Earlier::default());
         // A decision that `on_error` has answered already reports a fault, and must not fail on the same one here.
         self.counters().iter().map(count).filter(|counted| counted.is_ok() || !has_fault).collect()
@@ -134,121 +175,18 @@ impl Policy {
         let mut decision = Decision::default();
         let mut evaluation = Evaluation::new(&self.0, state, &mut decision, None);
         evaluation.begin();
-        let option = counters().any(reads_option).then(|| evaluation.find_option(ran)).transpose()?.flatten();
+        let option =
+            counters().any(Counter::reads_option).then(|| evaluation.find_option(ran)).transpose()?.flatten();
         (evaluation.verdict.choice, evaluation.verdict.confidence) = (option, ran.confidence);
         evaluation.publish_choice();
         evaluation.frame.slots[slot::CHOICE] = id;
         evaluation.frame.slots[slot::OUTCOME] = outcome;
-        let counters = counters().filter(|counter| option.is_some() || !reads_option(counter));
+        let counters = counters().filter(|counter| option.is_some() || !counter.reads_option());
         counters.map(|counter| evaluation.count(counter, option.unwrap_or(0), true, earlier)).collect()
     }
-
-    /// Refuses a baseline or a candidate that would share a counter with this policy, but keep its sums otherwise.
-    pub(crate) fn check_shared_counters(&self, other: &Self) -> Result<(), Diagnostic> {
-        for (own, theirs) in other.counters().iter().filter_map(|it| Some((self.counter(&it.info.name)?, it)))
-        {
-            let part = if own.period != theirs.period {
-                "window"
-            } else if own.key_parts.len() != theirs.key_parts.len()
-                || own.info.is_per_option != theirs.info.is_per_option
-            {
-                "kind of key"
-            } else {
-                continue;
-            };
-            let message = format!("the {} has another {part} in `{}`", theirs.info.title(), own.info.span);
-            let hint = "a policy shares counters with its baseline and its candidate by name, so rename one";
-            return Err(Diagnostic::error("counter", message).at(&theirs.info.span).with_hint(hint));
-        }
-        Ok(())
-    }
-
-    /// Refuses a counter whose amount for an outcome couldn't be worked out without the masked fields.
-    pub(crate) fn check_counters(&self, masks: &[Path]) -> Result<(), Diagnostic> {
-        let is_masked = |info: &DeclarationInfo| reads_any(&info.reads, masks);
-        let has_masked_offer = self.0.program.extensions.offers.iter().any(|offer| is_masked(&offer.info));
-        for counter in self.counters() {
-            let Counter { key_parts, reported, amount, info, .. } = counter;
-            let hint = if key_parts.iter().any(|part| is_masked(&part.info) && part.info.is_per_option) {
-                "write its key as an array, with the masked field and the option in separate items"
-            } else if reported
-                .iter()
-                .chain([amount])
-                .any(|it| is_masked(&it.info) && it.info.reads.overlaps(&["outcome"]))
-            {
-                "an amount may read one only after its last `??`, as in `outcome?.cost ?? features.estimate`"
-            } else if has_masked_offer && reads_option(counter) {
-                "it reads `option`, and an offer reads the masked field"
-            } else {
-                continue;
-            };
-            let message = format!("{} needs a masked field when an outcome comes", info.title());
-            return Err(Diagnostic::error("masked", message).at(&info.span).with_hint(hint));
-        }
-        Ok(())
-    }
-}
-
-fn reads_option(counter: &Counter) -> bool {
-    counter.formulas().any(|info| info.is_per_option || info.reads.overlaps(&["decision", "option"]))
 }
 
 impl Evaluation<'_> {
-    /// Returns a counter's value for each of some options, or its one value if its key doesn't read `option`.
-    #[cold]
-    pub fn read_counter(&mut self, key: &Declared, options: Range<usize>) -> Result<Vec<f64>, Diagnostic> {
-        let (info, counters) = (&key.info, &self.policy.program.extensions.counters);
-        let mut values = Vec::new();
-        if let Some(counter) =
-            counters.iter().find(|it| it.info.name == info.name && self.counter_source.is_some())
-        {
-            // After a fault, the features that the key reads may not have been worked out yet.
-            if self.is_recovering {
-                self.features_for(&info.reads, options.clone())?;
-            }
-            let key = |option| {
-                Ok(if counter.key_parts.is_empty() { Key::default() } else { Key(self.key(key, option)?) })
-            };
-            let (keys, time) =
-                (options.clone().map(key).collect::<Result<Vec<_>, Diagnostic>>()?, self.state.time);
-            values =
-                self.counter_source.as_mut().map_or(Ok(Vec::new()), |it| it.values(counter, &keys, time))?;
-        }
-        let (view, all) = (self.frame.heaps.view(), &*self.frame.eval);
-        let id = |option: usize| info.is_per_option.then(|| (view.text(all.id(option)), option));
-        if self.counter_source.is_none() {
-            let recorded = self.recorded_counters;
-            values.extend(
-                options.clone().map(|option| recorded.map_or(0.0, |it| it.get(&info.name, id(option)))),
-            );
-        }
-        if info.is_per_option {
-            let by_option =
-                options.filter_map(id).zip(&values).map(|((id, position), value)| (id, position, *value));
-            self.verdict.counters.set_for_options(&info.name, by_option);
-        } else {
-            self.verdict.counters.0.insert(info.name.clone(), values.first().copied().into());
-        }
-        Ok(values)
-    }
-
-    fn key(&mut self, formula: &Declared, option: usize) -> Result<Json, Diagnostic> {
-        self.frame.option = option;
-        let value = self.evaluate(formula)?;
-        let view = self.frame.heaps.view();
-        let parts =
-            if let Value::Array(_) = value { view.items(value) } else { std::slice::from_ref(&value) };
-        let cause = match parts.iter().find(|part| !part.kind().overlaps(KEY_KINDS)) {
-            Some(part) if part.is_absent() => "its key is missing".to_owned(),
-            Some(part) => format!("its key holds {}, not {KEY_KINDS}", part.kind()),
-            None if parts.iter().map(|part| view.text(*part).len() + 1).sum::<usize>() > LONGEST_KEY => {
-                format!("its key is longer than the limit of {LONGEST_KEY} bytes")
-            }
-            None => return crate::policy::to_json(&view.show(value)),
-        };
-        Err(formula.info.annotate(EvalError::other(cause).into()))
-    }
-
     /// `needs_features` says that the features haven't been worked out in this evaluation.
     fn count(
         &mut self,
@@ -272,19 +210,24 @@ impl Evaluation<'_> {
             parts.push(if is_masked(part) {
                 before.map(stored).unwrap_or_default()
             } else {
-                self.key(part, option)?
+                let value = readings::key(part, option, &mut self.frame)?;
+                crate::policy::to_json(&self.frame.heaps.view().show(value))?
             });
         }
         let key = Key(if counter.key_is_list { parts.into() } else { parts.pop().unwrap_or_default() });
 
-        let reported =
-            counter.reported.as_ref().map(|formula| self.amount(formula, option)).transpose()?.flatten();
-        let amount = match reported {
+        let amount = match self.reported(counter, option)? {
             None if is_masked(&counter.amount) => before.map(|counted| counted.amount),
             None => self.amount(&counter.amount, option)?,
             reported => reported,
         };
         Ok(Counted { name: counter.info.name.clone(), key, amount: amount.unwrap_or(0.0) })
+    }
+
+    /// The amount that the outcome gives, if the counter reads one.
+    #[inline]
+    fn reported(&mut self, counter: &Counter, option: usize) -> Result<Option<f64>, Diagnostic> {
+        counter.reported.as_ref().map_or(Ok(None), |formula| self.amount(formula, option))
     }
 
     /// `None` if the counter's condition doesn't hold, or the outcome lacks what the formula reads.
@@ -322,12 +265,5 @@ impl Evaluation<'_> {
         };
         let mut named = (0..eval.standings.len()).filter(|position| view.text(eval.id(*position)) == ran.id);
         Ok(named.clone().find(has_data).or(named.next()))
-    }
-}
-
-impl Decision {
-    /// The values that it read from counters.
-    pub(crate) fn counters(&self) -> &CounterValues {
-        &self.verdict.counters
     }
 }

@@ -10,6 +10,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 
 use super::ranking;
+use super::readings::Readings;
 use crate::data::value::{Arena, Value, View};
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::{EvalState, Reason, Registers};
@@ -50,7 +51,7 @@ pub(in crate::policy) struct Verdict {
     /// The fault, if `on_error` made the choice.
     pub fault: Option<Diagnostic>,
     /// What was read from counters. `reset` keeps it, so that it outlasts a fault.
-    pub counters: CounterValues,
+    pub counters: Readings,
 }
 
 impl Verdict {
@@ -204,6 +205,11 @@ impl Decision {
         self.verdict.fault.as_ref()
     }
 
+    /// The values that it read from counters.
+    pub(crate) fn counters(&self) -> &CounterValues {
+        self.verdict.counters.by_name(self.policy.as_deref())
+    }
+
     /// The policy that made it.
     pub(crate) fn policy(&self) -> Option<crate::policy::Policy> {
         self.policy.clone().map(crate::policy::Policy)
@@ -221,6 +227,7 @@ impl Decision {
     fn rebind(&mut self, policy: &Arc<Loaded>) {
         let (program, eval) = (&policy.program, &mut self.eval);
         self.policy = Some(Arc::clone(policy));
+        self.verdict.counters = Readings::default();
         self.slots.resize(program.slots(), Value::Unit);
         eval.option_table = Arc::clone(&program.option_table);
         eval.multiplies = policy.combine == Combine::Product;

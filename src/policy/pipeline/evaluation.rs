@@ -167,21 +167,27 @@ impl<'a> Evaluation<'a> {
 
     pub fn feature(&mut self, slot: usize, feature: &Declared) -> Step {
         self.frame.slots[slot] = match feature.info.keyword {
-            Counter::KEYWORD => Value::Float(self.read_counter(feature, 0..1)?[0]),
+            Counter::KEYWORD => {
+                self.read_counter(feature, 0..1)?;
+                Value::Float(self.verdict.counters.latest()[0])
+            }
             _ => self.evaluate(feature)?,
         };
         Ok(())
     }
 
     pub fn option_feature(&mut self, row: usize, feature: &Declared, options: Range<usize>) -> Step {
-        let is_counter = feature.info.keyword == Counter::KEYWORD;
-        let counted = is_counter.then(|| self.read_counter(feature, options.clone())).transpose()?;
-        for (done, option) in options.enumerate() {
+        if feature.info.keyword == Counter::KEYWORD {
+            self.read_counter(feature, options.clone())?;
+            for (option, value) in options.zip(self.verdict.counters.latest()) {
+                let position = self.frame.eval.feature_at(row, option);
+                self.frame.eval.features[position] = Value::Float(*value);
+            }
+            return Ok(());
+        }
+        for option in options {
             self.frame.option = option;
-            let value = match &counted {
-                Some(values) => Value::Float(values[done]),
-                None => self.evaluate(feature)?,
-            };
+            let value = self.evaluate(feature)?;
             let position = self.frame.eval.feature_at(row, option);
             self.frame.eval.features[position] = value;
         }

@@ -11,5 +11,6 @@ mod given_history;
 pub(super) mod invariants;
 mod random;
 mod ranking;
+mod readings;
 pub(super) mod rewards;
 pub(super) mod state;
