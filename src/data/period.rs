@@ -15,6 +15,7 @@ const LEAST_GRACE: i64 = 3600 * MICROS;
 /// Unix microseconds.
 pub(crate) type Micros = i64;
 
+#[inline]
 pub(crate) fn micros(seconds: f64) -> Micros {
     (seconds * MICROS as f64).round() as Micros
 }
@@ -130,7 +131,6 @@ impl CachedPeriod {
         Self { period: period.clone(), unit: 0..0, known: 0..0 }
     }
 
-    #[inline]
     pub fn set(&mut self, period: &Period) {
         if self.period != *period {
             *self = Self::new(period);
@@ -148,20 +148,26 @@ impl CachedPeriod {
     /// The starts of the buckets that count at a time, without looking ahead.
     #[inline]
     pub fn starts(&mut self, time: Micros) -> Range<Micros> {
-        let Period::Calendar(_, zone) = &self.period else { return self.period.starts(time, false) };
-        if !self.known.contains(&time) {
-            self.unit = self.period.starts(time, false);
-            // Units can overlap where the zone's offset changes. Until then, a unit that has ended doesn't come back.
-            let end = next_change(zone, time).min(self.unit.end);
-            let lasts = self.period.starts(end.saturating_sub(1), false) == self.unit;
-            self.known = time..if lasts { end } else { time };
+        match self.period {
+            Period::Sliding(_) => self.period.starts(time, false),
+            Period::Calendar(..) if self.known.contains(&time) => self.unit.clone(),
+            Period::Calendar(..) => self.find_unit(time),
         }
+    }
+
+    #[cold]
+    fn find_unit(&mut self, time: Micros) -> Range<Micros> {
+        self.unit = self.period.starts(time, false);
+        // Units can overlap where the zone's offset changes. Until then, a unit that has ended doesn't come back.
+        let end = self.next_change(time).unwrap_or(Micros::MAX).min(self.unit.end);
+        let lasts = self.period.starts(end.saturating_sub(1), false) == self.unit;
+        self.known = time..if lasts { end } else { time };
         self.unit.clone()
     }
-}
 
-/// When a zone's offset next changes.
-fn next_change(zone: &TimeZone, time: Micros) -> Micros {
-    let change = Timestamp::from_microsecond(time).ok().and_then(|instant| zone.following(instant).next());
-    change.map_or(Micros::MAX, |change| change.timestamp().as_microsecond())
+    /// When the zone's offset next changes.
+    fn next_change(&self, time: Micros) -> Option<Micros> {
+        let Period::Calendar(_, zone) = &self.period else { return None };
+        Some(zone.following(Timestamp::from_microsecond(time).ok()?).next()?.timestamp().as_microsecond())
+    }
 }

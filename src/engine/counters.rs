@@ -13,7 +13,7 @@ use crate::data::document::json::to_text;
 use crate::data::period::{Bucket, Micros, micros};
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::Counter;
-use crate::policy::counters::{CounterSource, Key, Keys, Series, Sum};
+use crate::policy::counters::{CounterSource, Key, Query, Series, Sum};
 
 /// Past this many keys and buckets the cache is emptied, and they are read again as they are needed.
 const MOST_CACHED: usize = 1_000_000;
@@ -218,14 +218,9 @@ impl Counters<'_> {
 }
 
 impl CounterSource for Counters<'_> {
-    fn read(
-        &mut self,
-        counter: &Counter,
-        keys: &Keys,
-        time: f64,
-        values: &mut Vec<f64>,
-    ) -> Result<(), Diagnostic> {
-        let (name, starts) = (&counter.info.name, counter.period.starts(micros(time), self.looks_ahead));
+    fn read(&mut self, query: Query<'_>, values: &mut Vec<f64>) -> Result<(), Diagnostic> {
+        let Query { counter, keys, time, .. } = query;
+        let (name, starts) = (&counter.info.name, counter.period.starts(time, self.looks_ahead));
         let (mut all, known) = (self.cache.series.get_mut(name), &mut self.cache.ids);
         let (mut positions, mut ids) = (Vec::new(), Vec::new());
         for key in keys.iter() {

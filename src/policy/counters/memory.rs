@@ -1,21 +1,24 @@
 //! The counters of a policy that decides without an engine, which live as long as the policy does.
 
+use std::sync::{Arc, Weak};
+
 use foldhash::HashMap;
 
-use super::keys::Keys;
 use super::series::Series;
 use super::sum::Sum;
-use super::values::CounterSource;
+use super::values::{CounterSource, Query};
 use crate::data::period::{CachedPeriod, Micros, micros};
 use crate::data::world::World;
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::Counter;
+use crate::policy::Loaded;
 
 /// Expired buckets are looked for after at least this many additions.
 const LEAST_BETWEEN_SWEEPS: usize = 1024;
 
 #[derive(Default)]
 pub(in crate::policy) struct MemoryCounters {
+    /// The policy that used them last. The first tables are those of its counters, in their order.
+    policy: Weak<Loaded>,
     tables: Vec<Table>,
     additions_until_sweep: usize,
 }
@@ -29,31 +32,40 @@ struct Table {
 }
 
 impl MemoryCounters {
-    /// Policies that differ in their params share their counters by name, and may give one another period.
+    /// Must be called before a policy reads or adds. Policies that differ in their params share counters by name.
     #[inline]
-    fn table(&mut self, counter: &Counter) -> &mut Table {
-        let name = &counter.info.name;
-        let position = self.tables.iter().position(|table| table.name == *name).unwrap_or_else(|| {
-            let period = CachedPeriod::new(&counter.period);
-            self.tables.push(Table { name: name.clone(), period, series: HashMap::default() });
-            self.tables.len() - 1
-        });
-        let table = &mut self.tables[position];
-        table.period.set(&counter.period);
-        table
+    pub fn bind(&mut self, policy: &Arc<Loaded>) {
+        if self.policy.as_ptr() != Arc::as_ptr(policy) {
+            self.rebind(policy);
+        }
     }
 
-    /// The world's clock bounds how far a wrong `time` can expire buckets.
-    pub fn add(&mut self, counter: &Counter, key: &[u8], amount: f64, time: f64, world: &dyn World) {
-        let table = self.table(counter);
-        let (bucket, amount) = (table.period.bucket(micros(time)), Sum::of(amount));
+    fn rebind(&mut self, policy: &Arc<Loaded>) {
+        self.policy = Arc::downgrade(policy);
+        for (position, counter) in policy.program.extensions.counters.iter().enumerate() {
+            let (name, period) = (&counter.info.name, &counter.period);
+            let found = self.tables.iter().position(|table| table.name == *name).unwrap_or_else(|| {
+                let period = CachedPeriod::new(period);
+                self.tables.push(Table { name: name.clone(), period, series: HashMap::default() });
+                self.tables.len() - 1
+            });
+            self.tables.swap(position, found);
+            self.tables[position].period.set(period);
+        }
+    }
+
+    /// Adds to the counter at a position. The world's clock bounds how far a wrong `time` can expire buckets.
+    #[inline]
+    pub fn add(&mut self, counter: usize, key: &[u8], amount: f64, time: Micros, world: &dyn World) {
+        let table = &mut self.tables[counter];
+        let (bucket, amount) = (table.period.bucket(time), Sum::of(amount));
         match table.series.get_mut(key) {
             Some(series) => series.add(bucket, amount),
             None => table.series.entry(key.into()).or_default().add(bucket, amount),
         };
         match self.additions_until_sweep.checked_sub(1) {
             Some(fewer) => self.additions_until_sweep = fewer,
-            None => self.sweep(micros(time.min(world.now()))),
+            None => self.sweep(time.min(micros(world.now()))),
         }
     }
 
@@ -73,18 +85,11 @@ impl MemoryCounters {
 }
 
 impl CounterSource for MemoryCounters {
-    fn read(
-        &mut self,
-        counter: &Counter,
-        keys: &Keys,
-        time: f64,
-        values: &mut Vec<f64>,
-    ) -> Result<(), Diagnostic> {
-        let table = self.table(counter);
-        let starts = table.period.starts(micros(time));
-        for key in keys.iter() {
-            values.push(table.series.get_mut(key).map_or(0.0, |series| series.value(&starts)));
-        }
+    fn read(&mut self, query: Query<'_>, values: &mut Vec<f64>) -> Result<(), Diagnostic> {
+        let table = &mut self.tables[query.position];
+        let starts = table.period.starts(query.time);
+        let value = |key| table.series.get_mut(key).map_or(0.0, |series| series.value(&starts));
+        values.extend(query.keys.iter().map(value));
         Ok(())
     }
 }

@@ -18,4 +18,4 @@ pub(crate) use self::keys::Keys;
 pub(in crate::policy) use self::memory::MemoryCounters;
 pub(crate) use self::series::Series;
 pub(crate) use self::sum::Sum;
-pub(crate) use self::values::{Counted, CounterSource, CounterValues};
+pub(crate) use self::values::{Counted, CounterSource, CounterValues, Query};

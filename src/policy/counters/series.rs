@@ -25,10 +25,12 @@ struct Window {
 }
 
 impl Series {
+    #[inline]
     pub fn len(&self) -> usize {
         self.buckets.len()
     }
 
+    #[inline]
     pub fn newest_start(&self) -> Option<Micros> {
         self.buckets.back().map(|(bucket, _)| bucket.start)
     }

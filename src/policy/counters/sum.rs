@@ -43,10 +43,12 @@ impl Sum {
         if self.0 < 0 { -value } else { value }
     }
 
+    #[inline]
     pub fn minus(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }
 
+    #[inline]
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }

@@ -6,19 +6,23 @@ use serde_json::{Map, Value as Json};
 
 use super::key::Key;
 use super::keys::Keys;
+use crate::data::period::Micros;
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::Counter;
 
 /// Looks up the present values of counters while a decision is made.
 pub(crate) trait CounterSource {
     /// Appends one value for each key to `values`.
-    fn read(
-        &mut self,
-        counter: &Counter,
-        keys: &Keys,
-        time: f64,
-        values: &mut Vec<f64>,
-    ) -> Result<(), Diagnostic>;
+    fn read(&mut self, query: Query<'_>, values: &mut Vec<f64>) -> Result<(), Diagnostic>;
+}
+
+/// Some keys of a counter, to be read at a time.
+pub(crate) struct Query<'a> {
+    pub counter: &'a Counter,
+    /// The counter's position in its policy.
+    pub position: usize,
+    pub keys: &'a Keys,
+    pub time: Micros,
 }
 
 /// Each counter's value by its name. One whose key reads `option` has a map from ids to values, in which

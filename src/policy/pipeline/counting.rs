@@ -10,6 +10,7 @@ use super::evaluation::{self, Evaluation};
 use super::readings;
 use super::state::State;
 use crate::data::document::Path;
+use crate::data::period::micros;
 use crate::data::value::{EvalError, Kinds, Value};
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::{Counter, Declared, slot};
@@ -63,7 +64,9 @@ impl Policy {
     }
 
     fn memory_counters(&self) -> MutexGuard<'_, MemoryCounters> {
-        self.0.memory_counters.lock().unwrap_or_else(PoisonError::into_inner)
+        let mut memory = self.0.memory_counters.lock().unwrap_or_else(PoisonError::into_inner);
+        memory.bind(&self.0);
+        memory
     }
 
     /// Decides with the counters in this policy's own memory, and adds to them in the same step.
@@ -86,14 +89,16 @@ impl Policy {
         memory: &mut MemoryCounters,
     ) -> Result<(), Diagnostic> {
         let Some(choice) = decision.verdict.choice else { return Ok(()) };
-        let mut add = |counter: &Counter, key: &[u8], amount: f64| {
+        let time = micros(state.time);
+        let mut add = |counter: usize, key: &[u8], amount: f64| {
             if amount != 0.0 {
-                memory.add(counter, key, amount, state.time, self.world());
+                memory.add(counter, key, amount, time, self.world());
             }
         };
         if decision.verdict.fault.is_some() {
             for Counted { name, key, amount } in self.count(state, decision)? {
-                self.counter(&name).zip(key.to_bytes()).inspect(|(counter, key)| add(counter, key, amount));
+                let position = self.counters().iter().position(|counter| counter.info.name == name);
+                position.zip(key.to_bytes()).inspect(|(position, key)| add(*position, key, amount));
             }
             return Ok(());
         }
@@ -113,7 +118,7 @@ impl Policy {
             if let Some(reading) = decision.verdict.counters.of_counter(position)
                 && let Some(key) = reading.keys.get(if counter.info.is_per_option { choice } else { 0 })
             {
-                add(counter, key, reading.amount);
+                add(position, key, reading.amount);
             }
         }
         Ok(())

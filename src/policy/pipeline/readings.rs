@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::evaluation::{Evaluation, Step};
+use crate::data::period::micros;
 use crate::data::value::{EvalError, Value};
 use crate::lang::runtime::{Counter, Declared, Frame, KEY_KINDS};
 use crate::policy::Loaded;
-use crate::policy::counters::{CounterValues, Keys};
+use crate::policy::counters::{CounterValues, Keys, Query};
 
 /// A key's text is limited because it is stored with every decision.
 const LONGEST_KEY: usize = 4096;
@@ -26,7 +27,7 @@ pub(in crate::policy) struct Readings {
 #[derive(Default)]
 pub(super) struct Reading {
     /// The counter's position in the policy.
-    pub counter: usize,
+    counter: usize,
     options: Range<usize>,
     /// One for each option, if the values were looked up and not given.
     pub keys: Keys,
@@ -44,8 +45,7 @@ impl Readings {
     #[inline]
     pub fn clear(&mut self) {
         if self.len > 0 {
-            self.len = 0;
-            self.by_name.take();
+            self.set_len(0);
         }
     }
 
@@ -87,8 +87,15 @@ impl Readings {
 
     #[inline]
     fn finish(&mut self) {
-        self.len += 1;
-        self.by_name.take();
+        self.set_len(self.len + 1);
+    }
+
+    #[inline]
+    fn set_len(&mut self, len: usize) {
+        self.len = len;
+        if self.by_name.get().is_some() {
+            self.by_name.take();
+        }
     }
 }
 
@@ -167,7 +174,8 @@ impl Evaluation<'_> {
             if !reading.has_fixed_keys {
                 reading.find_keys(counter, formula, frame)?;
             }
-            source.read(counter, &reading.keys, self.state.time, &mut reading.values)?;
+            let query = Query { counter, position, keys: &reading.keys, time: micros(self.state.time) };
+            source.read(query, &mut reading.values)?;
         } else {
             let id =
                 |option| info.is_per_option.then(|| (frame.heaps.view().text(frame.eval.id(option)), option));
