@@ -72,6 +72,19 @@ fn a_reused_decision_counts_under_the_keys_of_each_state() {
 }
 
 #[test]
+fn policies_with_other_params_share_counters_and_keep_their_own_windows() {
+    let rules = "counter calls per params.unit = 1; output calls = counters.calls;";
+    let daily = Project::new("params: {unit: day}", rules).load();
+    let hourly = daily.with_params(&json!({"unit": "hour"})).unwrap();
+    let calls = [(&daily, 0.0), (&hourly, 1.0), (&hourly, 3600.0), (&daily, 3601.0)].map(|(policy, time)| {
+        let mut decision = Decision::default();
+        policy.decide_into(&policy.prepare(&json!({})).unwrap().at(time), &mut decision).unwrap();
+        decision.output("calls")
+    });
+    assert_eq!(json!(calls), json!([0.0, 1.0, 0.0, 3.0]));
+}
+
+#[test]
 fn a_warm_decision_allocates_nothing_for_its_counters() {
     let rules = r#"counter calls by [state.text, state.count] over "1h" = 1;
         counter spent by option.id per "day" in "Europe/Berlin" = option.price * 12345.678;
