@@ -50,7 +50,7 @@ pub(super) fn compile(function: &Arc<Function>) -> Result<Compiled, String> {
     }
     let mut flags = settings::builder();
     for (name, value) in [
-        ("opt_level", if std::env::var_os("NOOPT").is_some() { "none" } else { "speed" }),
+        ("opt_level", "speed"),
         ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
