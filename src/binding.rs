@@ -142,7 +142,7 @@ impl Engine {
         let shows_metadata = self.0.uses_journal(&work.deployment, context);
         warned(self.0.batch_under(&work.deployment, |batch| {
             let response = batch.decide(&request, &mut work.workspace)?;
-            let json = if shows_metadata { response.to_json() } else { to_text(response.decision) };
+            let json = if shows_metadata { response.to_json() } else { response.decision.json_text() };
             Ok(json)
         }))
     }

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::output::{self, CliResult, Failure};
 use crate::diagnostic::{Diagnostic, Error, count};
+use crate::policy::Decision;
 
 /// The output for one batch of records.
 #[derive(Default)]
@@ -22,6 +23,11 @@ impl Answers {
     pub fn add(&mut self, answer: &impl Serialize) {
         // Serializing to memory can't fail, because every key in an answer is text.
         let _ = serde_json::to_writer(&mut self.text, answer);
+        self.text.push(b'\n');
+    }
+
+    pub fn add_decision(&mut self, decision: &Decision) {
+        decision.write_json(&mut self.text);
         self.text.push(b'\n');
     }
 

@@ -63,7 +63,7 @@ impl Bench {
                 self.states.read(&policy, &record, &mut state)?;
                 policy.decide_into(&state, &mut decision)?;
                 line.clear();
-                black_box(serde_json::to_writer(&mut line, &decision).is_ok());
+                decision.write_json(black_box(&mut line));
                 Ok(())
             })
         })?;

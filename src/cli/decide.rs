@@ -44,12 +44,14 @@ impl Decide {
                 let (mut answers, mut work) = (Answers::default(), Workspace::default());
                 for record in records.records() {
                     let response = states.with_request(&record, &context, |it| batch.decide(it, &mut work));
-                    if uses_journal {
-                        let added = response.map(|it| answers.add_line(&it.to_json()));
-                        answers.close(record.number, added);
-                    } else {
-                        answers.answer(record.number, response.map(|it| it.decision));
-                    }
+                    let added = response.map(|response| {
+                        if uses_journal {
+                            answers.add_line(&response.to_json());
+                        } else {
+                            answers.add_decision(response.decision);
+                        }
+                    });
+                    answers.close(record.number, added);
                 }
                 answers
             })

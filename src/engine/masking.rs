@@ -79,7 +79,7 @@ impl Masking {
     /// A decision's JSON as the journal stores it.
     pub fn decision(&self, decision: &Decision) -> Result<String, Diagnostic> {
         if self.keeps_all() {
-            return Ok(to_text(decision));
+            return Ok(decision.json_text());
         }
         let (mut json, hides_all) = (to_json(decision)?, self.hides_offers());
         let is_hidden = |is_output: bool, name: &str| {

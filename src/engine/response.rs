@@ -37,7 +37,7 @@ pub(crate) struct Response<'a> {
     /// The role of the policy that decided. `None` if this repeats the answer to an earlier request.
     pub role: Option<Role>,
     pub shadow: Option<Shadow>,
-    /// The decision's JSON, if the journal has stored it whole. Writing it again would add a fifth to its cost.
+    /// The decision's JSON, if the journal has stored it whole, so that it isn't written twice.
     pub stored: Option<String>,
 }
 
@@ -54,9 +54,8 @@ pub(crate) struct ResponseJson<'a> {
 impl Response<'_> {
     /// Writes it as a [`ResponseJson`].
     pub fn to_json(&self) -> String {
-        match &self.stored {
-            Some(decision) => join_objects(&[&to_text(&self.metadata), decision]),
-            None => to_text(&ResponseJson { metadata: &self.metadata, decision: self.decision.json() }),
-        }
+        let decision =
+            self.stored.as_ref().map_or_else(|| Cow::Owned(self.decision.json_text()), Cow::Borrowed);
+        join_objects(&[&to_text(&self.metadata), &decision])
     }
 }

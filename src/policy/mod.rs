@@ -9,7 +9,7 @@ mod options;
 mod pipeline;
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -38,9 +38,9 @@ use self::load::params::Params;
 pub use self::pipeline::actions::GraphUpdate;
 pub(crate) use self::pipeline::actions::Observer;
 pub(crate) use self::pipeline::counting::{Earlier, Ran};
-pub(crate) use self::pipeline::decision::DecisionJson;
 pub use self::pipeline::decision::{Decision, Ranked};
 pub(crate) use self::pipeline::invariants::BrokenInvariant;
+pub(crate) use self::pipeline::json::DecisionJson;
 pub use self::pipeline::rewards::Event;
 pub(crate) use self::pipeline::rewards::{AlertResult, Assessment};
 pub(crate) use self::pipeline::state::Draw;
@@ -78,7 +78,8 @@ struct Loaded {
     /// What the declarations of each phase read.
     reads: [Reads; 3],
     params: Params,
-    option_data: Vec<Json>,
+    listed: Vec<ListedOption>,
+    json_pieces: OnceLock<pipeline::json::JsonPieces>,
     program: Program,
     /// The weight of each scorer.
     weights: Vec<f64>,
@@ -91,6 +92,12 @@ struct Loaded {
     explore: Option<Explore>,
     tunables: Vec<Tunable>,
     memory_counters: Arc<Mutex<counters::MemoryCounters>>,
+}
+
+struct ListedOption {
+    id: String,
+    /// Its other fields.
+    data: Json,
 }
 
 impl Loaded {

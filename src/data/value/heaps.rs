@@ -371,10 +371,10 @@ impl Heaps<'_> {
         value: Value,
         visit: &mut impl FnMut(Value) -> Result<(), EvalError>,
     ) -> Result<(), EvalError> {
-        self.survey_within(value, Limit::NESTING, visit)
+        self.visit_within(value, Limit::NESTING, visit)
     }
 
-    fn survey_within(
+    fn visit_within(
         &self,
         value: Value,
         depth: usize,
@@ -385,8 +385,18 @@ impl Heaps<'_> {
             return visit(value);
         }
         let depth = depth.checked_sub(1).ok_or(Limit::Nesting)?;
-        let keys = self.view().items(self.view().keys(value));
-        keys.iter().chain(self.walk(value)?).try_for_each(|item| self.survey_within(*item, depth, visit))
+        let (view, mut bytes) = (self.view(), 0);
+        for items in [view.items(view.keys(value)), self.walk(value)?] {
+            for item in items {
+                if let Value::Array(_) | Value::Map(_) = item {
+                    self.visit_within(*item, depth, visit)?;
+                } else {
+                    bytes += view.text_slice(*item).map_or(0, Slice::len);
+                    visit(*item)?;
+                }
+            }
+        }
+        Ok(self.charge_text(bytes)?)
     }
 
     /// Copies the parts of a value that are in borrowed heaps into the arena, so that it outlives those heaps.

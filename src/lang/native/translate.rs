@@ -187,11 +187,12 @@ impl Translator<'_> {
             Instr::Fire { actor, condition } => {
                 self.needs.fired = self.needs.fired.max(actor as usize + 1);
                 let (fired, flags) = (self.field(offset_of!(Context, fired)), self.flags(Region::Fired));
-                let (before, holds) =
-                    (self.builder.ins().load(I8, flags, fired, actor as i32), self.plain(condition));
-                let is_certain = self.as_constant(condition) == Some(Value::Bool(true));
-                let after = if is_certain { holds } else { self.builder.ins().bor(before, holds) };
-                self.builder.ins().store(flags, after, fired, actor as i32);
+                let mut holds = self.plain(condition);
+                if self.as_constant(condition) != Some(Value::Bool(true)) {
+                    let before = self.builder.ins().load(I8, flags, fired, actor as i32);
+                    holds = self.builder.ins().bor(before, holds);
+                }
+                self.builder.ins().store(flags, holds, fired, actor as i32);
             }
             Instr::Require { condition, when } => {
                 let holds = self.plain(condition);
@@ -360,10 +361,13 @@ impl Translator<'_> {
             Callee::Task(_) => self.field(offset_of!(Context, perform)),
             _ => self.address(context::call as *const ()),
         };
-        let (buffer, call) = (self.pass(&call.arguments), self.address(call));
-        let has_succeeded = self.call_host(host, &[self.context, call, buffer], I8);
+        let (buffer, address) = (self.pass(&call.arguments), self.address(call));
+        let has_succeeded = self.call_host(host, &[self.context, address, buffer], I8);
         self.require(has_succeeded);
-        Operand::Tagged(self.load_tagged((buffer, 0), Region::Arguments))
+        match call.callee {
+            Callee::Task(_) | Callee::Force(_) | Callee::Effect(..) => self.constant(Value::Unit),
+            _ => Operand::Tagged(self.load_tagged((buffer, 0), Region::Arguments)),
+        }
     }
 
     fn charge(&mut self, times: Reg, cost: u32) {

@@ -151,7 +151,13 @@ pub(in crate::lang) fn index_of(
     array: Value,
     item: Value,
 ) -> Result<Option<usize>, Limit> {
-    for (position, candidate) in heaps.walk(array)?.iter().enumerate() {
+    let candidates = heaps.walk(array)?;
+    // Comparing so short a text costs no more than the operation that each candidate has been charged.
+    let is_short_text = heaps.view().text_slice(item).is_some_and(|text| text.len() <= 64);
+    if is_short_text && !item.is_formatted() && !candidates.iter().any(|it| it.is_formatted()) {
+        return Ok(heaps.view().find_text(candidates, &item));
+    }
+    for (position, candidate) in candidates.iter().enumerate() {
         if heaps.equal(*candidate, item)? {
             return Ok(Some(position));
         }

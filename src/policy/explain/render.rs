@@ -245,7 +245,7 @@ impl Explanation {
 
     /// Rows with the data of each offered option, which tells apart those with the same id.
     fn legend(&self) -> Vec<Vec<Cell>> {
-        let offered = self.shown().iter().filter(|option| **option >= self.policy.option_data.len());
+        let offered = self.shown().iter().filter(|option| **option >= self.policy.listed.len());
         let row = |option: &usize| {
             let data =
                 serde_json::to_string(&self.decision.data(*option)).ok().filter(|data| data != "{}")?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
@@ -21,7 +21,7 @@ use crate::policy::config::journal::EXPLORE_VIEW;
 use crate::policy::config::tunable;
 use crate::policy::history::Layout;
 use crate::policy::pipeline::actions::GRAPH_FIELDS;
-use crate::policy::{Loaded, Policy};
+use crate::policy::{ListedOption, Loaded, Policy};
 use crate::{graph, lang};
 
 /// Collects the errors of independent steps, so that one run reports them all.
@@ -218,6 +218,9 @@ impl Definition {
             constants: Arc::clone(&constants),
         };
 
+        let ids =
+            program.option_table.listed.iter().map(|option| constants.view().text(option.id).to_owned());
+        let listed = ids.zip(options.data).map(|(id, data)| ListedOption { id, data }).collect();
         let mut fingerprint = foldhash::quality::FixedState::default().build_hasher();
         fingerprint.write(state.json().to_string().as_bytes());
         fingerprint.write_u8(state.has_dynamic_unions().into());
@@ -242,7 +245,8 @@ impl Definition {
             state_fields,
             state_fingerprint: fingerprint.finish(),
             params,
-            option_data: options.data,
+            listed,
+            json_pieces: OnceLock::new(),
             program,
             weights,
             combine,

@@ -1,4 +1,4 @@
-//! A decision, and its JSON form.
+//! A decision, and what can be read from it.
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -24,7 +24,7 @@ use crate::policy::counters::CounterValues;
 /// can reuse it.
 #[derive(Default)]
 pub struct Decision {
-    policy: Option<Arc<Loaded>>,
+    pub(super) policy: Option<Arc<Loaded>>,
     pub(in crate::policy) arena: Arena,
     pub(in crate::policy) slots: Vec<Value>,
     pub(in crate::policy) eval: EvalState,
@@ -59,7 +59,9 @@ impl Verdict {
     pub fn reset(&mut self) {
         (self.leader, self.choice, self.forced_by, self.confidence, self.fault) = Default::default();
         self.is_ranked = false;
-        self.orders.iter_mut().for_each(|order| drop(order.take()));
+        if self.orders.iter().any(|order| order.get().is_some()) {
+            self.orders = Default::default();
+        }
         self.probabilities.clear();
         self.outputs.clear();
     }
@@ -177,7 +179,7 @@ impl Decision {
     }
 
     /// The reasons, without those that a per-option rule gave for an option beyond `top`.
-    fn listed_reasons(&self) -> impl Iterator<Item = &Reason> {
+    pub(super) fn listed_reasons(&self) -> impl Iterator<Item = &Reason> {
         let listed: Option<HashSet<usize>> = self.top().map(|_| self.listed().iter().copied().collect());
         self.eval.reasons.iter().filter(move |reason| {
             reason.option.zip(listed.as_ref()).is_none_or(|(option, listed)| listed.contains(&option))
@@ -243,7 +245,10 @@ impl Decision {
 
     #[inline]
     pub(in crate::policy) fn id(&self, option: usize) -> &str {
-        self.view().map_or("", |view| view.text(self.eval.id(option)))
+        match self.policy.as_ref().and_then(|policy| policy.listed.get(option)) {
+            Some(listed) => &listed.id,
+            None => self.view().map_or("", |view| view.text(self.eval.id(option))),
+        }
     }
 
     pub(in crate::policy) fn name(&self, actor: usize) -> &str {
@@ -267,81 +272,6 @@ impl Decision {
                 .try_for_each(|view| parts.iter().try_for_each(|it| write!(f, "{}", view.show(*it))))
         })
     }
-
-    pub(crate) fn json(&self) -> DecisionJson<'_> {
-        let reason = |reason: &Reason| ReasonJson {
-            rule: self.name(reason.actor),
-            text: self.text(reason).to_string(),
-            option: reason.option.map(|option| self.id(option)),
-        };
-        DecisionJson {
-            choice: self.choice(),
-            option: self.verdict.choice.map(|choice| self.data(choice)),
-            confidence: self.confidence(),
-            probability: self.probability(),
-            ranking: self.ranking().collect(),
-            fired: self.fired().collect(),
-            reasons: self.listed_reasons().map(reason).collect(),
-            outputs: Outputs(self),
-            error: self.error().map(|fault| FaultJson { code: fault.code(), message: fault.one_line() }),
-        }
-    }
-}
-
-impl Serialize for Decision {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.json().serialize(serializer)
-    }
-}
-
-impl fmt::Debug for Decision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
-    }
-}
-
-/// What a policy chose, and why.
-#[derive(JsonSchema, Serialize)]
-#[schemars(title = "Outweigh decision")]
-pub(crate) struct DecisionJson<'a> {
-    /// The chosen option's id. Null if no option was eligible.
-    choice: Option<&'a str>,
-    /// The chosen option's data.
-    #[schemars(with = "Option<Map<String, Json>>")]
-    option: Option<Data<'a>>,
-    #[schemars(range(min = 0, max = 1))]
-    confidence: Option<f64>,
-    /// How likely this choice was: 1 unless the policy explores.
-    #[schemars(range(min = 0, max = 1))]
-    probability: f64,
-    /// The order to fall back in: the choice, the other eligible options by score, then vetoed ones. If the
-    /// policy has `top`, only that many are listed.
-    ranking: Vec<Ranked<'a>>,
-    /// The rules and reviews whose conditions held, in the order in which they ran.
-    fired: Vec<&'a str>,
-    reasons: Vec<ReasonJson<'a>>,
-    #[schemars(with = "Map<String, Json>")]
-    outputs: Outputs<'a>,
-    /// The fault, if `on_error` made the choice.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<FaultJson<'a>>,
-}
-
-#[derive(JsonSchema, Serialize)]
-#[schemars(rename = "Reason")]
-struct ReasonJson<'a> {
-    rule: &'a str,
-    text: String,
-    /// The option that a per-option rule was running for.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    option: Option<&'a str>,
-}
-
-#[derive(JsonSchema, Serialize)]
-#[schemars(rename = "Fault")]
-struct FaultJson<'a> {
-    code: &'a str,
-    message: String,
 }
 
 /// An option's fields other than its id, as they were listed or offered.
@@ -376,23 +306,13 @@ impl fmt::Debug for Data<'_> {
 impl Serialize for Data<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { decision, option } = *self;
-        match (decision.policy.as_ref().and_then(|policy| policy.option_data.get(option)), decision.view()) {
+        match (decision.policy.as_ref().and_then(|policy| policy.listed.get(option)), decision.view()) {
             (None, Some(view)) => {
                 let data = decision.eval.option(option).map_or(Value::Unit, |option| option.data);
                 let fields = view.entries(data).filter(|(key, _)| *key != "id");
                 serializer.collect_map(fields.map(|(key, value)| (key, view.show(value))))
             }
-            (listed, _) => listed.serialize(serializer),
+            (listed, _) => listed.map(|listed| &listed.data).serialize(serializer),
         }
-    }
-}
-
-struct Outputs<'a>(&'a Decision);
-
-impl Serialize for Outputs<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let view = self.0.view();
-        serializer
-            .collect_map(self.0.outputs().map(|(name, value)| (name, view.map(|view| view.show(value)))))
     }
 }

@@ -11,7 +11,7 @@ use super::decision::{Decision, Verdict};
 use super::ranking;
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::Diagnostic;
-use crate::lang::runtime::{Change, Counter, Declared, Force, Frame, Registers, slot};
+use crate::lang::runtime::{Change, Counter, Declared, Frame, Registers, slot};
 use crate::policy::config::file::Select;
 use crate::policy::counters::{CounterSource, CounterValues};
 use crate::policy::{Loaded, State};
@@ -306,10 +306,12 @@ impl<'a> Evaluation<'a> {
         if forces.is_empty() {
             return;
         }
-        let obeyed = |force: &Force| Some((*force, ranking::best_target(&self.frame, force.target)?));
-        if let Some((force, option)) = forces.iter().find_map(obeyed) {
-            (self.verdict.choice, self.verdict.forced_by) = (Some(option), Some(force.actor));
-            self.verdict.confidence = force.confidence.or(self.verdict.confidence);
+        for force in forces {
+            if let Some(option) = ranking::best_target(&self.frame, force.target) {
+                (self.verdict.choice, self.verdict.forced_by) = (Some(option), Some(force.actor));
+                self.verdict.confidence = force.confidence.or(self.verdict.confidence);
+                break;
+            }
         }
         self.frame.eval.forces.clear();
     }

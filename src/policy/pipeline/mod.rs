@@ -9,6 +9,7 @@ mod explore;
 mod fallback;
 mod given_history;
 pub(super) mod invariants;
+pub(super) mod json;
 mod random;
 mod ranking;
 mod readings;

@@ -105,7 +105,7 @@ impl Case for JsonToJson {
         let state = self.policy.prepare_json(&self.lines[state]).unwrap();
         self.policy.decide_into(&state, &mut self.decision).unwrap();
         self.buffer.clear();
-        serde_json::to_writer(&mut self.buffer, &self.decision).unwrap();
+        self.decision.write_json(&mut self.buffer);
     }
 
     fn answer(&self) -> Value {
