@@ -27,6 +27,7 @@ mod ops;
 mod optimize;
 mod program;
 pub(crate) mod runtime;
+mod sandbox;
 mod syntax;
 
 use std::cmp::Reverse;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Checker;
 use super::facts::Facts;
-use super::lowering::Lowering;
+use super::lowered_locals::Lowering;
 use crate::data::schema::Type;
 use crate::data::value::{Kinds, Value};
 use crate::diagnostic::{Diagnostic, Span};

@@ -12,6 +12,7 @@ mod facts;
 mod flow;
 mod graphs;
 pub(super) mod history_bounds;
+mod lowered_locals;
 mod lowering;
 mod names;
 mod narrowing;

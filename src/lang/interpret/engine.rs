@@ -5,10 +5,8 @@ use std::collections::HashSet;
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, LazyLock};
 
-use rhai::packages::{self, Package};
 use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, FnPtr, NativeCallContext, ParseError, Position};
 
-use super::convert::{handle, native, value};
 use super::{Request, Requests};
 use crate::data::value::{Arena, Constants, EvalError, Heap, Heaps, Kinds, Limit, Value};
 use crate::diagnostic::Diagnostic;
@@ -16,6 +14,7 @@ use crate::lang::ir::{Primitive, Site};
 use crate::lang::ops::each::Pass;
 use crate::lang::ops::{Binary, collections};
 use crate::lang::runtime::{EvalState, Frame};
+use crate::lang::sandbox::{self, RhaiResult, cause, handle, native, value};
 
 /// One of Rhai's steps takes about as long as this many compiled ones.
 const OPERATIONS_PER_STEP: usize = 2;
@@ -26,32 +25,10 @@ const STACK_TO_START: usize = 1 << 20;
 /// Rhai functions that rules may not call, since they could sleep, print, exit or reveal the generated source.
 const FORBIDDEN: [&str; 6] = ["sleep", "exit", "print", "debug", "get_fn_metadata_list", "take"];
 
-pub(super) type RhaiResult<T = Dynamic> = Result<T, Box<EvalAltResult>>;
-
-pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
-    let mut engine = Engine::new_raw();
-    // The standard library without its clock.
-    packages::CorePackage::new().register_into_engine(&mut engine);
-    packages::LogicPackage::new().register_into_engine(&mut engine);
-    packages::BitFieldPackage::new().register_into_engine(&mut engine);
-    packages::BasicMathPackage::new().register_into_engine(&mut engine);
-    packages::BasicArrayPackage::new().register_into_engine(&mut engine);
-    packages::BasicMapPackage::new().register_into_engine(&mut engine);
-    packages::MoreStringPackage::new().register_into_engine(&mut engine);
-    super::library::register(&mut engine);
+static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    let mut engine = sandbox::engine();
     engine
-        .set_optimization_level(rhai::OptimizationLevel::None)
-        .disable_symbol("eval")
-        // The parser has bounded the depth already.
-        .set_max_expr_depths(0, 0)
-        .set_max_call_levels(Limit::CALLS)
-        .set_max_array_size(Limit::CELLS)
-        .set_max_map_size(Limit::CELLS)
-        .set_max_string_size(Limit::TEXT_BYTES)
         .on_progress(|_| step().err().map(Dynamic::from))
-        // Some of Rhai's methods call a function by name, so `sleep` is also replaced with a no-op.
-        .register_fn("sleep", |_: i64| ())
-        .register_fn("sleep", |_: f64| ())
         .register_fn("host_ask", host_call)
         .register_fn("host_closure", count_closure)
         .register_fn("host_each", each)
@@ -150,25 +127,6 @@ fn fault(error: &EvalAltResult, foreign: Option<Site>) -> Diagnostic {
         _ => {}
     }
     foreign.map_or_else(|| cause(error).into(), |site| site.fault(&cause(error)))
-}
-
-/// Converts an error that Rhai's library raised.
-pub(super) fn cause(error: &EvalAltResult) -> EvalError {
-    match error.unwrap_inner() {
-        EvalAltResult::ErrorRuntime(payload, _) | EvalAltResult::ErrorTerminated(payload, _) => {
-            let limit = payload.read_lock::<Limit>().map(|limit| EvalError::from(*limit));
-            limit.unwrap_or_else(|| EvalError::other(payload.to_string()))
-        }
-        EvalAltResult::ErrorDataTooLarge(..) => Limit::Cells.into(),
-        other => {
-            // Rhai's position refers to the generated source, which the user never sees.
-            let message = other.to_string();
-            EvalError::other(format!(
-                "Rhai says: {}",
-                message.rsplit_once(" (line ").map_or(&*message, |(cause, _)| cause)
-            ))
-        }
-    }
 }
 
 fn step() -> Result<(), Limit> {

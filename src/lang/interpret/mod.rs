@@ -4,16 +4,13 @@
 //! A declaration is printed as plain Rhai in which every operator is a call back into
 //! [`Primitive`]. Rhai supplies variables, control flow, closures and its library, and sees no types.
 
-mod convert;
 mod engine;
-mod library;
 mod print;
 
 use std::sync::Arc;
 
 use self::engine::Session;
 pub(super) use self::engine::has_function;
-pub(super) use self::library::{call_library, round_trip};
 use super::Inputs;
 use super::ir::{Primitive, Site};
 use super::ops::each::Each;

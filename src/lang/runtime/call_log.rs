@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Effect, Frame, NativeCode};
+use super::Effect;
 use crate::data::value::{EvalError, Value};
 
 #[derive(Debug, Default)]
@@ -62,37 +62,39 @@ impl CallLog {
             self.arguments.extend_from_slice(arguments);
         }
     }
-}
 
-impl Frame<'_> {
-    /// Calls a plugin or a scorer of the host, unless its result is in the log.
-    pub fn call_native(
-        &mut self,
-        code: &dyn NativeCode,
-        is_condition: bool,
-        inputs: &[Value],
-    ) -> Result<Value, EvalError> {
-        let log = &mut self.eval.calls;
-        match log.mode {
-            Mode::Recording => {
-                let first_effect = log.effects.len();
-                log.mode = Mode::InCall;
-                let result = code.call(is_condition, self, inputs);
-                let log = &mut self.eval.calls;
-                log.mode = Mode::Recording;
-                log.calls.push((result.clone(), first_effect..log.effects.len()));
-                result
-            }
-            Mode::Replaying(done) if let Some((result, effects)) = log.calls.get(done).cloned() => {
-                log.mode = Mode::Replaying(done + 1);
-                for position in effects {
-                    let (effect, range) = self.eval.calls.effects[position].clone();
-                    let arguments = self.eval.calls.arguments[range].to_vec();
-                    self.effect(effect, &arguments)?;
-                }
-                result
-            }
-            _ => code.call(is_condition, self, inputs),
+    /// Notes that a call starts. While replaying, returns what the call gave the first time, and its effects.
+    #[inline]
+    pub(super) fn start_call(&mut self) -> Option<Replayed> {
+        match self.mode {
+            Mode::Recording => self.mode = Mode::InCall,
+            Mode::Replaying(done) => return self.replay_call(done),
+            Mode::Off | Mode::InCall => {}
+        }
+        None
+    }
+
+    #[cold]
+    fn replay_call(&mut self, position: usize) -> Option<Replayed> {
+        let (result, effects) = self.calls.get(position).cloned()?;
+        self.mode = Mode::Replaying(position + 1);
+        let effects =
+            self.effects[effects].iter().map(|(it, range)| (*it, self.arguments[range.clone()].to_vec()));
+        Some(Replayed { result, effects: effects.collect() })
+    }
+
+    #[inline]
+    pub(super) fn end_call(&mut self, result: &Result<Value, EvalError>) {
+        if self.mode == Mode::InCall {
+            let first_effect = self.calls.last().map_or(0, |(_, effects)| effects.end);
+            self.calls.push((result.clone(), first_effect..self.effects.len()));
+            self.mode = Mode::Recording;
         }
     }
+}
+
+pub(super) struct Replayed {
+    pub result: Result<Value, EvalError>,
+    /// Each with its arguments.
+    pub effects: Vec<(Effect, Vec<Value>)>,
 }

@@ -4,22 +4,11 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::Frame;
+use super::{Edit, Frame};
 use crate::data::value::{EvalError, Kinds, Value};
 use crate::graph::{Change, Name};
 
 const OPERATIONS_PER_CHANGE: usize = 50;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Edit {
-    AddNode,
-    AddEdge,
-    RemoveNode,
-    RemoveEdge,
-    MergeNodes,
-    MergeAlike,
-    SweepOrphans,
-}
 
 /// A list of names, each with the kinds of value that it accepts.
 type Parameters = &'static [(&'static str, Kinds)];

@@ -1,9 +1,10 @@
 //! The interface between the pipeline and the code that it runs. The pipeline knows nothing else of the language.
 
+mod apply;
 mod call_log;
 mod counter;
 mod edits;
-mod effects;
+mod effect;
 mod eval_state;
 mod frame;
 mod native;
@@ -13,8 +14,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 pub(crate) use self::counter::{Counter, KEY_KINDS};
-pub(crate) use self::edits::Edit;
-pub(crate) use self::effects::Effect;
+pub(crate) use self::effect::{Edit, Effect};
 pub(crate) use self::eval_state::{Change, EvalState, Force, Reason, Registers, Standing, Step, Target};
 pub(crate) use self::frame::{Frame, Input, slot};
 pub(crate) use self::native::{ExpectedType, Native, NativeCode};

@@ -34,6 +34,24 @@ pub(crate) trait NativeCode: Send + Sync {
     fn call(&self, is_condition: bool, frame: &mut Frame<'_>, inputs: &[Value]) -> Result<Value, EvalError>;
 }
 
+impl Frame<'_> {
+    /// Calls a plugin or a scorer of the host, unless its result is in the log of calls.
+    pub fn call_native(
+        &mut self,
+        code: &dyn NativeCode,
+        is_condition: bool,
+        inputs: &[Value],
+    ) -> Result<Value, EvalError> {
+        if let Some(replayed) = self.eval.calls.start_call() {
+            replayed.effects.iter().try_for_each(|(effect, arguments)| self.effect(*effect, arguments))?;
+            return replayed.result;
+        }
+        let result = code.call(is_condition, self, inputs);
+        self.eval.calls.end_call(&result);
+        result
+    }
+}
+
 impl fmt::Debug for Native {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} `{}` of the plugin `{}`", self.keyword, self.name, self.plugin)

@@ -1,6 +1,7 @@
 //! One decision by the compiled pipeline, which leaves ranking, offers and counters to the evaluation.
 
-use super::evaluation::{Evaluation, Step, exportable};
+use super::Step;
+use super::evaluation::{Evaluation, exportable};
 use crate::data::value::Value;
 use crate::diagnostic::Diagnostic;
 use crate::lang::Pipeline;

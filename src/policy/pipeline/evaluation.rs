@@ -8,7 +8,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::decision::{Decision, Verdict};
-use super::ranking;
+use super::readings::Origin;
+use super::{Step, ranking};
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::{Change, Counter, Declared, Frame, Registers, slot};
@@ -17,8 +18,6 @@ use crate::policy::counters::{CounterSource, CounterValues};
 use crate::policy::{Loaded, State};
 
 const MOST_OPTIONS: usize = 100_000;
-
-pub(super) type Step<T = ()> = Result<T, Diagnostic>;
 
 /// The result of evaluating one rule's condition.
 pub(in crate::policy) struct ConditionTrace {
@@ -193,6 +192,24 @@ impl<'a> Evaluation<'a> {
             self.frame.eval.features[position] = value;
         }
         Ok(())
+    }
+
+    /// Reads the counter whose key this formula gives.
+    #[inline(never)]
+    fn read_counter(&mut self, formula: &Declared, options: Range<usize>) -> Step {
+        let (info, counters) = (&formula.info, &self.policy.program.extensions.counters);
+        let Some(counter) = counters.iter().enumerate().find(|(_, it)| it.info.name == info.name) else {
+            return Err(info.annotate(EvalError::other("it isn't declared").into()));
+        };
+        // After a fault, the features that the key reads may not have been worked out yet.
+        if self.is_recovering && self.counter_source.is_some() {
+            self.features_for(&info.reads, options.clone())?;
+        }
+        let origin = match &mut self.counter_source {
+            Some(source) => Origin::Source { source: &mut **source, time: self.state.time },
+            None => Origin::Recorded(self.recorded_counters),
+        };
+        self.verdict.counters.read(counter, formula, options, &mut self.frame, origin)
     }
 
     pub fn offer(&mut self, offer: &Declared) -> Step {

@@ -15,3 +15,8 @@ mod ranking;
 mod readings;
 pub(super) mod rewards;
 pub(super) mod state;
+
+use crate::diagnostic::Diagnostic;
+
+/// The result of one step of a decision.
+pub(super) type Step<T = ()> = Result<T, Diagnostic>;

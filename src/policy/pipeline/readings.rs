@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::evaluation::{Evaluation, Step};
+use super::Step;
 use crate::data::period::micros;
 use crate::data::value::{EvalError, Value};
 use crate::lang::runtime::{Counter, Declared, Frame, KEY_KINDS};
 use crate::policy::Loaded;
-use crate::policy::counters::{CounterValues, Keys, Query};
+use crate::policy::counters::{CounterSource, CounterValues, Keys, Query};
 
 /// A key's text is limited because it is stored with every decision.
 const LONGEST_KEY: usize = 4096;
@@ -39,6 +39,16 @@ pub(super) struct Reading {
     offered_id_ends: Vec<usize>,
     /// What the decision adds to the counter, once that is known.
     pub amount: f64,
+}
+
+/// Where the values of counters come from.
+pub(super) enum Origin<'a> {
+    Source {
+        source: &'a mut dyn CounterSource,
+        time: f64,
+    },
+    /// A counter without a recorded value is 0.
+    Recorded(Option<&'a CounterValues>),
 }
 
 impl Readings {
@@ -85,9 +95,39 @@ impl Readings {
         reading
     }
 
+    /// Reads the counter at this position, whose key `formula` gives. [`Self::latest`] then has a value for each option.
     #[inline]
-    fn finish(&mut self) {
+    pub(super) fn read(
+        &mut self,
+        (position, counter): (usize, &Counter),
+        formula: &Declared,
+        options: Range<usize>,
+        frame: &mut Frame<'_>,
+        origin: Origin<'_>,
+    ) -> Step {
+        let (info, reading) = (&formula.info, self.start(position, &options));
+        match origin {
+            Origin::Source { source, time } => {
+                if !reading.has_fixed_keys {
+                    reading.find_keys(counter, formula, frame)?;
+                }
+                let query = Query { counter, position, keys: &reading.keys, time: micros(time) };
+                source.read(query, &mut reading.values)?;
+            }
+            Origin::Recorded(recorded) => {
+                let id = |option| {
+                    info.is_per_option.then(|| (frame.heaps.view().text(frame.eval.id(option)), option))
+                };
+                let value = |option| recorded.map_or(0.0, |it| it.get(&info.name, id(option)));
+                reading.values.extend(options.clone().map(value));
+            }
+        }
+        for option in options.start.max(frame.eval.option_table.listed.len())..options.end {
+            reading.offered_ids.push_str(frame.heaps.view().text(frame.eval.id(option)));
+            reading.offered_id_ends.push(reading.offered_ids.len());
+        }
         self.set_len(self.len + 1);
+        Ok(())
     }
 
     #[inline]
@@ -154,39 +194,4 @@ pub(super) fn key(formula: &Declared, option: usize, frame: &mut Frame<'_>) -> S
         None => return Ok(value),
     };
     Err(formula.info.annotate(EvalError::other(cause).into()))
-}
-
-impl Evaluation<'_> {
-    /// Reads the counter whose key this formula gives. [`Readings::latest`] then has a value for each option.
-    #[inline(never)]
-    pub(super) fn read_counter(&mut self, formula: &Declared, options: Range<usize>) -> Step {
-        let (info, counters) = (&formula.info, &self.policy.program.extensions.counters);
-        let Some((position, counter)) = counters.iter().enumerate().find(|(_, it)| it.info.name == info.name)
-        else {
-            return Err(info.annotate(EvalError::other("it isn't declared").into()));
-        };
-        // After a fault, the features that the key reads may not have been worked out yet.
-        if self.is_recovering && self.counter_source.is_some() {
-            self.features_for(&info.reads, options.clone())?;
-        }
-        let (frame, reading) = (&mut self.frame, self.verdict.counters.start(position, &options));
-        if let Some(source) = &mut self.counter_source {
-            if !reading.has_fixed_keys {
-                reading.find_keys(counter, formula, frame)?;
-            }
-            let query = Query { counter, position, keys: &reading.keys, time: micros(self.state.time) };
-            source.read(query, &mut reading.values)?;
-        } else {
-            let id =
-                |option| info.is_per_option.then(|| (frame.heaps.view().text(frame.eval.id(option)), option));
-            let value = |option| self.recorded_counters.map_or(0.0, |it| it.get(&info.name, id(option)));
-            reading.values.extend(options.clone().map(value));
-        }
-        for option in options.start.max(frame.eval.option_table.listed.len())..options.end {
-            reading.offered_ids.push_str(frame.heaps.view().text(frame.eval.id(option)));
-            reading.offered_id_ends.push(reading.offered_ids.len());
-        }
-        self.verdict.counters.finish();
-        Ok(())
-    }
 }

@@ -1,9 +1,9 @@
 //! The operations that compiled code needs around a library call, or in the loop that replaces one.
 
+use super::by_rhai::round_trip;
 use super::direct::offset;
 use crate::data::value::Value::{self, Array, Bool, Float, Int};
 use crate::data::value::{EvalError, Heaps};
-use crate::lang::interpret;
 use crate::lang::ops::EvalResult;
 
 #[derive(Clone, Copy, Debug)]
@@ -65,5 +65,5 @@ fn plain(heaps: &mut Heaps<'_>, value: Value, may_be_union: bool) -> EvalResult 
             Ok(())
         })?;
     }
-    if changes { interpret::round_trip(heaps, value) } else { Ok(value) }
+    if changes { round_trip(heaps, value) } else { Ok(value) }
 }

@@ -3,6 +3,7 @@
 //! The usual cases are computed directly on our values. Any other case, and so every error, is left to Rhai's own
 //! function. The interpreter always calls Rhai's, so it is an independent check on this module.
 
+mod by_rhai;
 mod direct;
 mod helpers;
 mod table;
@@ -12,7 +13,6 @@ pub(in crate::lang) use self::helpers::Helper;
 pub(in crate::lang) use self::types::{is_plain, may_be_union, plain_type};
 use crate::data::schema::Type;
 use crate::data::value::{Heaps, Value};
-use crate::lang::interpret;
 use crate::lang::ops::EvalResult;
 
 /// No function of the library takes more arguments than this.
@@ -92,6 +92,6 @@ impl Call {
     pub fn apply(self, heaps: &mut Heaps<'_>, operands: &[Value]) -> EvalResult {
         let are_values = self.forms.iter().all(|form| matches!(form, Form::Value | Form::Function));
         let direct = if are_values { (self.outcome().direct)(heaps, operands) } else { None };
-        direct.unwrap_or_else(|| interpret::call_library(self, heaps, operands))
+        direct.unwrap_or_else(|| by_rhai::call(self, heaps, operands))
     }
 }

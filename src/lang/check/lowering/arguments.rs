@@ -3,41 +3,14 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::build::{Builder, Temporary};
+use super::build::Builder;
 use crate::data::schema::Type;
 use crate::diagnostic::Span;
 use crate::lang::builtins::library::{self, Helper};
 use crate::lang::check::body::Body;
+use crate::lang::check::lowered_locals::{Callable, Closure, Known};
 use crate::lang::ir::{Node, Op, resolve};
 use crate::lang::syntax::{Expr, Kind, Stage, Style, Variable};
-
-pub(super) struct Closure {
-    pub parameters: Vec<Variable>,
-    pub body: Expr,
-    /// The variables in scope where it is written. It shares their locals, so it captures by reference.
-    pub scope: HashMap<Variable, usize>,
-}
-
-#[derive(Clone)]
-pub(super) enum Callable {
-    Closure(Rc<Closure>),
-    /// The policy's functions of this name. The number of arguments picks one.
-    Named(String),
-}
-
-#[derive(Clone)]
-pub(super) struct Range {
-    pub from: Temporary,
-    pub to: Temporary,
-    pub inclusive: bool,
-}
-
-/// A function or a range.
-#[derive(Clone)]
-pub(super) enum Known {
-    Function(Callable),
-    Range(Box<Range>),
-}
 
 /// What can be passed to a function, or be kept in a variable.
 #[derive(Clone)]

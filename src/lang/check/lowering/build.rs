@@ -7,6 +7,7 @@ use crate::data::value::Value;
 use crate::diagnostic::Span;
 use crate::lang::builtins::{self, library::Helper};
 use crate::lang::check::body::Body;
+use crate::lang::check::lowered_locals::Temporary;
 use crate::lang::ir::{Node, Op, Primitive, Site};
 use crate::lang::ops::Binary;
 use crate::lang::syntax::Expr;
@@ -15,34 +16,6 @@ use crate::lang::syntax::Expr;
 pub(super) struct Builder {
     pub span: Span,
     site: Arc<Site>,
-}
-
-/// A local that lowered code uses for itself.
-#[derive(Clone)]
-pub(super) struct Temporary {
-    pub local: usize,
-    read: Node,
-}
-
-impl Temporary {
-    pub fn new(local: usize, ty: Type, span: &Span) -> Self {
-        // An explanation finds an expression's node by its span, so these nodes have an empty one.
-        let start = span.range().start;
-        Self { local, read: Node::new(Op::Local(local), Vec::new(), ty, &span.source().span(start..start)) }
-    }
-
-    pub fn get(&self) -> Node {
-        self.read.clone()
-    }
-
-    pub fn ty(&self) -> &Type {
-        &self.read.ty
-    }
-
-    /// The value must be of the local's type.
-    pub fn set(&self, value: Node) -> Node {
-        Node::new(Op::Set(self.local), vec![value], Type::Unit, &self.read.span)
-    }
 }
 
 impl Builder {

@@ -1,8 +1,9 @@
 //! Inlines closures and the policy's functions, with `this` and with functions as arguments.
 
-use super::arguments::{Argument, Callable};
+use super::arguments::Argument;
 use super::build::Builder;
 use crate::lang::check::body::Body;
+use crate::lang::check::lowered_locals::Callable;
 use crate::lang::ir::Node;
 use crate::lang::syntax::{Expr, Variable};
 

@@ -1,10 +1,11 @@
 //! Calls that the interpreter leaves to Rhai: of its library, through `call`, and of a policy's function as a method.
 
-use super::arguments::{Argument, Callable, Known, root_variable};
+use super::arguments::{Argument, root_variable};
 use super::build::Builder;
 use crate::data::schema::Type;
 use crate::lang::builtins::library::{self, Call, Form, Function, MAX_ARGUMENTS, Part};
 use crate::lang::check::body::Body;
+use crate::lang::check::lowered_locals::{Callable, Known};
 use crate::lang::ir::{Node, Primitive, resolve};
 use crate::lang::syntax::{Expr, Name, Style};
 

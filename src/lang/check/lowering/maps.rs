@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use super::arguments::Callable;
-use super::build::{Builder, Temporary};
+use super::build::Builder;
 use super::library::Outcome;
 use super::methods::Method;
 use crate::data::schema::{Object, Type};
 use crate::lang::builtins::library::Helper;
 use crate::lang::check::body::Body;
+use crate::lang::check::lowered_locals::{Callable, Temporary};
 use crate::lang::ir::Node;
-
-pub(super) const NAMES: [&str; 4] = ["drain", "filter", "map", "retain"];
 
 impl Body<'_, '_> {
     pub(super) fn map_method(

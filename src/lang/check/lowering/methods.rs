@@ -1,16 +1,19 @@
 //! Rhai's array methods that take a function, as loops.
 
-use super::arguments::{Argument, Callable, Known};
-use super::build::{Builder, Counter, Temporary};
+use super::arguments::Argument;
+use super::build::{Builder, Counter};
 use super::functions::Inlined;
 use super::library::Outcome;
-use super::maps;
 use crate::data::schema::Type;
 use crate::data::value::Kinds;
 use crate::lang::builtins::library::{self, Helper, Part};
 use crate::lang::check::body::Body;
+use crate::lang::check::lowered_locals::{Callable, Known, Temporary};
 use crate::lang::ir::{Locals, Node};
 use crate::lang::ops::Binary;
+
+/// The methods that a map has too.
+const MAP_METHODS: [&str; 4] = ["drain", "filter", "map", "retain"];
 
 /// One call of an array method, whose arguments have been evaluated and checked.
 pub(super) struct Method<'m> {
@@ -64,7 +67,7 @@ impl Body<'_, '_> {
             _ => return None,
         };
         let ty = receiver.ty.present();
-        if *ty != Type::Never && ty.kinds().overlaps(Kinds::MAP) && maps::NAMES.contains(&name) {
+        if *ty != Type::Never && ty.kinds().overlaps(Kinds::MAP) && MAP_METHODS.contains(&name) {
             let is_map = matches!(receiver.ty, Type::Object(_)) && extra.is_none();
             return is_map.then(|| self.map_method(ir, name, (receiver, callable), steps))?;
         }

@@ -15,7 +15,6 @@ mod sort;
 
 use std::collections::HashMap;
 
-use self::arguments::Known;
 use super::Checker;
 use super::body::{Body, Pass};
 use crate::diagnostic::Diagnostic;
@@ -25,15 +24,6 @@ use crate::lang::syntax::{Expr, Kind, Stage, Variable};
 
 /// Code that is larger than this once lowered stays interpreted.
 const MAX_NODES: usize = 200_000;
-
-/// What one pass of the second check knows about its locals.
-#[derive(Default)]
-pub(super) struct Lowering {
-    /// The locals that stand for a function or a range. They hold no value.
-    known: HashMap<usize, Known>,
-    /// The locals that may hold what Rhai takes for a character, each with whether that is certain.
-    characters: HashMap<usize, bool>,
-}
 
 /// Whether an error must stop the lowering. For the others, the operation gives a fault or a float when it runs, as it
 /// does for a `Dynamic` operand.

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::arguments::{Argument, Known, Range};
+use super::arguments::Argument;
 use super::build::Builder;
 use crate::data::schema::Type;
 use crate::data::value::Kinds;
 use crate::lang::builtins::arithmetic_type;
 use crate::lang::builtins::library::{self, Helper, Part};
 use crate::lang::check::body::Body;
+use crate::lang::check::lowered_locals::{Known, Range};
 use crate::lang::ir::resolve::{self, Callee};
 use crate::lang::ir::{Node, Op, Primitive};
 use crate::lang::ops::Binary;
@@ -23,7 +24,7 @@ struct ForLoop<'e> {
 }
 
 impl Range {
-    pub fn property(&self, ir: &Builder, name: &str) -> Option<Node> {
+    pub(super) fn property(&self, ir: &Builder, name: &str) -> Option<Node> {
         match name {
             "start" => Some(self.from.get()),
             "end" => Some(self.to.get()),

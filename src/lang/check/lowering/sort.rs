@@ -1,10 +1,10 @@
 //! Sorting with a comparator, as a stable merge sort in which the comparator is inlined once.
 
-use super::build::Temporary;
 use super::methods::Method;
 use crate::data::schema::Type;
 use crate::lang::builtins::library::Helper;
 use crate::lang::check::body::Body;
+use crate::lang::check::lowered_locals::Temporary;
 use crate::lang::ir::{Node, Op, Primitive};
 use crate::lang::ops::Binary;
 

@@ -5,7 +5,7 @@ use rhai::Dynamic;
 
 use crate::data::value::{EvalError, Heaps, Limit, Value};
 
-pub(super) fn handle(value: Value) -> Dynamic {
+pub(in crate::lang) fn handle(value: Value) -> Dynamic {
     match value {
         Value::Unit => Dynamic::UNIT,
         Value::Bool(truth) => truth.into(),
@@ -16,7 +16,7 @@ pub(super) fn handle(value: Value) -> Dynamic {
 }
 
 /// Deep-copies a value into Rhai's own types.
-pub(super) fn native(heaps: &Heaps<'_>, value: Value) -> Result<Dynamic, EvalError> {
+pub(in crate::lang) fn native(heaps: &Heaps<'_>, value: Value) -> Result<Dynamic, EvalError> {
     fn copy(heaps: &Heaps<'_>, value: Value) -> Dynamic {
         let view = heaps.view();
         match value {
@@ -35,7 +35,7 @@ pub(super) fn native(heaps: &Heaps<'_>, value: Value) -> Result<Dynamic, EvalErr
     Ok(copy(heaps, value))
 }
 
-pub(super) fn value(heaps: &mut Heaps<'_>, dynamic: &Dynamic) -> Result<Value, EvalError> {
+pub(in crate::lang) fn value(heaps: &mut Heaps<'_>, dynamic: &Dynamic) -> Result<Value, EvalError> {
     value_within(heaps, dynamic, Limit::NESTING)
 }
 
