@@ -28,7 +28,7 @@ pub(super) struct PolicyArgs {
     /// Change one setting, as in `params.a.b=1` or `weights.thrift=0`; the value is YAML
     #[arg(long, value_name = "PATH=VALUE", value_parser = setting)]
     set: Vec<Node>,
-    /// What runs the rules; all give the same results
+    /// What runs the rules
     #[arg(long, value_enum, default_value_t, value_name = "NAME")]
     pub backend: Backend,
     /// The same as `--backend rhai`

@@ -10,6 +10,8 @@
 //! | `bytecode` | Defines bytecode, and interprets it. |
 //! | `native` | Turns bytecode into machine code. |
 //! | `interpret` | Runs a syntax tree on Rhai's engine. |
+//! | `sandbox` | Sets up Rhai's engine with its library, for `interpret` and for `builtins`. |
+//! | `program` | Holds a policy's compiled declarations and its pipeline. |
 //! | `backend` | Makes the results runnable, and picks among them. |
 //! | `ops`, `builtins` | Implement the operators and the functions, for all the stages. |
 //! | `runtime` | Defines the interface through which the pipeline runs the result. |

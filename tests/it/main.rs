@@ -6,6 +6,7 @@ mod adapters;
 mod agent;
 mod analysis;
 mod attempts;
+mod backends;
 mod catalogues;
 mod certificates;
 mod checker;

@@ -1,9 +1,16 @@
 //! The storage for text, arrays and maps.
 
 use std::any::Any;
+use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::fast::FixedState;
+
 use super::{Slice, Space, TextFormat, Value};
+
+/// Longer text is seldom a key, so it isn't worth a hash.
+const LONGEST_HASHED: usize = 64;
 
 /// Data that a higher layer stores alongside values. Only that layer knows its type.
 pub(crate) type Attachment = Arc<dyn Any + Send + Sync>;
@@ -77,6 +84,7 @@ impl Heap {
             start: self.text.len() as u32,
             len: text.len() as u32,
             format: TextFormat::PLAIN,
+            hash: if text.len() <= LONGEST_HASHED { FixedState::default().hash_one(text) as u16 } else { 0 },
         };
         self.text.push_str(text);
         slice
@@ -102,6 +110,16 @@ impl Heap {
         let map = self.next_slice(entries.len());
         self.cells.extend(entries.iter().map(|(_, value)| *value));
         map
+    }
+
+    /// Adds a copy of some cells of this heap, with one more at `position`.
+    pub(super) fn add_with_item(&mut self, cells: Slice, position: usize, item: Value) -> Slice {
+        let (copy, Range { start, end }) = (self.next_slice(cells.len() + 1), cells.range());
+        self.cells.reserve(copy.len() + 1);
+        (start..start + position).for_each(|at| self.cells.push(self.cells[at]));
+        self.cells.push(item);
+        (start + position..end).for_each(|at| self.cells.push(self.cells[at]));
+        copy
     }
 
     /// A map whose values are all [`Value::Vacant`], to be filled through [`Self::cells_mut`].
@@ -133,11 +151,6 @@ impl Heap {
     }
 
     pub(super) fn next_slice(&self, len: usize) -> Slice {
-        Slice {
-            space: self.space,
-            start: self.cells.len() as u32,
-            len: len as u32,
-            format: TextFormat::PLAIN,
-        }
+        Slice { space: self.space, start: self.cells.len() as u32, len: len as u32, ..Slice::default() }
     }
 }

@@ -181,6 +181,31 @@ impl Heaps<'_> {
         Ok(Value::Map(slice))
     }
 
+    /// Returns a copy of a map with one more entry, which belongs at `position` among its keys.
+    pub fn with_entry(
+        &mut self,
+        map: Value,
+        position: usize,
+        key: Value,
+        value: Value,
+    ) -> Result<Value, Limit> {
+        let keys = self.view().keys(map);
+        if let (Value::Array(keys), Value::Map(values)) = (keys, map)
+            && [keys, values].iter().all(|cells| cells.space == Space::ARENA || cells.len() == 0)
+        {
+            self.make_room(2 * values.len() + 3)?;
+            let heap = &mut self.arena.heap;
+            let keys = heap.add_with_item(keys, position, key);
+            heap.cells.push(Value::Array(keys));
+            return Ok(Value::Map(heap.add_with_item(values, position, value)));
+        }
+        let (mut keys, mut values) = (self.list_of(keys), self.list_of(map));
+        keys.insert(position, key);
+        values.insert(position, value);
+        let keys = self.array(keys)?;
+        self.map(keys, values)
+    }
+
     /// Creates a text value from what `write` puts into an empty buffer.
     pub fn compose(
         &mut self,
@@ -296,6 +321,11 @@ impl Heaps<'_> {
             (Value::Symbol(left), Value::Symbol(right)) => Ok(left == right),
             (Value::Bool(left), Value::Bool(right)) => Ok(left == right),
             (Value::Int(left), Value::Int(right)) => Ok(left == right),
+            _ if let Some((own, other)) = self.view().text_slice(left).zip(self.view().text_slice(right))
+                && !(own.may_equal(other) || left.is_formatted() || right.is_formatted()) =>
+            {
+                Ok(false)
+            }
             _ => self.equal_within(left, right, Limit::NESTING),
         }
     }

@@ -32,6 +32,8 @@ impl Space {
 pub(crate) struct Slice {
     pub(super) space: Space,
     pub(super) format: TextFormat,
+    /// A hash of a text's bytes, or 0 if it has none. It lets a search pass over most keys without reading them.
+    pub(super) hash: u16,
     pub(super) start: u32,
     pub(super) len: u32,
 }
@@ -47,13 +49,19 @@ impl Slice {
         Self {
             start: self.start + start as u32,
             len: (end - start) as u32,
-            format: TextFormat::PLAIN,
-            ..self
+            space: self.space,
+            ..Self::default()
         }
     }
 
+    /// Whether two texts can have the same bytes, going by their handles alone.
+    #[inline(always)]
+    pub(super) fn may_equal(self, other: Self) -> bool {
+        (self.len == other.len) & ((self.hash == other.hash) | (self.hash.min(other.hash) == 0))
+    }
+
     pub(super) fn parts(self) -> (u32, u64) {
-        let small = u32::from(self.space.0) | u32::from(self.format.0) << 8;
+        let small = u32::from(self.space.0) | u32::from(self.format.0) << 8 | u32::from(self.hash) << 16;
         (small, u64::from(self.start) | u64::from(self.len) << 32)
     }
 

@@ -1,6 +1,7 @@
 //! Reads values from any of the heaps.
 
 use std::fmt::{self, Write};
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -97,37 +98,41 @@ impl<'a> View<'a> {
     /// Where a key is among a map's sorted keys, or where it would go.
     pub fn position(self, map: Value, key: Value) -> Result<usize, usize> {
         let (keys, wanted) = (self.items(self.keys(map)), self.bytes(&key));
-        self.find(&map, &key).ok_or_else(|| keys.partition_point(|known| self.bytes(known) < wanted))
+        // The first bytes nearly always differ, which saves a call of `memcmp`.
+        let precedes = |known: &Value| match self.bytes(known) {
+            known if known.first() == wanted.first() => known < wanted,
+            known => known.first() < wanted.first(),
+        };
+        self.find(&map, &key).ok_or_else(|| keys.partition_point(precedes))
     }
 
     /// Where a key is among a map's keys.
-    #[inline]
+    #[inline(always)]
     pub fn find(self, map: &Value, key: &Value) -> Option<usize> {
-        let keys = self.items(self.keys(*map));
+        let (keys, wanted) = (self.items(self.keys(*map)), self.text_slice(*key)?);
         if keys.len() > FEW_KEYS {
-            let wanted = self.bytes(key);
-            return keys.binary_search_by(|known| self.bytes(known).cmp(wanted)).ok();
+            return self.search(keys, key);
         }
-        self.find_text(keys, key)
+        // Where the key is can't be predicted, so this loop doesn't stop at it.
+        let mut candidate = usize::MAX;
+        for (position, known) in keys.iter().enumerate() {
+            let may_match = self.text_slice(*known).is_some_and(|known| known.may_equal(wanted));
+            candidate = select_unpredictable(may_match, position, candidate);
+        }
+        if self.same_text(*keys.get(candidate)?, *key) { Some(candidate) } else { self.search(keys, key) }
     }
 
-    /// The position of the first of some values that is text with the same bytes as `text`.
-    #[inline(always)]
-    pub fn find_text(self, values: &[Value], text: &Value) -> Option<usize> {
-        let wanted = self.bytes(text);
-        values.iter().position(|value| match (value, text) {
-            (Value::Symbol(own), Value::Symbol(other)) => own == other,
-            (Value::Text(slice), _) if slice.len() != wanted.len() => false,
-            (Value::Symbol(_) | Value::Text(_), _) => same_bytes(self.bytes(value), wanted),
-            _ => false,
-        })
+    #[inline(never)]
+    fn search(self, keys: &[Value], key: &Value) -> Option<usize> {
+        let wanted = self.bytes(key);
+        keys.binary_search_by(|known| self.bytes(known).cmp(wanted)).ok()
     }
 
     pub fn get(self, map: Value, key: Value) -> Option<Value> {
         self.items(map).get(self.find(&map, &key)?).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn same_text(self, left: Value, right: Value) -> bool {
         match (left, right) {
             (Value::Symbol(left), Value::Symbol(right)) => left == right,

@@ -7,7 +7,7 @@ mod trace;
 pub(super) use self::declaration::{Compiler, Shared, evaluate_constant};
 pub(crate) use self::pipeline::Pipeline;
 
-/// What runs a policy's rules. All give the same results.
+/// What runs a policy's rules. All give the same results, except that Rhai reaches a limit at another point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]

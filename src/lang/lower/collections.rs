@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::builder::{Freedom, RESULT};
 use super::{Lowering, Operation, load_repr};
 use crate::data::schema::{Object, Type};
-use crate::data::value::{EvalError, Kinds, Tag, Tags, Value, View};
+use crate::data::value::{EvalError, Kinds, Symbol, Tag, Tags, Value, View};
 use crate::lang::builtins::Run;
 use crate::lang::bytecode::query::Query;
 use crate::lang::bytecode::{BinaryOp, Blame, Bounds, Call, Callee, Instr, Place, Reg, Repr, Table, UnaryOp};
@@ -14,6 +14,8 @@ use crate::lang::ops::Binary;
 
 /// An integer is compared in turn with up to this many constants.
 const FEW_INTEGERS: usize = 8;
+/// The most entries in a table of which options list which texts.
+const MOST_MEMBERSHIPS: usize = 1 << 14;
 
 impl Lowering<'_> {
     pub(super) fn field(&mut self, position: usize, record: &Node, node: &Node, wanted: Repr) -> Reg {
@@ -24,8 +26,10 @@ impl Lowering<'_> {
         {
             return known;
         }
-        // A schema without a `type` lets other values stand for a record, which is then missing.
-        let (Type::Object(fields), false) = (&record.ty, node.ty.may_be_absent()) else {
+        // A schema without a `type` lets other values stand for a record, whose fields are then missing. That is so rare
+        // that the pipeline leaves it to the exact code.
+        let (Type::Object(fields), false) = (&record.ty, node.ty.may_be_absent() && !self.is_pipeline())
+        else {
             return self.load(
                 Place::Item { collection, index, bounds: Bounds::Missing },
                 repr,
@@ -198,7 +202,9 @@ impl Lowering<'_> {
     /// Lowers `in` and `contains`. The container is the operand at this position.
     pub(super) fn membership(&mut self, operation: Operation<'_>, at: usize) -> Option<Reg> {
         let (container, item) = (&operation.operands[at], &operation.operands[1 - at]);
-        if let Some(is_listed) = self.constant_membership(operation, at) {
+        if let Some(is_listed) =
+            self.constant_membership(operation, at).or_else(|| self.column_membership(operation, at))
+        {
             return Some(is_listed);
         }
         let query = match &container.ty {
@@ -247,6 +253,38 @@ impl Lowering<'_> {
             Value::Array(_) => self.is_listed(operation, 1 - at, &self.plain_symbols(values, &item.ty)?),
             _ => None,
         }
+    }
+
+    /// Where each option lists some texts, makes a table with a row for each option and a place in it for each text.
+    fn column_membership(&mut self, operation: Operation<'_>, at: usize) -> Option<Reg> {
+        let (container, item) = (&operation.operands[at], &operation.operands[1 - at]);
+        let (Op::Column(lists), Type::Array(_)) = (&container.op, &container.ty) else { return None };
+        let symbols = |list: &Value| {
+            (list.tag() == Tag::Array)
+                .then(|| self.plain_symbols(self.constants.view().items(*list), &item.ty))?
+        };
+        let lists: Vec<Vec<Symbol>> = lists.iter().map(symbols).collect::<Option<_>>()?;
+        let mut texts = lists.concat();
+        texts.sort_unstable_by_key(|text| text.index());
+        texts.dedup();
+        // The last place of a row is for any other text.
+        let width = texts.len() + 1;
+        if width * lists.len() > MOST_MEMBERSHIPS {
+            return None;
+        }
+        let places = texts.iter().enumerate().map(|(place, text)| (*text, Value::count(place)));
+        let places = self.symbol_table(places, Value::count(texts.len()))?;
+        let is_listed =
+            |at: usize| texts.get(at % width).is_some_and(|text| lists[at / width].contains(text));
+        let entries = (0..width * lists.len()).map(|at| Value::Bool(is_listed(at))).collect();
+        let table = self.table(Table { first: 0, entries });
+
+        let text = self.blamed_operands(operation, |_| Repr::Any)[1 - at];
+        self.require_not_missing(text, &item.ty);
+        let rows: Vec<Value> = (0..lists.len()).map(|row| Value::count(row * width)).collect();
+        let (place, row) = (self.look_up(places, text, &item.ty, Repr::Int), self.column(&rows, Repr::Int));
+        let key = self.binary(BinaryOp::AddInt, row, place, Repr::Int);
+        Some(self.load(Place::Table { table, key }, Repr::Bool, Freedom::Anywhere))
     }
 
     pub(super) fn allocate(&mut self, len: &Node, site: &Arc<Site>) -> Reg {

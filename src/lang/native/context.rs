@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use crate::data::value::{Heaps, Space, Value};
 use crate::diagnostic::Diagnostic;
 use crate::lang::bytecode::{Call, Callee};
-use crate::lang::runtime::{Driver, Frame, Standing};
+use crate::lang::runtime::{Driver, Effect, Frame, Standing};
 
 /// Takes a [`Context`], and returns whether it ran to the end.
 pub(super) type Entry = unsafe extern "C" fn(*mut Context<'_>) -> bool;
@@ -99,8 +99,9 @@ impl<'a> Context<'a> {
         }
         context.attach(frame);
         // SAFETY: the code indexes the state, the slots and the flags only within `needs`, and the standings and features
-        // only by the positions of options. It checks a value's tag and an item's index before it follows a handle,
-        // and a frame's handles all point into its own heaps, which don't shrink while they are in use.
+        // only by the positions of options. It follows a handle only within its length: `lower` leaves out the check
+        // of the tag and the index only after an earlier one, in a loop up to that length, and in an array that it has
+        // allocated. A frame's handles all point into its own heaps, which don't shrink while they are in use.
         if unsafe { entry(&raw mut context) } {
             return Ok(());
         }
@@ -140,21 +141,46 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Makes a call. `values` has its arguments, and gets the result in its first place.
-pub(super) unsafe extern "C" fn call(context: &mut Context<'_>, call: &Call, values: *mut Value) -> bool {
-    context.guard(|context| {
-        // SAFETY: nothing else uses the frame while native code waits. It has written one value for each argument, in
-        // a buffer with room for at least one.
-        unsafe {
-            let frame = &mut *context.frame;
-            values.write(call.invoke(frame, std::slice::from_raw_parts(values, call.arguments.len()))?);
-            context.attach_arena(frame);
-        }
-        Ok(())
-    })
+/// Makes a call, and returns whether it succeeded. The values are its arguments, and the first gets its result.
+pub(super) type Host = unsafe extern "C" fn(&mut Context<'_>, &Call, *mut Value) -> bool;
+
+/// Returns the function that makes calls of this kind. Each common kind has a copy, from which the compiler drops the
+/// other kinds and the registers that they would make it save.
+pub(super) fn host(callee: &Callee) -> Host {
+    macro_rules! only {
+        ($kind:pat) => {{
+            unsafe extern "C" fn host(context: &mut Context<'_>, call: &Call, values: *mut Value) -> bool {
+                context.guard(|context| match call.callee {
+                    // SAFETY: nothing else uses the frame while native code waits. It has written one value for each
+                    // argument, in a buffer with room for at least one.
+                    $kind => unsafe {
+                        let (frame, count) = (&mut *context.frame, call.arguments.len());
+                        values.write(call.invoke(frame, std::slice::from_raw_parts(values, count))?);
+                        context.attach_arena(frame);
+                        Ok(())
+                    },
+                    _ => Err(Diagnostic::error("fault", "a call was made as one of another kind")),
+                })
+            }
+            host
+        }};
+    }
+    match callee {
+        Callee::Direct(..) => only!(Callee::Direct(..)),
+        Callee::Force(_) => only!(Callee::Force(_)),
+        Callee::Effect(Effect::Because, _) => only!(Callee::Effect(Effect::Because, _)),
+        Callee::Apply(_) => only!(Callee::Apply(_)),
+        _ => only!(
+            Callee::CountOptions
+                | Callee::Read(_)
+                | Callee::Effect(..)
+                | Callee::Native(..)
+                | Callee::Script(..)
+        ),
+    }
 }
 
-/// Like [`call`], for a task.
+/// The [`Host`] of tasks.
 unsafe extern "C" fn perform<'a, D: Driver<'a>>(
     context: &mut Context<'a>,
     call: &Call,
@@ -162,7 +188,7 @@ unsafe extern "C" fn perform<'a, D: Driver<'a>>(
 ) -> bool {
     context.guard(|context| {
         let Callee::Task(task) = call.callee else { return Ok(()) };
-        // SAFETY: as in `call`, and `enter` gave this function the type of its driver. The frame is borrowed from the driver again afterwards.
+        // SAFETY: as in `host`, and `enter` gave this function the type of its driver. The frame is borrowed from the driver again afterwards.
         let (driver, argument) = unsafe {
             (
                 &mut *context.driver.cast::<D>(),

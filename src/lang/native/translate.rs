@@ -359,7 +359,7 @@ impl Translator<'_> {
         let call = &self.function.calls[call as usize];
         let host = match call.callee {
             Callee::Task(_) => self.field(offset_of!(Context, perform)),
-            _ => self.address(context::call as *const ()),
+            _ => self.address(context::host(&call.callee) as *const ()),
         };
         let (buffer, address) = (self.pass(&call.arguments), self.address(call));
         let has_succeeded = self.call_host(host, &[self.context, address, buffer], I8);

@@ -108,22 +108,16 @@ pub(in crate::lang) fn store(
     };
     let current = place.map_or(Value::Missing, |position| heaps.item(container, position));
     let value = store(heaps, current, deeper, value, false)?;
-    if let Ok(position) = place
-        && owned
-    {
+    let position = match place {
+        Ok(position) => position,
+        Err(position) => return Ok(heaps.with_entry(container, position, key, value)?),
+    };
+    if owned {
         heaps.overwrite(container, position, value);
         return Ok(container);
     }
-    let (mut keys, mut items) = (heaps.view().keys(container), heaps.list_of(container));
-    match place {
-        Ok(position) => items[position] = value,
-        Err(position) => {
-            let mut more_keys = heaps.list_of(keys);
-            more_keys.insert(position, key);
-            keys = heaps.array(more_keys)?;
-            items.insert(position, value);
-        }
-    }
+    let (keys, mut items) = (heaps.view().keys(container), heaps.list_of(container));
+    items[position] = value;
     Ok(if let Value::Map(_) = container { heaps.map(keys, items)? } else { heaps.array(items)? })
 }
 
@@ -152,11 +146,6 @@ pub(in crate::lang) fn index_of(
     item: Value,
 ) -> Result<Option<usize>, Limit> {
     let candidates = heaps.walk(array)?;
-    // Comparing so short a text costs no more than the operation that each candidate has been charged.
-    let is_short_text = heaps.view().text_slice(item).is_some_and(|text| text.len() <= 64);
-    if is_short_text && !item.is_formatted() && !candidates.iter().any(|it| it.is_formatted()) {
-        return Ok(heaps.view().find_text(candidates, &item));
-    }
     for (position, candidate) in candidates.iter().enumerate() {
         if heaps.equal(*candidate, item)? {
             return Ok(Some(position));

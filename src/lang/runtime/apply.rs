@@ -6,10 +6,15 @@ use crate::data::value::{EvalError, Kinds, Value};
 impl Frame<'_> {
     /// Applies an effect with a script's arguments. The first is an option id, which may be omitted for the
     /// frame's current option.
+    #[inline(always)]
     pub fn effect(&mut self, effect: Effect, arguments: &[Value]) -> Result<(), EvalError> {
         self.eval.calls.note_effect(effect, arguments);
+        if effect.is_remark() { self.remark(effect, arguments) } else { self.change(effect, arguments) }
+    }
+
+    #[inline(never)]
+    fn change(&mut self, effect: Effect, arguments: &[Value]) -> Result<(), EvalError> {
         let has_id = match (effect, arguments) {
-            _ if effect.is_remark() => return self.remark(effect, arguments),
             (Effect::Edit(edit), _) => return self.edit(edit, arguments),
             (Effect::Add | Effect::Scale, _) => arguments.len() == 2,
             (Effect::Force, [only]) => only.number().is_none() || !self.eval.actor_is_per_option,
@@ -69,13 +74,17 @@ impl Frame<'_> {
         }
     }
 
+    #[inline(always)]
     fn remark(&mut self, effect: Effect, parts: &[Value]) -> Result<(), EvalError> {
         const OPERATIONS_PER_REASON: usize = 20;
         self.heaps.charge(OPERATIONS_PER_REASON)?;
         let first = self.eval.reason_parts.len();
         for (position, part) in parts.iter().enumerate() {
-            EvalError::unless(position, Kinds::ANY, *part)?;
-            self.eval.reason_parts.push(self.heaps.keep(*part)?);
+            let kept = match *part {
+                Value::Symbol(_) | Value::Float(_) | Value::Int(_) => *part,
+                _ => EvalError::unless(position, Kinds::ANY, *part).and_then(|()| self.heaps.keep(*part))?,
+            };
+            self.eval.reason_parts.push(kept);
         }
         let option = self.eval.actor_is_per_option.then_some(self.option);
         self.eval.reasons.push(Reason {

@@ -80,6 +80,9 @@ impl Answer {
 
     fn decision(decision: &Decision) -> Self {
         let mut text = serde_json::to_string(decision).unwrap();
+        let mut written = Vec::new();
+        decision.write_json(&mut written);
+        assert_eq!(String::from_utf8(written).unwrap(), text, "`write_json` differs from serde");
         text.extend(decision.error().map(|fault| format!(" at {:?}", fault.location())));
         Self { text, code: decision.error().map(|fault| fault.code().to_owned()) }
     }

@@ -64,10 +64,12 @@ impl Checker<'_> {
                 fails |= tree.size() > MAX_NODES;
                 tree.walk(&mut |node| fails |= matches!(node.op, Op::Foreign));
             }
+            let checked = &mut self.checked[position];
             if fails {
+                // What the first check found may be something that can be lowered.
+                checked.foreign = foreign.or(checked.foreign.take());
                 continue;
             }
-            let checked = &mut self.checked[position];
             if node.ty != checked.body.ty {
                 node = Node::new(Op::Block, vec![node], checked.body.ty.clone(), &checked.body.span);
             }
@@ -113,7 +115,11 @@ impl Body<'_, '_> {
     }
 
     fn unsupported(&mut self, expr: &Expr) -> Node {
-        self.foreign("code that can't be lowered", Vec::new(), &expr.span)
+        let (what, span) = match &expr.kind {
+            Kind::Call { name, .. } => (format!("`{}` in a way that doesn't compile", name.text), &name.span),
+            _ => ("a function or a range as an ordinary value".to_owned(), &expr.span),
+        };
+        self.foreign(what, Vec::new(), span)
     }
 
     /// Drops the facts about every variable that can change. A library call or a closure can change one without an
