@@ -6,7 +6,6 @@ use std::borrow::Cow;
 use serde_json::Value as Json;
 
 use crate::data::document::Path;
-use crate::data::document::json::to_text;
 use crate::data::schema::MaskedReader;
 use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::{Counter, DeclarationInfo};

@@ -94,6 +94,10 @@ fn bytecode_runs_where_executable_memory_is_refused() {
 struct Bonus(Arc<AtomicUsize>);
 
 impl sdk::Rule for Bonus {
+    fn when(&self, _: &Call) -> sdk::Result<bool> {
+        Ok(true)
+    }
+
     fn run(&self, call: &Call) -> sdk::Result {
         self.0.fetch_add(1, Relaxed);
         call.add(Some("b"), 10.0);
@@ -104,7 +108,7 @@ impl sdk::Rule for Bonus {
 #[test]
 fn a_fault_is_worded_without_calling_a_plugin_again() {
     let project =
-        Project::new("on_error: a", "output share = 10 / state.count; output lead = ranking.margin;");
+        Project::new("on_error: a", "output share = 10 % state.count; output lead = ranking.margin;");
     for backend in [Backend::Native, Backend::Bytecode, Backend::Rhai] {
         let calls = [(); 2].map(|()| Arc::new(AtomicUsize::new(0)));
         let [scored, applied] = calls.clone();
@@ -146,9 +150,9 @@ fn a_decision_writes_the_json_that_serde_does() {
     let rules = r#"
         offer more { #{id: state.text, "size\n": state.sizes} }
         scorer s { option.price ?? 1e21 }
-        rule dear when (option.price ?? 0) > 3 { veto(); because(`"${option.id}" costs ${option.price}`); }
+        rule dear when (option.price ?? 0) > 3 { veto(); because(`"${option.id}" costs ${option.price ?? 0}`); }
         rule quote { because(state.text); }
-        output all = #{text: state.text, share: 12 / state.count};
+        output all = #{text: state.text, share: 12 % state.count};
     "#;
     let options = r#"options: {"a\"\\": {price: 1}, "é\t": {price: 4.5}}"#;
     let written = |decision: &Decision| {
@@ -226,7 +230,7 @@ fn reloading_frees_native_code() {
 }
 
 fn reload(count: usize) {
-    let mut pages_after = |reloads: std::ops::Range<usize>| {
+    let pages_after = |reloads: std::ops::Range<usize>| {
         for number in reloads {
             let rules =
                 format!("scorer s {{ if option.id == \"a\" {{ state.n * {number} }} else {{ 0.5 }} }}");

@@ -1,6 +1,5 @@
 //! Values that Rhai has and compiled code lacks: functions, ranges and characters. They are followed at load instead.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::build::Builder;

@@ -13,8 +13,6 @@ mod methods;
 mod ranges;
 mod sort;
 
-use std::collections::HashMap;
-
 use super::Checker;
 use super::body::{Body, Pass};
 use crate::diagnostic::Diagnostic;
