@@ -197,6 +197,14 @@ fn a_key_is_found_among_others_of_its_length_whether_or_not_it_has_a_hash() {
 }
 
 #[test]
+fn a_constant_output_is_refused_if_json_cannot_hold_it() {
+    for output in ["[1.0, 1.0 / params.zero]", "#{a: #{b: 1.0 / params.zero}}"] {
+        let project = Project::new("params: {zero: 0.0}", &format!("output o = {output};"));
+        assert_has(project.decide(json!({})), "which JSON can't hold");
+    }
+}
+
+#[test]
 fn the_note_on_an_interpreted_rule_names_what_keeps_it_so() {
     let project =
         Project::new("", "scorer s { let all = state.sizes; all.pop(); try { all[5]; } catch { } 1 }");

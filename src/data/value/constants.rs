@@ -22,6 +22,8 @@ impl Symbol {
 #[derive(Clone, Debug)]
 pub(crate) struct Constants {
     pub(super) heap: Heap,
+    /// Whether any collection holds NaN or an infinity.
+    has_non_finite: bool,
     slices: Vec<Slice>,
     symbols: HashMap<Box<str>, Symbol>,
     pub patterns: HashMap<String, Regex>,
@@ -34,6 +36,7 @@ impl Default for Constants {
     fn default() -> Self {
         Self {
             heap: Heap::new(Space::CONSTANTS),
+            has_non_finite: false,
             slices: Vec::new(),
             symbols: HashMap::default(),
             patterns: HashMap::default(),
@@ -69,7 +72,25 @@ impl Constants {
     }
 
     pub fn array(&mut self, items: &[Value]) -> Value {
+        self.note(items);
         Value::Array(self.heap.add_items(items))
+    }
+
+    fn note(&mut self, items: &[Value]) {
+        self.has_non_finite |= items.iter().any(|item| matches!(item, Value::Float(it) if !it.is_finite()));
+    }
+
+    /// Whether a value is known to be fit for JSON, and to outlive the state, without looking into it.
+    #[inline(always)]
+    pub fn is_exportable(&self, value: &Value) -> bool {
+        match value {
+            Value::Unit | Value::Bool(_) | Value::Int(_) | Value::Symbol(_) => true,
+            Value::Float(number) => number.is_finite(),
+            Value::Text(slice) | Value::Array(slice) | Value::Map(slice) => {
+                slice.space == Space::CONSTANTS && !self.has_non_finite
+            }
+            Value::Missing | Value::Vacant => false,
+        }
     }
 
     /// Copies a value from the heap `from` into the constants. Parts that are constants already aren't copied.
@@ -95,6 +116,7 @@ impl Constants {
             Value::Map(slice) if slice.space == from.space => {
                 let values = adopt_all(self, slice);
                 let keys = self.adopt(from.cells[slice.range().start - 1], from);
+                self.note(&values);
                 Value::Map(self.heap.add_map(keys, &values))
             }
             _ => value,

@@ -1,7 +1,6 @@
 //! Reads values from any of the heaps.
 
 use std::fmt::{self, Write};
-use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -113,13 +112,14 @@ impl<'a> View<'a> {
         if keys.len() > FEW_KEYS {
             return self.search(keys, key);
         }
-        // Where the key is can't be predicted, so this loop doesn't stop at it.
-        let mut candidate = usize::MAX;
         for (position, known) in keys.iter().enumerate() {
-            let may_match = self.text_slice(*known).is_some_and(|known| known.may_equal(wanted));
-            candidate = select_unpredictable(may_match, position, candidate);
+            if self.text_slice(*known).is_some_and(|known| known.may_equal(wanted))
+                && self.same_text(*known, *key)
+            {
+                return Some(position);
+            }
         }
-        if self.same_text(*keys.get(candidate)?, *key) { Some(candidate) } else { self.search(keys, key) }
+        None
     }
 
     #[inline(never)]

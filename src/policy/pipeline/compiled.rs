@@ -24,8 +24,13 @@ impl Evaluation<'_> {
 
     #[inline(always)]
     fn take_outputs(&mut self) -> Option<()> {
-        for value in self.frame.slots.get(self.policy.program.first_output..)? {
-            self.verdict.outputs.push(exportable(&mut self.frame.heaps, *value).ok()?);
+        self.verdict
+            .outputs
+            .extend(self.frame.slots.get(self.policy.program.first_output..)?.iter().copied());
+        for value in &mut self.verdict.outputs {
+            if !self.policy.constants.is_exportable(value) {
+                *value = exportable(&mut self.frame.heaps, *value).ok()?;
+            }
         }
         if self.frame.eval.offered.is_empty() { Some(()) } else { self.keep_offered().ok() }
     }

@@ -403,15 +403,11 @@ impl<'a> Evaluation<'a> {
 }
 
 /// Checks that JSON can hold the value, and copies it out of borrowed heaps.
-#[inline]
 pub(super) fn exportable(heaps: &mut Heaps<'_>, value: Value) -> Result<Value, EvalError> {
-    match value {
-        Value::Unit | Value::Bool(_) | Value::Int(_) | Value::Symbol(_) => Ok(value),
-        Value::Float(number) if number.is_finite() => Ok(value),
-        _ => {
-            EvalError::unless(0, Kinds::ANY, value)?;
-            heaps.check_json(value)?;
-            heaps.keep(value)
-        }
+    if heaps.constants.is_exportable(&value) {
+        return Ok(value);
     }
+    EvalError::unless(0, Kinds::ANY, value)?;
+    heaps.check_json(value)?;
+    heaps.keep(value)
 }
