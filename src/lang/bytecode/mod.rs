@@ -29,11 +29,14 @@ pub(super) struct Function {
     pub reprs: Vec<Repr>,
     pub tables: Vec<Table>,
     pub literals: Vec<(Symbol, Box<str>)>,
-    pub math: Vec<(&'static str, fn(f64, f64) -> f64)>,
+    pub math: Vec<MathFunction>,
     pub calls: Vec<Call>,
     /// How to word the fault of an instruction, by its position in `code`, in ascending order.
     pub blames: Vec<(usize, Arc<Blame>)>,
 }
+
+/// A function of two floats, with the name that tells it from every other.
+pub(super) type MathFunction = (&'static str, fn(f64, f64) -> f64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Reg(pub u32);

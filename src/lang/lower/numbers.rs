@@ -4,7 +4,7 @@ use super::builder::{Freedom, RESULT};
 use super::{Lowering, Operation};
 use crate::data::schema::Type;
 use crate::data::value::{EXACT_INTEGERS, Tag, Value};
-use crate::lang::bytecode::{BinaryOp, Instr, Reg, Repr, UnaryOp};
+use crate::lang::bytecode::{BinaryOp, Instr, MathFunction, Reg, Repr, UnaryOp};
 use crate::lang::ir::{Node, Primitive};
 use crate::lang::ops::{Binary, Unary};
 
@@ -135,8 +135,7 @@ impl Lowering<'_> {
         Some(self.unary(op, operand, Repr::Float))
     }
 
-    /// Calls a function of floats, which its name tells from every other.
-    pub(super) fn math(&mut self, named: (&'static str, fn(f64, f64) -> f64), left: Reg, right: Reg) -> Reg {
+    pub(super) fn math(&mut self, named: MathFunction, left: Reg, right: Reg) -> Reg {
         let known = &mut self.code.function.math;
         let function = known.iter().position(|(name, _)| *name == named.0).unwrap_or_else(|| {
             known.push(named);

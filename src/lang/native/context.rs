@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use crate::data::value::{Heaps, Space, Value};
 use crate::diagnostic::Diagnostic;
-use crate::lang::bytecode::{Call, Callee};
+use crate::lang::bytecode::{Call, Callee, MathFunction};
 use crate::lang::runtime::{Driver, Effect, Frame, Standing};
 
 /// Takes a [`Context`], and returns whether it ran to the end.
@@ -201,6 +201,6 @@ unsafe extern "C" fn perform<'a, D: Driver<'a>>(
     })
 }
 
-pub(super) extern "C" fn math((_, function): &(&str, fn(f64, f64) -> f64), left: f64, right: f64) -> f64 {
+pub(super) extern "C" fn math((_, function): &MathFunction, left: f64, right: f64) -> f64 {
     function(left, right)
 }
