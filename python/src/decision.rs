@@ -25,7 +25,7 @@ pub fn take_work(engine: &Engine) -> Box<Work> {
 /// What a policy chose, and why.
 #[pyclass(frozen, module = "outweigh")]
 pub struct Decision {
-    /// `None` for one that came through a store or a pickle.
+    /// `None` for one that came through a store or a pickle, and for an inner one.
     work: Option<Box<Work>>,
     data: PyOnceLock<Py<PyDict>>,
     explainer: Option<Py<PyAny>>,
@@ -143,6 +143,13 @@ impl Decision {
         self.get(py, "error")
     }
 
+    /// The decision of the policy that the chosen option asks, or None if it asks none.
+    #[getter]
+    fn then(&self, py: Python<'_>) -> PyResult<Option<Self>> {
+        let Some(inner) = self.data(py)?.get_item("then")? else { return Ok(None) };
+        Ok(Some(Self::new(py, inner.cast_into::<PyDict>()?.unbind(), None)))
+    }
+
     /// As `outweigh decide` prints it.
     fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         self.data(py)?.copy()
@@ -154,9 +161,9 @@ impl Decision {
         match (&self.work, &self.explainer) {
             (Some(work), _) => explanation(py, py.detach(|| work.explain(why_not))),
             (None, Some(explainer)) => explainer.bind(py).call1((why_not,)),
-            (None, None) => {
-                Err(PyRuntimeError::new_err("a pickled decision has no state; explain it where it is made"))
-            }
+            (None, None) => Err(PyRuntimeError::new_err(
+                "a pickled or inner decision has no state; explain the outermost one, where it is made",
+            )),
         }
     }
 

@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::clustered::{Clustered, Uncertainty};
-use super::{SessionNumbers, Sessions, attempts, figure, first_figure, ran};
+use super::{SessionNumbers, Sessions, attempts, choice_path, figure, first_figure, ran};
 use crate::data::document::JsonRef;
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::table::{Cell, brief, printable, table};
-use crate::policy::history::label;
+use crate::policy::history::{label, levels_of};
 
 /// Where a line may say what its decision cost, in order of preference.
 const COSTS: [[&str; 2]; 4] =
@@ -37,6 +37,8 @@ struct Figures {
 pub(crate) struct Arm {
     overall: Figures,
     options: BTreeMap<String, Figures>,
+    /// The choices of inner policies, each by its path from the outermost choice.
+    inner: BTreeMap<String, Figures>,
     sessions: Sessions,
     session_numbers: SessionNumbers,
 }
@@ -63,6 +65,13 @@ impl Arm {
         }
         let cost = costs.into_iter().reduce(|sum, cost| sum + cost).or_else(|| first_figure(line, &COSTS));
         self.overall.add_result(cluster, line, cost);
+        for depth in 1..levels_of(line).count() {
+            let path = choice_path(levels_of(line).take(depth + 1).map(|level| level.at("choice").label()));
+            let figures = self.inner.entry(path.unwrap_or_default()).or_default();
+            figures.records.add(cluster, 1.0);
+            let reward = line.at("then_rewards").items().nth(depth - 1).and_then(JsonRef::as_f64);
+            reward.inspect(|reward| figures.reward.add(cluster, *reward));
+        }
     }
 }
 
@@ -117,9 +126,10 @@ impl Trials {
             agreement.failed += 1;
             return;
         }
-        *if shadow["choice"] == line["choice"] { &mut agreement.same } else { &mut agreement.different } += 1;
-        let in_shadow =
-            json!({"session": line["session"], "choice": shadow["choice"], "option": shadow["option"]});
+        let choices =
+            |line: &Json| Vec::from_iter(levels_of(line.into()).map(|it| it.at("choice").to_json()));
+        *if choices(shadow) == choices(line) { &mut agreement.same } else { &mut agreement.different } += 1;
+        let in_shadow = json!({"session": line["session"], "choice": shadow["choice"], "option": shadow["option"], "then": shadow["then"]});
         arms[1].take((&in_shadow).into());
     }
 
@@ -214,6 +224,8 @@ pub(crate) struct Comparison {
     #[serde(flatten)]
     overall: Differences,
     options: BTreeMap<String, Differences>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    then: BTreeMap<String, Differences>,
     #[serde(skip_serializing_if = "Option::is_none")]
     shadow: Option<Agreement>,
 }
@@ -229,6 +241,7 @@ impl Comparison {
             name: None,
             overall: Differences::new(&a.overall, &b.overall),
             options: paired(&a.options, &b.options, option),
+            then: paired(&a.inner, &b.inner, option),
             shadow: None,
         }
     }
@@ -238,7 +251,7 @@ impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = |number: Option<f64>| number.map_or("-".to_owned(), brief);
         let mut rows = vec![["", "A", "B", "B - A", "95% from", "to", "p"].map(Cell::plain).to_vec()];
-        let groups = self.options.iter().map(|(option, it)| (option.as_str(), it));
+        let groups = self.options.iter().chain(&self.then).map(|(option, it)| (option.as_str(), it));
         for (title, all) in [("all", &self.overall)].into_iter().chain(groups) {
             rows.push(
                 [format!("{title}: decisions"), all.records[0].to_string(), all.records[1].to_string()]

@@ -12,7 +12,7 @@ use crate::data::value::Heap;
 use crate::diagnostic::Diagnostic;
 use crate::engine::replay::Logged;
 use crate::engine::store::{self, Store, Stored};
-use crate::engine::{History, HistoryKey, Policies, Role, Views, WindowId};
+use crate::engine::{History, HistoryKey, Policies, Reader, Views, WindowId};
 use crate::policy::history::{Cutoff, Entry, Window};
 use crate::policy::{HistoryView, Phase, Policy};
 
@@ -67,7 +67,7 @@ fn last_lines(file: &mut Option<Box<dyn Store>>, key: &str, count: usize) -> Sto
 impl LogHistory {
     /// Keeps the views that the policies read in one phase.
     pub fn new(policies: Policies, phase: Phase) -> Self {
-        let views = || policies.all().flat_map(Policy::views);
+        let views = || policies.all().flat_map(Policy::all_views);
         let kept = |view: &HistoryView| {
             let is_alike =
                 |it: &&HistoryView| it.field == view.field && (it.field.is_some() || it.name == view.name);
@@ -183,9 +183,9 @@ impl History for LogHistory {
     }
 
     /// A log is read in order, so a cutoff is never before the last entry that was added.
-    fn views(
+    fn own_views(
         &mut self,
-        (role, phase): (Role, Phase),
+        Reader { id: reader, policy, path, phase }: Reader<'_>,
         key: HistoryKey<'_>,
         cutoff: Cutoff,
         pending: Option<&Arc<Entry>>,
@@ -193,7 +193,7 @@ impl History for LogHistory {
         if self.epoch != cutoff.epoch {
             self.start_epoch(cutoff.epoch);
         }
-        let (policy, mut views) = (self.policies.get(role), Views::default());
+        let mut views = Views::default();
         for (position, view) in policy.views().iter().enumerate() {
             let Some(key) = view.is_read[phase as usize].then(|| key.for_view(view)).flatten() else {
                 views.heaps.push(Arc::clone(&self.empty));
@@ -206,18 +206,18 @@ impl History for LogHistory {
                     self.recent.entry(key.clone()).or_default()
                 }
             };
-            let found = recent.windows.iter().position(|(id, _)| *id == (role, position));
+            let found = recent.windows.iter().position(|(id, _)| *id == (reader, position));
             let found = found.unwrap_or(recent.windows.len());
             if found == recent.windows.len() {
                 let earlier =
                     last_lines(&mut self.file, &key, view.bound.saturating_sub(recent.entries.len()))?;
                 let earlier = earlier.lines().map(store::parse).collect::<Stored<Vec<Arc<Entry>>>>()?;
                 let after = if key.is_empty() { cutoff.epoch } else { 0 };
-                let mut window = Window::new(position, view.bound, []);
+                let mut window = Window::new(position, view.bound, []).within(path);
                 let entries = earlier.iter().chain(&recent.entries).filter(|entry| entry.sequence > after);
                 entries.for_each(|entry| window.push(entry));
                 self.held -= recent.size();
-                recent.windows.push(((role, position), window));
+                recent.windows.push(((reader, position), window));
                 self.held += recent.size();
             }
             views.add(&mut recent.windows[found].1, policy, cutoff, pending);

@@ -42,6 +42,13 @@ fn attempts(line: JsonRef<'_>) -> impl Iterator<Item = (Option<Cow<'_, str>>, Js
     written.items().map(|attempt| (attempt.at("option").label(), attempt)).chain(own)
 }
 
+/// Joins a choice and those inside it, as in `L1 > relevance`. `None` if nothing was chosen at all.
+fn choice_path(choices: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> Option<String> {
+    let mut choices = choices.into_iter();
+    let first = choices.next()??.as_ref().to_owned();
+    Some(choices.fold(first, |path, id| format!("{path} > {}", id.as_ref().map_or("nothing", AsRef::as_ref))))
+}
+
 /// Checks that a record can be counted. A reward that isn't a number is refused, since skipping it would bias the mean.
 pub(crate) fn countable<'a>(record: &LogRecord<'a>) -> Result<JsonRef<'a>, Diagnostic> {
     let line = record.line;

@@ -6,14 +6,14 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::LogRecord;
 use super::history::LogHistory;
+use super::{LogRecord, choice_path};
 use crate::data::document::{JsonRef, Part};
 use crate::diagnostic::table::{Cell, printable, table};
 use crate::diagnostic::{Diagnostic, Error, abridge, count};
 use crate::engine::replay::{Logged, restore_logged};
 use crate::engine::{Policies, is_store_failure};
-use crate::policy::history::Entry;
+use crate::policy::history::{Entry, levels_of};
 use crate::policy::{Decision, Phase, Policy, State};
 
 const EXAMPLES: usize = 3;
@@ -99,21 +99,18 @@ impl Replay {
         let (line, first_sequence) = (logged.line, *self.first_sequence.get_or_insert(logged.sequence));
         let policy = restore_logged(logged, first_sequence, &mut self.history, &mut self.state)?;
         policy.decide_into(&self.state, &mut self.decision)?;
-        let choice = line.at("choice").label();
-        let (from, to) = (choice.as_deref(), self.decision.choice());
-        let has_shared_id = || self.decision.full_ranking().filter(|it| Some(it.id) == to).nth(1).is_some();
-        let is_other_option =
-            || line.at("option").is_object() && self.decision.option() != Some(line.at("option").to_json());
-        if from == to && !(has_shared_id() && is_other_option()) {
-            return Ok(());
-        }
+        let Some(depth) = first_difference(line, &self.decision) else { return Ok(()) };
         self.changes.changed += 1;
-        let fired = line
-            .get("fired")
-            .filter(|all| all.is_array())
-            .map(|all| Vec::from_iter(all.items().filter_map(JsonRef::as_str)));
-        let rule = policy.trace(&self.state)?.responsible(from, fired.as_deref());
-        let key = [from.map(str::to_owned), to.map(str::to_owned), rule];
+        let explanation = policy.trace(&self.state)?;
+        let explained = std::iter::successors(Some(&explanation), |it| it.then()).nth(depth);
+        let rule = explained.zip(levels_of(line).nth(depth)).and_then(|(explanation, level)| {
+            let fired = (level.get("fired").filter(|all| all.is_array()))
+                .map(|all| Vec::from_iter(all.items().filter_map(JsonRef::as_str)));
+            explanation.responsible(level.at("choice").label().as_deref(), fired.as_deref())
+        });
+        let from = choice_path(levels_of(line).take(depth + 1).map(|level| level.at("choice").label()));
+        let to = choice_path(self.decision.levels().take(depth + 1).map(Decision::choice));
+        let key = [from, to, rule];
         if self.groups.len() < MAX_GROUPS || self.groups.contains_key(&key) {
             let group = self.groups.entry(key).or_default();
             group.count += 1;
@@ -131,6 +128,22 @@ impl Replay {
             .collect();
         groups.sort_by_key(|group| std::cmp::Reverse(group.count));
         Changes { groups, ..self.changes }
+    }
+}
+
+/// How many levels of `then` down a line and a decision first choose differently. `None` if they agree at every level.
+fn first_difference(line: JsonRef<'_>, decision: &Decision) -> Option<usize> {
+    let choice = decision.choice();
+    let has_shared_id = || decision.full_ranking().filter(|it| Some(it.id) == choice).nth(1).is_some();
+    let is_other_option =
+        || line.at("option").is_object() && decision.option() != Some(line.at("option").to_json());
+    if line.at("choice").label().as_deref() != choice || has_shared_id() && is_other_option() {
+        return Some(0);
+    }
+    match (levels_of(line).nth(1), decision.then()) {
+        (None, None) => None,
+        (Some(line), Some(decision)) => first_difference(line, decision).map(|depth| depth + 1),
+        _ => Some(1),
     }
 }
 

@@ -166,6 +166,12 @@ impl Traffic {
         positions: &[usize],
         mut take: impl FnMut(usize, &Propensities),
     ) -> Result<(), Error> {
+        // A sample has only the outermost choice, so a change to an inner policy would go unseen.
+        if policy.is_nesting() {
+            let message = "a reward can't be estimated for a policy whose options ask other policies";
+            let hint = "try it as a candidate with `serve --candidate`, and use `compare`";
+            return Err(Diagnostic::error("nesting", message).with_hint(hint).into());
+        }
         let (mut decision, mut propensities) = (Decision::default(), Propensities::new());
         let by_id: foldhash::HashMap<Option<&str>, usize> =
             self.choices.iter().map(|(id, number)| (id.as_deref(), *number)).collect();

@@ -1,11 +1,11 @@
 //! The path of one request, from its state to the journal. Every adapter's decisions are made here.
 
 use super::deployment::{Deployment, Role};
-use super::history::HistoryKey;
+use super::history::{HistoryKey, Views};
 use super::idempotency::{FirstRequest, RecentKeys, fingerprint};
 use super::journal::{JournalWriter, NewEntry};
 use super::masking::{mask, mask_keys};
-use super::replay::Replay;
+use super::replay::{Recorded, Replay};
 use super::request::{Inputs, Request, Workspace};
 use super::response::{Metadata, Response};
 use super::store::is_store_failure;
@@ -72,12 +72,13 @@ pub(super) fn decide<'a>(
     }
     let mut shadow = None;
     if deployment.has_shadow() && !rolled_back {
+        let served = &work.decision;
         let (candidate, work) = (policies.get(Role::Candidate), work.shadow.get_or_insert_default());
         let result = (request.read_state(candidate, &mut work.state))
             .and_then(|()| backend.run(deployment, Run { role: Role::Candidate, ..run }, false, work));
         match result {
             Err(failure) if is_store_failure(&failure) => return Err(failure),
-            result => shadow = Some(deployment.shadow(result.map(|_| &work.decision))),
+            result => shadow = Some(deployment.shadow(result.map(|_| &work.decision), served)),
         }
     }
 
@@ -105,13 +106,13 @@ pub(super) fn decide<'a>(
             let first = FirstRequest {
                 fingerprint: fingerprint(request.session(), &mask(request.json(), &[])?),
                 masks: Vec::new(),
-                choice: response.decision.choice().map(str::to_owned),
+                choices: response.decision.levels().map(|it| it.choice().map(str::to_owned)).collect(),
                 metadata: response.metadata.clone().into_owned(),
                 replay: Replay {
                     policy: policies.get(role).clone(),
                     inputs,
-                    history: Vec::new(),
-                    counters: work.decision.counters().clone(),
+                    history: Views::default(),
+                    recorded: Recorded::of_decision(&work.decision),
                 },
             };
             keys.insert(key, first);
@@ -150,13 +151,15 @@ impl Backend<'_> {
             return Ok((None, Vec::new()));
         };
         let views = journal.history(run.role, run.key)?;
-        state.set_history(views.heaps);
+        let oldest = views.oldest;
+        views.apply(state);
         let decided = policy.decide_reading(state, decision, Some(&mut journal.counters(run.looks_ahead)));
         let counted =
             decided.and_then(|()| if counts { policy.count(state, decision) } else { Ok(Vec::new()) });
         // A window's heap would have to be copied for the next decision if the state still shared it.
         state.set_history(Vec::new());
-        Ok((views.oldest, mask_keys(counted?, policy, &deployment.masking(run.role).masks)))
+        state.clear_inner();
+        Ok((oldest, mask_keys(counted?, policy, &deployment.masking(run.role).masks)))
     }
 }
 

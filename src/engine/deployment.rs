@@ -112,12 +112,31 @@ pub(crate) enum Arm {
 /// What a candidate in shadow would have decided.
 #[derive(Default, Serialize)]
 pub(crate) struct Shadow {
-    pub choice: Option<String>,
+    choice: Option<String>,
     option: Option<Json>,
     confidence: Option<f64>,
     /// Only the error's code is kept, because a message can quote a masked field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    then: Option<Box<Self>>,
+    /// Whether it made the served decision's choice at every level.
+    #[serde(skip)]
+    pub agrees: bool,
+}
+
+impl Shadow {
+    fn of(decision: &Decision, masking: &Masking, agrees: bool) -> Self {
+        let then = decision.then().zip(masking.inner(decision.choice()));
+        Self {
+            choice: decision.choice().map(str::to_owned),
+            option: decision.option().filter(|_| !masking.hides_offers()),
+            confidence: decision.confidence(),
+            error: None,
+            then: then.map(|(inner, masking)| Box::new(Self::of(inner, masking, agrees))),
+            agrees,
+        }
+    }
 }
 
 impl Deployment {
@@ -197,14 +216,13 @@ impl Deployment {
         self.trial.as_ref().is_some_and(|trial| trial.share.is_none())
     }
 
-    pub(super) fn shadow(&self, result: Result<&Decision, Error>) -> Shadow {
+    pub(super) fn shadow(&self, result: Result<&Decision, Error>, served: &Decision) -> Shadow {
         match result {
-            Ok(decision) => Shadow {
-                choice: decision.choice().map(str::to_owned),
-                option: decision.option().filter(|_| !self.masking(Role::Candidate).hides_offers()),
-                confidence: decision.confidence(),
-                error: None,
-            },
+            Ok(decision) => {
+                let agrees =
+                    decision.levels().map(Decision::choice).eq(served.levels().map(Decision::choice));
+                Shadow::of(decision, self.masking(Role::Candidate), agrees)
+            }
             Err(error) => Shadow { error: Some(error.code().to_owned()), ..Shadow::default() },
         }
     }

@@ -10,7 +10,7 @@ use super::store::{NewDecision, Range, Store, Stored, parse};
 use crate::data::document::json;
 use crate::data::value::Heap;
 use crate::policy::history::{Cutoff, Entry, Window};
-use crate::policy::{HistoryView, Phase, Policy};
+use crate::policy::{HistoryView, Phase, Policy, State};
 
 /// Past this many entries the cache is emptied, and windows are read again as they are needed.
 const MOST_CACHED: usize = 60_000;
@@ -52,13 +52,21 @@ impl HistoryKey<'_> {
 }
 
 /// One heap for each view of history, and the sequence number of the oldest decision in them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Views {
     pub heaps: Vec<Arc<Heap>>,
     pub oldest: Option<u64>,
+    /// The heaps of each inner policy that reads history, with the ids of the options that lead to it.
+    inner: Vec<(Vec<String>, Vec<Arc<Heap>>)>,
 }
 
 impl Views {
+    /// Gives a state these views, in place of any earlier ones.
+    pub fn apply(self, state: &mut State) {
+        state.set_history(self.heaps);
+        self.inner.into_iter().for_each(|(path, heaps)| state.inner_mut(&path).set_history(heaps));
+    }
+
     /// Adds the part of a window that is visible at `cutoff`, as the next view.
     pub fn add(
         &mut self,
@@ -74,22 +82,61 @@ impl Views {
     }
 }
 
+/// Identifies a policy by its role, and by its position among the outermost policy and those inside that.
+type ReaderId = (Role, usize);
+
 /// The policy that a window is for, and the position of the view among that policy's. Policies can't
 /// share windows, because each lays an entry out by its own schemas.
-pub(crate) type WindowId = (Role, usize);
+pub(crate) type WindowId = (ReaderId, usize);
+
+/// A policy that reads history, which may be an inner one.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    pub id: ReaderId,
+    pub policy: &'a Policy,
+    /// The ids of the options that lead to it.
+    pub path: &'a [&'a str],
+    pub phase: Phase,
+}
 
 /// The earlier decisions of some policies, as those policies see them.
 pub(crate) trait History {
     fn policies(&self) -> &Policies;
 
-    /// The views that a policy reads in a phase. `pending` is an entry whose outcome isn't stored yet.
-    fn views(
+    /// The views that one policy reads, without those of the policies inside it.
+    fn own_views(
         &mut self,
-        reader: (Role, Phase),
+        reader: Reader<'_>,
         key: HistoryKey<'_>,
         cutoff: Cutoff,
         pending: Option<&Arc<Entry>>,
     ) -> Stored<Views>;
+
+    /// The views that a policy, and those inside it, read in a phase. `pending` is an entry whose outcome isn't
+    /// stored yet.
+    fn views(
+        &mut self,
+        (role, phase): (Role, Phase),
+        key: HistoryKey<'_>,
+        cutoff: Cutoff,
+        pending: Option<&Arc<Entry>>,
+    ) -> Stored<Views> {
+        let policy = &self.policies().get(role).clone();
+        let mut views =
+            self.own_views(Reader { id: (role, 0), policy, path: &[], phase }, key, cutoff, pending)?;
+        let is_read = |policy: &Policy| policy.reads(phase).overlaps(&["history"]);
+        if !policy.is_nesting() || !is_read(policy) {
+            return Ok(views);
+        }
+        let all = policy.with_all_inner();
+        for (position, (path, policy)) in all.iter().enumerate().skip(1).filter(|(_, it)| is_read(it.1)) {
+            let inner =
+                self.own_views(Reader { id: (role, position), policy, path, phase }, key, cutoff, pending)?;
+            views.oldest = views.oldest.into_iter().chain(inner.oldest).min();
+            views.inner.push((path.iter().map(|id| (*id).to_owned()).collect(), inner.heaps));
+        }
+        Ok(views)
+    }
 }
 
 pub(crate) struct HistoryCache {
@@ -125,7 +172,7 @@ impl HistoryCache {
 
     /// Sorted, so the first is the empty key of `all`.
     fn index_keys(&self, key: HistoryKey<'_>) -> Vec<String> {
-        let views = self.policies.all().flat_map(Policy::views);
+        let views = self.policies.all().flat_map(Policy::all_views);
         let mut keys: Vec<String> = views.filter_map(|view| key.for_view(view)).collect();
         keys.sort_unstable();
         keys.dedup();
@@ -171,9 +218,9 @@ impl History for HistoryCache {
         &self.policies
     }
 
-    fn views(
+    fn own_views(
         &mut self,
-        (role, phase): (Role, Phase),
+        Reader { id: reader, policy, path, phase }: Reader<'_>,
         key: HistoryKey<'_>,
         cutoff: Cutoff,
         pending: Option<&Arc<Entry>>,
@@ -182,7 +229,7 @@ impl History for HistoryCache {
             self.clear();
             self.epoch = cutoff.epoch;
         }
-        let (policy, mut views) = (self.policies.get(role), Views::default());
+        let mut views = Views::default();
         for (position, view) in policy.views().iter().enumerate() {
             let Some(key) = view.is_read[phase as usize].then(|| key.for_view(view)).flatten() else {
                 views.heaps.push(Arc::clone(&self.empty));
@@ -193,12 +240,12 @@ impl History for HistoryCache {
                 let rows =
                     self.store.latest(&Range { policy: &self.name, key, after, through }, view.bound)?;
                 let entries = rows.iter().map(|row| parse(&row.line)).collect::<Stored<Vec<_>>>()?;
-                Ok(Window::new(position, view.bound, entries))
+                Ok(Window::new(position, view.bound, entries).within(path))
             };
             let windows = self.windows.entry(key.clone()).or_default();
-            let found = windows.iter().position(|(id, _)| *id == (role, position)).unwrap_or(windows.len());
+            let found = windows.iter().position(|(id, _)| *id == (reader, position)).unwrap_or(windows.len());
             if found == windows.len() {
-                windows.push(((role, position), load(u64::MAX)?));
+                windows.push(((reader, position), load(u64::MAX)?));
                 self.cached_entries += 1 + windows[found].1.len();
             }
             // The cached window ends at the latest decision, so an earlier cutoff may need its own.

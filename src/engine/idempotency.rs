@@ -13,6 +13,7 @@ use super::response::{Metadata, Response};
 use crate::data::document::Path;
 use crate::data::document::json::canonical;
 use crate::diagnostic::{Diagnostic, Error};
+use crate::policy::Decision;
 
 /// Without a store, at least this many of the latest keys are remembered, and at most twice as many.
 const KEYS_KEPT: usize = 100_000;
@@ -25,7 +26,8 @@ pub(super) struct FirstRequest {
     pub fingerprint: Hash,
     /// The parts of the state that the fingerprint leaves out.
     pub masks: Vec<Path>,
-    pub choice: Option<String>,
+    /// The choice, and then that of each inner decision.
+    pub choices: Vec<Option<String>>,
     pub metadata: Metadata<'static>,
     pub replay: Replay,
 }
@@ -49,7 +51,7 @@ impl FirstRequest {
         let policy = self.replay.apply(&mut work.state);
         policy.decide_into(&work.state, &mut work.decision)?;
         // The two states can still differ in a masked field.
-        if work.decision.choice() != self.choice.as_deref() {
+        if !work.decision.levels().map(Decision::choice).eq(self.choices.iter().map(Option::as_deref)) {
             return Err(conflict().into());
         }
         Ok(Response {

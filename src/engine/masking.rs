@@ -21,6 +21,8 @@ pub(super) struct Masking {
     readers: Vec<(&'static str, String)>,
     /// The keys of a decision that `journal.include` leaves out.
     left_out: Vec<&'static str>,
+    /// The same for the policy that each option asks, by the option's id.
+    inner: Vec<(String, Self)>,
 }
 
 impl Masking {
@@ -43,7 +45,10 @@ impl Masking {
         policy.check_counters(&masks)?;
         let parts =
             [(Included::Ranking, "ranking"), (Included::Reasons, "reasons"), (Included::Outputs, "outputs")];
+        let inner =
+            policy.inner_policies().map(|(id, inner)| Ok((id.to_owned(), Self::new(settings, inner)?)));
         Ok(Self {
+            inner: inner.collect::<Result<_, Diagnostic>>()?,
             pointers: settings.masked_pointers().into_iter().map(str::to_owned).collect(),
             readers: readers.into_iter().map(|info| (info.keyword, info.name.clone())).collect(),
             left_out: parts
@@ -80,7 +85,21 @@ impl Masking {
         if self.keeps_all() {
             return Ok(decision.json_text());
         }
-        let (mut json, hides_all) = (to_json(decision)?, self.hides_offers());
+        let mut json = to_json(decision)?;
+        self.mask_decision(&mut json);
+        Ok(json.to_string())
+    }
+
+    /// The masking for the policy that the option with this id asks.
+    pub fn inner(&self, id: Option<&str>) -> Option<&Self> {
+        self.inner.iter().find(|(known, _)| Some(known.as_str()) == id).map(|(_, inner)| inner)
+    }
+
+    fn mask_decision(&self, json: &mut Json) {
+        if let Some((inner, then)) = self.inner(json["choice"].as_str()).zip(json.get_mut("then")) {
+            inner.mask_decision(then);
+        }
+        let hides_all = self.hides_offers();
         let is_hidden = |is_output: bool, name: &str| {
             let is_it =
                 |(keyword, reader): &(&str, String)| (*keyword == "output") == is_output && reader == name;
@@ -108,7 +127,6 @@ impl Masking {
         if let Some(keys) = json.as_object_mut() {
             keys.retain(|key, _| !self.left_out.contains(&key.as_str()));
         }
-        Ok(json.to_string())
     }
 }
 

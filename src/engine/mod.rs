@@ -23,7 +23,7 @@ pub(crate) mod system;
 pub use self::api::{DecisionRecord, Journal};
 pub use self::counters::CounterValue;
 pub(crate) use self::deployment::{Deployment, Policies, Role, Shadow};
-pub(crate) use self::history::{History, HistoryKey, Views, WindowId, session_key};
+pub(crate) use self::history::{History, HistoryKey, Reader, Views, WindowId, session_key};
 pub use self::journal::{AttemptRecord, OutcomeRecord};
 pub(crate) use self::journal::{Correction, CounterQuery, OutcomeReport, assess_attempts};
 pub use self::request::RequestContext;

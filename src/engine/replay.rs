@@ -1,21 +1,19 @@
 //! Finding a stored decision, and restoring all that it was made from.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use serde_json::Value as Json;
 
 use super::counters::{CounterCache, Counters};
 use super::deployment::{Policies, Role};
-use super::history::{History, HistoryCache, HistoryKey};
+use super::history::{History, HistoryCache, HistoryKey, Views};
 use super::request::{Inputs, Request};
 use super::status::{Status, last_sequence};
 use super::store::{Database, Range, Row, Store, Stored, parse};
 use crate::data::document::{self, JsonRef, Path, json};
-use crate::data::value::Heap;
 use crate::diagnostic::{Diagnostic, Error, abridge};
 use crate::policy::counters::CounterValues;
-use crate::policy::history::{Cutoff, counters_of, sequence_of, time_of};
+use crate::policy::history::{Cutoff, counters_of, levels_of, sequence_of, time_of};
 use crate::policy::{Bundle, Decision, Draw, Phase, Policy, State, reads_any};
 
 /// All that a past decision depended on, apart from its state.
@@ -23,8 +21,39 @@ use crate::policy::{Bundle, Decision, Draw, Phase, Policy, State, reads_any};
 pub(super) struct Replay {
     pub policy: Policy,
     pub inputs: Inputs,
-    pub history: Vec<Arc<Heap>>,
-    pub counters: CounterValues,
+    pub history: Views,
+    pub recorded: Recorded,
+}
+
+/// The inputs that are recorded with one level of a decision, and with the levels inside it.
+#[derive(Clone)]
+pub(super) struct Recorded {
+    counters: CounterValues,
+    /// The chosen option's id, and the inputs of the policy that it asked.
+    then: Option<(String, Box<Self>)>,
+}
+
+impl Recorded {
+    /// `level` is a line of the log, or a `then` in one.
+    fn of_line(level: JsonRef<'_>) -> Self {
+        let then = level.at("choice").label().zip(levels_of(level).nth(1));
+        let then = then.map(|(id, inner)| (id.into_owned(), Box::new(Self::of_line(inner))));
+        Self { counters: counters_of(level), then }
+    }
+
+    /// For a decision that no store holds.
+    pub fn of_decision(decision: &Decision) -> Self {
+        let then = decision.choice().zip(decision.then());
+        let then = then.map(|(id, inner)| (id.to_owned(), Box::new(Self::of_decision(inner))));
+        Self { counters: decision.counters().clone(), then }
+    }
+
+    fn apply(self, state: &mut State) {
+        state.set_counters(Some(self.counters));
+        if let Some((id, inner)) = self.then {
+            inner.apply(state.inner_mut(&[id]));
+        }
+    }
 }
 
 /// A line of a log, with the parts that place it in history.
@@ -55,7 +84,7 @@ fn unreplayable(cause: &str) -> Error {
 impl Replay {
     /// `first_sequence` is that of the oldest decision that is still in the log.
     fn new(logged: &Logged<'_>, first_sequence: u64, past: &mut impl History) -> Result<Self, Error> {
-        let (line, counters) = (logged.line, counters_of(logged.line));
+        let (line, recorded) = (logged.line, Recorded::of_line(logged.line));
         let role = if line.at("rolled_back").is_true() { Role::Baseline } else { Role::Primary };
         let policy = past.policies().get(role).clone();
         if line.at("history_from").as_u64().is_some_and(|oldest| oldest < first_sequence)
@@ -63,7 +92,7 @@ impl Replay {
         {
             return Err(unreplayable("part of its history has expired"));
         }
-        let is_unknown = |name: &str| !counters.0.contains_key(name) && line.get("error").is_none();
+        let is_unknown = |name: &str| !recorded.counters.0.contains_key(name) && line.get("error").is_none();
         let mut read = policy.counters().iter().map(|counter| &counter.info.name);
         if let Some(name) =
             read.find(|name| is_unknown(name) && policy.reads(Phase::Decision).overlaps(&["counters", name]))
@@ -73,10 +102,10 @@ impl Replay {
         let before = logged.sequence.saturating_sub(1);
         let cutoff =
             Cutoff { epoch: line.at("epoch").as_u64().unwrap_or(0), decisions: before, outcomes: before };
-        let history = past.views((role, Phase::Decision), logged.key(), cutoff, None)?.heaps;
+        let history = past.views((role, Phase::Decision), logged.key(), cutoff, None)?;
         let draw = Draw { seed: line.at("seed").as_u64().unwrap_or(0), stream: logged.sequence };
         let time = time_of(line).unwrap_or_default();
-        Ok(Self { policy, inputs: Inputs { time, draw }, history, counters })
+        Ok(Self { policy, inputs: Inputs { time, draw }, history, recorded })
     }
 
     /// For a line of the store that the cache reads, under the cache's policies.
@@ -87,8 +116,8 @@ impl Replay {
     /// Gives a state these inputs, and returns the policy to decide it with.
     pub fn apply(self, state: &mut State) -> Policy {
         self.inputs.apply(state);
-        state.set_history(self.history);
-        state.set_counters(Some(self.counters));
+        self.history.apply(state);
+        self.recorded.apply(state);
         self.policy
     }
 }
@@ -124,6 +153,7 @@ pub(crate) fn restore_logged(
 ) -> Result<Policy, Error> {
     // A window's heap would have to be copied if the state still shared it.
     state.set_history(Vec::new());
+    state.clear_inner();
     let (replay, masks) = (Replay::new(logged, first_sequence, past)?, masks(logged.line));
     let policy = &replay.policy;
     if reads_any(policy.reads(Phase::Decision), &masks) {
@@ -163,7 +193,7 @@ pub(super) fn add_present_inputs(
     request.inputs(policy, policy.explores(), Some(sequence + 1))?.apply(state);
     let mut cache = HistoryCache::new(store, Policies::primary_only(policy), policy.name());
     let key = HistoryKey { session: request.session(), state: Some(request.json()) };
-    state.set_history(cache.views((Role::Primary, Phase::Decision), key, status.cutoff(), None)?.heaps);
+    cache.views((Role::Primary, Phase::Decision), key, status.cutoff(), None)?.apply(state);
     if !policy.counters().is_empty() {
         let (mut decision, looks_ahead) = (Decision::default(), request.context.time.is_none());
         let mut counters = Counters {

@@ -41,6 +41,33 @@ pub(crate) struct Entry {
     pub superseded: Vec<Superseded>,
     #[serde(skip_serializing_if = "CounterValues::is_empty")]
     pub counters: CounterValues,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub then: Option<Box<InnerChoice>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub then_rewards: Vec<Option<f64>>,
+}
+
+/// The fields of a decision under `then` that history needs.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct InnerChoice {
+    choice: Option<String>,
+    option: Option<Box<RawValue>>,
+    confidence: Option<f64>,
+    then: Option<Box<Self>>,
+}
+
+impl InnerChoice {
+    /// Reads the `then` of a line, or of an inner decision.
+    fn inside(outer: JsonRef<'_>) -> Option<Box<Self>> {
+        let level = levels_of(outer).nth(1)?;
+        Some(Box::new(Self {
+            choice: level.at("choice").label().map(Cow::into_owned),
+            option: level.get("option").filter(|it| !it.is_null()).and_then(JsonRef::to_raw),
+            confidence: level.at("confidence").as_f64(),
+            then: Self::inside(level),
+        }))
+    }
 }
 
 /// One option that was tried after a decision.
@@ -58,6 +85,8 @@ pub(crate) struct Superseded {
     pub until: u64,
     pub outcome: Box<RawValue>,
     pub reward: Option<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub then_rewards: Vec<Option<f64>>,
 }
 
 /// What one entry of a view of history shows: the option that was `used`, its outcome and its reward.
@@ -94,6 +123,8 @@ impl Entry {
                 .and_then(|it| Vec::deserialize(&it.to_json()).ok())
                 .unwrap_or_default(),
             counters: counters_of(line),
+            then: InnerChoice::inside(line),
+            then_rewards: line.at("then_rewards").items().map(JsonRef::as_f64).collect(),
         }
         .with_attempts(line.at("attempts").items().filter_map(attempt).collect())
     }
@@ -115,6 +146,46 @@ impl Entry {
             reward: self.reward,
         });
         self.attempts.iter().cloned().chain(only).collect()
+    }
+
+    /// The decision under `then` as an entry of its own. Its outcome is that of the last attempt of the chosen option,
+    /// and it has none if only other options ran.
+    pub fn inner(&self) -> Option<Self> {
+        let InnerChoice { choice, option, confidence, then } = self.then.as_deref()?.clone();
+        let own = self.all_attempts().into_iter().rfind(|it| Some(&it.option) == self.choice.as_ref());
+        let outcome = own.and_then(|attempt| attempt.outcome);
+        let split = |rewards: &[Option<f64>]| {
+            rewards.split_first().map(|(own, deeper)| (*own, deeper.to_vec())).unwrap_or_default()
+        };
+        // An amendment changes only the last attempt, which may be that of another option.
+        let superseded = |old: &Superseded| {
+            let outcome = if self.used.is_some() { outcome.clone()? } else { old.outcome.clone() };
+            let (reward, then_rewards) = split(&old.then_rewards);
+            Some(Superseded { until: old.until, outcome, reward, then_rewards })
+        };
+        let (reward, then_rewards) = split(&self.then_rewards);
+        Some(Self {
+            sequence: self.sequence,
+            time: self.time,
+            state: self.state.clone(),
+            choice,
+            option,
+            confidence,
+            superseded: self.superseded.iter().filter_map(superseded).collect(),
+            outcome,
+            reward,
+            outcome_sequence: self.outcome_sequence,
+            then,
+            then_rewards,
+            ..Self::default()
+        })
+    }
+
+    /// The entry of the decision that a path of chosen options leads to. `None` if other options were chosen.
+    fn at(&self, path: &[String]) -> Option<Cow<'_, Self>> {
+        path.iter().try_fold(Cow::Borrowed(self), |entry, id| {
+            (entry.choice.as_ref() == Some(id)).then(|| entry.inner()).flatten().map(Cow::Owned)
+        })
     }
 
     /// Which version of its outcome was known at a sequence number: `None` before the first, and then the
@@ -144,6 +215,11 @@ impl Entry {
 /// Returns the sequence number of a log's line at index `number`. A made-up one leaves room for the outcome's.
 pub(crate) fn sequence_of(line: JsonRef<'_>, number: usize) -> u64 {
     line.at("sequence").as_u64().unwrap_or(2 * number as u64)
+}
+
+/// Returns a line of the log, and then each inner decision in it.
+pub(crate) fn levels_of(line: JsonRef<'_>) -> impl Iterator<Item = JsonRef<'_>> {
+    std::iter::successors(Some(line), |level| level.get("then").filter(|then| then.is_object()))
 }
 
 /// Returns the values of the counters that a line's decision read.
@@ -228,6 +304,8 @@ pub(crate) struct Cutoff {
 /// compacted.
 pub(crate) struct Window {
     bound: usize,
+    /// For an inner policy, the ids of the options that lead to it.
+    path: Vec<String>,
     held: VecDeque<CachedEntry>,
     heap: Arc<Heap>,
     /// The heap's size when it last held no garbage.
@@ -244,9 +322,14 @@ impl Window {
     /// `view` is the position of the view among the policy's views.
     pub fn new(view: usize, bound: usize, entries: impl IntoIterator<Item = Entry>) -> Self {
         let heap = Arc::new(Heap::new(Space::borrowed(1 + view as u8)));
-        let mut window = Self { bound, held: VecDeque::new(), heap, live_size: 0 };
+        let mut window = Self { bound, path: Vec::new(), held: VecDeque::new(), heap, live_size: 0 };
         entries.into_iter().for_each(|entry| window.push(&Arc::new(entry)));
         window
+    }
+
+    /// Makes it show the inner decisions at the end of a path of options, and leave out entries that have none there.
+    pub fn within(self, path: &[&str]) -> Self {
+        Self { path: path.iter().map(|id| (*id).to_owned()).collect(), ..self }
     }
 
     pub fn len(&self) -> usize {
@@ -287,8 +370,11 @@ impl Window {
         for held in &mut self.held {
             let (entry, version) = (&held.entry, held.entry.version(cutoff.outcomes));
             if compacts || held.value.as_ref().is_none_or(|(cached, _)| *cached != version) {
-                let shown = entry.shown(version).filter_map(|shown| layout.entry(entry, shown, heap));
-                held.value = Some((version, shown.collect()));
+                let shown = entry.at(&self.path).map(|entry| {
+                    let shown = entry.shown(entry.version(cutoff.outcomes));
+                    shown.filter_map(|shown| layout.entry(&entry, shown, heap)).collect()
+                });
+                held.value = Some((version, shown.unwrap_or_default()));
             }
             if let Some((_, shown)) = held.value.as_ref().filter(|_| entry.sequence <= cutoff.decisions) {
                 values.extend_from_slice(shown);

@@ -4,10 +4,12 @@ mod config;
 pub(crate) mod counters;
 mod explain;
 pub(crate) mod history;
+mod inner;
 mod load;
 mod options;
 mod pipeline;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -49,7 +51,7 @@ use crate::data::document::Files;
 use crate::data::schema::Schema;
 use crate::data::value::{Constants, Value};
 use crate::data::world::World;
-use crate::diagnostic::{Diagnostic, Error};
+use crate::diagnostic::{Diagnostic, Error, Span};
 use crate::lang::runtime::{DeclarationInfo, Reads};
 use crate::lang::{Backend, Program};
 
@@ -79,6 +81,14 @@ struct Loaded {
     reads: [Reads; 3],
     params: Params,
     listed: Vec<ListedOption>,
+    /// Each file that an option names as its `policy`, with the first place that names it.
+    named_files: BTreeMap<String, Span>,
+    /// The policies that options ask, by the position of the option.
+    inner: BTreeMap<usize, Policy>,
+    /// The views of history that the inner policies have, at any depth.
+    inner_views: Vec<HistoryView>,
+    /// Whether a state keeps its JSON, as it must if an inner policy has another state schema.
+    keeps_state_json: bool,
     json_pieces: OnceLock<pipeline::json::JsonPieces>,
     program: Program,
     /// The weight of each scorer.
@@ -98,6 +108,14 @@ struct ListedOption {
     id: String,
     /// Its other fields.
     data: Json,
+}
+
+impl ListedOption {
+    /// The file that an option's data names as its `policy`. Any other value of that field is ordinary data.
+    fn named_file(data: &Json) -> Option<&str> {
+        let file = data.get("policy")?.as_str()?;
+        [".yaml", ".yml", ".json"].iter().any(|ending| file.ends_with(ending)).then_some(file)
+    }
 }
 
 impl Loaded {
@@ -141,6 +159,7 @@ impl Policy {
     /// Starts compiling to native code now, for a policy that is sure to make many decisions.
     pub(crate) fn compile_soon(&self) {
         self.0.program.pipeline.iter().for_each(|pipeline| pipeline.compile_soon(self.world()));
+        self.0.inner.values().for_each(Self::compile_soon);
     }
 
     /// The optimised IR of a whole decision, as text. `None` on Rhai's interpreter.
@@ -196,8 +215,10 @@ impl Policy {
         self.world().random_seed() >> 11
     }
 
+    /// Whether it, or a policy inside it, needs a seed.
+    #[inline]
     pub(crate) fn explores(&self) -> bool {
-        self.0.explore.is_some()
+        self.0.explore.is_some() || self.is_nesting() && self.0.inner.values().any(Self::explores)
     }
 
     pub(crate) fn journal_config(&self) -> &JournalConfig {

@@ -111,7 +111,7 @@ impl Metrics {
         if let Some(shadow) = shadow {
             let result = match shadow.error {
                 Some(_) => "failed",
-                None if shadow.choice.as_deref() == choice => "same",
+                None if shadow.agrees => "same",
                 None => "different",
             };
             self.shadows.get_or_create(&labels([policy, ("result", result)])).inc();

@@ -38,14 +38,16 @@ pub(super) struct Case {
     #[schemars(with = "Option<u64>")]
     pub seed: Option<Number>,
     /// Earlier decisions, oldest first: one list for every view, or a list for each by its name.
-    /// An entry has `choice`, and any of `state` (this case's if left out), `outcome`, `reward`, `confidence`, `time`.
+    /// An entry has `choice`, and any of `state` (this case's if left out), `outcome`, `reward`, `confidence`, `time`,
+    /// `then` and `then_rewards`.
     #[schemars(extend("type" = ["array", "object"]))]
     #[serde(default)]
     history: Embedded<Json>,
     /// The value of each counter, which is 0 if left out. One that is keyed by the option may have a value for each id.
     #[serde(default)]
     counters: Embedded<Option<BTreeMap<String, CounterSetting>>>,
-    /// Part of the decision. It may also have `scores`, by id, and `error`, a part of the message.
+    /// Part of the decision. It may also have `scores`, by id, and `error`, a part of the message. So may the
+    /// inner decision under `then`.
     #[schemars(extend("minProperties" = 1))]
     expect: Embedded<Map<String, Json>>,
 }

@@ -17,7 +17,7 @@ pub(super) fn between(expected: &Node, actual: &Json) -> Vec<Diagnostic> {
 
 fn compare(name: &str, expected: &Node, actual: &Json, differences: &mut Vec<Diagnostic>) {
     let is_same = match (expected.json(), actual) {
-        (Json::String(part), _) if name == "error" => {
+        (Json::String(part), _) if name.trim_start_matches("then.") == "error" => {
             actual["message"].as_str().is_some_and(|it| it.contains(part))
         }
         (Json::Object(wanted), Json::Object(found)) => {
@@ -25,7 +25,8 @@ fn compare(name: &str, expected: &Node, actual: &Json, differences: &mut Vec<Dia
                 let name = if name.is_empty() { key.clone() } else { format!("{name}.{key}") };
                 match (found.get(key), expected.child(key)) {
                     (Some(found), expected) => compare(&name, &expected, found, differences),
-                    (None, expected) if expected.json().is_null() && key == "vetoed_by" => {}
+                    (None, expected)
+                        if expected.json().is_null() && (key == "vetoed_by" || key == "then") => {}
                     (None, expected) => differences.push(
                         Diagnostic::error("test", format!("the decision has no `{name}`"))
                             .at(&expected.span(Part::Key))

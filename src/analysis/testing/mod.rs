@@ -9,7 +9,6 @@ mod search;
 mod shrink;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value as Json};
@@ -22,8 +21,8 @@ use crate::data::time::parse_time;
 use crate::data::value::Heap;
 use crate::diagnostic::{Diagnostic, Error, Span, suggest};
 use crate::lang::runtime::DeclarationInfo;
-use crate::policy::history::{Cutoff, Entry, Window};
-use crate::policy::{Decision, Definition, HistoryView, Overlay, Overrides, Policy, State};
+use crate::policy::history::Entry;
+use crate::policy::{Decision, Definition, Overlay, Overrides, Policy, State};
 
 pub(crate) struct Report {
     pub cases: Vec<CaseResult>,
@@ -88,7 +87,9 @@ pub(crate) fn run(
     let states: Vec<Node> = cases.iter().filter(|case| case.has_state()).map(TestCase::state).collect();
     let bases: Vec<&Json> = states.iter().map(Node::json).collect();
     let search = |policy: Policy| {
-        let usual = if policy.invariants().iter().all(Vec::is_empty) { 1000 } else { 10_000 };
+        let has_none =
+            policy.with_all_inner().iter().all(|(_, it)| it.invariants().iter().all(Vec::is_empty));
+        let usual = if has_none { 1000 } else { 10_000 };
         let findings = search(&policy, &bases, (search_options.states.unwrap_or(usual), search_options.seed));
         (policy, findings)
     };
@@ -188,7 +189,11 @@ impl<'a> Runner<'a> {
         let mut differences = difference::between(&expect, &actual);
         differences.extend(broken_invariants.into_iter().map(|violation| violation.cause));
         // A case that `on_error` answers could otherwise pass although a rule faulted.
-        if let (Some(fault), None) = (actual["error"]["message"].as_str(), expect.json().get("error")) {
+        let levels = std::iter::successors(Some((&actual, expect.json())), |(actual, expected)| {
+            Some((actual.get("then")?, &expected["then"]))
+        });
+        let unguarded = levels.filter(|(_, expected)| expected.get("error").is_none());
+        for fault in unguarded.filter_map(|(actual, _)| actual["error"]["message"].as_str()) {
             let unexpected = Diagnostic::error("test", format!("`on_error` made this choice, after {fault}"));
             differences.push(
                 unexpected.at(&expect.span(Part::Key)).with_hint("if that is meant, expect an `error`"),
@@ -230,15 +235,15 @@ fn read_state(policy: &Policy, case: &TestCase) -> Result<State, Error> {
     let seed = case.fields.seed.as_ref().and_then(|seed| seed.as_u64().or(seed.as_f64().map(|it| it as u64)));
     state.set_draw(policy.draw_for_test(seed.unwrap_or(0)));
     policy.read_node(&case.state(), &mut state)?;
-    state.set_history(read_history(policy, case)?);
+    read_history(policy, case, &mut state)?;
     state.set_counters(Some(counters::read(policy, &case.counters())?));
     Ok(state)
 }
 
-/// Reads a case's history into each of the policy's views.
-fn read_history(policy: &Policy, case: &TestCase) -> Result<Vec<Arc<Heap>>, Error> {
+/// Reads a case's history into each view of the policy, and of those inside it.
+fn read_history(policy: &Policy, case: &TestCase, state: &mut State) -> Result<(), Error> {
     let written = case.history();
-    let names = || policy.views().iter().map(|view| view.name.as_str());
+    let names = || policy.all_views().map(|view| view.name.as_str());
     if let Some(unknown) =
         written.json().as_object().and_then(|all| all.keys().find(|key| names().all(|it| it != *key)))
     {
@@ -252,22 +257,34 @@ fn read_history(policy: &Policy, case: &TestCase) -> Result<Vec<Arc<Heap>>, Erro
             policy.check_outcome(&node.child("outcome"))?;
         }
         let entry = Entry { state: to_raw_value(state.json()).ok(), ..Entry::from_line(node.json(), number) };
+        check_inner_choices(policy, node)?;
         let known =
             policy.layout().option(&entry, entry.used.as_deref(), &mut Heap::default()).map(|_| entry);
         Ok(known
             .ok_or_else(|| node.child("choice").error("unknown-option", "the policy has no such option"))?)
     };
-    let view = |(position, view): (usize, &HistoryView)| {
+    policy.give_history(state, |view| {
         let nodes =
             if written.json().is_object() { written.child(&view.name).items() } else { written.items() };
-        let entries = nodes.iter().enumerate().map(entry).collect::<Result<Vec<_>, _>>()?;
-        let cutoff = Cutoff { epoch: 0, decisions: u64::MAX, outcomes: u64::MAX };
-        Ok(Window::new(position, view.bound, entries).heap(policy.layout(), cutoff))
-    };
-    policy.views().iter().enumerate().map(view).collect()
+        nodes.iter().enumerate().map(entry).collect()
+    })
 }
 
-/// Returns the decision as JSON, adding `scores` by id and a null `error` so that cases can expect them.
+/// Refuses a `then` in an entry of history that no inner policy could have decided, since views would leave it out.
+fn check_inner_choices(policy: &Policy, entry: &Node) -> Result<(), Diagnostic> {
+    let then = entry.child("then");
+    if !policy.is_nesting() || then.json().is_null() {
+        return Ok(());
+    }
+    let inner = entry.json()["choice"].as_str().and_then(|id| policy.inner(id));
+    let inner = inner.ok_or_else(|| then.error("unknown-option", "this entry's choice asks no policy"))?;
+    if let Some(id) = then.json()["choice"].as_str() {
+        inner.check_id(id).map_err(|error| then.child("choice").annotate(error))?;
+    }
+    check_inner_choices(inner, &then)
+}
+
+/// Returns the decision as JSON, adding `scores` by id and a null `error` at each level, so that cases can expect them.
 fn comparable(decision: &Decision) -> Result<Json, Diagnostic> {
     let mut json = crate::policy::to_json(decision)?;
     let mut scores = Map::new();
@@ -276,5 +293,8 @@ fn comparable(decision: &Decision) -> Result<Json, Diagnostic> {
     }
     json["scores"] = scores.into();
     json["error"] = json["error"].take();
+    if let Some(inner) = decision.then() {
+        json["then"] = comparable(inner)?;
+    }
     Ok(json)
 }

@@ -123,8 +123,10 @@ fn render_coverage(searches: &[(Policy, Findings)], lines: &mut Vec<String>) {
     let total =
         |part: fn(&Findings) -> usize| searches.iter().map(|(_, findings)| part(findings)).sum::<usize>();
     let (states, observations) = (total(|it| it.states), total(|it| it.observations));
-    let invariants: BTreeSet<&str> =
-        searches.iter().flat_map(|(policy, _)| policy.invariants().concat()).map(|it| &*it.name).collect();
+    let invariants: BTreeSet<&str> = (searches.iter().flat_map(|(policy, _)| policy.with_all_inner()))
+        .flat_map(|(_, policy)| policy.invariants().concat())
+        .map(|it| &*it.name)
+        .collect();
     let tried = [(states, "generated state"), (observations, "generated observation")]
         .into_iter()
         .filter(|(number, _)| *number > 0);

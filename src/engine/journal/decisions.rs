@@ -17,6 +17,7 @@ use crate::engine::request::Inputs;
 use crate::engine::response::{Metadata, Response};
 use crate::engine::store::{Range, Stored, parse};
 use crate::policy::counters::{Counted, CounterValues, Sum};
+use crate::policy::history::levels_of;
 use crate::policy::{Phase, Policy};
 
 /// How many earlier versions of the policy stay compiled, for late outcomes and repeated requests.
@@ -147,7 +148,9 @@ impl JournalWriter {
         Ok(Some(FirstRequest {
             fingerprint: fingerprint(line["session"].as_str(), &line["state"]),
             masks: replay::masks(&line),
-            choice: text("choice"),
+            choices: levels_of((&line).into())
+                .map(|it| it.at("choice").as_str().map(str::to_owned))
+                .collect(),
             metadata: Metadata {
                 id: text("id"),
                 policy: text("policy").unwrap_or_default().into(),

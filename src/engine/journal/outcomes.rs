@@ -45,6 +45,9 @@ pub struct OutcomeRecord {
     /// What each attempt was worth. Empty unless the outcome was reported as attempts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<AttemptRecord>,
+    /// The reward of each decision under `then`, the outermost first. One that chose nothing, or didn't run, has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub then_rewards: Vec<Option<f64>>,
     /// It had been recorded already, so nothing changed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub duplicate: bool,
@@ -87,6 +90,8 @@ struct Completion<'a> {
     attempts: &'a [AttemptRecord],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     superseded: &'a [Superseded],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    then_rewards: &'a [Option<f64>],
     /// What the attempts add to counters, in place of the decision's `counted`.
     #[serde(skip_serializing_if = "Option::is_none")]
     recounted: Option<&'a [Counted]>,
@@ -197,6 +202,7 @@ impl JournalWriter {
             until: self.next_sequence(),
             outcome,
             reward: last.reward,
+            then_rewards: change.entry.then_rewards.clone(),
         });
         Ok(true)
     }
@@ -204,6 +210,7 @@ impl JournalWriter {
     /// After a fault, the store is as it was.
     fn store_outcome(&mut self, mut change: Change) -> Result<OutcomeRecord, Error> {
         let assessments = self.assess(&mut change)?;
+        change.entry.then_rewards = self.assess_inner(&change)?;
         let recounted = self.recount(&change.line, &change.entry, &change.attempts)?;
         let results = self.count_and_run_alerts(&change, recounted.as_ref())?;
         let recounted = recounted.map(|it| Vec::from_iter(it.new.into_iter().filter(|it| it.amount != 0.0)));
@@ -235,6 +242,7 @@ impl JournalWriter {
             alerts: [earlier.alerts, alerts.clone()].concat(),
             attempts: &records,
             superseded: &entry.superseded,
+            then_rewards: &entry.then_rewards,
             recounted: recounted.as_deref(),
         };
         self.cache.store.complete(entry.sequence, &to_text(&completion))?;
@@ -248,6 +256,7 @@ impl JournalWriter {
             measures,
             alerts,
             attempts: records,
+            then_rewards: entry.then_rewards.clone(),
             duplicate: false,
             replaced_reward,
         })
@@ -266,6 +275,22 @@ impl JournalWriter {
             (Cutoff { decisions: change.entry.sequence, ..self.status.cutoff() }, self.status.rolled_back);
         let Change { entry, attempts, first, .. } = change;
         Ok(self.with_policies(policies, |cache| assess_attempts(cache, entry, attempts, *first, then))?)
+    }
+
+    /// As in [`Self::assess`], the version that made the decision stands in for a served policy that can't assess it.
+    fn assess_inner(
+        &mut self,
+        Change { line, entry, attempts, .. }: &Change,
+    ) -> Result<Vec<Option<f64>>, Error> {
+        if entry.then.is_none() {
+            return Ok(Vec::new());
+        }
+        let mut policy = self.primary().clone();
+        if !policy.can_assess_inner(entry) {
+            let version = self.policies_of(line)?.unwrap_or_else(|| self.deployment.policies.clone());
+            policy = version.all().find(|policy| policy.can_assess_inner(entry)).cloned().unwrap_or(policy);
+        }
+        policy.assess_inner(entry, attempts, self.status.rolled_back)
     }
 
     /// Alerts see the outcome's own amounts, so those are added first, and taken back if an alert faults.

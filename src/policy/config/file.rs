@@ -67,7 +67,8 @@ pub(in crate::policy) struct Profile {
 pub(in crate::policy) struct Settings {
     /// What this is for.
     pub description: Option<String>,
-    /// A list of ids, ids with data, or a YAML, JSON or CSV file of them. The order breaks ties.
+    /// A list of ids, ids with data, or a YAML, JSON or CSV file of them. The order breaks ties. An option whose
+    /// data has `policy: FILE` asks that policy when it is chosen.
     pub options: Option<Options>,
     /// How many options `ranking` lists, each with its data. It changes no choice. All, without data, if left out.
     #[schemars(range(min = 1))]

@@ -25,6 +25,7 @@ pub struct Explanation {
     /// `None` unless flips were searched for.
     pub(in crate::policy) flips: Option<Vec<Flip>>,
     pub(in crate::policy) why_not: Option<WhyNot>,
+    pub(in crate::policy) then: Option<Box<Self>>,
 }
 
 #[derive(JsonSchema, Serialize)]
@@ -46,7 +47,15 @@ impl Explanation {
         decision.eval.steps = Some(Vec::new());
         pipeline::decide(policy, state, &mut decision, with_traces.then_some(&mut traces), None)?;
         let steps = decision.eval.steps.take().unwrap_or_default();
-        Ok(Self { policy: Arc::clone(policy), decision, steps, traces, flips: None, why_not: None })
+        let inner = decision.inner_inputs(state)?;
+        let then = inner.map(|(inner, state)| Self::record(&inner.0, &state, with_traces).map(Box::new));
+        let then = then.transpose()?;
+        Ok(Self { policy: Arc::clone(policy), decision, steps, traces, flips: None, why_not: None, then })
+    }
+
+    /// The explanation of [`Decision::then`].
+    pub fn then(&self) -> Option<&Self> {
+        self.then.as_deref()
     }
 
     /// The decision itself: the same that deciding without an explanation gives.
@@ -93,7 +102,7 @@ impl Explanation {
             })
         };
         ExplanationJson {
-            decision: self.decision.json(),
+            decision: self.decision.json_with(self.then().map(Self::json)),
             summary: self.summary(),
             combine: self.policy.combine,
             forced_by: verdict.forced_by.map(|rule| self.decision.name(rule)),
@@ -170,7 +179,7 @@ impl std::fmt::Debug for Explanation {
 #[schemars(title = "Outweigh explanation")]
 pub(crate) struct ExplanationJson<'a> {
     #[serde(flatten)]
-    decision: DecisionJson<'a>,
+    decision: DecisionJson<'a, ExplanationJson<'a>>,
     /// What settled the choice, in words.
     summary: String,
     combine: Combine,

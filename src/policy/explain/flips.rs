@@ -236,11 +236,12 @@ impl Search<'_> {
         let (json, mut fresh) = (self.policy.0.state.json_of(self.view(), root), self.original.clone());
         fresh.heaps = [State::blank(0.0).heaps.as_slice(), &self.original.heaps[1..]].concat();
         self.policy.read_valid(&json, &mut fresh).ok()?;
+        let value = crate::data::document::descend(&json, &leaf.path)?.clone();
+        fresh.copy_original(self.original, &leaf.path, &value);
         self.policy
             .decide_reading(&fresh, &mut self.decision, None)
             .ok()
             .filter(|()| (self.is_wanted)(self.decision.choice()))?;
-        let value = crate::data::document::descend(&json, &leaf.path)?.clone();
         let ((change, distance), choice) = (describe(&value), self.decision.choice().map(str::to_owned));
         let field =
             leaf.path.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect();

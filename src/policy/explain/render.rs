@@ -70,6 +70,13 @@ impl Explanation {
             text +=
                 &format!("\n{}\n{}", Cell::new(title, BOLD).paint(styled), table(rows, usize::MAX, styled));
         }
+        if let Some((option, inner)) = decision.verdict.choice.zip(self.then()) {
+            let title = format!("Then {} asked {}", self.label(option), abridge(&inner.policy.name));
+            text += &format!("\n{}\n", Cell::new(title, BOLD).paint(styled));
+            for line in inner.render(styled).lines() {
+                text += &format!("{}{line}\n", if line.is_empty() { "" } else { "  " });
+            }
+        }
         text
     }
 

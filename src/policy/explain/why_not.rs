@@ -22,7 +22,7 @@ impl Policy {
         let with_counters = self.with_memory_counters(state);
         let state = with_counters.as_ref().unwrap_or(state);
         let mut explanation = Explanation::record(&self.0, state, true)?;
-        explanation.flips = Some(self.flips_to(state, &|choice| choice != explanation.decision.choice()));
+        self.add_flips(state, &mut explanation)?;
         if let Some(id) = why_not {
             let is_chosen = explanation.decision.choice() == Some(id);
             let flips =
@@ -31,6 +31,15 @@ impl Policy {
                 Some(WhyNot { option: id.to_owned(), obstacles: explanation.obstacles(id), flips });
         }
         Ok(explanation)
+    }
+
+    /// An inner policy's flips are those of its own choice, as if it would be asked whatever changed.
+    fn add_flips(&self, state: &State, explanation: &mut Explanation) -> Result<(), Diagnostic> {
+        explanation.flips = Some(self.flips_to(state, &|choice| choice != explanation.decision.choice()));
+        match explanation.decision.inner_inputs(state)?.zip(explanation.then.as_deref_mut()) {
+            Some(((inner, state), then)) => inner.add_flips(&state, then),
+            None => Ok(()),
+        }
     }
 }
 

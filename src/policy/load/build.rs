@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::definition::{Definition, Overlaid, Overrides};
 use super::options::Listed;
 use super::params::Params;
-use crate::data::document::{Layers, Node, Part};
+use crate::data::document::{Layers, Node, Part, Path};
 use crate::data::schema::{MaskedReader, Nullable, Schema, Type, Unions};
 use crate::data::value::{Arena, Constants, Heaps, Value};
 use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
@@ -36,6 +36,12 @@ impl Mistakes {
 
 impl Definition {
     pub fn build(&mut self, overrides: &Overrides) -> Result<Policy, Error> {
+        let policy = self.build_alone(overrides)?;
+        self.add_inner_policies(policy)
+    }
+
+    /// Builds the policy without those that its options ask.
+    pub(super) fn build_alone(&mut self, overrides: &Overrides) -> Result<Policy, Error> {
         if self.format() > 1 {
             return self.assemble(overrides, Unions::Typed, Vec::new());
         }
@@ -123,7 +129,10 @@ impl Definition {
         };
 
         let journal_config = &file.journal_config;
-        let past_state = state.masked_reader(&journal_config.journal.masks()).map_err(|position| {
+        let mut masks = journal_config.journal.masks();
+        let is_known = |mask: &&Path| state.masked_reader(std::slice::from_ref(mask)).is_ok();
+        masks.extend(overrides.outer_masks.iter().filter(is_known).cloned());
+        let past_state = state.masked_reader(&masks).map_err(|position| {
             let place = self.root.descendant(&["journal", "mask"]).child(position);
             place
                 .error("unknown-field", "the state has no field here")
@@ -246,6 +255,10 @@ impl Definition {
             state_fingerprint: fingerprint.finish(),
             params,
             listed,
+            named_files: options.named_files,
+            inner: BTreeMap::new(),
+            inner_views: Vec::new(),
+            keeps_state_json: false,
             json_pieces: OnceLock::new(),
             program,
             weights,
@@ -282,7 +295,10 @@ impl Definition {
         policies.iter().for_each(|policy| reads.extend(&policy.0.program.reads));
         let remarks =
             |policy: &Policy| [policy.0.program.remarks.clone(), policy.0.params.remarks(&reads)].concat();
-        let remarks = in_order(policies.iter().flat_map(remarks).collect());
+        let inner = policies.iter().flat_map(|policy| policy.with_all_inner().into_iter().skip(1));
+        // An inner policy is built in one profile only, which can't show that a param is unused.
+        let inner = inner.flat_map(|(_, inner)| inner.0.program.remarks.clone());
+        let remarks = in_order(policies.iter().flat_map(remarks).chain(inner).collect());
         Ok((policies, remarks))
     }
 

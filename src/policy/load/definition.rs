@@ -33,6 +33,8 @@ pub(crate) struct Overrides {
     /// The plugins that the program has registered.
     pub plugins: Vec<Arc<Library>>,
     pub scorers: Vec<crate::policy::HostScorer>,
+    /// For an inner policy, the fields that the outermost one masks, and that stored states therefore lack.
+    pub outer_masks: Vec<crate::data::document::Path>,
 }
 
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@ pub(super) mod definition;
 pub(super) mod host;
 pub(super) mod host_scorer;
 pub(super) mod loader;
+mod nesting;
 mod options;
 pub(super) mod params;
 mod plugins;

@@ -1,5 +1,6 @@
 //! The options that a policy lists, in its own file or in a catalogue: a YAML, JSON or CSV file that it names.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::map::Entry;
@@ -10,7 +11,8 @@ use crate::data::document::table::{InferredTable, MixedColumn};
 use crate::data::document::{Document, Node, Part, overlay};
 use crate::data::schema::{Schema, Type};
 use crate::data::value::{Constants, Value};
-use crate::diagnostic::{Diagnostic, Error, Source, abridge};
+use crate::diagnostic::{Diagnostic, Error, Source, Span, abridge};
+use crate::policy::ListedOption;
 use crate::policy::config::file::{Options, Settings};
 
 const MIXED_HINT: &str = "correct this cell, or leave it empty if the option has no such value";
@@ -20,6 +22,8 @@ pub(super) struct Listed {
     /// Each option's data as it is written, which decisions include in their output.
     pub data: Vec<Json>,
     pub ty: Type,
+    /// Each file that an option names as its `policy`, with the first place that names it.
+    pub named_files: BTreeMap<String, Span>,
     mixed_columns: Vec<MixedColumn>,
 }
 
@@ -67,7 +71,8 @@ impl Listed {
                 .collect::<Vec<_>>()),
         };
         let values = ids.into_iter().zip(&data).map(value).collect::<Result<_, _>>()?;
-        Ok(Self { values, data, ty: schema.ty, mixed_columns: catalogue.mixed_columns })
+        let Catalogue { named_files, mixed_columns, .. } = catalogue;
+        Ok(Self { values, data, ty: schema.ty, named_files, mixed_columns })
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
@@ -92,6 +97,7 @@ impl Listed {
 struct Catalogue {
     /// Each option's data by its id, in order. The data is a map, or null if there is none.
     options: Map<String, Json>,
+    named_files: BTreeMap<String, Span>,
     mixed_columns: Vec<MixedColumn>,
 }
 
@@ -108,11 +114,18 @@ impl Catalogue {
         Ok(())
     }
 
+    fn note_named_file(&mut self, data: &Json, place: impl FnOnce() -> Span) {
+        if let Some(file) = ListedOption::named_file(data) {
+            self.named_files.entry(file.to_owned()).or_insert_with(place);
+        }
+    }
+
     fn merge(&mut self, options: &Map<String, Json>, written: &Node) -> Result<(), Diagnostic> {
         for (id, data) in options {
             if data.get("id").is_some() {
                 return Err(misplaced_id(&written.child(id)));
             }
+            self.note_named_file(data, || written.child(id).child("policy").span(Part::Value));
             overlay(self.options.entry(id).or_insert(Json::Null), data);
         }
         Ok(())
@@ -138,6 +151,7 @@ impl Catalogue {
     fn read_table(&mut self, source: &Arc<Source>) -> Result<(), Diagnostic> {
         let mut table = InferredTable::parse(source, "id")?;
         for (line, mut data) in std::mem::take(&mut table.records) {
+            self.note_named_file(&data, || table.row(line));
             let added = match take_id(&mut data) {
                 Some(Json::String(id)) => self.add(id.trim().to_owned(), data),
                 _ => Err(Diagnostic::error("schema", "this row has no `id`")),
@@ -159,6 +173,7 @@ impl Catalogue {
         if take_id(&mut data).is_some_and(|own| own != id) {
             return Err(misplaced_id(written));
         }
+        self.note_named_file(&data, || written.child("policy").span(Part::Value));
         self.add(id.to_owned(), data)
     }
 
@@ -185,6 +200,7 @@ impl Catalogue {
                     .with_hint("put it in quotes"));
             }
         };
+        self.note_named_file(&data, || item.child("policy").span(Part::Value));
         self.add(id, data).map_err(|error| written.annotate(error))
     }
 }

@@ -9,7 +9,7 @@ use super::definition::{Definition, Overlay, Overrides};
 use crate::data::document::Document;
 use crate::diagnostic::{Diagnostic, Error};
 use crate::lang::Backend;
-use crate::policy::{Policy, to_json};
+use crate::policy::{ListedOption, Policy, to_json};
 
 impl Policy {
     /// The same policy with `params` laid over its own. No file is read.
@@ -68,11 +68,29 @@ impl Policy {
         let had_text =
             |path: &PathBuf| earlier.0.live_files.kept().any(|(old, it)| old == path && !it.text.is_empty());
         match self.0.live_files.used().find(|(path, source)| source.text.is_empty() && had_text(path)) {
-            None => Ok(()),
+            None => self.check_inner_kept(earlier),
             Some((_, source)) => {
                 Err(Diagnostic::error("file", format!("`{}` has become empty", source.name))
                     .with_hint("if it isn't being written, leave a comment in it"))
             }
         }
+    }
+
+    /// Fails if an option that asked a policy in the `earlier` version now names a file that is no policy.
+    /// Format 1 would take the name as data, and decisions would lose their `then`.
+    fn check_inner_kept(&self, earlier: &Self) -> Result<(), Diagnostic> {
+        for (id, before) in earlier.inner_policies() {
+            let option = self.0.listed.iter().find(|option| option.id == id);
+            match (self.inner(id), option.and_then(|option| ListedOption::named_file(&option.data))) {
+                (Some(inner), _) => inner.check_inner_kept(before)?,
+                (None, Some(file)) => {
+                    let message =
+                        format!("`{file}`, which the option `{id}` asks, is missing or is no policy");
+                    return Err(Diagnostic::error("file", message));
+                }
+                (None, None) => {}
+            }
+        }
+        Ok(())
     }
 }

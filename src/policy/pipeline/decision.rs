@@ -52,13 +52,17 @@ pub(in crate::policy) struct Verdict {
     pub fault: Option<Diagnostic>,
     /// What was read from counters. `reset` keeps it, so that it outlasts a fault.
     pub counters: Readings,
+    /// Whether the chosen option has asked a policy, whose decision is then in `inner`.
+    pub has_inner: bool,
+    /// `reset` keeps it for its buffers.
+    pub inner: Option<Box<Decision>>,
 }
 
 impl Verdict {
     #[inline(always)]
     pub fn reset(&mut self) {
         (self.leader, self.choice, self.forced_by, self.confidence, self.fault) = Default::default();
-        self.is_ranked = false;
+        (self.is_ranked, self.has_inner) = (false, false);
         if self.orders.iter().any(|order| order.get().is_some()) {
             self.orders = Default::default();
         }
@@ -101,6 +105,17 @@ impl Decision {
     /// The chosen option's data.
     pub fn option(&self) -> Option<Json> {
         self.data(self.verdict.choice?).json()
+    }
+
+    /// The decision of the policy that the chosen option names as its `policy`. `None` for any other option.
+    #[inline]
+    pub fn then(&self) -> Option<&Self> {
+        self.verdict.inner.as_deref().filter(|_| self.verdict.has_inner)
+    }
+
+    /// This decision, and then each one inside it.
+    pub(crate) fn levels(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |decision| decision.then())
     }
 
     /// From 0 to 1. `None` unless the policy's `confidence` or a `force` gives one.

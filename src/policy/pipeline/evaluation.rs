@@ -78,6 +78,9 @@ fn decide_untraced(
         Some(pipeline) if evaluation.frame.eval.steps.is_none() => evaluation.compiled(pipeline),
         _ => evaluation.all(),
     };
+    if !policy.inner.is_empty() {
+        return evaluation.finish_nesting(result);
+    }
     result.or_else(|fault| evaluation.fall_back(fault).inspect_err(|_| evaluation.begin()))
 }
 

@@ -1,9 +1,9 @@
-//! States with a history that the caller gives, so that a benchmark can time rules that read it without a journal.
+//! States with a history that the caller gives, for test cases and benchmarks that have no journal.
 
 use crate::data::document::{Document, Node};
 use crate::diagnostic::{Diagnostic, Error, Source};
-use crate::policy::Policy;
 use crate::policy::history::{Cutoff, Entry, Window};
+use crate::policy::{HistoryView, Policy};
 
 use super::state::State;
 
@@ -21,11 +21,24 @@ impl Policy {
         };
         let lines = log.lines().filter(|line| !line.trim().is_empty());
         let entries = lines.enumerate().map(entry).collect::<Result<Vec<_>, _>>()?;
-        let everything = Cutoff { epoch: 0, decisions: u64::MAX, outcomes: u64::MAX };
-        let views = self.views().iter().enumerate().map(|(position, view)| {
-            Window::new(position, view.bound, entries.iter().cloned()).heap(self.layout(), everything)
-        });
-        state.set_history(views.collect());
+        self.give_history(&mut state, |_| Ok(entries.clone()))?;
         Ok(state)
+    }
+
+    /// Fills each view of this policy, and of those inside it, from entries of this policy's decisions.
+    pub(crate) fn give_history(
+        &self,
+        state: &mut State,
+        entries: impl Fn(&HistoryView) -> Result<Vec<Entry>, Error>,
+    ) -> Result<(), Error> {
+        let everything = Cutoff { epoch: 0, decisions: u64::MAX, outcomes: u64::MAX };
+        for (path, policy) in self.with_all_inner() {
+            let views = policy.views().iter().enumerate().map(|(position, view)| {
+                let mut window = Window::new(position, view.bound, entries(view)?).within(&path);
+                Ok(window.heap(policy.layout(), everything))
+            });
+            state.inner_mut(&path).set_history(views.collect::<Result<_, Error>>()?);
+        }
+        Ok(())
     }
 }

@@ -39,7 +39,7 @@ impl Evaluation<'_> {
 }
 
 impl Policy {
-    /// Decides, and gives the invariants that the decision breaks.
+    /// Decides, and gives the invariants that the decision breaks, with those of the inner policies that it asks.
     pub(crate) fn broken_invariants(
         &self,
         state: &State,
@@ -50,7 +50,11 @@ impl Policy {
         self.count(state, decision)?;
         let mut evaluation = Evaluation::new(&self.0, state, decision, None);
         evaluation.publish_choice();
-        Ok(evaluation.broken_invariants(&self.0.program.extensions.invariants))
+        let mut broken = evaluation.broken_invariants(&self.0.program.extensions.invariants);
+        if let Some((inner, state)) = decision.inner_inputs(state)? {
+            broken.extend(inner.broken_invariants(&state, &mut Decision::default())?);
+        }
+        Ok(broken)
     }
 
     /// Returns the invariants on decisions and the invariants on the graph.
@@ -88,6 +92,7 @@ impl Policy {
             }
             by_field
         });
-        by_field.filter(|by_field| !by_field.is_empty()).collect()
+        let inner = self.0.inner.values().flat_map(Self::thresholds);
+        by_field.filter(|by_field| !by_field.is_empty()).chain(inner).collect()
     }
 }

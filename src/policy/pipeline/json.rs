@@ -141,6 +141,9 @@ impl<'a> Writer<'a> {
         if let Some(fault) = decision.fault_json() {
             self.raw(",\"error\":").value(&fault);
         }
+        if let Some(inner) = decision.then() {
+            inner.write_json(self.raw(",\"then\":").buffer);
+        }
         self.raw("}");
     }
 }
@@ -164,6 +167,11 @@ impl Decision {
     }
 
     pub(crate) fn json(&self) -> DecisionJson<'_> {
+        self.json_with(self.then().map(|inner| InnerJson { decision: inner.json() }))
+    }
+
+    /// Its JSON form, with another form of the inner decision.
+    pub(in crate::policy) fn json_with<Then>(&self, then: Option<Then>) -> DecisionJson<'_, Then> {
         let reason = |reason: &Reason| ReasonJson {
             rule: self.name(reason.actor),
             text: self.text(reason).to_string(),
@@ -179,6 +187,7 @@ impl Decision {
             reasons: self.listed_reasons().map(reason).collect(),
             outputs: Outputs(self),
             error: self.fault_json(),
+            then: then.map(Box::new),
         }
     }
 }
@@ -198,7 +207,7 @@ impl fmt::Debug for Decision {
 /// What a policy chose, and why.
 #[derive(JsonSchema, Serialize)]
 #[schemars(title = "Outweigh decision")]
-pub(crate) struct DecisionJson<'a> {
+pub(crate) struct DecisionJson<'a, Then = InnerJson<'a>> {
     /// The chosen option's id. Null if no option was eligible.
     choice: Option<&'a str>,
     /// The chosen option's data.
@@ -220,6 +229,17 @@ pub(crate) struct DecisionJson<'a> {
     /// The fault, if `on_error` made the choice.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<FaultJson<'a>>,
+    /// The same for the policy that the chosen option names as its `policy`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    then: Option<Box<Then>>,
+}
+
+/// What the policy that an option asks chose, and why.
+#[derive(JsonSchema, Serialize)]
+#[schemars(rename = "InnerDecision", title = "Inner decision")]
+pub(crate) struct InnerJson<'a> {
+    #[serde(flatten)]
+    decision: DecisionJson<'a>,
 }
 
 #[derive(JsonSchema, Serialize)]

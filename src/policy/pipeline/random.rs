@@ -12,6 +12,11 @@ impl Random {
         Self(Self(Self(seed).next() ^ stream).next())
     }
 
+    /// The stream for an inner decision, given that of the decision that asks for it.
+    pub fn inner_stream(outer: u64) -> u64 {
+        Self(outer).next()
+    }
+
     fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);

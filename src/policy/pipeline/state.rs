@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use crate::data::document::{Document, Node, Path};
+use super::random::Random;
+use crate::data::document::{Document, Node, Part, Path};
 use crate::data::schema::{Violation, report};
 use crate::data::value::{Heap, Space, Value, View};
 use crate::diagnostic::{Diagnostic, Error, Source};
@@ -30,6 +31,17 @@ pub struct State {
     pub(in crate::policy) counters: Option<Arc<CounterValues>>,
     /// The fingerprint of the schema that the state was read with. `None` until a valid state has been read.
     pub(in crate::policy) fingerprint: Option<u64>,
+    /// What it was read from, if an inner policy has to read that by another schema.
+    original: Option<Arc<Original>>,
+    /// What the policies that options ask are given, by the option's id. These states hold no value, time or draw.
+    inner: Vec<(String, State)>,
+}
+
+/// A state's JSON, and the fields that were masked from it if it comes from a journal.
+#[derive(Debug)]
+struct Original {
+    json: String,
+    masked: Vec<Path>,
 }
 
 // A heap's attachment is a trait object, which hides that it never changes behind a shared reference.
@@ -78,6 +90,68 @@ impl State {
             draw: Draw::default(),
             counters: None,
             fingerprint: None,
+            original: None,
+            inner: Vec::new(),
+        }
+    }
+
+    /// Where to put what an inner policy is given, such as its history. `path` has the ids of the options that lead to
+    /// that policy, so an empty one gives this state.
+    pub(crate) fn inner_mut(&mut self, path: &[impl AsRef<str>]) -> &mut Self {
+        path.iter().map(AsRef::as_ref).fold(self, |Self { inner, .. }, id| {
+            let position = inner.iter().position(|(known, _)| known == id).unwrap_or_else(|| {
+                inner.push((id.to_owned(), Self::blank(0.0)));
+                inner.len() - 1
+            });
+            &mut inner[position].1
+        })
+    }
+
+    /// Forgets all that was put in through [`Self::inner_mut`].
+    #[inline]
+    pub(crate) fn clear_inner(&mut self) {
+        self.inner.clear();
+    }
+
+    /// The state as `policy` gets it when the option `id` asks that policy.
+    pub(in crate::policy) fn for_inner(&self, id: &str, policy: &Policy) -> Result<Self, Diagnostic> {
+        let given = self.inner.iter().find(|(known, _)| known == id);
+        let mut state = given.map_or_else(|| Self::blank(0.0), |(_, given)| given.clone());
+        state.time = self.time;
+        state.draw = Draw { stream: Random::inner_stream(self.draw.stream), ..self.draw };
+        if self.fingerprint == Some(policy.0.state_fingerprint) {
+            state.heaps[0] = Arc::clone(&self.heaps[0]);
+            state.set_root(policy, self.root);
+        } else {
+            let place = || policy.0.definition.root.child("state").span(Part::Key);
+            policy.read_original(self.original.as_deref(), &mut state).map_err(|cause| cause.at(&place()))?;
+        }
+        state.original.clone_from(&self.original);
+        Ok(state)
+    }
+
+    /// Gives this state the JSON of `other`, with one field changed. JSON that is written from a state's value would
+    /// lack the fields that only an inner policy's schema has.
+    pub(in crate::policy) fn copy_original(
+        &mut self,
+        other: &Self,
+        field: &[String],
+        value: &serde_json::Value,
+    ) {
+        self.original = other.original.as_deref().and_then(|Original { json, masked }| {
+            let mut json: serde_json::Value = serde_json::from_str(json).ok()?;
+            let place = field.iter().try_fold(&mut json, |map, key| {
+                Some(map.as_object_mut()?.entry(key).or_insert_with(|| serde_json::json!({})))
+            });
+            place?.clone_from(value);
+            Some(Arc::new(Original { json: json.to_string(), masked: masked.clone() }))
+        });
+    }
+
+    #[inline]
+    fn keep_original(&mut self, policy: &Policy, masked: &[Path], json: impl FnOnce() -> String) {
+        if policy.0.keeps_state_json {
+            self.original = Some(Arc::new(Original { json: json(), masked: masked.to_vec() }));
         }
     }
 
@@ -100,7 +174,7 @@ impl State {
         policy: &Policy,
         read: impl FnOnce(&mut Heap) -> Result<Value, E>,
     ) -> Result<(), E> {
-        self.fingerprint = None;
+        (self.fingerprint, self.original) = (None, None);
         let heap = Arc::make_mut(&mut self.heaps[0]);
         heap.clear();
         let root = read(heap)?;
@@ -146,6 +220,7 @@ impl Policy {
         state: &mut State,
     ) -> Result<(), Vec<Violation>> {
         state.fill(self, |heap| self.0.state.read(json, heap))?;
+        state.keep_original(self, &[], || json.to_string());
         self.index_graphs(state)
     }
 
@@ -190,17 +265,35 @@ impl Policy {
         let read = |heap: &mut Heap| self.0.state.masked_reader(&known).ok()?.read(json, heap);
         state.fill(self, |heap| {
             read(heap).ok_or_else(|| Diagnostic::error("schema", "the state doesn't fit this policy"))
-        })
+        })?;
+        state.keep_original(self, masked, || json.map_or("null", RawValue::get).to_owned());
+        Ok(())
+    }
+
+    /// Reads, for an inner policy, the state that an outer one was given. The error is the first mistake.
+    fn read_original(&self, original: Option<&Original>, state: &mut State) -> Result<(), Diagnostic> {
+        let refusal = |message: &str| Diagnostic::error("schema", message);
+        let Original { json, masked } = original
+            .ok_or_else(|| refusal("this state was prepared for a policy with other inner policies"))?;
+        if !masked.is_empty() {
+            return self.read_masked(serde_json::from_str(json).ok(), masked, state);
+        }
+        let first =
+            |error: Error| error.into_iter().next().unwrap_or_else(|| refusal("the state is invalid"));
+        self.read_json(json, state).map_err(first)
     }
 
     /// Reads a state by the fast path, and returns whether it is valid. [`Self::read_node`] says why it isn't.
     pub(crate) fn read_text(&self, json: &str, state: &mut State) -> bool {
-        state.fill(self, |heap| self.0.state.read_text(json, heap).ok_or(())).is_ok()
-            && self.index_graphs(state).is_ok()
+        let is_valid = state.fill(self, |heap| self.0.state.read_text(json, heap).ok_or(())).is_ok()
+            && self.index_graphs(state).is_ok();
+        state.keep_original(self, &[], || json.to_owned());
+        is_valid
     }
 
     pub(crate) fn read_direct<'de>(&self, data: impl Deserializer<'de>, state: &mut State) -> bool {
-        state.fill(self, |heap| self.0.state.read_direct(data, heap).ok_or(())).is_ok()
+        !self.0.keeps_state_json
+            && state.fill(self, |heap| self.0.state.read_direct(data, heap).ok_or(())).is_ok()
             && self.index_graphs(state).is_ok()
     }
 
