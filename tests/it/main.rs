@@ -37,6 +37,7 @@ mod masks;
 mod misreads;
 mod mock;
 mod model_client;
+mod nesting;
 mod openapi;
 mod operating;
 mod pipeline;
