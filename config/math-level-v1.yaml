@@ -28,3 +28,5 @@ profiles:
   research: {params: {deployment: research}}
   production: {params: {deployment: production}}
   cheap: {params: {deployment: cheap}}
+  # A baseline needs each profile of the policy that rolls back to it. This one asks no other policy.
+  strategies: {params: {deployment: research}}

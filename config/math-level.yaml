@@ -29,6 +29,13 @@ profiles:
   research: {params: {deployment: research}}
   production: {params: {deployment: production}}
   cheap: {params: {deployment: cheap}}
+  strategies:
+    description: As `research`, and each level then asks a policy of its own for a strategy.
+    params: {deployment: research}
+    options:
+      L1: {policy: math-strategy-l1.yaml}
+      L2: {policy: math-strategy-l2.yaml}
+      L3: {policy: math-strategy-l3.yaml}
 
 targets:
   - {name: mean quality, figure: {mean: measures.quality}, over: 0.6}

@@ -14,6 +14,12 @@
   params: {rules: {quality_crisis: {mrr_under: 0.3}}}
   expect: {choice: L2, outputs: {strategy: entropy_minimization, strategy_params: {target_entropy: 0.5}}}
 
+- name: the same, where the level asks for a strategy
+  profile: strategies
+  state: *poor_selection
+  params: {rules: {quality_crisis: {mrr_under: 0.3}}}
+  expect: {choice: L2, then: {choice: entropy_minimization}}
+
 - name: deep reflection after L2 succeeded
   state:
     task_type: reflection_deep

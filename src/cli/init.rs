@@ -11,7 +11,7 @@ use crate::analysis::testing;
 use crate::data::document::Files;
 use crate::diagnostic::Diagnostic;
 use crate::engine::system;
-use crate::policy::{Definition, LATEST_FORMAT, Overrides};
+use crate::policy::{Definition, LATEST_FORMAT, Overrides, Policy};
 
 static CONFIG: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/config");
 static RULES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/rules");
@@ -50,14 +50,17 @@ impl Init {
             [embedded("config", &CONFIG), embedded("rules", &RULES), embedded("schemas", &SCHEMAS)].concat();
         let path = Path::new("config").join(format!("{}.yaml", self.template));
         // Loading the policy and its tests records which files they use.
-        let mut definition = Definition::from_files(system::host(), Files::in_memory(shipped), path.clone())?;
-        definition.check(&Overrides::default())?;
-        testing::cases(&mut definition)?;
-        // The baseline is a policy of its own, with its own tests.
-        if let Some(baseline) = definition.baseline_path() {
-            definition = Definition::from_files(system::host(), definition.files, baseline)?;
-            definition.check(&Overrides::default())?;
+        let (mut read, mut pending) = (Files::in_memory(shipped), vec![path.clone()]);
+        while let Some(next) = pending.pop() {
+            let mut definition = Definition::from_files(system::host(), read, next)?;
+            let (policies, _) = definition.check(&Overrides::default())?;
             testing::cases(&mut definition)?;
+            // The baseline and each inner policy have tests of their own.
+            pending.extend(definition.baseline_path());
+            pending.extend(
+                policies.iter().flat_map(Policy::inner_policies).map(|(_, it)| it.definition().0.path),
+            );
+            read = definition.files;
         }
 
         let copy = |(from, source): (&PathBuf, &std::sync::Arc<crate::diagnostic::Source>)| match from
@@ -68,7 +71,7 @@ impl Init {
             Ok(name) => (self.dir.join(name), source.text.clone()),
             Err(_) => (self.dir.join(from), source.text.clone()),
         };
-        let files: Vec<(PathBuf, String)> = definition.files.used().map(copy).collect();
+        let files: Vec<(PathBuf, String)> = read.used().map(copy).collect();
         write_new(&files)?;
         output::note(format_args!("Try it: outweigh test {}", self.dir.join("policy.yaml").display()));
         Ok(())

@@ -1,0 +1,14 @@
+# Chooses a strategy within the adaptive level. The profile `strategies` of math-level.yaml asks it.
+format: 2
+name: math-strategy-l3
+
+state: ../schemas/math-level.state.schema.yaml
+outcome: ../schemas/math-level.outcome.schema.yaml
+
+options:
+  hybrid_default: {base: 0.2, tasks: [], orders_memory: false}
+  weighted_combination: {base: 0.1, tasks: [], orders_memory: false}
+
+params: ../rules/math-strategy/params.yaml
+rules: [../rules/math-strategy/scorers.rhai]
+tests: [../rules/math-strategy/tests-l3.yaml]
