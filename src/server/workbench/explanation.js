@@ -14,6 +14,13 @@ const COLUMNS = 5;
 /** With more fired rules than this, their sources start folded. */
 const FEW_RULES = 3;
 
+/** One paragraph for each policy that the choice went on to ask. */
+function innerSummaries({ then }) {
+  if (!then) return [];
+  const line = h("p.summary", {}, "Then ", h("b", {}, then.choice ?? "nothing"), ". ", withCode(then.summary));
+  return [line, ...innerSummaries(then)];
+}
+
 export class ExplanationView {
   element = h("div.explanation");
 
@@ -94,6 +101,7 @@ export class ExplanationView {
         probability < 1 && figure("Probability", probability),
         confidence !== null && figure("Confidence", confidence)),
       h("p.summary", {}, withCode(summary)),
+      innerSummaries(this.#shown.explanation),
       this.#ranking(labels),
       this.#more("options", ranking.length));
   }
