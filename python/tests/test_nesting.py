@@ -24,7 +24,9 @@ rules: [inner.rhai]
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "policy.yaml").write_text(OUTER)
-    (tmp_path / "outer.rhai").write_text('rule easy when !state.hard { force("cache"); } reward n { outcome.n }')
+    (tmp_path / "outer.rhai").write_text(
+        'rule easy when !state.hard { force("cache"); } reward n { outcome.n }'
+    )
     (tmp_path / "inner.yaml").write_text(INNER)
     (tmp_path / "inner.rhai").write_text('rule long when state.words > 9 { veto("small"); }')
     return tmp_path
