@@ -67,6 +67,11 @@ pub(crate) fn brief(number: f64) -> String {
     }
 }
 
+/// Formats an estimate to three significant digits.
+pub(crate) fn short(number: f64) -> String {
+    brief(format!("{number:.2e}").parse().unwrap_or(number))
+}
+
 /// Like [`table`], for unstyled text and without the final line break.
 pub(crate) fn plain_table(rows: &[Vec<String>], left: usize) -> String {
     let rows: Vec<Vec<Cell>> = rows.iter().map(|row| row.iter().map(Cell::plain).collect()).collect();

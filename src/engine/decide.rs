@@ -12,7 +12,8 @@ use super::store::is_store_failure;
 use crate::diagnostic::Error;
 use crate::lang::runtime::Counter;
 use crate::policy::counters::Counted;
-use crate::policy::{Earlier, Policy, Ran, State};
+use crate::policy::learning::Beliefs;
+use crate::policy::{Detail, Earlier, Policy, Ran, State};
 
 /// What a decision learns the past from, and where it is kept.
 pub(super) enum Backend<'a> {
@@ -31,6 +32,15 @@ struct Run<'a> {
     inputs: Inputs,
     /// Whether the time is the clock's, and not one that the request gave.
     looks_ahead: bool,
+}
+
+/// What the journal keeps of a run, beside the decision itself.
+#[derive(Default)]
+struct Trace {
+    /// The sequence number of the oldest decision that the policy saw in its history.
+    history_from: Option<u64>,
+    counted: Vec<Counted>,
+    beliefs: Vec<Option<Beliefs>>,
 }
 
 /// Unless the error is the store's, a request that fails changes nothing, and others may follow it.
@@ -64,7 +74,7 @@ pub(super) fn decide<'a>(
         request.read_state(policies.get(role), &mut work.state)?;
     }
     let run = Run { role, key: history_key, inputs, looks_ahead: request.context.time.is_none() };
-    let (history_from, mut counted) = backend.run(deployment, run, true, work)?;
+    let Trace { history_from, mut counted, beliefs } = backend.run(deployment, run, true, work)?;
     if role != Role::Primary
         && let Backend::Journal(journal) = &mut backend
     {
@@ -97,6 +107,7 @@ pub(super) fn decide<'a>(
                 history_key,
                 history_from,
                 counted: &counted,
+                beliefs: &beliefs,
                 key,
             };
             response.metadata.id = Some(journal.append(&entry)?);
@@ -130,8 +141,7 @@ impl Backend<'_> {
         }
     }
 
-    /// Decides for the state in `work`. Returns the sequence number of the oldest decision that the
-    /// policy saw in its history, and, if it `counts`, what the journal should add to counters.
+    /// Decides for the state in `work`. Amounts for counters and beliefs are worked out only if it `counts`.
     #[inline]
     fn run(
         &mut self,
@@ -139,7 +149,7 @@ impl Backend<'_> {
         run: Run<'_>,
         counts: bool,
         Workspace { state, decision, .. }: &mut Workspace,
-    ) -> Result<(Option<u64>, Vec<Counted>), Error> {
+    ) -> Result<Trace, Error> {
         let policy = deployment.policies.get(run.role);
         run.inputs.apply(state);
         state.set_counters(None);
@@ -148,18 +158,27 @@ impl Backend<'_> {
             let shadowed = (!counts).then(|| policy.with_memory_counters(state)).flatten();
             policy.decide_into(shadowed.as_ref().unwrap_or(state), decision)?;
             state.set_counters((!decision.counters().is_empty()).then(|| decision.counters().clone()));
-            return Ok((None, Vec::new()));
+            return Ok(Trace::default());
         };
         let views = journal.history(run.role, run.key)?;
-        let oldest = views.oldest;
+        let history_from = views.oldest;
         views.apply(state);
+        journal.learners().give(policy, state)?;
         let decided = policy.decide_reading(state, decision, Some(&mut journal.counters(run.looks_ahead)));
-        let counted =
-            decided.and_then(|()| if counts { policy.count(state, decision) } else { Ok(Vec::new()) });
-        // A window's heap would have to be copied for the next decision if the state still shared it.
+        let kept = decided.and_then(|()| match counts {
+            true => Ok((decision.all_beliefs(state, Detail::Journal)?, policy.count(state, decision)?)),
+            false => Ok(Default::default()),
+        });
+        // A window's heap or a model would have to be copied at its next change if the state still shared it.
+        state.set_learned(None);
         state.set_history(Vec::new());
         state.clear_inner();
-        Ok((oldest, mask_keys(counted?, policy, &deployment.masking(run.role).masks)))
+        let (beliefs, counted) = kept?;
+        Ok(Trace {
+            history_from,
+            counted: mask_keys(counted, policy, &deployment.masking(run.role).masks),
+            beliefs,
+        })
     }
 }
 

@@ -95,8 +95,10 @@ pub(crate) struct Deployment {
     pub policies: Policies,
     pub version: Version,
     pub trial: Option<Trial>,
-    /// Whether any of its policies declares a counter, so that every request needs a journal.
-    pub has_counters: bool,
+    /// Whether any of its policies counts or learns, so that every request needs a journal.
+    pub needs_journal: bool,
+    /// Whether any of them learns with a `discount`, so that a decision is learned from even without an outcome.
+    pub has_discount: bool,
     /// One for each role.
     masking: [Masking; 3],
 }
@@ -139,6 +141,14 @@ impl Shadow {
     }
 }
 
+pub(super) fn needs_journal(policy: &Policy) -> bool {
+    !policy.counters().is_empty() || policy.learns()
+}
+
+fn has_discount(policy: &Policy) -> bool {
+    policy.learners().iter().any(|(_, memory)| memory.discount > 0.0)
+}
+
 impl Deployment {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
         let policies = Policies::new(policy)?;
@@ -154,8 +164,9 @@ impl Deployment {
     fn of(version: Version, policies: Policies) -> Result<Self, Error> {
         let masking = |role| Masking::new(&policies.primary.journal_config().journal, policies.get(role));
         let masking = [masking(Role::Primary)?, masking(Role::Baseline)?, masking(Role::Candidate)?];
-        let has_counters = policies.all().any(|policy| !policy.counters().is_empty());
-        Ok(Self { version, policies, has_counters, trial: None, masking })
+        let (needs_journal, has_discount) =
+            (policies.all().any(needs_journal), has_discount(&policies.primary));
+        Ok(Self { version, policies, needs_journal, has_discount, trial: None, masking })
     }
 
     /// The primary's journal settings, rewards and alerts hold for both arms, so that they can be compared.
@@ -169,7 +180,8 @@ impl Deployment {
         self.masking[Role::Candidate as usize] = Masking::new(settings, candidate)?;
         let version = Version::of(&Policies::new(candidate)?)?;
         self.trial = Some(Trial { version, share, is_unsalted: AtomicBool::new(false) });
-        self.has_counters |= !candidate.counters().is_empty();
+        self.needs_journal |= needs_journal(candidate);
+        self.has_discount |= has_discount(candidate);
         self.policies.candidate = Some(candidate.clone());
         Ok(self)
     }

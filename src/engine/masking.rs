@@ -43,6 +43,7 @@ impl Masking {
                 ));
         }
         policy.check_counters(&masks)?;
+        policy.check_learner(&masks)?;
         let parts =
             [(Included::Ranking, "ranking"), (Included::Reasons, "reasons"), (Included::Outputs, "outputs")];
         let inner =

@@ -11,6 +11,7 @@ pub(crate) mod graph;
 mod history;
 mod idempotency;
 mod journal;
+mod learners;
 mod masking;
 pub(crate) mod replay;
 mod request;
@@ -26,6 +27,8 @@ pub(crate) use self::deployment::{Deployment, Policies, Role, Shadow};
 pub(crate) use self::history::{History, HistoryKey, Reader, Views, WindowId, session_key};
 pub use self::journal::{AttemptRecord, OutcomeRecord};
 pub(crate) use self::journal::{Correction, CounterQuery, OutcomeReport, assess_attempts};
+#[cfg(feature = "cli")]
+pub(crate) use self::learners::StoredLearner;
 pub use self::request::RequestContext;
 pub(crate) use self::request::{Request, StateInput, Workspace};
 pub(crate) use self::response::ResponseJson;

@@ -1,12 +1,14 @@
 //! Finding a stored decision, and restoring all that it was made from.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 
 use super::counters::{CounterCache, Counters};
 use super::deployment::{Policies, Role};
 use super::history::{History, HistoryCache, HistoryKey, Views};
+use super::learners::{LearnerCache, Learners};
 use super::request::{Inputs, Request};
 use super::status::{Status, last_sequence};
 use super::store::{Database, Range, Row, Store, Stored, parse};
@@ -14,6 +16,7 @@ use crate::data::document::{self, JsonRef, Path, json};
 use crate::diagnostic::{Diagnostic, Error, abridge};
 use crate::policy::counters::CounterValues;
 use crate::policy::history::{Cutoff, counters_of, levels_of, sequence_of, time_of};
+use crate::policy::learning::{Beliefs, Learned, beliefs_of};
 use crate::policy::{Bundle, Decision, Draw, Phase, Policy, State, reads_any};
 
 /// All that a past decision depended on, apart from its state.
@@ -29,27 +32,31 @@ pub(super) struct Replay {
 #[derive(Clone)]
 pub(super) struct Recorded {
     counters: CounterValues,
+    learned: Option<Learned>,
     /// The chosen option's id, and the inputs of the policy that it asked.
     then: Option<(String, Box<Self>)>,
 }
 
 impl Recorded {
-    /// `level` is a line of the log, or a `then` in one.
-    fn of_line(level: JsonRef<'_>) -> Self {
+    /// `level` is a line of the log, or a `then` in one. `beliefs` starts with those of that level, and is empty for a
+    /// policy that doesn't learn.
+    fn of_line(level: JsonRef<'_>, beliefs: &mut dyn Iterator<Item = Option<Beliefs>>) -> Self {
+        let learned = beliefs.next().map(|it| Learned::Recorded(Arc::new(it.unwrap_or_default())));
         let then = level.at("choice").label().zip(levels_of(level).nth(1));
-        let then = then.map(|(id, inner)| (id.into_owned(), Box::new(Self::of_line(inner))));
-        Self { counters: counters_of(level), then }
+        let then = then.map(|(id, inner)| (id.into_owned(), Box::new(Self::of_line(inner, beliefs))));
+        Self { counters: counters_of(level), learned, then }
     }
 
     /// For a decision that no store holds.
     pub fn of_decision(decision: &Decision) -> Self {
         let then = decision.choice().zip(decision.then());
         let then = then.map(|(id, inner)| (id.to_owned(), Box::new(Self::of_decision(inner))));
-        Self { counters: decision.counters().clone(), then }
+        Self { counters: decision.counters().clone(), learned: None, then }
     }
 
     fn apply(self, state: &mut State) {
         state.set_counters(Some(self.counters));
+        state.set_learned(self.learned);
         if let Some((id, inner)) = self.then {
             inner.apply(state.inner_mut(&[id]));
         }
@@ -84,9 +91,13 @@ fn unreplayable(cause: &str) -> Error {
 impl Replay {
     /// `first_sequence` is that of the oldest decision that is still in the log.
     fn new(logged: &Logged<'_>, first_sequence: u64, past: &mut impl History) -> Result<Self, Error> {
-        let (line, recorded) = (logged.line, Recorded::of_line(logged.line));
+        let line = logged.line;
         let role = if line.at("rolled_back").is_true() { Role::Baseline } else { Role::Primary };
         let policy = past.policies().get(role).clone();
+        // A decision that was made without learning is made again without it.
+        let beliefs = policy.learns().then(|| beliefs_of(line)).transpose()?;
+        let mut beliefs = beliefs.into_iter().flat_map(|all| all.into_iter().chain(std::iter::repeat(None)));
+        let recorded = Recorded::of_line(line, &mut beliefs);
         if line.at("history_from").as_u64().is_some_and(|oldest| oldest < first_sequence)
             && policy.reads(Phase::Decision).overlaps(&["history"])
         {
@@ -175,7 +186,7 @@ pub(crate) fn restore_stored(mut store: Box<dyn Store>, line: &Json) -> Result<(
     Ok((restore_logged(&Logged::new(line.into(), 0), first_sequence, &mut cache, &mut state)?, state))
 }
 
-/// Gives a state the history, the counters and the draw that the next stored decision would have.
+/// Gives a state the history, the counters, the models and the draw that the next stored decision would have.
 pub(super) fn add_present_inputs(
     database: &Database,
     policy: &Policy,
@@ -194,6 +205,13 @@ pub(super) fn add_present_inputs(
     let mut cache = HistoryCache::new(store, Policies::primary_only(policy), policy.name());
     let key = HistoryKey { session: request.session(), state: Some(request.json()) };
     cache.views((Role::Primary, Phase::Decision), key, status.cutoff(), None)?.apply(state);
+    if policy.learns() {
+        cache.store.begin_reading()?;
+        let (store, models) = (&mut *cache.store, &mut LearnerCache::default());
+        let given = Learners { store, cache: models, policy: policy.name() }.give(policy, state);
+        cache.store.abandon();
+        given?;
+    }
     if !policy.counters().is_empty() {
         let (mut decision, looks_ahead) = (Decision::default(), request.context.time.is_none());
         let mut counters = Counters {

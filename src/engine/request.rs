@@ -69,6 +69,7 @@ impl Inputs {
     /// Readies a state, which may have been used before, for a decision.
     pub fn apply(self, state: &mut State) {
         state.clear_inner();
+        state.set_learned(None);
         state.set_time(self.time);
         state.set_draw(self.draw);
     }

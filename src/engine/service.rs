@@ -10,7 +10,7 @@ use arc_swap::{ArcSwap, Guard};
 
 use super::counters::CounterValue;
 use super::decide::{Backend, decide};
-use super::deployment::{Deployment, Role};
+use super::deployment::{Deployment, Role, needs_journal};
 use super::idempotency::RecentKeys;
 use super::journal::{
     Correction, CounterQuery, JournalWriter, OutcomeRecord, list_corrections, list_counters,
@@ -75,8 +75,7 @@ fn keeps_sessions(policy: &Policy) -> bool {
 
 /// Saves loading the baseline where no decision can be journalled, since none can then be rolled back.
 fn deployment_for(policy: &Policy, database: &Database, has_sessions: bool) -> Result<Deployment, Error> {
-    let may_journal =
-        database.is_named() || has_sessions && keeps_sessions(policy) || !policy.counters().is_empty();
+    let may_journal = database.is_named() || has_sessions && keeps_sessions(policy) || needs_journal(policy);
     if may_journal { Deployment::new(policy) } else { Deployment::unversioned(policy) }
 }
 
@@ -127,7 +126,9 @@ impl Engine {
     /// The database, unless this engine keeps no journal in it.
     pub fn database(&self) -> Result<&Database, Diagnostic> {
         let deployment = self.deployment();
-        if self.database.is_named() || deployment.has_counters || keeps_sessions(&deployment.policies.primary)
+        if self.database.is_named()
+            || deployment.needs_journal
+            || keeps_sessions(&deployment.policies.primary)
         {
             return Ok(&self.database);
         }
@@ -143,7 +144,7 @@ impl Engine {
     #[inline]
     pub fn uses_journal(&self, deployment: &Deployment, context: &RequestContext) -> bool {
         self.database.is_named()
-            || deployment.has_counters
+            || deployment.needs_journal
             || context.session.is_some() && keeps_sessions(&deployment.policies.primary)
     }
 
@@ -275,6 +276,16 @@ impl<'a> Batch<'a> {
 
     pub fn correct(&mut self, correction: &Correction) -> Result<Correction, Error> {
         self.with_journal(|journal| journal.correct(correction))
+    }
+
+    /// Changes the learner of the policy that these options lead to.
+    #[cfg(feature = "cli")]
+    pub fn change_learner(
+        &mut self,
+        path: &[String],
+        change: impl FnOnce(&mut super::StoredLearner<'_>) -> Result<(), Diagnostic>,
+    ) -> Result<(), Error> {
+        self.with_journal(|journal| Ok(journal.change_learner(path, change)?))
     }
 
     /// The policy and the state of a stored decision. `json` is its state with nothing masked.

@@ -65,11 +65,13 @@ impl Program {
         }
     }
 
-    /// Compiles the whole decision, given the weight of each scorer and whether scores are multiplied.
+    /// Compiles the whole decision, given the weight of each scorer and whether scores are multiplied. If it
+    /// has a `learned` step, `learned_from` gives the inputs of that.
     pub fn compile(
         &mut self,
         weights: &[f64],
         multiplies: bool,
+        learned_from: Option<Vec<Input>>,
         backend: Backend,
         constants: &mut Arc<Constants>,
     ) {
@@ -77,7 +79,9 @@ impl Program {
             return;
         }
         let (options, span) = (&self.option_table, &Source::new("", "").span(0..0));
-        let plan = Plan { options, weights, exported: &self.exported, first_output: self.first_output, span };
+        let (learns, first_output) = (learned_from.is_some(), self.first_output);
+        self.exported.extend(learned_from.into_iter().flatten());
+        let plan = Plan { options, weights, exported: &self.exported, learns, first_output, span };
         self.pipeline = Some(with_stack(|| {
             let tree = optimize::pipeline(std::mem::take(&mut self.parts), &plan, constants);
             let function = lower(&tree, Mode::Pipeline { multiplies }, constants, options);

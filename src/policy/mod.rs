@@ -5,6 +5,8 @@ pub(crate) mod counters;
 mod explain;
 pub(crate) mod history;
 mod inner;
+mod learner;
+pub(crate) mod learning;
 mod load;
 mod options;
 mod pipeline;
@@ -43,6 +45,7 @@ pub(crate) use self::pipeline::counting::{Earlier, Ran};
 pub use self::pipeline::decision::{Decision, Ranked};
 pub(crate) use self::pipeline::invariants::BrokenInvariant;
 pub(crate) use self::pipeline::json::DecisionJson;
+pub(crate) use self::pipeline::learned::Detail;
 pub use self::pipeline::rewards::Event;
 pub(crate) use self::pipeline::rewards::{AlertResult, Assessment};
 pub(crate) use self::pipeline::state::Draw;
@@ -100,6 +103,7 @@ struct Loaded {
     /// The position of the `on_error` option among the listed options.
     on_error: Option<usize>,
     explore: Option<Explore>,
+    learner: Option<learner::Learner>,
     tunables: Vec<Tunable>,
     memory_counters: Arc<Mutex<counters::MemoryCounters>>,
 }
@@ -126,7 +130,16 @@ impl Loaded {
         extensions.scorers.iter().map(|scorer| &scorer.info).chain(rules)
     }
 
+    /// The actor number of the `learned` step, which follows those of all the declarations.
+    fn learned_actor(&self) -> usize {
+        let extensions = &self.program.extensions;
+        extensions.scorers.len() + extensions.rules.len() + extensions.reviews.len()
+    }
+
     fn actor(&self, number: usize) -> &DeclarationInfo {
+        if let Some(learner) = self.learner.as_ref().filter(|_| number == self.learned_actor()) {
+            return &learner.info;
+        }
         let extensions = &self.program.extensions;
         match number.checked_sub(extensions.scorers.len()) {
             None => &extensions.scorers[number].info,
@@ -218,7 +231,9 @@ impl Policy {
     /// Whether it, or a policy inside it, needs a seed.
     #[inline]
     pub(crate) fn explores(&self) -> bool {
-        self.0.explore.is_some() || self.is_nesting() && self.0.inner.values().any(Self::explores)
+        self.0.explore.is_some()
+            || self.0.memory().is_some()
+            || self.is_nesting() && self.0.inner.values().any(Self::explores)
     }
 
     pub(crate) fn journal_config(&self) -> &JournalConfig {

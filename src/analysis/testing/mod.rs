@@ -22,6 +22,7 @@ use crate::data::value::Heap;
 use crate::diagnostic::{Diagnostic, Error, Span, suggest};
 use crate::lang::runtime::DeclarationInfo;
 use crate::policy::history::Entry;
+use crate::policy::learning::Learned;
 use crate::policy::{Decision, Definition, Overlay, Overrides, Policy, State};
 
 pub(crate) struct Report {
@@ -236,6 +237,11 @@ fn read_state(policy: &Policy, case: &TestCase) -> Result<State, Error> {
     state.set_draw(policy.draw_for_test(seed.unwrap_or(0)));
     policy.read_node(&case.state(), &mut state)?;
     read_history(policy, case, &mut state)?;
+    // A case tests what the author wrote, which exploring would hide.
+    policy
+        .learners()
+        .iter()
+        .for_each(|(path, _)| state.inner_mut(path).set_learned(Some(Learned::nothing())));
     state.set_counters(Some(counters::read(policy, &case.counters())?));
     Ok(state)
 }

@@ -19,6 +19,16 @@ impl View<'_> {
         number.flatten().unwrap_or(value)
     }
 
+    /// A number, or what formatted text stands for: an amount, or a time in Unix seconds.
+    #[inline]
+    pub fn quantity(self, value: Value) -> Option<f64> {
+        match value.format() {
+            TextFormat::PLAIN => value.number(),
+            TextFormat::TIME => time(self.text(value)).map(|time| time.as_second() as f64),
+            _ => number(self.text(value))?.number(),
+        }
+    }
+
     /// Whether two values, of which at least one is formatted text, are equal.
     pub(super) fn formatted_equal(self, left: Value, right: Value) -> bool {
         if left.kind() != right.kind() {

@@ -18,6 +18,7 @@ use crate::engine::response::{Metadata, Response};
 use crate::engine::store::{Range, Stored, parse};
 use crate::policy::counters::{Counted, CounterValues, Sum};
 use crate::policy::history::levels_of;
+use crate::policy::learning::Beliefs;
 use crate::policy::{Phase, Policy};
 
 /// How many earlier versions of the policy stay compiled, for late outcomes and repeated requests.
@@ -35,6 +36,8 @@ pub(in crate::engine) struct NewEntry<'a> {
     pub history_from: Option<u64>,
     /// What it adds to counters, with the keys masked.
     pub counted: &'a [Counted],
+    /// What it read from the learner, and then what each inner decision did.
+    pub beliefs: &'a [Option<Beliefs>],
     /// The idempotency key.
     pub key: Option<&'a str>,
 }
@@ -69,6 +72,10 @@ struct Line<'a> {
     counters: &'a CounterValues,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     counted: &'a [Counted],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    learned: Option<&'a Beliefs>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    then_learned: &'a [Option<Beliefs>],
 }
 
 /// The key under which the store indexes the decision that has an idempotency key.
@@ -104,6 +111,8 @@ impl JournalWriter {
             shadow: shadow.as_ref(),
             counters: decision.counters(),
             counted: entry.counted,
+            learned: entry.beliefs.first().and_then(Option::as_ref),
+            then_learned: entry.beliefs.get(1..).unwrap_or_default(),
         };
         let state = [r#"{"state":"#, entry.history_key.state.map_or("null", str::trim), "}"].concat();
         let text = join_objects(&[&to_text(&line), &state, entry.decision]);
@@ -114,6 +123,9 @@ impl JournalWriter {
         let deployment = Arc::clone(&self.deployment);
         let policies = [entry.role, Role::Primary].map(|role| deployment.policies.get(role));
         self.replace_amounts(policies, entry.inputs.time, &[], entry.counted)?;
+        if entry.history_key.session.is_some() && deployment.has_discount {
+            self.teach(&id, &parse(&text)?, entry.beliefs, 0)?;
+        }
         (self.sequence, self.newest_time) = (sequence, Some(entry.inputs.time));
         Ok(id)
     }

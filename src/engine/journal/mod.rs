@@ -2,6 +2,7 @@
 
 mod corrections;
 mod decisions;
+mod learning;
 mod outcomes;
 mod recount;
 mod report;

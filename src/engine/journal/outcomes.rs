@@ -22,6 +22,7 @@ use crate::engine::store::{Stored, parse};
 use crate::lang::runtime::Effect;
 use crate::policy::counters::Counted;
 use crate::policy::history::{Attempt, Cutoff, Entry, Superseded};
+use crate::policy::learning::beliefs_of;
 use crate::policy::{AlertResult, Assessment, Event, Phase, Policy};
 
 const MOST_AMENDMENTS: usize = 100;
@@ -209,7 +210,7 @@ impl JournalWriter {
 
     /// After a fault, the store is as it was.
     fn store_outcome(&mut self, mut change: Change) -> Result<OutcomeRecord, Error> {
-        let assessments = self.assess(&mut change)?;
+        let (beliefs, assessments) = (beliefs_of((&change.line).into())?, self.assess(&mut change)?);
         change.entry.then_rewards = self.assess_inner(&change)?;
         let recounted = self.recount(&change.line, &change.entry, &change.attempts)?;
         let results = self.count_and_run_alerts(&change, recounted.as_ref())?;
@@ -247,8 +248,9 @@ impl JournalWriter {
         };
         self.cache.store.complete(entry.sequence, &to_text(&completion))?;
         self.cache.update(&entry);
-        self.sequence = self.next_sequence();
         let id = line["id"].as_str().unwrap_or_default().to_owned();
+        self.teach(&id, &entry, &beliefs, first)?;
+        self.sequence = self.next_sequence();
         Ok(OutcomeRecord {
             id,
             reward,

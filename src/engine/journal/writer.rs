@@ -11,6 +11,7 @@ use crate::diagnostic::Error;
 use crate::engine::counters::{CounterCache, Counters};
 use crate::engine::deployment::{Deployment, Policies};
 use crate::engine::history::HistoryCache;
+use crate::engine::learners::LearnerCache;
 use crate::engine::status::{Status, last_sequence, set_last_sequence};
 use crate::engine::store::{Database, Range, Retention, Stored, parse};
 use crate::policy::Policy;
@@ -26,6 +27,7 @@ pub(in crate::engine) struct JournalWriter {
     /// It also owns the connection.
     pub(super) cache: HistoryCache,
     pub(super) counter_cache: CounterCache,
+    pub(super) learner_cache: LearnerCache,
     /// Earlier versions of the policy that have been compiled from the store, by hash, the latest last.
     pub(super) earlier_versions: Vec<(String, Policies)>,
     /// The random start of the ids that this writer gives. A store that loses its last commits hands
@@ -51,6 +53,7 @@ impl JournalWriter {
             deployment: Arc::clone(deployment),
             cache: HistoryCache::new(database.connect()?, deployment.policies.clone(), deployment.name()),
             counter_cache: CounterCache::default(),
+            learner_cache: LearnerCache::default(),
             earlier_versions: Vec::new(),
             id_prefix: deployment.policies.primary.random_seed() as u32,
             sequence: 0,
@@ -88,11 +91,13 @@ impl JournalWriter {
         self.status = Status::read(&mut *self.cache.store, deployment.name())?;
         if stored < self.sequence {
             (self.id_prefix, self.has_stored_sources) = (self.primary().random_seed() as u32, false);
+            self.learner_cache = LearnerCache::default();
         }
         // Another writer has been here, so the caches are out of date.
         if stored != self.sequence {
             self.cache.clear();
             self.counter_cache.clear();
+            self.learner_cache.expire();
         }
         (self.sequence, self.sequence_at_begin) = (stored, stored);
         if self.has_stored_sources { Ok(()) } else { self.read_trial() }
@@ -123,6 +128,7 @@ impl JournalWriter {
         self.cache.store.abandon();
         self.cache.clear();
         self.counter_cache.clear();
+        self.learner_cache = LearnerCache::default();
     }
 
     /// `looks_ahead` says that the time they will be read at is the clock's.

@@ -93,6 +93,8 @@ pub(crate) struct Retention {
     pub most_bytes: Option<u64>,
 }
 
+pub(crate) type TakePart<'a> = dyn FnMut(u64, &str) -> Stored + 'a;
+
 pub(crate) trait Store: Send {
     /// Starts a transaction that no other writer overlaps.
     fn begin(&mut self) -> Stored;
@@ -108,7 +110,11 @@ pub(crate) trait Store: Send {
     /// Writes or deletes one numbered row of something large, such as a node in a graph's table of nodes.
     fn put_part(&mut self, name: &str, table: u8, number: u64, part: Option<&str>) -> Stored;
     /// Visits the rows of one table in the order of their numbers.
-    fn each_part(&mut self, name: &str, table: u8, take: &mut dyn FnMut(u64, &str) -> Stored) -> Stored;
+    fn each_part(&mut self, name: &str, table: u8, take: &mut TakePart<'_>) -> Stored {
+        self.each_part_from(name, table, 0, take)
+    }
+    /// The same, from the row with the number `first` on.
+    fn each_part_from(&mut self, name: &str, table: u8, first: u64, take: &mut TakePart<'_>) -> Stored;
 
     fn insert(&mut self, decision: &NewDecision<'_>) -> Stored;
     /// Stores a decision's outcome, which is a JSON object, in place of any earlier one.

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use super::interface::{BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored};
+use super::interface::{
+    BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, TakePart,
+};
 use crate::data::period::Micros;
 
 /// About what a decision takes up beyond its text, and each of its index keys beyond the key's.
@@ -243,10 +245,13 @@ impl Store for MemoryStore {
         self.write(Write::Part((name.to_owned(), table), number, part.map(str::to_owned)))
     }
 
-    fn each_part(&mut self, name: &str, table: u8, take: &mut dyn FnMut(u64, &str) -> Stored) -> Stored {
+    fn each_part_from(&mut self, name: &str, table: u8, first: u64, take: &mut TakePart<'_>) -> Stored {
         self.with_tables(|tables| {
             let parts = tables.parts.get(&(name.to_owned(), table));
-            parts.into_iter().flatten().try_for_each(|(number, part)| take(*number, part))
+            parts
+                .into_iter()
+                .flat_map(|parts| parts.range(first..))
+                .try_for_each(|(number, part)| take(*number, part))
         })
     }
 

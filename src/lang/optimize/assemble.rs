@@ -128,6 +128,9 @@ impl Assembler<'_> {
             let score = |_: &mut Self, value| vec![Node::statement(Op::Score(weight), vec![value], span)];
             self.add(Part { is_per_option: true, ..scorer }, score);
         }
+        if self.plan.learns {
+            self.task(Task::AddLearned);
+        }
         rules.into_iter().for_each(|rule| self.rule(rule));
         self.task(Task::Rank);
 

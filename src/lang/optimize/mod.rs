@@ -35,6 +35,8 @@ pub(super) struct Plan<'a> {
     pub weights: &'a [f64],
     /// The features that code outside the tree reads.
     pub exported: &'a [Input],
+    /// Whether a `learned` step follows the scorers.
+    pub learns: bool,
     pub first_output: usize,
     /// Stands for the nodes that belong to no declaration.
     pub span: &'a Span,

@@ -48,6 +48,8 @@ pub(crate) enum Task {
     ReadOptionCounter(usize),
     /// Adds the options that the offer at this position has given.
     Offer(usize),
+    /// Adds what has been learned to the scores.
+    AddLearned,
     /// Finds the leader, obeys the rules' forces, and fills the slots of `ranking` and `decision`.
     Rank,
     /// Takes the confidence from its slot, obeys the reviews' forces, and explores.

@@ -9,7 +9,7 @@ use crate::data::schema::Type;
 use crate::diagnostic::{Diagnostic, suggest};
 
 /// Sometimes choosing another option than the best, to learn what it would earn.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Explore {
     /// The share of decisions that are uniform over the eligible options. It can be added to any of the next three.

@@ -10,6 +10,7 @@ use serde_json::{Map, Value as Json};
 
 use super::explore::Explore;
 use super::journal::JournalConfig;
+use super::learn::Learn;
 use super::tunable::Range;
 use crate::data::document::{Embedded, Node};
 
@@ -86,6 +87,7 @@ pub(in crate::policy) struct Settings {
     /// The option to choose when a declaration faults, if no rule vetoes it.
     pub on_error: Option<String>,
     pub explore: Option<Explore>,
+    pub learn: Option<Learn>,
     pub graph: Option<crate::graph::Settings>,
 }
 

@@ -3,4 +3,5 @@
 pub(super) mod explore;
 pub(super) mod file;
 pub(super) mod journal;
+pub(super) mod learn;
 pub(super) mod tunable;

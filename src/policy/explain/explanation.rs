@@ -9,11 +9,12 @@ use crate::diagnostic::Diagnostic;
 use crate::lang::runtime::{Change, Step};
 use crate::policy::config::file::Combine;
 use crate::policy::counters::CounterValues;
+use crate::policy::learning::{Belief, Beliefs, Evidence};
 use crate::policy::pipeline::decision::Decision;
 use crate::policy::pipeline::evaluation as pipeline;
 use crate::policy::pipeline::evaluation::ConditionTrace;
 use crate::policy::pipeline::json::DecisionJson;
-use crate::policy::{Flip, Loaded, State};
+use crate::policy::{Detail, Flip, Loaded, State};
 
 /// A decision, and how it came about. `Display` renders it for a person; it serializes as `explain --json`, without the
 /// flips.
@@ -26,6 +27,8 @@ pub struct Explanation {
     pub(in crate::policy) flips: Option<Vec<Flip>>,
     pub(in crate::policy) why_not: Option<WhyNot>,
     pub(in crate::policy) then: Option<Box<Self>>,
+    /// What the `learned` step rests on.
+    pub(in crate::policy) beliefs: Option<Beliefs>,
 }
 
 #[derive(JsonSchema, Serialize)]
@@ -50,7 +53,8 @@ impl Explanation {
         let inner = decision.inner_inputs(state)?;
         let then = inner.map(|(inner, state)| Self::record(&inner.0, &state, with_traces).map(Box::new));
         let then = then.transpose()?;
-        Ok(Self { policy: Arc::clone(policy), decision, steps, traces, flips: None, why_not: None, then })
+        let (policy, beliefs) = (Arc::clone(policy), decision.beliefs(state, Detail::Full));
+        Ok(Self { policy, decision, steps, traces, flips: None, why_not: None, then, beliefs })
     }
 
     /// The explanation of [`Decision::then`].
@@ -61,6 +65,12 @@ impl Explanation {
     /// The decision itself: the same that deciding without an explanation gives.
     pub fn decision(&self) -> &Decision {
         &self.decision
+    }
+
+    /// The learner's belief about each option, by its position. Empty without a `learned` step.
+    pub(in crate::policy) fn beliefs_by_option(&self) -> Vec<Option<&Belief>> {
+        let ids = (0..self.decision.eval.standings.len()).map(|option| self.decision.id(option));
+        self.beliefs.as_ref().map(|beliefs| beliefs.about(ids)).unwrap_or_default()
     }
 
     /// The eligible options that scored exactly what the choice did, if scores decided.
@@ -82,7 +92,13 @@ impl Explanation {
         self.decision.listed().iter().enumerate().for_each(|(rank, option)| ranks[*option] = Some(rank));
         // After a fault only the `on_error` option has a rank, and nothing that was recorded is dropped.
         let rank = |option: usize| ranks[option].or(self.decision.top().is_none().then_some(0));
+        let beliefs = self.beliefs_by_option();
         let step = |step: &Step| {
+            let belief = beliefs
+                .get(step.option)
+                .copied()
+                .flatten()
+                .filter(|_| step.actor == self.policy.learned_actor());
             let (kind, value, weight) = match step.change {
                 Change::Scored { value, weight } => (StepKind::Scorer, Some(value), Some(weight)),
                 Change::Added(amount) => (StepKind::Add, Some(amount), None),
@@ -99,6 +115,11 @@ impl Explanation {
                 weight,
                 score: step.score,
                 ignored,
+                evidence: belief.map(|belief| EvidenceJson {
+                    evidence: &belief.evidence,
+                    all_outcomes: self.beliefs.as_ref().map_or(0, |beliefs| beliefs.outcomes),
+                    spread: belief.spread,
+                }),
             })
         };
         ExplanationJson {
@@ -139,7 +160,8 @@ impl Explanation {
         }
         let helpers = self.gains(verdict.choice, former);
         let is_new = |actor: &usize| {
-            eval.fired[*actor] && fired_then.is_some_and(|then| !then.contains(&self.decision.name(*actor)))
+            eval.fired.get(*actor) == Some(&true)
+                && fired_then.is_some_and(|then| !then.contains(&self.decision.name(*actor)))
         };
         let newly_fired =
             helpers.iter().map(|(actor, _)| *actor).find(is_new).map(|actor| self.decision.name(actor));
@@ -219,6 +241,20 @@ struct StepJson<'a> {
     /// A force that didn't make the choice: its option was vetoed, or another force came first.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     ignored: bool,
+    /// What the step called `learned` rests on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence: Option<EvidenceJson<'a>>,
+}
+
+#[derive(JsonSchema, Serialize)]
+#[schemars(rename = "Evidence")]
+struct EvidenceJson<'a> {
+    #[serde(flatten)]
+    evidence: &'a Evidence,
+    /// How many outcomes the learner had of all options.
+    all_outcomes: u64,
+    /// The standard deviation of the step's value.
+    spread: f32,
 }
 
 #[derive(Clone, Copy, JsonSchema, PartialEq, Serialize)]

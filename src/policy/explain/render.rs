@@ -6,8 +6,8 @@ use std::fmt;
 use anstyle::{AnsiColor, Style};
 
 use super::explanation::Explanation;
-use crate::diagnostic::table::{Cell, brief, printable, table};
-use crate::diagnostic::{abridge, abridge_to};
+use crate::diagnostic::table::{Cell, brief, printable, short, table};
+use crate::diagnostic::{abridge, abridge_to, count};
 use crate::lang::runtime::{Change, Reason, Step};
 use crate::policy::Flip;
 use crate::policy::config::file::{Combine, Select};
@@ -55,8 +55,11 @@ impl Explanation {
             text += &self.scores(styled);
         }
         let why_not = format!("Why not {}", self.why_not.as_ref().map_or("", |it| &it.option));
+        let outcomes = self.beliefs.as_ref().map_or(0, |beliefs| beliefs.outcomes as usize);
+        let learned = format!("Learned from {}", count(outcomes, "outcome"));
         let sections = [
             ("What moved its score", self.contributions()),
+            (&learned, self.evidence()),
             ("Options", self.legend()),
             ("Counters", self.counters()),
             ("Reasons", self.reasons()),
@@ -175,7 +178,12 @@ impl Explanation {
         if self.shown().len() > FEW_OPTIONS {
             by_actor.retain(|_, by_option| by_option.values().flatten().any(|step| !self.is_neutral(step)));
         }
-        let names = by_actor.keys().map(|actor| {
+        let mut by_actor = Vec::from_iter(by_actor);
+        // The `learned` step has the last number, but comes before the rules.
+        by_actor.sort_by_key(|(actor, _)| {
+            *actor >= self.policy.weights.len() && *actor != self.policy.learned_actor()
+        });
+        let names = by_actor.iter().map(|(actor, _)| {
             match self.policy.weights.get(*actor).filter(|weight| **weight != 1.0) {
                 Some(weight) => {
                     Cell::plain(format!("{} (weight {})", self.decision.name(*actor), brief(*weight)))
@@ -192,7 +200,7 @@ impl Explanation {
                 None if self.decision.verdict.choice == Some(option) => GOOD,
                 None => BOLD,
             };
-            let given = by_actor.values().map(|by_option| {
+            let given = by_actor.iter().map(|(_, by_option)| {
                 let steps = by_option.get(&option).into_iter().flatten();
                 let text = abridge(&steps.map(|step| self.step(step)).collect::<Vec<_>>().join(", "));
                 Cell::new(&text, if matches!(text.as_str(), "0" | "×1") { FAINT } else { Style::new() })
@@ -248,6 +256,27 @@ impl Explanation {
             .filter(counts)
             .filter_map(row)
             .collect()
+    }
+
+    /// Rows with what the `learned` step rests on for each option.
+    fn evidence(&self) -> Vec<Vec<Cell>> {
+        let beliefs = self.beliefs_by_option();
+        let row = |option: &usize| {
+            let belief =
+                (*beliefs.get(*option)?).filter(|_| self.beliefs.iter().any(|all| all.outcomes > 0))?;
+            let signed =
+                |amount: f32| format!("{}{}", if amount > 0.0 { "+" } else { "" }, short(amount.into()));
+            let mattered =
+                belief.evidence.mattered.iter().map(|(name, amount)| format!("{name} {}", signed(*amount)));
+            let cells = [
+                self.label(*option),
+                format!("{} ± {}", signed(belief.amount), short(belief.spread.into())),
+                count(belief.evidence.outcomes as usize, "outcome"),
+                mattered.collect::<Vec<_>>().join(", "),
+            ];
+            Some(cells.map(Cell::plain).into())
+        };
+        self.shown().iter().filter_map(row).collect()
     }
 
     /// Rows with the data of each offered option, which tells apart those with the same id.

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use serde::Deserialize;
 
 use super::definition::{Definition, Overlaid, Overrides};
+use super::learner::Scope;
 use super::options::Listed;
 use super::params::Params;
 use crate::data::document::{Layers, Node, Part, Path};
@@ -37,7 +38,9 @@ impl Mistakes {
 impl Definition {
     pub fn build(&mut self, overrides: &Overrides) -> Result<Policy, Error> {
         let policy = self.build_alone(overrides)?;
-        self.add_inner_policies(policy)
+        let policy = self.add_inner_policies(policy)?;
+        policy.check_has_rewards()?;
+        Ok(policy)
     }
 
     /// Builds the policy without those that its options ask.
@@ -191,6 +194,9 @@ impl Definition {
             weights(settings.weights.unwrap_or_default(), &layers, &params, &constants, &mut program);
         let mut weights = mistakes.keep(weights).unwrap_or_default();
         mistakes.keep(requirements(&program, &constants));
+        let scope = Scope { state: &state.ty, program: &program, constants: constants.view(), masks: &masks };
+        let learn = settings.learn.filter(|_| !overrides.is_baseline);
+        let learner = learn.and_then(|learn| mistakes.keep(self.learner(learn, &layers, &scope)));
         mistakes.0.extend(journal_config.check(&self.root, &program.extensions, program.option_table.open));
         Error::unless_empty(mistakes.0)?;
         match overrides.disabled {
@@ -199,7 +205,14 @@ impl Definition {
             None => {}
         }
         let combine = settings.combine.unwrap_or(Combine::Sum);
-        program.compile(&weights, combine == Combine::Product, overrides.backend, &mut constants);
+        let learned_from = learner.as_ref().map(|it| it.sources.iter().map(|source| source.input).collect());
+        program.compile(
+            &weights,
+            combine == Combine::Product,
+            learned_from,
+            overrides.backend,
+            &mut constants,
+        );
         let extensions = &program.extensions;
         let rewards = extensions.rewards.iter().chain(&extensions.measures).map(|it| &it.info);
         let mut reads = [
@@ -207,6 +220,7 @@ impl Definition {
             Reads::of(rewards),
             Reads::of(extensions.alerts.iter().map(|it| &it.info)),
         ];
+        learner.iter().for_each(|learner| reads[0].extend(&learner.info.reads));
         if explore.as_ref().is_some_and(Explore::learns) {
             reads[0].paths.insert(["history", EXPLORE_VIEW].map(str::to_owned).into());
         }
@@ -267,6 +281,7 @@ impl Definition {
             top: settings.top,
             on_error: on_error.flatten(),
             explore,
+            learner,
             tunables: tunables.unwrap_or_default(),
             memory_counters: Arc::default(),
         }));

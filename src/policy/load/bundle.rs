@@ -64,6 +64,7 @@ impl Policy {
             profile,
             overlays: Vec::new(),
             disabled: None,
+            is_baseline: true,
             ..self.0.overrides.clone()
         })?;
         self.check_shared_counters(&baseline)?;

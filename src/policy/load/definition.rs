@@ -35,6 +35,8 @@ pub(crate) struct Overrides {
     pub scorers: Vec<crate::policy::HostScorer>,
     /// For an inner policy, the fields that the outermost one masks, and that stored states therefore lack.
     pub outer_masks: Vec<crate::data::document::Path>,
+    /// Whether it is the policy that a rollback goes to, or is inside that. Its `learn` key is then ignored.
+    pub is_baseline: bool,
 }
 
 #[derive(Clone, Debug)]

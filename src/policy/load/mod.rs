@@ -5,6 +5,7 @@ pub(super) mod bundle;
 pub(super) mod definition;
 pub(super) mod host;
 pub(super) mod host_scorer;
+mod learner;
 pub(super) mod loader;
 mod nesting;
 mod options;

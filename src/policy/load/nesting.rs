@@ -23,6 +23,7 @@ struct Nest {
     root: Node,
     profile: Option<String>,
     backend: Backend,
+    is_baseline: bool,
     /// The files from the outermost policy's to the one whose options are being read.
     chain: Vec<PathBuf>,
     inner_count: usize,
@@ -36,6 +37,7 @@ impl Definition {
             root: self.root.clone(),
             profile: policy.0.profile.clone(),
             backend: policy.0.overrides.backend,
+            is_baseline: policy.0.overrides.is_baseline,
             chain: Vec::new(),
             inner_count: 0,
         };
@@ -154,7 +156,8 @@ impl Nest {
         definition.libraries.clone_from(&outer.libraries);
         let profile = self.profile.clone().filter(|name| definition.profiles().contains(&name.as_str()));
         let outer_masks = self.file.journal_config.journal.masks();
-        let overrides = Overrides { profile, backend: self.backend, outer_masks, ..Overrides::default() };
+        let (backend, is_baseline) = (self.backend, self.is_baseline);
+        let overrides = Overrides { profile, backend, outer_masks, is_baseline, ..Overrides::default() };
         let policy = definition.build_alone(&overrides)?;
         Error::unless_empty([unsupported(&policy), self.journal_conflicts(&policy)].concat())?;
         let policy = self.complete(&mut definition, policy)?;

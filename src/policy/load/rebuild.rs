@@ -31,7 +31,7 @@ impl Policy {
 
     /// Returns the policy as tuning needs it. Each trial is a new policy, which runs too briefly to repay native code.
     pub(crate) fn without_exploration(&self) -> Result<Self, Error> {
-        let settings = Document::from_json("tuning", serde_json::json!({"explore": null}));
+        let settings = Document::from_json("tuning", serde_json::json!({"explore": null, "learn": null}));
         self.rebuilt(|overrides| {
             overrides.overlays.push(Overlay::Settings(settings.into()));
             if overrides.backend == Backend::Auto {

@@ -66,6 +66,7 @@ impl Evaluation<'_> {
                 self.option_feature(*row, counter, 0..self.frame.eval.standings.len())
             }
             Task::Offer(position) => self.add_offered(&extensions.offers[position], argument),
+            Task::AddLearned => self.add_learned(),
             Task::Rank | Task::Conclude => Ok(()),
         }
     }

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 
+use super::learned::Estimates;
 use super::ranking;
 use super::readings::Readings;
 use crate::data::value::{Arena, Value, View};
@@ -47,6 +48,7 @@ pub(in crate::policy) struct Verdict {
     pub confidence: Option<f64>,
     /// The probability of each option. Empty unless exploration drew the choice.
     pub probabilities: Vec<f64>,
+    pub estimates: Estimates,
     pub outputs: Vec<Value>,
     /// The fault, if `on_error` made the choice.
     pub fault: Option<Diagnostic>,
@@ -67,6 +69,7 @@ impl Verdict {
             self.orders = Default::default();
         }
         self.probabilities.clear();
+        self.estimates.options.clear();
         self.outputs.clear();
     }
 }

@@ -1,5 +1,5 @@
-//! One decision, declaration by declaration: features, options, scorers, rules, ranking, confidence, reviews,
-//! exploration, outputs.
+//! One decision, declaration by declaration: features, options, scorers, the learned step, rules, ranking,
+//! confidence, reviews, exploration, outputs.
 //!
 //! This is how a decision is explained, and how its faults are worded. Otherwise `compiled.rs` makes it, with the
 //! same steps for everything that isn't a declaration.
@@ -134,6 +134,7 @@ impl<'a> Evaluation<'a> {
             self.option_feature(*row, feature, 0..self.frame.eval.standings.len())?;
         }
         self.score()?;
+        self.add_learned()?;
         self.apply_all(&extensions.rules, extensions.scorers.len())?;
         self.rank();
         if self.verdict.choice.is_some() {
@@ -362,13 +363,13 @@ impl<'a> Evaluation<'a> {
     /// Settles the choice, after the reviews.
     #[inline(always)]
     pub(super) fn conclude(&mut self) {
-        let explore = self.policy.explore.as_ref().filter(|_| self.verdict.choice.is_some());
-        if self.frame.eval.forces.is_empty() && explore.is_none() {
+        let may_explore = self.policy.explore.is_some() || !self.verdict.estimates.options.is_empty();
+        if self.frame.eval.forces.is_empty() && !may_explore {
             return;
         }
         self.obey_forces();
-        if let (Some(explore), None) = (explore, self.verdict.forced_by) {
-            self.explore(explore, self.state.draw);
+        if may_explore && self.verdict.choice.is_some() && self.verdict.forced_by.is_none() {
+            self.explore(self.state.draw);
         }
         self.publish_choice();
     }

@@ -25,8 +25,12 @@ fn highest(values: &[f64]) -> impl Iterator<Item = f64> {
 
 impl Evaluation<'_> {
     #[cold]
-    pub fn explore(&mut self, explore: &Explore, Draw { seed, stream }: Draw) {
+    pub fn explore(&mut self, Draw { seed, stream }: Draw) {
         let (options, mut random) = (&self.frame.eval.standings, Random::new(seed, stream));
+        let (learned, neutral) = (self.verdict.learned_weights(options), Explore::default());
+        let Some(explore) = self.policy.explore.as_ref().or(learned.is_some().then_some(&neutral)) else {
+            return;
+        };
         let eligible: Vec<usize> = (0..options.len()).filter(|it| options[*it].is_eligible()).collect();
         let draw = random.uniform();
         let weights: Vec<f64> = if let Some(temperature) = explore.softmax {
@@ -36,6 +40,8 @@ impl Evaluation<'_> {
             highest(&upper_bounds(&self.records(&eligible), weight)).collect()
         } else if let Some(deviation) = explore.thompson {
             wins(&self.records(&eligible), deviation, &mut random)
+        } else if let Some(learned) = learned {
+            learned.into_iter().map(|(_, weight)| weight).collect()
         } else {
             eligible.iter().map(|it| f64::from(Some(*it) == self.verdict.choice)).collect()
         };

@@ -11,6 +11,7 @@ mod given_history;
 mod inner_rewards;
 pub(super) mod invariants;
 pub(super) mod json;
+pub(super) mod learned;
 mod nesting;
 mod random;
 mod ranking;

@@ -13,6 +13,7 @@ use crate::data::value::{Heap, Space, Value, View};
 use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::graph::{Graph, GraphError};
 use crate::policy::counters::CounterValues;
+use crate::policy::learning::Learned;
 use crate::policy::{Policy, to_json};
 
 /// A valid state, ready for [`Policy::decide_into`], and the time of the decision.
@@ -29,6 +30,8 @@ pub struct State {
     pub(in crate::policy) draw: Draw,
     /// The values of counters, if they are given and not to be looked up.
     pub(in crate::policy) counters: Option<Arc<CounterValues>>,
+    /// What a policy that learns has learned. Without it, such a policy decides as it does before any outcome.
+    pub(in crate::policy) learned: Option<Learned>,
     /// The fingerprint of the schema that the state was read with. `None` until a valid state has been read.
     pub(in crate::policy) fingerprint: Option<u64>,
     /// What it was read from, if an inner policy has to read that by another schema.
@@ -89,6 +92,7 @@ impl State {
             time,
             draw: Draw::default(),
             counters: None,
+            learned: None,
             fingerprint: None,
             original: None,
             inner: Vec::new(),
@@ -157,6 +161,10 @@ impl State {
 
     pub(crate) fn set_counters(&mut self, values: Option<CounterValues>) {
         self.counters = values.map(Arc::new);
+    }
+
+    pub(crate) fn set_learned(&mut self, learned: Option<Learned>) {
+        self.learned = learned;
     }
 
     pub(crate) fn set_time(&mut self, time: f64) {

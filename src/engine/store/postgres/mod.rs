@@ -13,7 +13,8 @@ use tokio_postgres::types::FromSqlOwned;
 use self::link::{ConnectError, Link, Linked, Parameter, Write, describe};
 use self::settings::Settings;
 use super::interface::{
-    BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new,
+    BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, TakePart, failure, number,
+    too_new,
 };
 use crate::data::period::Micros;
 use crate::diagnostic::hex;
@@ -230,10 +231,11 @@ impl Store for Postgres {
         })
     }
 
-    fn each_part(&mut self, name: &str, table: u8, take: &mut dyn FnMut(u64, &str) -> Stored) -> Stored {
+    fn each_part_from(&mut self, name: &str, table: u8, first: u64, take: &mut TakePart<'_>) -> Stored {
         let query = "SELECT number, part, NULL FROM outweigh_parts
             WHERE name = $1 AND shelf = $2 AND number > $3 ORDER BY number LIMIT $4";
-        let (name, table, count, mut after) = (indexable(name), i16::from(table), ROWS_AT_ONCE as i64, -1);
+        let (name, table, count, mut after) =
+            (indexable(name), i16::from(table), ROWS_AT_ONCE as i64, number(first) - 1);
         while let rows @ [.., last] = &*self.rows(query, &[&name, &table, &after, &count])? {
             rows.iter().try_for_each(|row| take(row.sequence, &row.line))?;
             after = number(last.sequence);

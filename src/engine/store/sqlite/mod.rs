@@ -9,7 +9,8 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 
 use super::interface::{
-    BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, failure, number, too_new,
+    BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, TakePart, failure, number,
+    too_new,
 };
 use crate::data::document::json::to_text;
 use crate::data::period::Micros;
@@ -228,12 +229,12 @@ impl Store for Sqlite {
         .map(drop)
     }
 
-    fn each_part(&mut self, name: &str, table: u8, take: &mut dyn FnMut(u64, &str) -> Stored) -> Stored {
+    fn each_part_from(&mut self, name: &str, table: u8, first: u64, take: &mut TakePart<'_>) -> Stored {
         self.run(|sql| {
             let mut query = sql.prepare_cached(
-                "SELECT number, part FROM parts WHERE name = ? AND shelf = ? ORDER BY number",
+                "SELECT number, part FROM parts WHERE name = ? AND shelf = ? AND number >= ? ORDER BY number",
             )?;
-            let mut rows = query.query(params![name, table])?;
+            let mut rows = query.query(params![name, table, number(first)])?;
             while let Some(row) = rows.next()? {
                 if let refused @ Err(_) = take(row.get::<_, i64>(0)? as u64, row.get_ref(1)?.as_str()?) {
                     return Ok(refused);
