@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Memories, Signature, vectors};
+use super::{Memories, Signature, Summary, vectors};
 use crate::diagnostic::{Diagnostic, Error};
 
 /// The size of the first batch of candidates to sort. The budget usually fills early, so a full sort is
@@ -111,6 +111,11 @@ pub struct Selection {
     pub healthy: bool,
     /// Whether embeddings were compared, rather than words alone.
     pub by_embedding: bool,
+    /// The sum of the selected memories' scores before beta applies. A method weighs this against beta × `size`.
+    pub benefit: f64,
+    /// What beta multiplies: the least score at a beta of 1 for each memory under `Bottleneck`, and the sum of
+    /// their costs under `Ranked`.
+    pub size: f64,
     /// Why each memory was selected.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub why: Vec<Reason>,
@@ -207,6 +212,18 @@ impl Memories {
             (1.0 - settings.diversity_weight) * mean_relevance + settings.diversity_weight * diversity;
         let (retention, relevance_per_token) =
             (tokens as f64 / self.tokens.max(1) as f64, relevance / tokens.max(1) as f64);
+        let parts = |(reason, position): (&Reason, &usize)| match query.method {
+            Method::Bottleneck => (reason.score, settings.floor_per_beta),
+            Method::Ranked => {
+                let Summary { layer, tokens, .. } = self.summaries[*position];
+                (
+                    reason.relevance,
+                    settings.layer_costs[layer as usize] * f64::from(tokens) / self.tokens as f64,
+                )
+            }
+        };
+        let (benefit, size) =
+            why.iter().zip(&positions).map(parts).fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
         Ok(Selection {
             selected: why.iter().map(|reason| reason.id.clone()).collect(),
             tokens,
@@ -218,6 +235,8 @@ impl Memories {
                 && retention < settings.healthy_retention
                 && relevance_per_token > settings.healthy_relevance_per_token,
             by_embedding: matches.has_cosines(),
+            benefit,
+            size,
             why,
         })
     }
@@ -245,7 +264,7 @@ impl Memories {
 
     fn ranked(&self, query: &Query, matches: &Matches<'_>) -> Vec<(Candidate, &'static str)> {
         let costs = query.settings.layer_costs.map(|cost| query.beta * cost / self.tokens as f64);
-        let candidate = |(position, summary): (usize, &super::Summary)| {
+        let candidate = |(position, summary): (usize, &Summary)| {
             let relevance =
                 Some(matches.relevance(position)).filter(|it| *it >= query.settings.least_relevance)?;
             Some((relevance - costs[summary.layer as usize] * f64::from(summary.tokens), position as u32))
