@@ -17,7 +17,9 @@ outcome:
     written_chars: {type: [integer, "null"], description: The length of an answer.}
     saved_share: {type: number, minimum: 0, maximum: 1, default: 0, description: Of the context's tokens.}
     growth: {type: integer, default: 0, description: In the graph's nodes and edges.}
-    feedback: {type: [number, "null"], minimum: 0, maximum: 1, description: The caller's own measure of quality.}
+    feedback: {type: [number, "null"], minimum: 0, maximum: 1, description: "The grade that replaces the policy's own quality."}
+    grades: {type: [object, "null"], description: "The grade from each source: `caller`, `judge` and `reference`."}
+    rating: {type: [number, boolean, "null"], description: "A user's rating on any scale, for `tune --reward`."}
     graph_converged: {type: [boolean, "null"]}
     selection:
       type: [object, "null"]
@@ -45,6 +47,7 @@ tests: [../rules/agent/tests.yaml]
 
 targets:
   - {name: mean quality, figure: {mean: measures.quality}, over: 0.7}
+  - {name: graded answers' quality, figure: {mean: measures.answer_quality}, over: 0.7}
   - {name: context relevance, figure: {mean: measures.relevance}, over: 0.7}
   - {name: context retention, figure: {mean: measures.retention}, under: 0.3}
   - {name: relevance a token, figure: {mean: measures.relevance_per_token}, over: 0.001}

@@ -33,10 +33,15 @@ class Handled(TypedDict, total=False):
 
 
 Handler = Callable[[Task], Handled | None]
+Feedback = Callable[[str, dict[str, Any]], float | None]
 
 
 def _handle(handler: Handler, task: str) -> str:
     return dumps(handler(json.loads(task)) or {})
+
+
+def _score(feedback: Feedback, action: str, state: str) -> float | None:
+    return feedback(action, json.loads(state))
 
 
 class Agent:
@@ -44,6 +49,9 @@ class Agent:
 
     `handlers` carry out actions, by id, and one for `call_llm` counts as a model. Otherwise `model_url`
     names an OpenAI-compatible endpoint, whose key is in the environment variable `key_env`.
+
+    `feedback` scores a step from 0 to 1, given its action and the state after it. Otherwise `judge_model`
+    grades each answer, at `judge_url` or else at `model_url`.
     """
 
     def __init__(
@@ -55,6 +63,10 @@ class Agent:
         handlers: Mapping[str, Handler] | None = None,
         model_url: str | None = None,
         key_env: str = "OPENAI_API_KEY",
+        feedback: Feedback | None = None,
+        judge_model: str | None = None,
+        judge_url: str | None = None,
+        judge_key_env: str | None = None,
         store: Location | None = None,
         tenant: str = "default",
         project: str = "default",
@@ -64,6 +76,12 @@ class Agent:
             raise unreadable(
                 "an agent with a store has the store's memories; `outweigh agent remember` adds them"
             )
+        judge = None
+        if judge_model is not None or judge_url is not None:
+            url = judge_url or model_url
+            if url is None:
+                raise unreadable("`judge_model` needs `judge_url` or `model_url`")
+            judge = (url, judge_key_env or key_env, judge_model or "default")
         opener = partial(
             _native.Agent,
             policy._loaded,
@@ -71,9 +89,17 @@ class Agent:
             None if store is None else (locate(store), tenant, project),
             [(action, partial(_handle, handler)) for action, handler in (handlers or {}).items()],
             None if model_url is None else (model_url, key_env),
+            judge,
+            None if feedback is None else partial(_score, feedback),
         )
         self._agent = Connection(opener, stored=is_external(store))
 
-    def run(self, query: str, embedding: Any = None) -> dict[str, Any]:
-        """What `outweigh agent run --json` prints. A handler that raises is a step that failed."""
-        return loads(self._agent.use(lambda agent: agent.run(query, vector(embedding))))
+    def run(
+        self, query: str, embedding: Any = None, *, reference: str | Iterable[str] = ()
+    ) -> dict[str, Any]:
+        """What `outweigh agent run --json` prints. A handler that raises is a step that failed.
+
+        The answer is graded against `reference`, which is a right answer or several.
+        """
+        references = [reference] if isinstance(reference, str) else list(reference)
+        return loads(self._agent.use(lambda agent: agent.run(query, vector(embedding), references)))

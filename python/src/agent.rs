@@ -1,10 +1,10 @@
 //! Context selection, and the agent with handlers that are Python functions.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use outweigh::Scope;
-use outweigh::agent::{self, Effects, Endpoint, Failure, Item, Task};
+use outweigh::agent::{self, AgentState, Effects, Endpoint, Failure, Item, Task};
 use outweigh::binding::to_text;
 use outweigh::context::{self, Memory, Method, Query};
 use pyo3::prelude::*;
@@ -97,8 +97,27 @@ fn handle(function: &Py<PyAny>, task: &Task<'_>) -> Result<Effects, Failure> {
     Ok(effects)
 }
 
+/// What a Python `feedback` function has raised during the present run.
+type Raised = Arc<Mutex<Option<PyErr>>>;
+
+/// Asks a Python function for a step's score. If it raises, the score is NaN, which ends the run.
+fn score(function: &Py<PyAny>, raised: &Raised, action: &str, state: &AgentState) -> Option<f64> {
+    if is_interrupted() {
+        return None;
+    }
+    let scored =
+        Python::attach(|py| function.call1(py, (action, to_text(state)))?.extract::<Option<f64>>(py));
+    scored.unwrap_or_else(|exception| {
+        *locked(raised) = Some(exception);
+        Some(f64::NAN)
+    })
+}
+
 #[pyclass(frozen, module = "outweigh._native")]
-pub struct Agent(Mutex<agent::Agent>);
+pub struct Agent {
+    agent: Mutex<agent::Agent>,
+    raised: Raised,
+}
 
 #[pymethods]
 impl Agent {
@@ -110,6 +129,8 @@ impl Agent {
         store: Option<(PathBuf, String, String)>,
         handlers: Vec<(String, Py<PyAny>)>,
         model: Option<(String, String)>,
+        judge: Option<(String, String, String)>,
+        feedback: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
         let agent = match store {
             Some((store, tenant, project)) => {
@@ -122,12 +143,32 @@ impl Agent {
         for (action, function) in handlers {
             agent = agent.handler(&action, move |task: &Task<'_>| handle(&function, task));
         }
-        Ok(Self(Mutex::new(agent)))
+        if let Some((url, variable, model)) = judge {
+            let endpoint = Endpoint::new(&url).map_err(refused)?.key_from(&variable);
+            agent = agent.judge(endpoint, &model).map_err(unloadable)?;
+        }
+        let raised = Raised::default();
+        if let Some(function) = feedback {
+            let raised = Arc::clone(&raised);
+            agent = agent.feedback(move |action, state| score(&function, &raised, action, state));
+        }
+        Ok(Self { agent: Mutex::new(agent), raised })
     }
 
-    fn run(&self, py: Python<'_>, text: &str, embedding: Option<&[u8]>) -> PyResult<String> {
-        let episode = py.detach(|| locked(&self.0).run(&query(text, embedding), |_, _| {}));
+    fn run(
+        &self,
+        py: Python<'_>,
+        text: &str,
+        embedding: Option<&[u8]>,
+        references: Vec<String>,
+    ) -> PyResult<String> {
+        let references = Vec::from_iter(references.iter().map(String::as_str));
+        let (episode, raised) = py.detach(|| {
+            let mut agent = locked(&self.agent);
+            (agent.run_against(&query(text, embedding), &references, |_, _| {}), locked(&self.raised).take())
+        });
         check_interrupted(py)?;
+        raised.map_or(Ok(()), Err)?;
         Ok(to_text(&episode.map_err(refused)?))
     }
 }

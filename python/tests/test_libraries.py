@@ -47,3 +47,20 @@ def test_a_handler_answers_is_charged_and_may_fail(tmp_path, command):
         "When is the launch?"
     )
     assert failed["answer"] is None and "ZeroDivisionError" in str(failed["steps"])
+
+
+def test_an_answer_is_graded_by_the_caller_or_against_a_reference(tmp_path, command):
+    command("init", "p", "--template", "agent")
+    policy = outweigh.load(tmp_path / "p/policy.yaml")
+
+    def quality(reference=(), **grading):
+        handlers = {"call_llm": lambda task: {"answer": "In March."}}
+        agent = outweigh.Agent(policy, MEMORIES, handlers=handlers, **grading)
+        return agent.run("When is the launch?", reference=reference)["steps"][1]["terms"]["quality"]
+
+    assert [quality("March"), quality(["May", "June"]), quality()] == [1.0, 0.0, 0.6]
+    assert quality("March", feedback=lambda action, state: state["progress"]["answer"] and 0.25) == 0.25
+    with pytest.raises(ZeroDivisionError):
+        quality(feedback=lambda action, state: 1 / 0)
+    with pytest.raises(outweigh.InputError, match="needs `judge_url`"):
+        quality(judge_model="strong")

@@ -9,6 +9,8 @@ require the_model_has_rates { params.model in params.rates }
 
 require clusters_have_members { params.reflect.cluster_size > 0 }
 
+require the_judge_can_reply { params.judge.prompt != "" && params.judge.max_tokens > 0 }
+
 fn estimate(tokens, latency_ms) {
     #{tokens: tokens, latency_ms: latency_ms, usd: 0.0, calls: 1}
 }

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::metrics::{Figures, Transition, discount};
 use super::state::{AgentState, Budget, Context, GraphFigures, Identity, Item, Layers, Progress, total};
 use super::task::STOP;
-use super::{Agent, Effects, Episode, Failure, Step, Task};
+use super::{Agent, Effects, Episode, Failure, Grades, Step, Task, reference};
 use crate::context::{Memories, Memory, Query};
 use crate::diagnostic::{Diagnostic, Error, suggest};
 use crate::engine::system::now;
@@ -22,11 +22,21 @@ impl Agent {
     ///
     /// A failed action is recorded as a step, and the run goes on. An error means that the policy, the store
     /// or the query's embedding failed.
-    pub fn run(
+    pub fn run(&mut self, query: &Query, watch: impl FnMut(&Step, &AgentState)) -> Result<Episode, Error> {
+        self.run_against(query, &[], watch)
+    }
+
+    /// Like [`Self::run`], and grades the answer against these right answers. A judge sees them too, but the model
+    /// that answers doesn't.
+    pub fn run_against(
         &mut self,
         query: &Query,
+        references: &[&str],
         mut watch: impl FnMut(&Step, &AgentState),
     ) -> Result<Episode, Error> {
+        if !references.iter().all(|it| reference::has_words(it)) {
+            return Err(Diagnostic::error("schema", "a reference answer has no words to compare with").into());
+        }
         let (query, mut state) = (self.embedded(query)?, self.start(query));
         let (mut steps, mut metrics) = (Vec::<Step>::new(), Figures::default());
         let ended = loop {
@@ -48,7 +58,7 @@ impl Agent {
             if !state.budget.affords(&estimate) {
                 break "the policy chose an action that it can't afford";
             }
-            let step = self.step(&record, (action, &option, estimate), &query, &mut state)?;
+            let step = self.step(&record, (action, &option, estimate), (&query, references), &mut state)?;
             let (reward, quality) =
                 (step.reward.unwrap_or(0.0), step.terms.get("quality").and_then(Json::as_f64).unwrap_or(0.0));
             let transition = Transition {
@@ -120,7 +130,7 @@ impl Agent {
         &mut self,
         record: &DecisionRecord,
         (action, option, estimate): (&str, &Json, Budget),
-        query: &Query,
+        (query, references): (&Query, &[&str]),
         state: &mut AgentState,
     ) -> Result<Step, Error> {
         let handler = self.handlers.get(action).ok_or_else(|| {
@@ -145,6 +155,7 @@ impl Agent {
             charged: Cell::default(),
         };
         let (effects, mut cost) = (handler.run(&task), task.charged.get());
+        let answers = effects.as_ref().is_ok_and(|effects| effects.answer.is_some());
         let applied = effects.and_then(|effects| self.apply(effects, state, &mut cost));
         (cost.calls, cost.latency_ms) = (cost.calls.max(1), started.elapsed().as_secs_f64() * 1e3);
         state.budget = state.budget.less(&cost);
@@ -160,7 +171,11 @@ impl Agent {
         outcome["saved_share"] =
             (before.0.saturating_sub(state.context.tokens) as f64 / before.0.max(1) as f64).into();
         outcome["growth"] = ((state.graph.nodes + state.graph.edges) as i64 - before.1 as i64).into();
-        outcome["feedback"] = self.feedback.as_ref().and_then(|judge| judge(action, state)).into();
+        let grades = self.grade(action, state, references, answers && error.is_none())?;
+        outcome["feedback"] = grades.as_ref().and_then(Grades::quality).into();
+        if let Some(grades) = &grades {
+            outcome["grades"] = json!(grades);
+        }
         if action == STOP && self.knowledge.graph.ledger.time.is_some() {
             outcome["graph_converged"] = self.knowledge.convergence().converged.into();
         }
@@ -179,8 +194,32 @@ impl Agent {
             cost,
             reward: recorded.reward,
             terms: recorded.terms,
+            grades,
             error,
             id: record.id.clone(),
+        })
+    }
+
+    /// Grades the step that led to `state`. Only the caller grades one that gave no answer.
+    fn grade(
+        &self,
+        action: &str,
+        state: &AgentState,
+        references: &[&str],
+        has_answered: bool,
+    ) -> Result<Option<Grades>, Diagnostic> {
+        let caller = self.feedback.as_ref().and_then(|score| score(action, state));
+        // JSON would turn these into null, which reads as no feedback.
+        if let Some(score) = caller.filter(|score| !score.is_finite()) {
+            return Err(Diagnostic::error(
+                "schema",
+                format!("the feedback on `{action}` is {score}, not a score"),
+            ));
+        }
+        Ok(if has_answered {
+            Some(Grades::of_answer(state, caller, self.judge.as_ref(), references))
+        } else {
+            caller.map(|_| Grades { caller, ..Grades::default() })
         })
     }
 
@@ -227,7 +266,13 @@ impl Agent {
             "stored": stored,
             "scores": scores,
             "written_chars": answer.as_ref().map(|text| text.trim().chars().count()),
-            "selection": selection.map(|it| json!({"relevance": it.relevance, "retention": it.retention, "relevance_per_token": it.relevance_per_token})),
+            "selection": selection.map(|it| json!({
+                "relevance": it.relevance,
+                "retention": it.retention,
+                "relevance_per_token": it.relevance_per_token,
+                "benefit": it.benefit,
+                "size": it.size,
+            })),
         });
         cost.tokens = cost.tokens.saturating_add(total(found));
         state.context = Context { tokens: total(&items), items };

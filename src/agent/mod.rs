@@ -13,10 +13,13 @@
 //! ```
 
 mod executor;
+mod grades;
 mod handlers;
+mod judge;
 pub(crate) mod memory_store;
 mod metrics;
 pub(crate) mod model;
+mod reference;
 mod state;
 mod step;
 mod task;
@@ -26,6 +29,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+pub use self::grades::Grades;
+use self::judge::Judge;
 use self::memory_store::MemoryStore;
 pub(crate) use self::metrics::Metrics;
 pub use self::model::Endpoint;
@@ -59,6 +64,7 @@ pub struct Agent {
     embedder: Option<(Endpoint, String)>,
     router: Option<Policy>,
     feedback: Option<Box<Feedback>>,
+    judge: Option<Judge>,
     pub(crate) session: Option<String>,
     pub(crate) time: Option<f64>,
 }
@@ -97,7 +103,7 @@ impl Agent {
             Diagnostic::error("schema", format!("an agent's policy has `params.budget`, with `tokens`, `usd`, `latency_ms` and `calls`: {error}"))
                 .with_hint("start from `outweigh init DIR --template agent`")
         })?;
-        let (memory_store, model, embedder, router, feedback, session, time) = Default::default();
+        let (memory_store, model, embedder, router, feedback, judge, session, time) = Default::default();
         let (scope, handlers) = (scope.clone(), handlers::all());
         Ok(Self {
             journal,
@@ -112,6 +118,7 @@ impl Agent {
             embedder,
             router,
             feedback,
+            judge,
             session,
             time,
         })
@@ -146,9 +153,14 @@ impl Agent {
     }
 
     /// Sets a function that scores each action from 0 to 1, given its id and the resulting state. A score
-    /// replaces the quality that the policy would compute.
-    pub fn feedback(self, judge: impl Fn(&str, &AgentState) -> Option<f64> + Send + Sync + 'static) -> Self {
-        Self { feedback: Some(Box::new(judge)), ..self }
+    /// replaces the quality that the policy would compute, and comes before any other grade.
+    pub fn feedback(self, score: impl Fn(&str, &AgentState) -> Option<f64> + Send + Sync + 'static) -> Self {
+        Self { feedback: Some(Box::new(score)), ..self }
+    }
+
+    /// Has a model grade each answer. It fails unless the policy has `params.judge`, and the model's `params.rates`.
+    pub fn judge(self, endpoint: Endpoint, model: &str) -> Result<Self, Error> {
+        Ok(Self { judge: Some(Judge::new(endpoint, model, self.journal.policy().params())?), ..self })
     }
 
     /// The agent's memories, including the changes that its actions have made.

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
+use super::grades::Grades;
 use super::metrics::Figures;
 use super::state::{AgentState, Budget};
 use crate::diagnostic::table::{brief, printable};
@@ -27,6 +28,9 @@ pub struct Step {
     pub reward: Option<f64>,
     /// Each `reward` declaration's value.
     pub terms: Map<String, Json>,
+    /// How the step was graded. It is there for every answer, and for any other step that the caller scored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grades: Option<Grades>,
     /// The error message, if the action failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -39,6 +43,7 @@ impl fmt::Display for Step {
         let Budget { tokens, usd, latency_ms, .. } = self.cost;
         writeln!(f, "{}. {}: {}", self.step, printable(&self.action), printable(&self.why))?;
         self.error.iter().try_for_each(|error| writeln!(f, "   failed: {}", printable(error)))?;
+        self.grades.iter().try_for_each(|grades| writeln!(f, "   {grades}"))?;
         write!(f, "   {tokens} tokens, ${}, {latency_ms:.1} ms", brief(usd))?;
         self.reward.map_or(Ok(()), |reward| write!(f, "; reward {reward:.3}"))
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::args::PolicyArgs;
 use super::logs::LogArgs;
@@ -73,27 +73,73 @@ pub(super) struct Run {
     /// The policy that picks the model
     #[arg(long, value_name = "POLICY", requires = "model_url")]
     router: Option<PathBuf>,
+    /// A right answer to `--query`, to grade the model's against; in `--queries`, a record's `reference`
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        requires = "model_url",
+        conflicts_with = "queries"
+    )]
+    reference: Vec<String>,
     /// Print each step, and then the result, as a line of JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    judge: JudgeArgs,
     #[command(flatten)]
     endpoints: EndpointArgs,
     #[command(flatten)]
     options: PolicyArgs,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Judge options")]
+struct JudgeArgs {
+    /// A model that grades each answer; `default` if only `--judge-url` is given
+    #[arg(long, value_name = "NAME", requires = "model_url")]
+    judge_model: Option<String>,
+    /// The judge's endpoint; that of `--model-url` if left out
+    #[arg(long, value_name = "URL", requires = "model_url")]
+    judge_url: Option<String>,
+    /// The judge's dollars for a million tokens, read and written, in place of those in `params.rates`
+    #[arg(long, value_name = "IN,OUT", value_parser = rates, requires = "judge_model")]
+    judge_rates: Option<[f64; 2]>,
+    /// The environment variable that holds the key for `--judge-url`; that of `--key-env` if left out
+    #[arg(long, value_name = "NAME", requires = "judge_url")]
+    judge_key_env: Option<String>,
+}
+
+/// The entry of `params.rates` that a flag gives, if it gives one.
+fn rates_of(model: &str, rates: Option<[f64; 2]>) -> Json {
+    rates.map_or(json!({}), |[input, output]| json!({model: {"input": input, "output": output}}))
+}
+
+/// Reads a query's `reference`: an answer, or a list of them.
+fn references(written: &Json) -> Result<Vec<String>, Diagnostic> {
+    let one = |answer: &Json| match answer {
+        Json::String(text) => Ok(text.clone()),
+        Json::Number(number) => Ok(number.to_string()),
+        _ => Err(Diagnostic::error("schema", "`reference` is text, a number or a list of them")),
+    };
+    match written {
+        Json::Null => Ok(Vec::new()),
+        Json::Array(answers) => answers.iter().map(one).collect(),
+        answer => Ok(vec![one(answer)?]),
+    }
+}
+
 impl Run {
     fn agent(&self) -> Result<Agent, Error> {
         let mut overrides = self.options.overrides()?;
+        let JudgeArgs { judge_model, judge_url, judge_rates, judge_key_env } = &self.judge;
+        let mut lay =
+            |flag, params| overrides.overlays.push(Overlay::Params(Document::from_json(flag, params).into()));
+        if let Some(model) = judge_model {
+            lay("--judge-rates", json!({"rates": rates_of(model, *judge_rates)}));
+        }
         if let Some(model) = &self.model {
-            let rates = if let Some([input, output]) = self.rates {
-                json!({model: {"input": input, "output": output}})
-            } else {
-                json!({})
-            };
-            overrides.overlays.push(Overlay::Params(
-                Document::from_json("--model", json!({"model": model, "rates": rates})).into(),
-            ));
+            lay("--model", json!({"model": model, "rates": rates_of(model, self.rates)}));
         }
         let policy = Definition::open(&system::host(), &self.policy)?.build(&overrides)?;
         let given = self.memories.as_ref().map(|path| read_memories(path, &self.endpoints)).transpose()?;
@@ -112,6 +158,10 @@ impl Run {
         if let Some((endpoint, model)) = self.endpoints.embedder()? {
             agent = agent.embedder(endpoint, model);
         }
+        if let Some(url) = judge_url.as_ref().or(judge_model.as_ref().and(self.model_url.as_ref())) {
+            let endpoint = self.endpoints.with_key_from(url, judge_key_env.as_deref())?;
+            agent = agent.judge(endpoint, judge_model.as_deref().unwrap_or("default"))?;
+        }
         if let Some(path) = &self.router {
             agent = agent.router(Policy::load(path)?);
         }
@@ -121,24 +171,32 @@ impl Run {
 
     fn run(self) -> CliResult {
         let (mut agent, mut failures) = (self.agent()?, Vec::new());
-        self.queries.each(&self.endpoints, agent.memories().dimensions().is_some(), |query, answers| {
-            // A write error is ignored here, because printing the result will report it.
-            let episode = agent.run(&query, |step, _| {
-                drop(if self.json { output::print_json(step) } else { output::print(step) })
-            })?;
-            failures.extend(
-                episode
-                    .steps
-                    .iter()
-                    .filter_map(|step| Some(format!("`{}` failed: {}", step.action, step.error.as_ref()?))),
-            );
-            if self.json {
-                answers.add(&episode)
-            } else {
-                answers.add_line(&self.ending(&episode))
-            }
-            Ok(())
-        })?;
+        self.queries.each(
+            &self.endpoints,
+            agent.memories().dimensions().is_some(),
+            |query, written, answers| {
+                let written = references(written)?;
+                let references = Vec::from_iter(self.reference.iter().chain(&written).map(String::as_str));
+                // A write error is ignored here, because printing the result will report it.
+                let episode = agent.run_against(&query, &references, |step, _| {
+                    drop(if self.json { output::print_json(step) } else { output::print(step) })
+                })?;
+                failures.extend(
+                    episode.steps.iter().filter_map(|step| {
+                        Some(format!("`{}` failed: {}", step.action, step.error.as_ref()?))
+                    }),
+                );
+                let judge_errors =
+                    episode.steps.iter().filter_map(|step| step.grades.as_ref()?.judge_error.as_ref());
+                failures.extend(judge_errors.map(|error| format!("the judge gave no score: {error}")));
+                if self.json {
+                    answers.add(&episode)
+                } else {
+                    answers.add_line(&self.ending(&episode))
+                }
+                Ok(())
+            },
+        )?;
         failures.iter().for_each(|failure| output::show(&[Diagnostic::error("action", failure)]));
         Failure::unless(failures.is_empty())
     }

@@ -59,7 +59,7 @@ impl Verb {
         };
         let settings = select.params.as_ref().map(read).transpose()?.unwrap_or_default();
         let memories = read_memories(&select.memories, &select.endpoints)?;
-        select.queries.each(&select.endpoints, memories.dimensions().is_some(), |query, answers| {
+        select.queries.each(&select.endpoints, memories.dimensions().is_some(), |query, _, answers| {
             let query = Query {
                 budget: select.budget,
                 beta: select.beta,

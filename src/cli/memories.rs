@@ -46,7 +46,12 @@ fn seconds(text: &str) -> Result<Duration, String> {
 
 impl EndpointArgs {
     pub fn at(&self, url: &str) -> Result<Endpoint, Error> {
-        Ok(Endpoint::new(url)?.key_from(&self.key_env).timeout(self.timeout))
+        self.with_key_from(url, None)
+    }
+
+    /// `variable` holds the key, in place of the one that `--key-env` names.
+    pub fn with_key_from(&self, url: &str, variable: Option<&str>) -> Result<Endpoint, Error> {
+        Ok(Endpoint::new(url)?.key_from(variable.unwrap_or(&self.key_env)).timeout(self.timeout))
     }
 
     pub fn embedder(&self) -> Result<Option<(Endpoint, &str)>, Error> {
@@ -59,13 +64,15 @@ impl EndpointArgs {
 fn open(path: Option<&Path>) -> Result<Records, Diagnostic> {
     let cells = |column: &[String], cell: &str| {
         let ty = match column {
-            [name] if ["id", "content", "thread", "query", "time"].contains(&name.as_str()) => Type::Text,
+            [name] if ["id", "content", "thread", "query", "reference", "time"].contains(&name.as_str()) => {
+                Type::Text
+            }
             [name] if name == "importance" || name == "tokens" => Type::Float,
             _ => Type::Dynamic,
         };
         ty.read_cell(&[], cell)
     };
-    let fields = "id content embedding importance layer tokens time thread metadata query";
+    let fields = "id content embedding importance layer tokens time thread metadata query reference";
     let fields = fields.split(' ').map(|name| vec![name.to_owned()]).collect();
     Ok(Records::open(path, Box::new(cells))?.expecting(fields).with_time_at(vec!["time".to_owned()]))
 }
@@ -220,39 +227,47 @@ pub(super) struct QueryArgs {
 struct QueryRecord {
     query: String,
     embedding: Option<Vec<f32>>,
+    /// Only the agent reads this, so only the agent checks its type.
+    #[serde(default)]
+    reference: Json,
 }
 
 impl QueryArgs {
-    /// Calls `answer` for each query, embedding it first if that is needed and possible. An invalid query
-    /// gets an error in place of its answer.
+    /// Calls `answer` for each query and its `reference`, embedding it first if that is needed and possible. An
+    /// invalid query gets an error in place of its answer.
     pub fn each(
         &self,
         endpoints: &EndpointArgs,
         has_embeddings: bool,
-        mut answer: impl FnMut(Query, &mut Answers) -> Result<(), Error>,
+        mut answer: impl FnMut(Query, &Json, &mut Answers) -> Result<(), Error>,
     ) -> CliResult {
         let (embedder, mut printer, mut has_warned) =
             (endpoints.embedder()?.filter(|_| has_embeddings), Printer::default(), false);
         let mut one = |number: usize, record: Result<QueryRecord, Diagnostic>| {
             let mut answers = Answers::default();
-            let result = record.map_err(Error::from).and_then(|QueryRecord { query, mut embedding }| {
-                if let (None, Some((endpoint, model))) = (&embedding, &embedder) {
-                    embedding = endpoint.embed(model, &[&query])?.pop();
-                }
-                if has_embeddings && embedding.is_none() && !std::mem::replace(&mut has_warned, true) {
-                    let warning = Diagnostic::warning(
-                        "embedding",
-                        "the memories have embeddings and a query has none, so its words are matched",
-                    );
-                    output::show(&[warning.with_hint("give it one in `--queries`, or name `--embed-url`")]);
-                }
-                answer(Query { embedding, ..Query::new(query) }, &mut answers)
-            });
+            let result =
+                record.map_err(Error::from).and_then(|QueryRecord { query, mut embedding, reference }| {
+                    if let (None, Some((endpoint, model))) = (&embedding, &embedder) {
+                        embedding = endpoint.embed(model, &[&query])?.pop();
+                    }
+                    if has_embeddings && embedding.is_none() && !std::mem::replace(&mut has_warned, true) {
+                        let warning = Diagnostic::warning(
+                            "embedding",
+                            "the memories have embeddings and a query has none, so its words are matched",
+                        );
+                        output::show(&[
+                            warning.with_hint("give it one in `--queries`, or name `--embed-url`")
+                        ]);
+                    }
+                    answer(Query { embedding, ..Query::new(query) }, &reference, &mut answers)
+                });
             answers.close(number, result);
             printer.print(answers, &mut std::io::stdout())
         };
         match &self.query {
-            Some(query) => one(1, Ok(QueryRecord { query: query.clone(), embedding: None }))?,
+            Some(query) => {
+                one(1, Ok(QueryRecord { query: query.clone(), embedding: None, reference: Json::Null }))?
+            }
             None => open(self.queries.as_deref())?.try_for_each(|batch| {
                 batch?.records().try_for_each(|it| one(it.number, parse(&it, "a query")))
             })?,

@@ -167,7 +167,7 @@ fn the_model_answers_at_its_real_usage_and_the_steps_go_to_the_journal() {
         json!(["In March.", "call_llm", 133])
     );
     assert_near(&last["metrics"]["usd"], (111.0 * 2.0 + 22.0 * 10.0) / 1e6);
-    assert_near(&last["steps"][1]["terms"]["quality"], 0.4);
+    assert_near(&last["steps"][1]["terms"]["quality"], 0.6);
     let body = &mock.requests()[0].body;
     let data: Value = serde_json::from_str(body["messages"][1]["content"].as_str().unwrap()).unwrap();
     assert!(

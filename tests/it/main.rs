@@ -21,6 +21,7 @@ mod foresight;
 mod formats;
 mod gateway;
 mod generator;
+mod grading;
 mod graph;
 mod graph_files;
 mod guardrail;

@@ -34,7 +34,7 @@ pub(super) struct Call {
 
 /// A model's prices, in dollars for a million tokens.
 #[derive(Deserialize)]
-pub(super) struct Rates {
+pub(in crate::agent) struct Rates {
     pub input: f64,
     pub output: f64,
 }
@@ -76,6 +76,11 @@ pub(super) fn ask(task: &Task<'_>, call: &Call, data: Json) -> Result<String, Fa
     Ok(reply.text.map_err(Error::from)?)
 }
 
+/// Models often wrap JSON in a Markdown fence, even when asked not to.
+pub(in crate::agent) fn unfenced(reply: &str) -> &str {
+    reply.trim().trim_start_matches("```json").trim_matches('`')
+}
+
 pub(super) fn answer(task: &Task<'_>) -> HandlerResult {
     Ok(Effects { answer: Some(ask(task, &task.parameters()?, user_message(task))?), ..Effects::default() })
 }
@@ -100,9 +105,7 @@ pub(super) fn extract_graph(task: &Task<'_>) -> HandlerResult {
     let reply = ask(task, &task.parameters()?, user_message(task))?;
     let refused =
         |cause: &dyn std::fmt::Display| Failure::from(format!("the model's graph can't be used: {cause}"));
-    // Models often wrap JSON in a Markdown fence, even when asked not to.
-    let unfenced = reply.trim().trim_start_matches("```json").trim_matches('`');
-    let Extracted { edges } = serde_json::from_str(unfenced)
+    let Extracted { edges } = serde_json::from_str(unfenced(&reply))
         .map_err(|error| refused(&abridge_to(&error.to_string(), LONGEST_LABEL)))?;
     if edges.len() > MAX_EDGES {
         return Err(refused(&format_args!("it has over {MAX_EDGES} edges")));

@@ -8,6 +8,7 @@ mod storing;
 
 use std::collections::HashMap;
 
+pub(super) use self::calling::{Rates, unfenced};
 use super::task::STOP;
 use super::{Effects, Failure, Handler, Task};
 use crate::context::Layer;

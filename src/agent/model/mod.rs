@@ -111,7 +111,7 @@ impl Endpoint {
         Diagnostic::error("model", format!("the model at {} failed: {cause}", self.host))
     }
 
-    fn malformed(&self, cause: impl fmt::Display) -> Diagnostic {
+    pub(super) fn malformed(&self, cause: impl fmt::Display) -> Diagnostic {
         self.failure(format_args!("its reply is malformed: {}", self.quote(&cause.to_string())))
     }
 
