@@ -1,5 +1,5 @@
-//! Tools that analyse logs and policies: replay, rewards, comparison, off-policy evaluation, tuning, reports
-//! and tests.
+//! Tools that analyse logs and policies: replay, rewards, comparison, off-policy evaluation, tuning, reward
+//! weights, reports and tests.
 
 mod clustered;
 pub(crate) mod compare;
@@ -15,6 +15,7 @@ mod sample;
 pub(crate) mod testing;
 mod traffic;
 mod tune;
+pub(crate) mod weights;
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use nalgebra::DVector;
 use serde_json::Value as Json;
 
 use super::sample::Sample;
@@ -108,43 +109,50 @@ impl Indicators {
             .flat_map(move |first| self.rows[sample].iter().map(move |indicator| first + *indicator as usize))
     }
 
-    /// Fits a model to the samples at these positions, by conjugate gradients.
+    /// Fits a model to the samples at these positions.
     pub fn fit(&self, samples: &[Sample], positions: &[usize]) -> RewardModel<'_> {
         let choices = samples.iter().map(|sample| sample.choice + 1).max().unwrap_or(0).min(MAX_CHOICES);
         let mean =
             positions.iter().map(|it| samples[*it].reward).sum::<f64>() / positions.len().max(1) as f64;
         let active = |position: usize| self.active(position, Some(samples[position].choice));
-        let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(x, y)| x * y).sum::<f64>();
-        let mut weights = vec![0.0; (1 + choices) * self.penalties.len()];
-        let mut residual = weights.clone();
+        let length = (1 + choices) * self.penalties.len();
+        let penalties = DVector::from_iterator(length, self.penalties.iter().copied().cycle().take(length));
+        let normal_matrix_times = |vector: &DVector<f64>| {
+            let mut image = vector.component_mul(&penalties);
+            let (vector, sums) = (vector.as_slice(), image.as_mut_slice());
+            for &position in positions {
+                let moved: f64 = active(position).map(|weight| vector[weight]).sum();
+                active(position).for_each(|weight| sums[weight] += moved);
+            }
+            image
+        };
+        let mut target = vec![0.0; length];
         positions
             .iter()
-            .for_each(|it| active(*it).for_each(|weight| residual[weight] += samples[*it].reward - mean));
-        let (mut direction, mut size) = (residual.clone(), dot(&residual, &residual));
-        for _ in 0..ITERATIONS {
-            let mut image: Vec<f64> = direction
-                .iter()
-                .zip(self.penalties.iter().cycle())
-                .map(|(step, penalty)| step * penalty)
-                .collect();
-            for &position in positions {
-                let moved: f64 = active(position).map(|weight| direction[weight]).sum();
-                active(position).for_each(|weight| image[weight] += moved);
-            }
-            let step = size / dot(&direction, &image);
-            if !step.is_finite() {
-                break;
-            }
-            weights.iter_mut().zip(&direction).for_each(|(weight, along)| *weight += step * along);
-            residual.iter_mut().zip(&image).for_each(|(left, along)| *left -= step * along);
-            let before = std::mem::replace(&mut size, dot(&residual, &residual));
-            direction
-                .iter_mut()
-                .zip(&residual)
-                .for_each(|(along, left)| *along = left + size / before * *along);
-        }
+            .for_each(|it| active(*it).for_each(|weight| target[weight] += samples[*it].reward - mean));
+        let weights = conjugate_gradients(normal_matrix_times, target.into()).data.into();
         RewardModel { indicators: self, mean, weights }
     }
+}
+
+/// Solves a positive definite system, given only its matrix's product with a vector.
+///
+/// There can be 200 choices times thousands of indicators, so the matrix is too large to build and factorise.
+fn conjugate_gradients(times: impl Fn(&DVector<f64>) -> DVector<f64>, target: DVector<f64>) -> DVector<f64> {
+    let (mut solution, mut size) = (DVector::zeros(target.len()), target.norm_squared());
+    let (mut direction, mut residual) = (target.clone(), target);
+    for _ in 0..ITERATIONS {
+        let image = times(&direction);
+        let step = size / direction.dot(&image);
+        if !step.is_finite() {
+            break;
+        }
+        solution.axpy(step, &direction, 1.0);
+        residual.axpy(-step, &image, 1.0);
+        let before = std::mem::replace(&mut size, residual.norm_squared());
+        direction.axpy(1.0, &residual, size / before);
+    }
+    solution
 }
 
 impl RewardModel<'_> {

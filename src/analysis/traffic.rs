@@ -17,6 +17,13 @@ use crate::engine::replay::restore_logged;
 use crate::policy::history::{Entry, label};
 use crate::policy::{Assessment, Decision, Phase, Policy, State};
 
+/// The fewest records that anything is fitted to.
+pub(super) const MIN_RECORDS: usize = 40;
+/// One cluster in this many is held out to validate a fit.
+const HELD_OUT: usize = 4;
+/// An interval needs at least two held-out clusters.
+pub(super) const MIN_CLUSTERS: usize = 2 * HELD_OUT;
+
 /// Counts of the records that can't be used in an estimate.
 #[derive(Clone, Copy, Default, Serialize)]
 pub(crate) struct Skipped {
@@ -125,6 +132,18 @@ impl Clusters {
     /// Whether any cluster has more than one sample.
     pub fn has_groups(&self) -> bool {
         self.count < self.of_sample.len()
+    }
+
+    /// Returns the positions of the held-out samples, and those of the samples to fit to.
+    ///
+    /// Whole clusters are held out, because a fit to part of a session would do too well on the rest.
+    pub fn split(&self) -> (Vec<usize>, Vec<usize>) {
+        // The clusters are shuffled because a log can be periodic. The seed is fixed so that a run can be repeated.
+        let mut shuffled = Vec::from_iter(0..self.count);
+        fastrand::Rng::with_seed(1).shuffle(&mut shuffled);
+        let mut is_held_out = vec![false; self.count];
+        shuffled[..self.count / HELD_OUT].iter().for_each(|cluster| is_held_out[*cluster] = true);
+        (0..self.of_sample.len()).partition(|position| is_held_out[self.of_sample[*position]])
     }
 }
 

@@ -11,17 +11,12 @@ use serde_json::{Value as Json, json};
 use super::evaluate::{CrossFit, Estimate};
 use super::reward_model::{Indicators, RewardModel};
 use super::testing;
-use super::traffic::{Clusters, Traffic};
+use super::traffic::{Clusters, MIN_CLUSTERS, MIN_RECORDS, Traffic};
 use crate::data::document::{nest, overlay};
 use crate::diagnostic::table::{brief, plain_table};
 use crate::diagnostic::{Diagnostic, Error, count, rounded};
 use crate::policy::{Decision, Policy, Tunable};
 
-const MIN_RECORDS: usize = 40;
-/// One cluster in this many is held out to validate the tuned params.
-const HELD_OUT: usize = 4;
-/// An interval needs at least two held-out clusters.
-const MIN_CLUSTERS: usize = 2 * HELD_OUT;
 /// For each pass over the params: the search radius as a share of a param's range, and the steps on each
 /// side.
 const PASSES: [(f64, i32); 4] = [(1.0, 8), (0.12, 3), (0.04, 2), (0.012, 2)];
@@ -87,7 +82,7 @@ impl Traffic {
         let tuner =
             Tuner { traffic: self, clusters: &clusters, policy: policy.without_exploration()?, tunables };
         let (indicators, all) = (self.features.indicators(), Vec::from_iter(0..self.samples.len()));
-        let (held_out, fitted) = split(&clusters);
+        let (held_out, fitted) = clusters.split();
         let (held_out, fitted) = (held_out.as_slice(), fitted.as_slice());
 
         let (model, original) =
@@ -126,18 +121,6 @@ impl Traffic {
             warnings: clusters.warning.iter().cloned().collect(),
         })
     }
-}
-
-/// Returns the positions of the held-out samples, and those of the samples to fit to.
-///
-/// Whole clusters are held out, because params that were fitted to part of a session would do too well on the rest.
-fn split(clusters: &Clusters) -> (Vec<usize>, Vec<usize>) {
-    // The clusters are shuffled because a log can be periodic. The seed is fixed so that a run can be repeated.
-    let mut shuffled = Vec::from_iter(0..clusters.count);
-    fastrand::Rng::with_seed(1).shuffle(&mut shuffled);
-    let mut is_held_out = vec![false; clusters.count];
-    shuffled[..clusters.count / HELD_OUT].iter().for_each(|cluster| is_held_out[*cluster] = true);
-    (0..clusters.of_sample.len()).partition(|position| is_held_out[clusters.of_sample[*position]])
 }
 
 impl Tuner<'_> {

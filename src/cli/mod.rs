@@ -13,7 +13,6 @@ mod explain;
 mod graph;
 mod init;
 mod journal;
-mod learn;
 mod logs;
 mod memories;
 mod output;
@@ -24,6 +23,8 @@ mod schema;
 #[cfg(feature = "server")]
 mod serve;
 mod test;
+mod tune;
+mod weights;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -73,9 +74,9 @@ enum Command {
     /// Sum up a log, as text, JSON or a page with charts
     Report(analyse::Report),
     /// Estimate the reward that a policy would have earned on logged traffic
-    Evaluate(learn::Evaluate),
-    /// Search for the params that would have earned most on logged traffic
-    Tune(learn::Tune),
+    Evaluate(tune::Evaluate),
+    /// Search for the params that would have earned most on logged traffic, or fit the reward to feedback
+    Tune(tune::Tune),
     /// Serve policies over HTTP, with a workbench for the browser
     #[cfg(feature = "server")]
     Serve(serve::Serve),

@@ -46,6 +46,7 @@ mod postgres;
 mod real_data;
 mod released;
 mod reports;
+mod reward_weights;
 mod rhai_idioms;
 mod schemas;
 mod served;

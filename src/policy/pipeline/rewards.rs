@@ -12,7 +12,7 @@ use crate::data::document::Node;
 use crate::data::schema::report;
 use crate::data::value::{EvalError, Heap, Kinds, Value};
 use crate::diagnostic::{Diagnostic, Error};
-use crate::lang::runtime::{Declared, Effect, slot};
+use crate::lang::runtime::{DeclarationInfo, Declared, Effect, slot};
 use crate::policy::history::Entry;
 use crate::policy::{Phase, Policy, State};
 
@@ -126,6 +126,11 @@ impl Policy {
     pub(crate) fn has_rewards(&self) -> bool {
         let extensions = &self.0.program.extensions;
         !(extensions.rewards.is_empty() && extensions.measures.is_empty())
+    }
+
+    /// The `reward` declarations, in the order of an assessment's terms.
+    pub(crate) fn rewards(&self) -> impl Iterator<Item = &DeclarationInfo> {
+        self.0.program.extensions.rewards.iter().map(|term| &term.info)
     }
 
     pub(crate) fn assess(

@@ -1,7 +1,7 @@
 //! `evaluate` and `tune`.
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -10,6 +10,7 @@ use super::analyse::print;
 use super::args::PolicyArgs;
 use super::logs::LogArgs;
 use super::output::{self, CliResult};
+use super::weights::WeightArgs;
 use crate::analysis::{Traffic, TrafficReader};
 use crate::diagnostic::Diagnostic;
 use crate::policy::Policy;
@@ -53,24 +54,35 @@ fn warn(warnings: &[String]) {
 #[derive(Args)]
 pub(super) struct Tune {
     /// Where to write the tuned params, for `--params`
-    #[arg(long, value_name = "FILE")]
-    out: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "reward")]
+    out: Option<PathBuf>,
     /// Also show what each scorer and rule is worth, by leaving it out
-    #[arg(long, visible_alias = "ablate")]
+    #[arg(long, visible_alias = "ablate", conflicts_with = "reward")]
     worth: bool,
     #[command(flatten)]
     input: Evaluate,
+    #[command(flatten)]
+    weights: WeightArgs,
 }
 
 impl Tune {
     pub fn run(self) -> CliResult {
-        let Evaluate { policy: path, log, .. } = &self.input;
-        let is_out = |input: &PathBuf| {
-            self.out.canonicalize().is_ok_and(|out| input.canonicalize().is_ok_and(|input| input == out))
-        };
+        let Evaluate { policy: path, log, options, json } = &self.input;
+        let out = self.out.as_deref().and_then(|out| out.canonicalize().ok());
+        let is_out = |input: &PathBuf| out.is_some() && input.canonicalize().ok() == out;
         if [path].into_iter().chain(&log.log).chain(&log.store).any(is_out) {
             return Err(Diagnostic::error("file", "`--out` names the policy or its log").into());
         }
+        if self.weights.pairs.iter().any(is_out) {
+            return Err(Diagnostic::error("file", "`--out` names the file of pairs").into());
+        }
+        match &self.out {
+            Some(out) if !self.weights.reward => self.search(out),
+            out => self.weights.run(&options.load(path)?, log, out.as_deref(), *json),
+        }
+    }
+
+    fn search(&self, out: &Path) -> CliResult {
         let ((policy, traffic), last_notice) = (self.input.read()?, Cell::new(None::<Instant>));
         let progress = |notice: &str| {
             if last_notice.get().is_none_or(|last| last.elapsed() > PROGRESS_INTERVAL) {
@@ -84,13 +96,13 @@ impl Tune {
             print(&tuning, self.input.json)?;
             let message = format!(
                 "`{}` wasn't written, because the tuned params did worse on the held-out records",
-                self.out.display()
+                out.display()
             );
             let hint = "keep the present params, and tune again on a longer log";
             return Err(Diagnostic::error("support", message).with_hint(hint).into());
         }
         // JSON is YAML too, so the file reads under either name.
-        output::write_file(&self.out, &format!("{:#}\n", tuning.params))?;
+        output::write_file(out, &format!("{:#}\n", tuning.params))?;
         print(&tuning, self.input.json)
     }
 }
