@@ -12,3 +12,6 @@ options:
 params: ../rules/math-strategy/params.yaml
 rules: [../rules/math-strategy/scorers.rhai]
 tests: [../rules/math-strategy/tests-l3.yaml]
+
+learn:
+  from: [state.task_type, state.memory_count, state.memory_entropy, state.query_complexity]

@@ -33,6 +33,9 @@ profiles:
   explore:
     description: Either model, at random. This gives the best log to tune on.
     explore: {epsilon: 1.0}
+  adapt:
+    description: Learns from every outcome which prompts are worth the strong model.
+    learn: {from: [state.subject, state.prompt_chars, state.digit_share]}
   learn:
-    description: Learns each subject from the journal as it goes.
+    description: Learns each subject apart, by Thompson sampling. `adapt` earns more.
     explore: {thompson: 0.5, epsilon: 0.05, by: /subject}

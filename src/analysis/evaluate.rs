@@ -40,6 +40,12 @@ impl Estimate {
         Self { value, low: value - margin, high: value + margin }
     }
 
+    /// Widens the interval to that of a mean of `count` terms with this variance, if it is narrower.
+    fn at_least(self, variance: f64, count: usize) -> Self {
+        let margin = NORMAL_QUANTILE * (variance.max(0.0) / count as f64).sqrt();
+        Self { low: self.low.min(self.value - margin), high: self.high.max(self.value + margin), ..self }
+    }
+
     fn plus(self, amount: f64) -> Self {
         Self { value: self.value + amount, low: self.low + amount, high: self.high + amount }
     }
@@ -102,6 +108,25 @@ impl Traffic {
             / sample.probability
     }
 
+    /// The expected square of a sample's weight, or 0 if the log gives only its choice's probability. `options` has
+    /// the number in `Traffic::options` of each of the log's choices.
+    fn expected_square(
+        &self,
+        position: usize,
+        propensities: &Propensities,
+        options: &[Option<usize>],
+    ) -> f64 {
+        let square = |(choice, propensity): &(Option<usize>, f64)| {
+            let own = self.samples[position]
+                .chances
+                .iter()
+                .filter(|it| Some(it.0) == choice.and_then(|it| options[it]));
+            let chance: f64 = own.map(|(_, chance)| chance).sum();
+            if chance > 0.0 { propensity * propensity / chance } else { 0.0 }
+        };
+        propensities.iter().map(square).sum()
+    }
+
     /// Returns the model's expected reward, and its weighted error on the logged choice. Their sum is the doubly robust term.
     pub(super) fn doubly_robust(
         &self,
@@ -131,7 +156,12 @@ impl Traffic {
         let estimate = |terms: &[f64]| Estimate::of(terms, &all, &clusters);
         let (models, mut weights, mut robust, mut unseen) =
             (CrossFit::new(self, &indicators, &clusters), Vec::new(), Vec::new(), 0.0);
+        let (mut options, mut square) = (vec![None; self.choices.len()], 0.0);
+        for (id, choice) in &self.choices {
+            options[*choice] = id.as_ref().and_then(|id| self.options.get(id)).copied();
+        }
         self.each(policy, &all, |position, propensities| {
+            square += self.expected_square(position, propensities, &options) / all.len() as f64;
             weights.push(self.weight(position, propensities));
             robust.push(self.doubly_robust(models.without(position), position, propensities).iter().sum());
             unseen += propensities
@@ -218,7 +248,16 @@ impl Traffic {
         ];
         let warnings = checks.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning);
         let warnings = warnings.chain(clusters.warning.clone()).collect();
-        let (records, logged, dr) = (all.len(), estimate(&rewards), estimate(&robust));
+        let (records, logged) = (all.len(), estimate(&rewards));
+        // A learner gives some options tiny probabilities. A log that happens to lack their huge weights looks more
+        // precise than it is, so the variance that those probabilities imply is a lower bound.
+        let mean_square = |centre: &dyn Fn(usize) -> f64| {
+            all.iter().map(|it| (rewards[*it] - centre(*it)).powi(2)).sum::<f64>() / records as f64
+        };
+        let ips = ips.at_least(square * mean_square(&|_| 0.0) - logged.value.powi(2), records);
+        let snips = snips.at_least(square * mean_square(&|_| logged.value), records);
+        let expected = |it: usize| models.without(it).expected(it, Some(self.samples[it].choice));
+        let dr = estimate(&robust).at_least(square * mean_square(&expected), records);
         Ok(Evaluation {
             records,
             skipped: self.skipped,

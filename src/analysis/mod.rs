@@ -15,6 +15,7 @@ mod sample;
 pub(crate) mod testing;
 mod traffic;
 mod tune;
+mod warm_up;
 pub(crate) mod weights;
 
 use std::borrow::Cow;
@@ -25,6 +26,7 @@ pub(crate) use moments::{Moments, Pairs};
 pub(crate) use record::LogRecord;
 pub(crate) use rewards::Rewarder;
 pub(crate) use traffic::{Traffic, TrafficReader};
+pub(crate) use warm_up::WarmUp;
 
 use crate::data::document::JsonRef;
 use crate::diagnostic::Diagnostic;

@@ -11,4 +11,6 @@ pub(super) struct Sample {
     pub choice: usize,
     pub probability: f64,
     pub reward: f64,
+    /// The probability of each option, by its number in `Traffic::options`. Only a learner's log has these.
+    pub chances: Vec<(usize, f64)>,
 }

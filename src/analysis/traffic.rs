@@ -10,7 +10,7 @@ use super::history::LogHistory;
 use super::reward_model::Features;
 use super::sample::Sample;
 use super::{LogRecord, Rewarder, SessionNumbers};
-use crate::data::document::Part;
+use crate::data::document::{JsonRef, Part};
 use crate::diagnostic::{Diagnostic, Error, count};
 use crate::engine::Policies;
 use crate::engine::replay::restore_logged;
@@ -38,6 +38,8 @@ pub(crate) struct Traffic {
     pub(super) features: Features,
     /// Assigns a number to each distinct choice in the log.
     pub(super) choices: HashMap<Option<String>, usize>,
+    /// Assigns a number to each option that the log gives a probability for, even if it was never chosen.
+    pub(super) options: HashMap<String, usize>,
     pub(super) skipped: Skipped,
 }
 
@@ -112,7 +114,12 @@ impl TrafficReader {
                 let choice = *traffic.choices.entry(label(&line["choice"])).or_insert(next);
                 traffic.features.add(line.get("state").unwrap_or(&Json::Null));
                 let session = self.sessions.number(record.line);
-                traffic.samples.push(Sample { number, state, session, choice, probability, reward });
+                let chance = |belief: JsonRef<'_>| {
+                    let (id, next) = (belief.at("id").as_str()?.to_owned(), traffic.options.len());
+                    Some((*traffic.options.entry(id).or_insert(next), belief.at("probability").as_f64()?))
+                };
+                let chances = record.line.at("learned").at("options").items().filter_map(chance).collect();
+                traffic.samples.push(Sample { number, state, session, choice, probability, reward, chances });
             }
         }
         Ok(())

@@ -179,6 +179,10 @@ impl Report {
                 Diagnostic::error("unknown-field", format!("no state in the log has a value at `{unknown}`"));
             return Err(mistake.with_optional_hint(suggest(unknown, report.fields())).into());
         }
+        if let Some((policy, store)) = policy.as_ref().filter(|it| it.learns()).zip(self.log.store.as_deref())
+        {
+            report.learning.read(&mut *store::open_existing(store)?, policy.name(), policy.learners())?;
+        }
         report.graph = self.graph(policy.as_ref(), report.has_decisions())?;
         if let Some(path) = &self.html {
             output::write_file(path, &report.html(&fields))?;

@@ -13,6 +13,7 @@ mod explain;
 mod graph;
 mod init;
 mod journal;
+mod learn;
 mod logs;
 mod memories;
 mod output;
@@ -77,6 +78,10 @@ enum Command {
     Evaluate(tune::Evaluate),
     /// Search for the params that would have earned most on logged traffic, or fit the reward to feedback
     Tune(tune::Tune),
+    /// Warm up a policy that learns, from a log
+    Learn(learn::Learn),
+    /// Show what a policy has learned, or freeze, export or reset it
+    Learned(learn::Learned),
     /// Serve policies over HTTP, with a workbench for the browser
     #[cfg(feature = "server")]
     Serve(serve::Serve),
@@ -131,6 +136,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Report(command) => command.run(),
         Command::Evaluate(command) => command.run(),
         Command::Tune(command) => command.run(),
+        Command::Learn(command) => command.run(),
+        Command::Learned(command) => command.run(),
         #[cfg(feature = "server")]
         Command::Serve(command) => command.run(),
         Command::Completions { shell } => completions(shell),

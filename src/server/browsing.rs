@@ -208,6 +208,7 @@ impl Service {
         rows.iter().try_for_each(|row| parse(&row.line).map(|line| reporter.take(&line)))?;
         let mut report = reporter.finish();
         report.latest_only = !older.is_empty();
+        report.learning.read(store, &self.name, policy.learners())?;
         if policy.observation().is_ok() {
             report.graph = GraphReport::read(store, scope, Some(policy))?;
         }

@@ -30,6 +30,7 @@ mod interview;
 mod journal;
 mod language;
 mod layers;
+mod learner;
 mod learning;
 mod library;
 mod limits;

@@ -57,6 +57,7 @@ impl Report {
         html! {
             (section("Choices over time", with_legend(self.choices_over_time())))
             (section("Mean reward over time", self.mean_over_time(|bucket| bucket.reward.mean())))
+            (self.learning.sections())
             (wide_section("Alerts and rollbacks", table(&self.events())))
             @if !self.attempts.is_unreported() {
                 (wide_section(&self.attempts.title(), numeric_table(&self.attempts.rows())))

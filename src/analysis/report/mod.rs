@@ -7,6 +7,7 @@ mod counts;
 mod fields;
 pub(crate) mod graph;
 mod html;
+pub(crate) mod learning;
 mod markup;
 mod targets;
 mod text;
@@ -20,6 +21,7 @@ use self::attempts::Attempts;
 use self::counts::{Counts, update};
 use self::fields::{ByField, FieldCounter, sorted_groups};
 use self::graph::GraphReport;
+use self::learning::Learning;
 use self::targets::{TargetResult, Tracker};
 use super::{Moments, Sessions, figure, first_figure, ran};
 use crate::data::document::JsonRef;
@@ -52,6 +54,8 @@ pub(crate) struct Report {
     options: BTreeMap<String, Figures>,
     #[serde(skip_serializing_if = "Attempts::is_unreported")]
     attempts: Attempts,
+    #[serde(skip_serializing_if = "Learning::is_empty")]
+    pub learning: Learning,
     /// How often each option follows each.
     transitions: BTreeMap<String, Counts>,
     by: ByField,
@@ -149,6 +153,7 @@ impl Reporter {
         report.overall.add_decision(confidence, switched);
         report.overall.add_result(line);
         report.attempts.take(line);
+        report.learning.take(line);
         for (name, _) in outcome.entries().filter(|(_, it)| it.as_str().is_some()) {
             counts::count(&mut report.text_counts, name);
         }

@@ -115,6 +115,9 @@ impl Report {
         {
             text += &format!("\n\n{}\n{}", printable(&title), plain_table(&rows, left));
         }
+        if !self.learning.is_empty() {
+            text += &format!("\n\n{}", self.learning);
+        }
         text
     }
 }

@@ -186,6 +186,27 @@ impl Decision {
     }
 }
 
+#[cfg(feature = "cli")]
+impl crate::policy::Policy {
+    /// The inputs and the scores that it has for a state, at each level of a decision that may be another policy's.
+    pub(crate) fn unlearned_beliefs(
+        &self,
+        mut state: State,
+        entry: &crate::policy::history::Entry,
+    ) -> Step<Vec<Option<Beliefs>>> {
+        let mut decision = Decision::default();
+        state.learned = None;
+        self.decide_reading(&state, &mut decision, None)?;
+        let mut all = vec![decision.beliefs(&state, Detail::Full)];
+        if let Some((id, inner)) = entry.choice.as_deref().and_then(|id| Some((id, self.inner(id)?)))
+            && let Some(entry) = entry.inner()
+        {
+            all.extend(inner.unlearned_beliefs(state.for_inner(id, inner)?, &entry)?);
+        }
+        Ok(all)
+    }
+}
+
 impl Reader<'_> {
     fn beliefs(&self, detail: Detail) -> Beliefs {
         let Decision { verdict, eval, .. } = self.decision;
