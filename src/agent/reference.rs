@@ -9,12 +9,14 @@ const RECALL_WEIGHT: f64 = 4.0;
 /// Search skips these as function words, but they change what an answer says.
 const NEGATIONS: [&str; 4] = ["no", "not", "nor", "cannot"];
 
-fn all_words(text: &str) -> BTreeSet<String> {
+type Words = BTreeSet<String>;
+
+fn all_words(text: &str) -> Words {
     words(text).map(|word| composed(word).flat_map(char::to_lowercase).collect()).collect()
 }
 
 /// The stems of a text's content words, with `not` for any negation.
-fn content_words(text: &str) -> BTreeSet<String> {
+fn content_words(text: &str) -> Words {
     let negates =
         |word: &String| NEGATIONS.contains(&word.as_str()) || word.ends_with("n't") || word.ends_with("n’t");
     stems(text).into_iter().chain(all_words(text).iter().any(negates).then(|| "not".to_owned())).collect()
@@ -31,7 +33,7 @@ pub(super) fn has_words(reference: &str) -> bool {
 pub(super) fn overlap(question: &str, answer: &str, reference: &str) -> f64 {
     let asked = content_words(question);
     let new_words = |text: &str| &content_words(text) - &asked;
-    let readings: [&dyn Fn(&str) -> BTreeSet<String>; 3] = [&new_words, &content_words, &all_words];
+    let readings: [&dyn Fn(&str) -> Words; 3] = [&new_words, &content_words, &all_words];
     let Some(read) = readings.into_iter().find(|read| !read(reference).is_empty()) else { return 0.0 };
     let (given, wanted) = (read(answer), read(reference));
     let shared = given.intersection(&wanted).count() as f64;

@@ -45,7 +45,9 @@ impl fmt::Display for Step {
         self.error.iter().try_for_each(|error| writeln!(f, "   failed: {}", printable(error)))?;
         self.grades.iter().try_for_each(|grades| writeln!(f, "   {grades}"))?;
         write!(f, "   {tokens} tokens, ${}, {latency_ms:.1} ms", brief(usd))?;
-        self.reward.map_or(Ok(()), |reward| write!(f, "; reward {reward:.3}"))
+        // Adding 0 keeps a tiny cost from showing as -0.000.
+        let shown = self.reward.map(|reward| (reward * 1e3).round() / 1e3 + 0.0);
+        shown.map_or(Ok(()), |reward| write!(f, "; reward {reward:.3}"))
     }
 }
 
