@@ -310,7 +310,7 @@ fn what_limits_a_fit_is_said() {
     assert_eq!(steady["weights"][2]["role"], "constant");
     assert_near(&steady["params"]["per_second"], 0.001);
     warns(
-        changed(ratings(), |at, it| it["seconds"] = (at == 7).then_some(9).unwrap_or(0).into()),
+        changed(ratings(), |at, it| it["seconds"] = json!(if at == 7 { 9 } else { 0 })),
         "varies in only 1 rating",
     );
     warns(changed(ratings(), |at, it| it["seconds"] = (at % 7).into()), "doesn't show that `wait` matters");

@@ -58,11 +58,12 @@ impl<'a> Inference<'a> {
             }
         }
         let clusters = groups.clusters.count as f64;
-        let jackknife = own * ((clusters - 1.0) / clusters) + positive_part(&shared + shared.transpose())?;
+        let jackknife = own * ((clusters - 1.0) / clusters) + &shared + shared.transpose();
         let inverse = total.cholesky().ok_or(Unsolvable::Overflow)?.inverse();
         let covariance = match regression.kind {
             Kind::Ratings => jackknife,
-            // With few pairs out of order the residuals are all near 0, so the model's own covariance is a floor.
+            // The model's own covariance is a floor, because the shared part can be negative, and because
+            // the residuals are all near 0 when few pairs are out of order.
             Kind::Pairs => positive_part(jackknife - &inverse)? + &inverse,
         };
         Ok(Self { regression, groups, solution, covariance, inverse, informations })
