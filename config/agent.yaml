@@ -32,6 +32,7 @@ params_schema:
   properties:
     preference: {enum: [quality, balanced, efficiency]}
     chores: {type: array, items: {type: string}}
+    extras: {type: array, items: {type: string}}
     selection: {type: object, description: Constants of context selection that differ from its own.}
     routing: {type: object, description: "The router's `state`, and pointers to the `model` and `rates` in its decision."}
     rates:
@@ -59,3 +60,12 @@ profiles:
   script:
     description: Retrieve the k most similar episodic memories, and answer. It is here to be compared with.
     params: {scripted: true, retrieve: {threshold: 0.0, window_days: 1.0e9}}
+  learn:
+    description: Learns when it pays to gather more before answering. It needs answers that are graded.
+    params:
+      extras: [retrieve_episodic, retrieve_semantic, retrieve_ltm, retrieve_reflective, retrieve_hybrid, traverse_graph, expand_context]
+      # A step that earned something by itself would be taken for that, so only the answer earns.
+      quality: {retrieval: {relevance: 0.0, count: 0.0}, other: 0.0}
+    learn:
+      from: [features.may_gather, features.memories, state.context.tokens, state.progress.tried, option.estimate]
+      discount: 0.95

@@ -12,7 +12,7 @@ options:
   default: {base: 0.0, tasks: [], orders_memory: false}
 
 params: ../rules/math-strategy/params.yaml
-rules: [../rules/math-strategy/scorers.rhai]
+rules: [../rules/math-strategy/scorers.rhai, ../rules/math-strategy/reward.rhai]
 tests: [../rules/math-strategy/tests-l2.yaml]
 
 learn:

@@ -10,7 +10,7 @@ options:
   weighted_combination: {base: 0.1, tasks: [], orders_memory: false}
 
 params: ../rules/math-strategy/params.yaml
-rules: [../rules/math-strategy/scorers.rhai]
+rules: [../rules/math-strategy/scorers.rhai, ../rules/math-strategy/reward.rhai]
 tests: [../rules/math-strategy/tests-l3.yaml]
 
 learn:

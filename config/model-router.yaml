@@ -1,4 +1,4 @@
-# Sends a prompt to a cheap model or a strong one. It ships untuned: docs/learning.md tunes it.
+# Sends a prompt to a cheap model or a strong one. It ships untuned: docs/tuning.md tunes it.
 format: 1
 name: model-router
 

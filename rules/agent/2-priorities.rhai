@@ -21,7 +21,9 @@ rule once priority 100 when !is_untried(option.id) {
     veto();
 }
 
-rule scarce priority 50 when option.id == "prune_context" && features.is_scarce && state.context.tokens > params.scarce.prune_to {
+feature must_prune = option.id == "prune_context" && features.is_scarce && state.context.tokens > params.scarce.prune_to;
+
+rule scarce priority 50 when features.must_prune {
     force();
     because(`only ${state.budget.tokens} tokens are left`);
 }
@@ -43,7 +45,17 @@ rule sparse priority 30 when option.id == "retrieve_hybrid" && state.context.tok
 
 feature answerer = if state.progress.has_router { "call_llm_with_routing" } else { "call_llm" };
 
-rule answer priority 20 when option.id == features.answerer {
+/// It could answer now, or first spend more on the context.
+feature may_gather = !params.extras.is_empty() && features.can_call && is_untried(features.answerer);
+
+/// Until something has been learned, it answers at once.
+scorer haste { if features.may_gather && option.id == features.answerer { 0.05 } else { 0.0 } }
+
+rule gather priority 25 when features.may_gather && option.id != features.answerer && option.id !in params.extras && !features.must_prune {
+    veto();
+}
+
+rule answer priority 20 when option.id == features.answerer && !features.may_gather {
     force();
     because(`${state.context.tokens} tokens of context are what there is to answer from`);
 }

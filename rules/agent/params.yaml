@@ -9,6 +9,8 @@ recent_phrases: [today, yesterday, recent, recently, latest, just now, this morn
 # Actions to take once each before stopping, if they can be: `[extract_graph, consolidate_memories]`, say.
 chores: []
 scripted: false
+# The actions that may be tried before answering, by their scores. Without any, it answers as soon as it can.
+extras: []
 
 preference: balanced
 beta:

@@ -178,3 +178,37 @@ fn the_callers_score_comes_first_and_spares_the_judge() {
     assert_has(run(f64::NAN).unwrap_err(), "is NaN, not a score");
     assert_has(run(5.0).unwrap_err(), "feedback");
 }
+
+#[test]
+fn the_agent_learns_whether_a_costly_retrieval_pays_in_the_answer() {
+    // In this simulation, expanding the context costs a tenth of a right answer.
+    let share_expanded = |is_needed: bool| {
+        let extras = json!({"extras": ["expand_context"]});
+        let loader = outweigh::Loader::new(repository("config/agent.yaml")).profile("learn");
+        let policy = loader.load().unwrap().with_params(&extras).unwrap();
+        let handler = |answer: Option<&'static str>, tokens: u64| {
+            move |task: &Task<'_>| {
+                let mut effects = Effects::default();
+                effects.answer = answer.map(str::to_owned);
+                task.charge(tokens, 0.0);
+                Ok(effects)
+            }
+        };
+        let mut agent = Agent::new(&policy, prepared(&memories()))
+            .unwrap()
+            .handler("call_llm", handler(Some("In March."), 100))
+            .handler("expand_context", handler(None, 10_000))
+            .feedback(move |action, state| {
+                let has_expanded = json!(state)["progress"]["tried"].to_string().contains("expand_context");
+                (action == "call_llm").then_some(if has_expanded || !is_needed { 1.0 } else { 0.2 })
+            });
+        let mut expands = |_| {
+            json!(agent.run(&Query::new(QUESTION), |_, _| {}).unwrap().steps)
+                .to_string()
+                .contains("expand_context")
+        };
+        Vec::from_iter((0..400).map(&mut expands))[300..].iter().filter(|it| **it).count()
+    };
+    assert!(share_expanded(true) > 85);
+    assert!(share_expanded(false) < 15);
+}

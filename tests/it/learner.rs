@@ -39,9 +39,8 @@ impl Caller {
 
     pub fn decide_in(&mut self, session: Option<&str>, state: &Value) -> Value {
         self.time += 1.0;
-        let mut context = RequestContext::default();
-        (context.session, context.time) = (session.map(str::to_owned), Some(self.time));
-        context.seed = Some(self.random.u64(..1 << 50));
+        let context = session.map(RequestContext::session).unwrap_or_default();
+        let context = context.at(self.time).seeded(self.random.u64(..1 << 50));
         serde_json::to_value(self.journal.decide(state, &context).unwrap()).unwrap()
     }
 
@@ -313,7 +312,7 @@ fn a_new_option_starts_from_those_like_it_and_inputs_come_and_go() {
 
 #[test]
 fn replicas_learn_from_each_other_and_agree_with_a_process_that_has_just_started() {
-    let project = learning(&format!("{BY_TIER}\njournal: {{keep_mb: 0.02}}"), "");
+    let project = learning(&format!("{BY_TIER}\njournal: {{keep_days: 0.001}}"), "");
     let (mut first, mut second) = (Caller::new(&project), Caller::new(&project));
     first.play_tiers(250);
     assert!(second.play_tiers(41) > 0.78);

@@ -422,8 +422,11 @@ fn math_levels_strategies_start_from_its_fixed_rule_and_change_no_level() {
             let (plain, nesting) =
                 (json!(plain.decide(&state).unwrap()), json!(nesting.decide(&state).unwrap()));
             assert_eq!((&nesting["ranking"], plain.get("then")), (&plain["ranking"], None));
-            assert_eq!(nesting["then"]["choice"], plain["outputs"]["strategy"]);
-            strategies.push(nesting["then"]["choice"].to_string());
+            // The inner policies explore, so the choice may be another than the one that scores best.
+            let ranking = nesting["then"]["ranking"].as_array().unwrap();
+            let fixed = ranking.iter().find(|it| it["id"] == plain["outputs"]["strategy"]).unwrap();
+            assert!(ranking.iter().all(|it| it["score"].as_f64() <= fixed["score"].as_f64()), "{state}");
+            strategies.push(fixed["id"].to_string());
         }
     }
     strategies.sort();

@@ -120,6 +120,16 @@ impl Learning {
         Ok(())
     }
 
+    /// A last period that has only begun would be mostly noise, so it joins the one before it.
+    fn periods(&self) -> Vec<Period> {
+        match &self.progress[..] {
+            [earlier @ .., before, last] if 2 * last.decisions < before.decisions => {
+                [earlier, &[before.merged(*last)]].concat()
+            }
+            all => all.to_vec(),
+        }
+    }
+
     fn progress_title(&self) -> String {
         let gain = |[gain, low, high]: [f64; 3]| {
             format!(": learning gained {} a decision ({} to {})", short(gain), short(low), short(high))
@@ -147,7 +157,7 @@ impl Learning {
     /// Each table with its title.
     fn tables(&self) -> Vec<(String, Rows)> {
         let heading = ["decisions", "reward", "without learning, estimated"].map(str::to_owned).into();
-        let rows = self.progress.iter().scan(0, |end, period| {
+        let rows = self.periods().into_iter().scan(0, |end, period| {
             *end += period.decisions;
             let span = format!("{} to {end}", *end + 1 - period.decisions);
             Some(vec![span, three_decimals(period.reward.mean()), three_decimals(period.unlearned.mean())])
@@ -158,12 +168,12 @@ impl Learning {
 
     pub(super) fn sections(&self) -> Markup {
         let series = |mean: fn(&Period) -> Moments| {
-            let point = |(end, period): (&mut f64, &Period)| {
+            let points = self.periods().into_iter().scan(0.0, |end, period| {
                 let length = period.decisions as f64 / self.gain.count as f64;
                 *end += length;
-                Some((*end - length / 2.0, mean(period).mean()?))
-            };
-            Vec::from_iter(self.progress.iter().scan(0.0, |end, period| point((end, period))))
+                Some((*end - length / 2.0, mean(&period).mean()?))
+            });
+            Vec::from_iter(points)
         };
         let lines = [series(|it| it.reward), series(|it| it.unlearned)];
         let values = lines.iter().flatten().map(|(_, value)| *value);

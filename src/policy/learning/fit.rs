@@ -193,7 +193,6 @@ impl<'a> Fit<'a> {
         shared.truncate(MOST_PAIRED);
         let each = 1.0 / shared.len().max(1) as f64;
         let prior = |odds: f64| Prior { odds, size: 0.02 };
-        self.add(&[time], prior(0.02), 0.02, false);
         self.add(&[Column::OPTION, time], prior(0.1 * doubt), 0.3 * doubt, true);
         for (position, &input) in shared.iter().enumerate() {
             self.add(&[Column::OPTION, input, time], prior(0.1 * each), 0.3 * each, false);
@@ -202,6 +201,8 @@ impl<'a> Fit<'a> {
                 self.add(&[Column::OPTION, other, input], prior(each * each), 0.2 * each * each, false);
             }
         }
+        // This comes last, or a fall in the only option in use would be taken for a fall in all of them.
+        self.add(&[time], prior(0.02), 0.0, false);
     }
 
     /// Adds a table over these columns, and a step if one of them holds numbers and `step_odds` isn't 0.

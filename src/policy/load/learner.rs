@@ -180,7 +180,7 @@ impl Policy {
             )
             .at(&learner.info.span)
             .with_hint(
-                "say what an outcome is worth, as in `reward right = if outcome.correct { 1 } else { 0 };`",
+                "say what an outcome is worth, as in `reward right = if outcome.correct { 1 } else { 0 };`. An inner policy may rely on the reward of one around it, and is then checked through that one",
             ));
         }
         self.0.inner.values().try_for_each(Self::check_has_rewards)

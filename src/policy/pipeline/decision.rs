@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 
-use super::learned::Estimates;
+use super::estimates::Estimates;
 use super::ranking;
 use super::readings::Readings;
 use crate::data::value::{Arena, Value, View};

@@ -27,7 +27,7 @@ impl Evaluation<'_> {
     #[cold]
     pub fn explore(&mut self, Draw { seed, stream }: Draw) {
         let (options, mut random) = (&self.frame.eval.standings, Random::new(seed, stream));
-        let (learned, neutral) = (self.verdict.learned_weights(options), Explore::default());
+        let (learned, neutral) = (self.verdict.estimates.weights(options), Explore::default());
         let Some(explore) = self.policy.explore.as_ref().or(learned.is_some().then_some(&neutral)) else {
             return;
         };

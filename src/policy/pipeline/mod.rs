@@ -1,9 +1,11 @@
 //! Running a policy's declarations: for a decision, for an outcome and for an observation.
 
 pub(super) mod actions;
+pub(super) mod beliefs;
 mod compiled;
 pub(super) mod counting;
 pub(super) mod decision;
+mod estimates;
 pub(super) mod evaluation;
 mod explore;
 mod fallback;
@@ -11,7 +13,7 @@ mod given_history;
 mod inner_rewards;
 pub(super) mod invariants;
 pub(super) mod json;
-pub(super) mod learned;
+mod learned;
 mod nesting;
 mod random;
 mod ranking;
