@@ -7,10 +7,9 @@ import tempfile
 from pathlib import Path
 from typing import Any, Protocol
 
+import outweigh
 import vowpalwabbit
 from streams import State
-
-import outweigh
 
 REWARD = "reward value { outcome.correct - decision.option.price }"
 
@@ -20,7 +19,9 @@ class Learner(Protocol):
     def learn(self, correct: bool) -> None: ...
 
 
-def write_policy(folder: Path, prices: dict[str, float], example: State, keys: dict[str, Any], rules: str) -> Path:
+def write_policy(
+    folder: Path, prices: dict[str, float], example: State, keys: dict[str, Any], rules: str
+) -> Path:
     fields = {name: {"type": "string" if isinstance(it, str) else "number"} for name, it in example.items()}
     policy = {
         "format": 2,
@@ -65,12 +66,14 @@ class Outweigh:
 class Wabbit:
     """Each input interacts with the option's id and price.
 
-    Vowpal Wabbit doesn't bin numbers, so it gets each as a scaled logarithm and also as a category, the power of two
-    that it lies under.
+    Vowpal Wabbit doesn't bin numbers, so it gets each as a scaled logarithm and also as a category, the
+    power of two that it lies under.
     """
 
     def __init__(self, prices: dict[str, float], exploration: str, seed: int) -> None:
-        self.model = vowpalwabbit.Workspace(f"--cb_explore_adf -q sa --quiet --random_seed {seed} {exploration}")
+        self.model = vowpalwabbit.Workspace(
+            f"--cb_explore_adf -q sa --quiet --random_seed {seed} {exploration}"
+        )
         self.prices, self.draw = list(prices.values()), random.Random(seed)
         self.actions = [f"|a id={name} price:{price}" for name, price in prices.items()]
 

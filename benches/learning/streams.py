@@ -68,7 +68,9 @@ def threshold(draw: random.Random, count: int) -> Iterator[Request]:
     limit = draw.uniform(300, 3000)
     for _ in range(count):
         _, size, state = simulated(draw)
-        yield Request(state, [0.8, 0.72, 0.6, 0.5] if size < limit else [0.35, 0.55, 0.72, 0.5], draw.random())
+        yield Request(
+            state, [0.8, 0.72, 0.6, 0.5] if size < limit else [0.35, 0.55, 0.72, 0.5], draw.random()
+        )
 
 
 def drift(draw: random.Random, count: int) -> Iterator[Request]:
@@ -110,7 +112,10 @@ def streams(data: Path) -> dict[str, Stream]:
     return {
         "eight models": real(data / "eight-models.csv", PRICES, list(PRICES), ["category", "source"]),
         "two models": real(
-            data / "prompts.csv", {"cheap": 0.0, "strong": 0.15}, ["cheap_correct", "strong_correct"], ["subject"]
+            data / "prompts.csv",
+            {"cheap": 0.0, "strong": 0.15},
+            ["cheap_correct", "strong_correct"],
+            ["subject"],
         ),
         **{it.__name__: Stream(free, "task", it) for it in (threshold, drift, irrelevant, together, unseen)},
     }

@@ -54,3 +54,8 @@
   params: {chores: [update_memory]}
   state: {<<: *gathered, progress: {<<: *progress, tried: [call_llm], answer: In March.}}
   expect: {choice: update_memory, option: {content: "When is the launch? In March."}}
+
+- name: with extras, it may gather more before it answers, but not stop
+  params: {extras: [expand_context]}
+  state: *gathered
+  expect: {choice: call_llm, fired: [once, gather, done]}

@@ -14,7 +14,7 @@ use crate::diagnostic::Diagnostic;
 /// At most this many options, the likeliest, can be drawn in one decision.
 const MOST_DRAWN: usize = 64;
 /// The share of a belief's variance that exploring acts on. With all of it, the learner earns less.
-const VARIANCE_USED: f64 = 0.18;
+const VARIANCE_USED: f64 = 0.14;
 /// An option's chance falls as this power of its squared distance behind the leader. A normal tail would give up on
 /// an option too soon where the model is wrong.
 const TAIL: f64 = 4.0;

@@ -19,14 +19,16 @@ const LEAST_LOG_ODDS: f64 = -2.0;
 const MOST_CELLS: usize = 1 << 16;
 /// Only this many inputs, those with the most evidence on their own, are tried in pairs.
 const MOST_PAIRED: usize = 12;
-/// The author's scores are trusted less and less over about this many outcomes.
-const TRUSTED_OUTCOMES: f64 = 250.0;
+/// The author's scores are trusted less and less over about this many outcomes: first on how the options compare, and
+/// then on the details and on whether they still hold.
+const TRUSTED_OUTCOMES: [f64; 2] = [250.0, 1000.0];
 /// The latest period of time has this many examples, and each earlier one has more, by the second number.
 const LATEST_PERIOD: (f64, f64) = (16.0, 1.4);
 /// The share of decisions that goes to unlikely options, so that a change in them is noticed: always, and at first.
 const SPARE: (f64, f64) = (0.003, 0.008);
 
 /// A table that is being fitted.
+#[derive(Clone)]
 struct Table {
     layout: Layout,
     shape: Shape,
@@ -49,8 +51,8 @@ struct Fit<'a> {
     residuals: Vec<f64>,
     noise: f64,
     tables: Vec<Table>,
-    /// Near 0 while the author's scores are trusted, and 1 once only the evidence counts.
-    doubt: f64,
+    /// For each of `TRUSTED_OUTCOMES`, near 0 while the scores are trusted, and 1 once only the evidence counts.
+    doubt: [f64; 2],
 }
 
 impl Model {
@@ -66,8 +68,9 @@ impl Model {
         model.columns = Column::all(targets.iter().map(|it| it.example));
         let (headroom, has_preferences) =
             (headroom(&targets, scale), targets.iter().any(|it| it.example.scores.differ));
-        let doubt = (targets.len() as f64 * headroom * headroom / TRUSTED_OUTCOMES).powi(2).clamp(0.05, 1.0);
-        let mut fit = Fit::new(&targets, &model, scale, if has_preferences { doubt } else { 1.0 });
+        let experience = targets.len() as f64 * headroom * headroom;
+        let doubt = TRUSTED_OUTCOMES.map(|outcomes| (experience / outcomes).powi(2).clamp(0.05, 1.0));
+        let mut fit = Fit::new(&targets, &model, scale, if has_preferences { doubt } else { [1.0; 2] });
 
         // Scores are taken as rewards, unless that makes the author's preferences negligible or beyond question.
         let lead = targets.iter().map(|it| it.weight * it.example.scores.lead).sum::<f64>() / weight;
@@ -109,7 +112,7 @@ fn periods(count: usize) -> Vec<f64> {
 }
 
 impl<'a> Fit<'a> {
-    fn new(targets: &'a [Target<'a>], model: &Model, scale: RewardScale, doubt: f64) -> Self {
+    fn new(targets: &'a [Target<'a>], model: &Model, scale: RewardScale, doubt: [f64; 2]) -> Self {
         let time = Column {
             name: String::new(),
             is_per_option: false,
@@ -145,7 +148,7 @@ impl<'a> Fit<'a> {
             }
             let explained = self.sweep();
             if let Some(slope) = slope {
-                self.regress(&mut slopes[0], above_mean, slope, self.doubt * slope * slope);
+                self.regress(&mut slopes[0], above_mean, slope, self.doubt[0] * slope * slope);
                 self.regress(&mut slopes[1], |it| it.scores.mean, 0.0, slope * slope);
             }
             let (mut squares, mut weight) = (explained * self.noise + 4.0, 4.0);
@@ -164,7 +167,7 @@ impl<'a> Fit<'a> {
 
     /// What options share comes first, then what their data explains, and only the rest is put down to their ids.
     fn add_single_inputs(&mut self) {
-        let (shared, own, doubt) = (self.inputs(false), self.inputs(true), self.doubt);
+        let (shared, own, [doubt, late_doubt]) = (self.inputs(false), self.inputs(true), self.doubt);
         let (each, each_own) = (1.0 / shared.len().max(1) as f64, doubt / own.len().max(1) as f64);
         self.add(&[], Prior { odds: 1e9, size: 1.0 }, 0.0, true);
         for &input in &shared {
@@ -178,13 +181,14 @@ impl<'a> Fit<'a> {
             for &datum in &own {
                 self.add(&[datum, input], Prior { odds: 0.5 * each * each_own, size: 0.03 }, 0.0, false);
             }
-            let prior = Prior { odds: 2.0 * doubt * each, size: 0.016 };
+            let prior = Prior { odds: (2.0 * doubt + 8.0 * doubt * late_doubt) * each, size: 0.025 };
             self.add(&[Column::OPTION, input], prior, 0.3 * doubt * each, true);
         }
     }
 
     fn add_time_and_pairs(&mut self) {
-        let (time, mut shared, doubt) = (self.columns.len() - 1, self.inputs(false), self.doubt);
+        let (time, mut shared, [doubt, late_doubt]) =
+            (self.columns.len() - 1, self.inputs(false), self.doubt);
         let evidence = |input: &usize| {
             let tables = self.tables.iter().filter(|table| table.layout.columns().any(|it| it == *input));
             tables.map(|table| table.smoothed.log_odds).fold(f64::NEG_INFINITY, f64::max)
@@ -193,7 +197,17 @@ impl<'a> Fit<'a> {
         shared.truncate(MOST_PAIRED);
         let each = 1.0 / shared.len().max(1) as f64;
         let prior = |odds: f64| Prior { odds, size: 0.02 };
-        self.add(&[Column::OPTION, time], prior(0.1 * doubt), 0.3 * doubt, true);
+        self.add(&[Column::OPTION, time], prior(0.1 * doubt), 0.1 * doubt, true);
+        // An option that is seldom tried may have changed unseen, and this table's variance has it tried again.
+        if let Some(last) = self.tables.last().filter(|last| last.layout.along == Some(time)) {
+            let (shape, smoothed) = (Shape::OwnSteps, Smoothed::default());
+            self.tables.push(Table {
+                shape,
+                prior: prior(0.5 * doubt * late_doubt),
+                smoothed,
+                ..last.clone()
+            });
+        }
         for (position, &input) in shared.iter().enumerate() {
             self.add(&[Column::OPTION, input, time], prior(0.1 * each), 0.3 * each, false);
             for &other in &shared[..position] {

@@ -10,7 +10,7 @@ const SIZES: [f64; 6] = [0.001, 0.004, 0.016, 0.064, 0.25, 1.0];
 /// A smaller step than these is left to the curve.
 const STEP_SIZES: [f64; 4] = [0.016, 0.064, 0.25, 1.0];
 /// A curve's correlation falls to 1/e over this share of its length.
-const CURVE_LENGTH: f64 = 0.5;
+const CURVE_LENGTH: f64 = 0.3;
 
 /// A belief about a number. This is a stored format.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
@@ -73,6 +73,8 @@ pub(super) enum Shape {
     Curve,
     /// They have one value up to some position, and another after it. All rows step at the same position.
     Step,
+    /// As `Step`, but each row has a step or not by itself, at a position of its own.
+    OwnSteps,
 }
 
 /// What is expected of a table before any data.
@@ -84,7 +86,7 @@ pub(super) struct Prior {
     pub size: f64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Smoothed {
     pub cells: Vec<Normal>,
     /// The variance of a cell without data.
@@ -138,6 +140,10 @@ pub(super) fn smooth(shape: Shape, observed: &[Observed], width: usize, prior: P
     match shape {
         Shape::Curve => curve(observed, width, prior),
         Shape::Step => step(observed, width, prior.odds),
+        Shape::OwnSteps => {
+            let cells = observed.chunks(width).flat_map(|row| step(row, width, prior.odds).cells);
+            Smoothed { cells: cells.collect(), prior_variance: 0.0, log_odds: prior.odds.ln() }
+        }
     }
 }
 

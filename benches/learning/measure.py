@@ -1,6 +1,6 @@
 """Compares learners, and checks what the manual says of Outweigh's.
 
-    pip install . vowpalwabbit && python3 benches/learning/run.py FOLDER [rewards|start|coverage|speed ...]
+    pip install . vowpalwabbit && python3 benches/learning/measure.py FOLDER [rewards|start|coverage|speed ...]
 
 The folder holds eight-models.csv and prompts.csv. All traffic is simulated.
 """
@@ -17,10 +17,9 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean, median, stdev
 
+import outweigh
 from learners import Learner, Outweigh, Wabbit, learn_key
 from streams import MODELS, Request, Stream, simulated, streams, table
-
-import outweigh
 
 REQUESTS, SEEDS = 8000, 10
 WABBITS = {
@@ -79,7 +78,8 @@ def steady(draw: random.Random, skills: dict[str, list[float]], count: int) -> l
 
 def scorer(scores: dict[str, list[float]]) -> str:
     by_task = {task: dict(zip(MODELS, row, strict=True)) for task, row in scores.items()}
-    return f"const SCORES = {json.dumps(by_task).replace('{', '#{')}; scorer s {{ SCORES[state.task][option.id] }}"
+    written = json.dumps(by_task).replace("{", "#{")
+    return f"const SCORES = {written}; scorer s {{ SCORES[state.task][option.id] }}"
 
 
 def start(_: Path) -> None:
@@ -94,14 +94,17 @@ def start(_: Path) -> None:
         for seed in range(100):
             draw = random.Random(seed)
             skills = table(draw)
-            requests, rules = steady(draw, skills, 500), scorer({task: kind(it) for task, it in skills.items()})
+            requests, rules = (
+                steady(draw, skills, 500),
+                scorer({task: kind(it) for task, it in skills.items()}),
+            )
             learner = Outweigh(FREE, requests[0].state, learn_key(requests[0].state), seed, rules)
             losses.append(1 - sum(play(learner, FREE, requests)) / sum(max(it.chances) for it in requests))
         print(f"scores of {name}: {fmean(losses):.2%} ± {stdev(losses) / 10:.2%} of the reward is lost")
 
 
 def one_log(seed: int) -> list[bool]:
-    """Whether each of `evaluate`'s intervals covers the reward of a policy that takes a random model for each task."""
+    """Whether each interval covers the reward of a policy that has a random model for each task."""
     draw = random.Random(seed)
     skills, scores = table(draw), table(draw)
     requests = steady(draw, skills, 2000)
@@ -162,7 +165,8 @@ def speed(data: Path) -> None:
         started = time.process_time()
         play(learner, prices, stream.requests(random.Random(done), 40_000))
         if done in (0, 40_000, 1_000_000):
-            print(f"after {done} outcomes, a decision and its outcome take {25 * (time.process_time() - started):.0f} µs")
+            each = 1e6 * (time.process_time() - started) / 40_000
+            print(f"after {done} outcomes, a decision and its outcome take {each:.0f} µs", flush=True)
 
 
 if __name__ == "__main__":
