@@ -255,7 +255,9 @@ impl Traffic {
             all.iter().map(|it| (rewards[*it] - centre(*it)).powi(2)).sum::<f64>() / records as f64
         };
         let ips = ips.at_least(square * mean_square(&|_| 0.0) - logged.value.powi(2), records);
-        let snips = snips.at_least(square * mean_square(&|_| logged.value), records);
+        let seen =
+            if square > 0.0 && effective > 0.0 { square.max(records as f64 / effective) } else { square };
+        let snips = snips.at_least(seen * mean_square(&|_| logged.value), records);
         let expected = |it: usize| models.without(it).expected(it, Some(self.samples[it].choice));
         let dr = estimate(&robust).at_least(square * mean_square(&expected), records);
         Ok(Evaluation {

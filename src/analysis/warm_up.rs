@@ -6,12 +6,12 @@ use serde_json::value::to_raw_value;
 
 use super::history::LogHistory;
 use super::{LogRecord, Rewarder, countable};
-use crate::data::document::Part;
+use crate::data::document::{JsonRef, Part};
 use crate::diagnostic::{Diagnostic, Error, abridge, count};
 use crate::engine::Policies;
 use crate::engine::replay::restore_logged;
-use crate::policy::history::{Entry, time_of};
-use crate::policy::learning::{Beliefs, Example, Memory, beliefs_of, digest, latest_examples};
+use crate::policy::history::Entry;
+use crate::policy::learning::{Beliefs, Example, HalfLife, Memory, beliefs_of, digest, latest_examples};
 use crate::policy::{Phase, Policy, State};
 
 pub(crate) struct WarmUp {
@@ -21,6 +21,8 @@ pub(crate) struct WarmUp {
     first_sequence: Option<u64>,
     /// Each learner's settings and examples, by the ids of the options that lead to its policy.
     learners: BTreeMap<Vec<String>, (Memory, Vec<Example>)>,
+    /// A digest of the records without an id.
+    read_so_far: String,
     /// The records that it has learned from.
     pub used: usize,
     without_reward: usize,
@@ -46,6 +48,7 @@ impl WarmUp {
                 .into_iter()
                 .map(|(path, memory)| (path, (memory, Vec::new())))
                 .collect(),
+            read_so_far: String::new(),
             used: 0,
             without_reward: 0,
             unreplayable: 0,
@@ -68,10 +71,7 @@ impl WarmUp {
         if self.foreign.is_none() {
             self.foreign = entry.choice.clone().filter(|choice| self.policy.check_id(choice).is_err());
         }
-        // A journal's ids are unique. Another system's may not be, but a record that is read twice should count once.
-        let id =
-            line.at("id").label().filter(|_| line.at("sequence").is_number() && line.get("policy").is_some());
-        let id = id.map_or_else(|| digest(&format!("{number} {}", line.to_text())), String::from);
+        let id = self.identify(record.line);
         let taught = self.policy.examples(&id, &entry, &beliefs, 0);
         self.used += usize::from(taught.iter().any(|(_, example)| example.reward.is_some()));
         for (path, example) in taught {
@@ -84,10 +84,25 @@ impl WarmUp {
         Ok(())
     }
 
+    /// A journal's ids are unique, and another system's may not be. A record without one is known by all the records
+    /// up to it, since equal records in different logs are different outcomes.
+    fn identify(&mut self, line: JsonRef<'_>) -> String {
+        match line.at("id").label() {
+            Some(id) if line.at("sequence").is_number() && line.get("policy").is_some() => id.into_owned(),
+            Some(_) => digest(&line.to_text()),
+            None => {
+                self.read_so_far = digest(&format!("{}{}", self.read_so_far, line.to_text()));
+                self.read_so_far.clone()
+            }
+        }
+    }
+
     /// The record with its rewards, which the policy works out if the log has only outcomes.
     fn entry(&mut self, number: usize, record: &LogRecord<'_>) -> Result<Entry, Error> {
         let mut entry = Entry::from_line(record.line, number);
-        if record.line.at("time").is_null() || time_of(record.line).is_err() {
+        // A record without a time comes before all others, unless that would have it forgotten at once.
+        let ages = |(memory, _): &(Memory, _)| matches!(memory.half_life, Some(HalfLife::Seconds(_)));
+        if record.line.at("time").is_null() && self.learners.values().any(ages) {
             entry.time = self.policy.world().now();
         }
         if entry.reward.is_some() && entry.outcome.is_none() {

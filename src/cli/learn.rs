@@ -65,7 +65,7 @@ fn only(learners: &Learners) -> CliResult<&(Vec<String>, Memory)> {
 }
 
 /// Only an earlier model may be overwritten, so that a slip can't cost a policy, a log or a store.
-fn export(path: &Path, policy: &Policy, model: &Model) -> CliResult {
+fn export(path: &Path, policy: &Policy, within: &[String], model: &Model) -> CliResult {
     if model.is_blank() {
         return Err(Diagnostic::error(
             "empty",
@@ -78,6 +78,7 @@ fn export(path: &Path, policy: &Policy, model: &Model) -> CliResult {
             Diagnostic::error("file", format!("`{}` exists, and isn't a model", path.display())).into()
         );
     }
+    let policy = within.iter().fold(policy, |outer, id| outer.inner(id).unwrap_or(outer));
     output::write_file(path, &(to_text(&ModelFile::new(policy.name(), model)) + "\n"))
 }
 
@@ -130,11 +131,13 @@ impl Learn {
             return Err(Diagnostic::error("empty", "the log has no record to learn from").into());
         }
         if let Some((out, (path, memory))) = exported {
-            export(out, &policy, &Model::fit(warm_up.examples(path), *memory))?;
+            export(out, &policy, path, &Model::fit(warm_up.examples(path), *memory))?;
         }
         if let Some(store) = &self.store {
             let engine = Engine::for_policy(&policy, Database::new(store), false)?;
             change(&engine, &learners, |path, learner, memory| {
+                let message = "the learner is frozen, so it takes these records in when it is unfrozen";
+                output::show(learner.is_frozen().then(|| Diagnostic::warning("frozen", message)).as_slice());
                 learner.warm_up(warm_up.examples(path), memory)
             })?;
         }
@@ -187,7 +190,12 @@ impl Learned {
         let mut store = store::open_existing(&self.store)?;
         if let Some(file) = &self.export {
             let (path, memory) = only(&learners)?;
-            return export(file, &policy, &StoredLearner::read(&mut *store, policy.name(), path, *memory)?.0);
+            return export(
+                file,
+                &policy,
+                path,
+                &StoredLearner::read(&mut *store, policy.name(), path, *memory)?.0,
+            );
         }
         let mut learning = Learning::default();
         learning.read(&mut *store, policy.name(), learners)?;

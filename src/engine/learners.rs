@@ -181,10 +181,10 @@ impl<'a> StoredLearner<'a> {
         read
     }
 
-    /// Adds many examples, and fits the model once, even if it is frozen.
+    /// Adds many examples, and fits the model once unless it is frozen.
     pub fn warm_up(&mut self, examples: &[Example], memory: Memory) -> Stored {
         examples.iter().try_for_each(|example| self.append(example, memory))?;
-        self.fit(memory)
+        if self.is_frozen() { self.write_snapshot() } else { self.fit(memory) }
     }
 
     pub fn freeze(&mut self) -> Stored {

@@ -253,6 +253,34 @@ fn good_scores_lose_little_to_exploring_on_any_scale_and_wrong_ones_are_overturn
 }
 
 #[test]
+fn scorers_and_rules_keep_their_balance_until_there_is_evidence() {
+    // The rule outweighs the scorer, on a scale far from that of the rewards. Rewards that are all equal say nothing.
+    let rules = r#"scorer s { -0.01 * option.price } rule r { add("b", 0.03); }"#;
+    for (size, chance) in [(1000.0, 0.7), (1.0, 0.0)] {
+        let mut caller = Caller::in_memory(&learning("learn: {}", rules).load(), 7);
+        let mut is_as_written = |_| {
+            let (decision, succeeds) = (caller.decide_in(None, &json!({})), caller.random.f64() < chance);
+            caller.record(&decision, size * f64::from(succeeds));
+            decision["choice"] == "b"
+        };
+        assert!((0..100).map(&mut is_as_written).filter(|it| *it).count() > 85, "rewards of {size}");
+    }
+}
+
+#[test]
+fn it_learns_under_a_large_constant_and_from_whether_a_number_is_there() {
+    let mut caller = Caller::in_memory(&learning("learn: {from: [state.spent]}", "").load(), 8);
+    let mut play = |round: usize| {
+        let (spent, best) = [(None, "a"), (Some(5), "b")][round % 2];
+        let decision = caller.decide_in(None, &json!({"spent": spent}));
+        let is_best = f64::from(decision["choice"] == best);
+        caller.record(&decision, 1e9 + is_best);
+        is_best
+    };
+    assert!(late_mean((0..200).map(&mut play).collect()) > 0.9);
+}
+
+#[test]
 fn one_wild_reward_changes_little() {
     for wild in [1e300, -1e9] {
         let mut caller = Caller::in_memory(&learning(BY_TIER, "").load(), 5);
@@ -342,6 +370,10 @@ fn it_can_be_frozen_exported_and_reset() {
     (0..200).for_each(|_| _ = caller.play(gold.clone(), |_| 0.0));
     assert_eq!(caller.decide_in(None, &gold)["ranking"], frozen["ranking"]);
 
+    let warmed = project.run("learn policy.yaml --store s.db --journal", "").succeeded();
+    assert_has(warmed.err, "frozen");
+    assert_eq!(caller.decide_in(None, &gold)["ranking"], frozen["ranking"]);
+
     run("--export rules.rhai").failed_with("isn't a model");
     run("--export model.json").succeeded();
     let stateless =
@@ -352,7 +384,7 @@ fn it_can_be_frozen_exported_and_reset() {
     assert_ne!(leader(&project, gold.clone()), "b");
     run("--reset").succeeded();
     assert_eq!(caller.decide_in(None, &gold)["ranking"][0]["score"], 0.0);
-    assert_replays(&project, 404);
+    assert_replays(&project, 405);
     assert_has(
         project.run("learn policy.yaml --store s.db --journal", "").succeeded().out,
         "Learned from 400 records",
@@ -384,6 +416,8 @@ fn a_damaged_model_is_refused_or_runs_without_a_panic() {
         }
     }
     assert!(refused > 0);
+    project.write("model.json", model.replace(r#""policy":"test""#, r#""policy":"other""#));
+    assert_has(project.refusal(), "another policy");
     project.write("model.json", r#"{"model_format": 2}"#);
     assert_has(project.refusal(), "upgrade Outweigh");
 }
@@ -502,6 +536,20 @@ fn logged_probabilities_match_the_frequencies() {
 }
 
 #[test]
+fn evaluate_is_no_surer_of_an_option_than_a_learner_has_tried_it() {
+    let project = learning("learn: {}", "scorer cheap { -option.price }");
+    let mut caller = Caller::new(&project);
+    (0..400).for_each(|_| _ = caller.play(json!({}), |choice| if choice == "a" { 0.9 } else { 0.5 }));
+    project.write("other.yaml", learning("", "").read("policy.yaml").replace("rules.rhai", "other.rhai"));
+    project.write("other.rhai", r#"rule only { force("b"); }"#);
+    let result = project.run("evaluate other.yaml --store s.db --json", "").succeeded().lines().remove(0);
+    for estimate in ["ips", "snips", "dr"] {
+        let [low, high] = ["low", "high"].map(|end| result[estimate][end].as_f64().unwrap());
+        assert!(low < 0.5 && 0.5 < high && high - low > 0.5, "{result}");
+    }
+}
+
+#[test]
 fn a_large_catalogue_keeps_the_journal_small_and_replays_exactly() {
     let options = Vec::from_iter((0..400).map(|at| format!("m{at}: {{size: {}}}", at % 10)));
     let settings = format!("top: 2\nlearn: {{}}\noptions: {{{}}}", options.join(", "));
@@ -517,6 +565,12 @@ fn a_large_catalogue_keeps_the_journal_small_and_replays_exactly() {
         .iter()
         .for_each(|key| assert_eq!(again.lines()[0][key], line[key]));
     assert_replays(&project, 60);
+
+    project.write("policy.yaml", project.read("policy.yaml") + "explore: {softmax: 0.5}");
+    let drawn = Caller::new(&project).decide_in(None, &json!({}));
+    let again =
+        project.run(&format!("explain --store s.db --json --id {}", drawn["id"].as_str().unwrap()), "");
+    assert_eq!(again.succeeded().lines()[0]["probability"], drawn["probability"]);
 }
 
 #[test]

@@ -83,6 +83,27 @@ fn the_first_store_with_counters_keeps_its_sums_under_the_same_keys() {
     );
 }
 
+#[test]
+fn the_first_store_with_a_learner_and_its_exported_model_decide_as_they_did() {
+    let project = copy("learning");
+    let run = |command: &str, input: &str| project.run(command, input).succeeded();
+    assert_has(
+        run("replay policy.yaml --store store.db", "").out,
+        "60 records: 0 changed, 0 unreplayable, 0 failed",
+    );
+    let (state, written) = (r#"{"task": "code", "size": 400}"#, project.read("decision.json"));
+    let written: Value = serde_json::from_str(&written).unwrap();
+    for flags in ["--set learn.model=model.json", "--store store.db --set learn.exploration=0"] {
+        assert_eq!(
+            run(&format!("decide policy.yaml {flags}"), state).lines()[0]["ranking"],
+            written["ranking"]
+        );
+    }
+    // This fits the model again, from the stored examples.
+    run("learned policy.yaml --store store.db --unfreeze", "");
+    assert_has(run("learned policy.yaml --store store.db", "").out, "Learned from 60 outcomes");
+}
+
 /// Callers may depend on these auto traits, which a private field can remove without any other sign.
 const _: fn() = || {
     fn is_plain_data<T: Send + Sync + Unpin + std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}

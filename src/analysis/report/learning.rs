@@ -5,7 +5,7 @@ use std::fmt;
 use maud::{Markup, html};
 use serde::Serialize;
 
-use super::cells::{Rows, three_decimals};
+use super::cells::Rows;
 use super::charts::{Plot, legend};
 use super::markup::{numeric_table, section};
 use crate::analysis::{Moments, attempts};
@@ -157,10 +157,11 @@ impl Learning {
     /// Each table with its title.
     fn tables(&self) -> Vec<(String, Rows)> {
         let heading = ["decisions", "reward", "without learning, estimated"].map(str::to_owned).into();
+        let mean = |moments: Moments| moments.mean().map(short).unwrap_or_default();
         let rows = self.periods().into_iter().scan(0, |end, period| {
             *end += period.decisions;
             let span = format!("{} to {end}", *end + 1 - period.decisions);
-            Some(vec![span, three_decimals(period.reward.mean()), three_decimals(period.unlearned.mean())])
+            Some(vec![span, mean(period.reward), mean(period.unlearned)])
         });
         let progress = (self.progress_title(), [heading].into_iter().chain(rows).collect());
         self.belief_tables().into_iter().chain((!self.progress.is_empty()).then_some(progress)).collect()

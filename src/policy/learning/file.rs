@@ -23,8 +23,12 @@ impl<'a> ModelFile<'a> {
         Self { model_format: FORMAT, policy, model }
     }
 
-    pub(in crate::policy) fn read(file: &Node) -> Result<Model, Diagnostic> {
+    pub(in crate::policy) fn read(file: &Node, policy: &str) -> Result<Model, Diagnostic> {
         match file.json()["model_format"].as_u64() {
+            Some(FORMAT) if file.json()["policy"] != policy => Err(file
+                .child("policy")
+                .error("schema", format!("the model was learned by another policy than `{policy}`"))
+                .with_hint("if it is meant for this one, change the name here")),
             Some(FORMAT) => Model::deserialize(&file.json()["model"]).map_err(|cause| {
                 file.child("model")
                     .error("schema", format!("the model is damaged: {cause}"))

@@ -22,10 +22,11 @@ const MOST_PAIRED: usize = 12;
 /// The author's scores are trusted less and less over about this many outcomes: first on how the options compare, and
 /// then on the details and on whether they still hold.
 const TRUSTED_OUTCOMES: [f64; 2] = [250.0, 1000.0];
+const LEAST_DOUBT: f64 = 0.05;
 /// The latest period of time has this many examples, and each earlier one has more, by the second number.
 const LATEST_PERIOD: (f64, f64) = (16.0, 1.4);
 /// The share of decisions that goes to unlikely options, so that a change in them is noticed: always, and at first.
-const SPARE: (f64, f64) = (0.003, 0.008);
+const SPARE: (f64, f64) = (0.003, 0.006);
 
 /// A table that is being fitted.
 #[derive(Clone)]
@@ -63,26 +64,26 @@ impl Model {
         if targets.is_empty() {
             return model;
         }
-        let (scale, weight) =
-            (RewardScale::of(&targets, bounds), targets.iter().map(|it| it.weight).sum::<f64>());
+        let (scale, guessed) = RewardScale::of(&targets, bounds);
+        let weight: f64 = targets.iter().map(|it| it.weight).sum();
         model.columns = Column::all(targets.iter().map(|it| it.example));
-        let (headroom, has_preferences) =
-            (headroom(&targets, scale), targets.iter().any(|it| it.example.scores.differ));
-        let experience = targets.len() as f64 * headroom * headroom;
-        let doubt = TRUSTED_OUTCOMES.map(|outcomes| (experience / outcomes).powi(2).clamp(0.05, 1.0));
+        let (headroom, experience) = headroom_and_experience(&targets, scale);
+        let has_preferences = targets.iter().any(|it| it.example.scores.differ);
+        let doubt = TRUSTED_OUTCOMES.map(|outcomes| (experience / outcomes).powi(2).clamp(LEAST_DOUBT, 1.0));
         let mut fit = Fit::new(&targets, &model, scale, if has_preferences { doubt } else { [1.0; 2] });
 
-        // Scores are taken as rewards, unless that makes the author's preferences negligible or beyond question.
+        // These are the points of score in a standard deviation of the reward. At first the scorers' usual lead is
+        // taken to be worth about one, so that scorers and rules keep the balance that their author gave them. As the
+        // evidence takes over, a point comes to be a unit of reward, unless the scores are far wider than that.
         let lead = targets.iter().map(|it| it.weight * it.example.scores.lead).sum::<f64>() / weight;
-        let in_scores = |least: f64, most: f64| match lead > 1e-100 {
-            true => scale.deviation.max(lead / most).min(lead / least),
-            false => scale.deviation,
-        };
-        model.slopes = fit.run((lead > 1e-100).then(|| 1.0 / in_scores(0.5, 1.0)));
+        let at_first = (lead > 1e-100).then(|| scale.deviation.max(lead).min(2.0 * lead));
+        let (at_last, progress) =
+            (scale.deviation.max(lead / 4.0), (doubt[0] - LEAST_DOUBT) / (1.0 - LEAST_DOUBT));
+        let points = at_first.map_or(at_last, |at_first| at_first * (at_last / at_first).powf(progress));
+        model.slopes = fit.run(at_first.map(f64::recip), guessed);
 
         let early = SPARE.1 * headroom / 0.6 / (1.0 + targets.len() as f64 / 1000.0).powi(2);
-        let spare = SPARE.0 + if has_preferences { early } else { 0.0 };
-        model.exploration = Exploration::new(in_scores(0.05, 4.0), spare);
+        model.exploration = Exploration::new(points, SPARE.0 + if has_preferences { early } else { 0.0 });
         (model.scale, model.noise) = (Some(scale), fit.noise);
         model.terms = fit.into_terms();
         targets.iter().for_each(|target| model.count(target.example));
@@ -91,12 +92,16 @@ impl Model {
     }
 }
 
-/// How far the best rewards lie above the mean, in standard deviations. Little room means little to gain by exploring.
-fn headroom(targets: &[Target<'_>], scale: RewardScale) -> f64 {
+/// The first is how far the best rewards lie above the mean, in standard deviations, since little room means little to
+/// gain by exploring. The second counts the outcomes, for more with much room, and for less if nearly all are equal.
+fn headroom_and_experience(targets: &[Target<'_>], scale: RewardScale) -> (f64, f64) {
     let mut rewards: Vec<f64> = targets.iter().map(|it| it.reward).collect();
     rewards.sort_unstable_by(f64::total_cmp);
-    let high = rewards[(rewards.len() - 1) * 19 / 20];
-    if high == rewards[0] && high <= 0.0 { 2.0 } else { scale.standardize(high).clamp(0.6, 2.0) }
+    let (median, high) = (rewards[rewards.len() / 2], rewards[(rewards.len() - 1) * 19 / 20]);
+    let headroom =
+        if high == rewards[0] && high <= 0.0 { 2.0 } else { scale.standardize(high).clamp(0.6, 2.0) };
+    let unusual = rewards.iter().filter(|reward| **reward != median).count();
+    (headroom, (rewards.len() as f64 * headroom * headroom).min(12.0 * unusual as f64))
 }
 
 /// Cuts the examples' positions into periods, which are short near the present so that a change is found soon.
@@ -135,7 +140,7 @@ impl<'a> Fit<'a> {
     }
 
     /// Returns the slopes on the option's score above the mean, and on that mean. `slope` is the prior for the first.
-    fn run(&mut self, slope: Option<f64>) -> [f64; 2] {
+    fn run(&mut self, slope: Option<f64>, least_noise: f64) -> [f64; 2] {
         let above_mean = |it: &Example| it.score - it.scores.mean;
         let mut slopes = [slope.unwrap_or(0.0), 0.0];
         for (residual, target) in self.residuals.iter_mut().zip(self.targets) {
@@ -155,7 +160,7 @@ impl<'a> Fit<'a> {
             for (residual, target) in self.residuals.iter().zip(self.targets) {
                 (squares, weight) = (squares + target.weight * residual * residual, weight + target.weight);
             }
-            self.noise = (squares / weight).clamp(1e-4, 1.0);
+            self.noise = (squares / weight).max(least_noise).clamp(1e-4, 1.0);
         }
         slopes
     }
@@ -221,7 +226,10 @@ impl<'a> Fit<'a> {
 
     /// Adds a table over these columns, and a step if one of them holds numbers and `step_odds` isn't 0.
     fn add(&mut self, used: &[usize], prior: Prior, step_odds: f64, is_needed: bool) {
-        if used.iter().any(|column| self.columns[*column].ranges() == Some(1)) {
+        let is_constant = |column: &usize| {
+            self.columns[*column].ranges() == Some(1) && self.levels.iter().all(|levels| levels[*column] == 0)
+        };
+        if used.iter().any(is_constant) {
             return;
         }
         let (layout, mut keys) = (Layout::new(used, &self.columns), Vec::new());
@@ -237,7 +245,7 @@ impl<'a> Fit<'a> {
         let positions: Vec<u32> = self.levels.iter().map(|it| position(it).unwrap_or(u32::MAX)).collect();
         let is_small = keys.len() * layout.width <= MOST_CELLS;
         let step = (Shape::Step, Prior { odds: step_odds, ..prior }, false);
-        let step = Some(step).filter(|_| step_odds > 0.0 && layout.along.is_some() && is_small);
+        let step = Some(step).filter(|_| step_odds > 0.0 && layout.width > 1 && is_small);
         let curve = Some((Shape::Curve, prior, is_needed)).filter(|_| is_needed || is_small);
         for (shape, prior, is_needed) in step.into_iter().chain(curve) {
             let (layout, keys, positions) = (layout.clone(), keys.clone(), positions.clone());

@@ -7,6 +7,8 @@ use super::example::Example;
 
 /// Rewards are cut off here, so that their squares stay finite.
 const LARGEST: f64 = 1e100;
+/// This many rewards in the window can be clipped. Any more like them are taken to be real.
+const MOST_WILD: usize = 2;
 /// An example that weighs less than this is left out.
 const LEAST_WEIGHT: f64 = 1e-3;
 /// Once later rewards are discounted below this, a decision's credit counts as complete.
@@ -45,14 +47,19 @@ pub(super) struct RewardScale {
 }
 
 impl RewardScale {
-    pub fn of(targets: &[Target<'_>], bounds: (f64, f64)) -> Self {
+    /// Also returns the share of the variance that is only a guess.
+    pub fn of(targets: &[Target<'_>], bounds: (f64, f64)) -> (Self, f64) {
         let total: f64 = targets.iter().map(|it| it.weight).sum();
         let mean = targets.iter().map(|it| it.weight * it.reward).sum::<f64>() / total;
         let squares: f64 = targets.iter().map(|it| it.weight * (it.reward - mean).powi(2)).sum();
-        // The first few rewards may well be equal, so their size stands in for their spread at first.
-        let size = targets.iter().map(|it| it.reward.abs()).fold(0.0, f64::max);
-        let guess = 0.5 * (if size > 1.0 / LARGEST { size } else { 1.0 } / (1.0 + total / 8.0)).powi(2);
-        Self { mean, deviation: ((squares + guess) / (total + 1.0)).sqrt(), bounds }
+        // The first few rewards understate the spread, so a guess from their range is added, or from their size if
+        // they are all equal.
+        let rewards = targets.iter().map(|it| it.reward);
+        let range = rewards.clone().fold(-LARGEST, f64::max) - rewards.fold(LARGEST, f64::min);
+        let size = [range, mean.abs()].into_iter().find(|size| *size > 1.0 / LARGEST).unwrap_or(1.0);
+        let guess = 0.5 * (size / (1.0 + total / 8.0)).powi(2);
+        let deviation = ((squares + guess) / (total + 1.0)).sqrt();
+        (Self { mean, deviation, bounds }, guess / (squares + guess))
     }
 
     /// A reward's distance from the mean, in standard deviations.
@@ -73,7 +80,7 @@ fn bounds(mut rewards: Vec<f64>) -> (f64, f64) {
     let mut distances: Vec<f64> =
         rewards.iter().map(|it| (it - median).abs()).filter(|it| *it > 0.0).collect();
     distances.sort_unstable_by(|left, right| right.total_cmp(left));
-    let wild = (2 + rewards.len() / 1000).min(distances.len() / 2);
+    let wild = MOST_WILD.min(distances.len() / 2);
     let reach = 2.0 * distances.get(wild).copied().unwrap_or(0.0);
     (median - reach, median + reach)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::column::{Column, Levels};
+use super::column::{Column, Levels, MISSING};
 use super::example::Example;
 use super::model::Model;
 use crate::diagnostic::table::short;
@@ -133,13 +133,14 @@ impl Describer<'_> {
     }
 
     fn effect(&self, position: usize, column: &Column) -> Effect {
-        let values = match &column.levels {
+        let mut values = match &column.levels {
             Levels::Categories(all) => {
                 let commonest = all.iter().filter(|(_, level)| (**level as usize) < MOST_VALUES);
                 commonest.map(|(category, level)| (category.clone(), vec![*level])).collect()
             }
             Levels::Cuts(cuts) => self.ranges(position, cuts),
         };
+        values.push(("(none)".to_owned(), vec![MISSING]));
         let segment = |(value, levels): (String, Vec<u32>)| {
             let options = self.expectations(Some((position, &levels)));
             Segment { value, best: best(&options).to_owned(), options }
@@ -182,7 +183,7 @@ impl Describer<'_> {
             runs = levels.chunks(levels.len().div_ceil(2)).collect();
         }
         let name = |run: &[u32]| {
-            let cut = |level: Option<u32>| cuts.get(level? as usize).map(|cut| short(*cut));
+            let cut = |level: Option<u32>| show_cut(cuts, level? as usize);
             match (cut(run[0].checked_sub(1)), cut(run.last().copied())) {
                 (Some(low), Some(high)) => format!("{low} to {high}"),
                 (Some(low), None) => format!("from {low}"),
@@ -211,6 +212,15 @@ impl Describer<'_> {
             .max_by(|left, right| left.1.total_cmp(&right.1))
             .map(|it| it.0)
     }
+}
+
+/// Formats a cut with enough digits to tell it from its neighbours.
+fn show_cut(cuts: &[f64], position: usize) -> Option<String> {
+    let cut = *cuts.get(position)?;
+    let gaps = cuts.iter().map(|other| (other - cut).abs()).filter(|gap| *gap > 0.0);
+    let slack = gaps.reduce(f64::min).unwrap_or(0.0) / 10.0;
+    let mut rounded = (2..16).filter_map(|digits| format!("{cut:.digits$e}").parse::<f64>().ok());
+    Some(rounded.find(|it| (it - cut).abs() <= slack.max(1e-12 * cut.abs())).unwrap_or(cut).to_string())
 }
 
 impl Summary {

@@ -59,7 +59,7 @@ impl Definition {
         let read_model = |file: String| {
             let document =
                 self.files.document(&self.resolve(&file)).map_err(|it| place("model").annotate(it))?;
-            ModelFile::read(&document).map(Arc::new)
+            ModelFile::read(&document, self.name()).map(Arc::new)
         };
         let span = layers.at(&["learn"]).span(Part::Key);
         let mut reads = Reads::default();

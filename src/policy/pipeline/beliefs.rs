@@ -121,7 +121,10 @@ impl Reader<'_> {
     /// The options to record, the choice first. A replay needs the runner-up too, for the margin.
     fn kept(&self, detail: Detail) -> Vec<usize> {
         let Decision { verdict, eval, .. } = self.decision;
-        let Some(top) = self.decision.top().filter(|_| detail == Detail::Journal) else {
+        // Under softmax, every option's score has a part in the draw.
+        let explore = self.decision.policy.as_ref().and_then(|policy| policy.explore.as_ref());
+        let needs_all = detail == Detail::Full || explore.is_some_and(|it| it.softmax.is_some());
+        let Some(top) = self.decision.top().filter(|_| !needs_all) else {
             return self.decision.order().to_vec();
         };
         let mut kept = ranking::order(&eval.standings, verdict.choice, top.saturating_add(2));
