@@ -1,6 +1,7 @@
 """Compares learners, and checks what the manual says of Outweigh's.
 
-    pip install . vowpalwabbit && python3 benches/learning/measure.py FOLDER [rewards|start|coverage|speed ...]
+    pip install . vowpalwabbit
+    python3 benches/learning/measure.py FOLDER [rewards] [start] [coverage] [speed]
 
 The folder holds eight-models.csv and prompts.csv. All traffic is simulated.
 """
