@@ -69,3 +69,5 @@ profiles:
     learn:
       from: [features.may_gather, features.memories, state.context.tokens, state.progress.tried, option.estimate]
       discount: 0.95
+    # A retrieval that is tried in vain costs little, and runs are too few to wait for the learner's own rare tries.
+    explore: {epsilon: 0.1}

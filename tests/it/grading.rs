@@ -209,6 +209,6 @@ fn the_agent_learns_whether_a_costly_retrieval_pays_in_the_answer() {
         };
         Vec::from_iter((0..400).map(&mut expands))[300..].iter().filter(|it| **it).count()
     };
-    assert!(share_expanded(true) > 85);
-    assert!(share_expanded(false) < 15);
+    assert!(share_expanded(true) > 75);
+    assert!(share_expanded(false) < 25);
 }
