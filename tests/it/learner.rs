@@ -106,7 +106,7 @@ const BY_TIER: &str = "learn: {from: [state.tier]}";
 fn it_starts_as_written_learns_by_context_and_says_what_it_learned() {
     let project =
         learning("learn: {from: [state.tier, state.count]}", "scorer cheap { -0.01 * option.price }");
-    let first = project.decide(json!({}));
+    let first = json!(project.load().decide(&json!({})).unwrap());
     assert_eq!(
         first["ranking"].as_array().unwrap().iter().find(|it| it["id"] == "b").unwrap()["score"],
         -0.025
@@ -123,8 +123,10 @@ fn it_starts_as_written_learns_by_context_and_says_what_it_learned() {
     let step = steps.iter().find(|step| step["name"] == "learned" && step["option"] == 0).unwrap();
     assert_eq!((&explanation["choice"], &step["evidence"]["all_outcomes"]), (&json!("b"), &json!(600)));
     assert_eq!(step["evidence"]["mattered"][0][0], "state.tier");
-    let text =
-        project.run("explain policy.yaml --store s.db --why-not a", r#"{"tier": "gold"}"#).succeeded().out;
+    let text = project
+        .run("explain policy.yaml --store s.db --seed 1 --why-not a", r#"{"tier": "gold"}"#)
+        .succeeded()
+        .out;
     for part in ["Learned from 600 outcomes", "state.tier +0.", "the step `learned` favours b"] {
         assert_has(&text, part);
     }
@@ -633,7 +635,8 @@ fn mistakes_in_the_key_are_refused_with_their_place() {
         assert_has(&refusal, "policy.yaml:");
     }
     assert_has(Project::new("learn: {}", "").refusal(), "declare no `reward`");
-    let own = learning("learn: {}", "scorer learned { option.price }").decide(json!({}));
+    let own = learning("learn: {}", "scorer learned { option.price }").load();
+    let own = json!(own.decide(&json!({})).unwrap());
     assert!(
         own["ranking"].as_array().unwrap().iter().any(|it| it["score"] == 4.0),
         "a scorer keeps its name"
