@@ -24,6 +24,12 @@ pub(super) struct Uncertainty {
     pub degrees_of_freedom: f64,
 }
 
+/// Kish's effective number of these weights. It is 0 if they all are.
+pub(super) fn effective_count(weights: &[f64]) -> f64 {
+    let squares: f64 = weights.iter().map(|weight| weight * weight).sum();
+    weights.iter().sum::<f64>().powi(2) / squares.max(f64::MIN_POSITIVE)
+}
+
 impl Clustered {
     pub fn add(&mut self, cluster: Option<usize>, value: f64) {
         self.all.add(value);

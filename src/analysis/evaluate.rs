@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::clustered::Clustered;
+use super::clustered::{Clustered, effective_count};
 use super::reward_model::{Indicators, RewardModel};
 use super::traffic::{Clusters, Propensities, Skipped, Traffic};
 use crate::diagnostic::table::{brief, plain_table};
-use crate::diagnostic::{Error, abridge, count};
+use crate::diagnostic::{Error, abridge, count, to_digits};
 use crate::policy::Policy;
 
 /// The number of standard errors on either side of a normal 95% interval.
@@ -51,7 +51,7 @@ impl Estimate {
     }
 
     pub(super) fn cells(self, name: &str) -> Vec<String> {
-        let short = |number: f64| brief(format!("{number:.4e}").parse().unwrap_or(number));
+        let short = |number: f64| brief(to_digits(number, 5));
         vec![name.to_owned(), short(self.value), format!("{} to {}", short(self.low), short(self.high))]
     }
 }
@@ -180,8 +180,7 @@ impl Traffic {
         // This is a ratio of two means, so its interval comes from the delta method.
         let snips =
             weighted(&|weight, reward| weight * (reward - normalised) / mean_weight.value).plus(normalised);
-        let effective = weights.iter().sum::<f64>().powi(2)
-            / weights.iter().map(|weight| weight * weight).sum::<f64>().max(f64::MIN_POSITIVE);
+        let effective = effective_count(&weights);
 
         let matched: Vec<f64> = rewards
             .iter()

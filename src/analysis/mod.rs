@@ -12,6 +12,7 @@ pub(crate) mod report;
 mod reward_model;
 mod rewards;
 mod sample;
+mod states;
 pub(crate) mod testing;
 mod traffic;
 mod tune;

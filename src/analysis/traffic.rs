@@ -6,16 +6,14 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::history::LogHistory;
 use super::reward_model::Features;
 use super::sample::Sample;
+use super::states::{Restored, StateReader};
 use super::{LogRecord, Rewarder, SessionNumbers};
-use crate::data::document::{JsonRef, Part};
+use crate::data::document::JsonRef;
 use crate::diagnostic::{Diagnostic, Error, count};
-use crate::engine::Policies;
-use crate::engine::replay::restore_logged;
 use crate::policy::history::{Entry, label};
-use crate::policy::{Assessment, Decision, Phase, Policy, State};
+use crate::policy::{Assessment, Decision, Policy};
 
 /// The fewest records that anything is fitted to.
 pub(super) const MIN_RECORDS: usize = 40;
@@ -46,10 +44,9 @@ pub(crate) struct Traffic {
 /// Builds `Traffic` from a log's records.
 pub(crate) struct TrafficReader {
     pub traffic: Traffic,
-    history: LogHistory,
+    states: StateReader,
     rewarder: Option<Rewarder>,
     sessions: SessionNumbers,
-    first_sequence: Option<u64>,
 }
 
 /// A policy's probability for each choice, by its number in the log. `None` is a choice that the log never
@@ -58,14 +55,12 @@ pub(super) type Propensities = Vec<(Option<usize>, f64)>;
 
 impl TrafficReader {
     pub fn new(policy: &Policy) -> Result<Self, Error> {
-        let history = LogHistory::new(Policies::primary_only(policy), Phase::Decision);
         let rewarder = policy.has_rewards().then(|| Rewarder::new(policy));
         Ok(Self {
             traffic: Traffic::default(),
-            history,
+            states: StateReader::new(policy),
             rewarder,
             sessions: SessionNumbers::default(),
-            first_sequence: None,
         })
     }
 
@@ -91,25 +86,16 @@ impl TrafficReader {
             .transpose()?;
         let reward =
             line["reward"].as_f64().or(assessed.and_then(|attempts| Assessment::total(&attempts).reward));
-        let mut logged =
-            self.history.next_line(record.line, number).map_err(|error| record.node().annotate(error))?;
         let mut entry = Entry { reward, ..Entry::from_line(line, number) };
         if line.get("state").is_none() {
-            (logged.state, entry.state) =
-                (Some("{}".into()), serde_json::value::to_raw_value(&json!({})).ok());
+            entry.state = serde_json::value::to_raw_value(&json!({})).ok();
         }
-        let (first_sequence, mut state) =
-            (*self.first_sequence.get_or_insert(logged.sequence), State::blank(0.0));
-        let restored = restore_logged(&logged, first_sequence, &mut self.history, &mut state);
-        self.history.add(logged.key(), || entry)?;
-        let traffic = &mut self.traffic;
+        let (restored, traffic) = (self.states.take(number, record, || entry)?, &mut self.traffic);
         match (reward, restored) {
             (None, _) => traffic.skipped.without_reward += 1,
-            (_, Err(error)) if error.code() == "unreplayable" => traffic.skipped.unreplayable += 1,
-            (_, Err(error)) => {
-                return Err(error.map(|error| error.at(&record.node().child("state").span(Part::Value))));
-            }
-            (Some(reward), Ok(_)) => {
+            (_, Restored::Unreplayable) => traffic.skipped.unreplayable += 1,
+            (_, Restored::Invalid(error)) => return Err(error),
+            (Some(reward), Restored::State(state)) => {
                 let next = traffic.choices.len();
                 let choice = *traffic.choices.entry(label(&line["choice"])).or_insert(next);
                 traffic.features.add(line.get("state").unwrap_or(&Json::Null));

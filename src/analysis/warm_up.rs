@@ -4,23 +4,20 @@ use std::collections::BTreeMap;
 
 use serde_json::value::to_raw_value;
 
-use super::history::LogHistory;
+use super::states::{Restored, StateReader};
 use super::{LogRecord, Rewarder, countable};
-use crate::data::document::{JsonRef, Part};
+use crate::data::document::JsonRef;
 use crate::diagnostic::{Diagnostic, Error, abridge, count};
-use crate::engine::Policies;
-use crate::engine::replay::restore_logged;
+use crate::policy::Policy;
 use crate::policy::history::Entry;
-use crate::policy::learning::{Beliefs, Example, HalfLife, Memory, beliefs_of, digest, latest_examples};
-use crate::policy::{Phase, Policy, State};
+use crate::policy::learning::{Beliefs, Example, FitSettings, HalfLife, beliefs_of, digest, latest_examples};
 
 pub(crate) struct WarmUp {
     policy: Policy,
-    history: LogHistory,
+    states: StateReader,
     rewarder: Option<Rewarder>,
-    first_sequence: Option<u64>,
     /// Each learner's settings and examples, by the ids of the options that lead to its policy.
-    learners: BTreeMap<Vec<String>, (Memory, Vec<Example>)>,
+    learners: BTreeMap<Vec<String>, (FitSettings, Vec<Example>)>,
     /// A digest of the records without an id.
     read_so_far: String,
     /// The records that it has learned from.
@@ -32,21 +29,20 @@ pub(crate) struct WarmUp {
 }
 
 /// Keeps the examples that a learner would remember.
-fn trim(memory: Memory, examples: &mut Vec<Example>) {
-    *examples = latest_examples((0..).zip(std::mem::take(examples)).collect(), memory.window).0;
+fn trim(settings: FitSettings, examples: &mut Vec<Example>) {
+    *examples = latest_examples((0..).zip(std::mem::take(examples)).collect(), settings.window).0;
 }
 
 impl WarmUp {
     pub fn new(policy: &Policy) -> Self {
         Self {
             policy: policy.clone(),
-            history: LogHistory::new(Policies::primary_only(policy), Phase::Decision),
+            states: StateReader::new(policy),
             rewarder: policy.has_rewards().then(|| Rewarder::new(policy)),
-            first_sequence: None,
             learners: policy
                 .learners()
                 .into_iter()
-                .map(|(path, memory)| (path, (memory, Vec::new())))
+                .map(|(path, settings)| (path, (settings, Vec::new())))
                 .collect(),
             read_so_far: String::new(),
             used: 0,
@@ -75,10 +71,10 @@ impl WarmUp {
         let taught = self.policy.examples(&id, &entry, &beliefs, 0);
         self.used += usize::from(taught.iter().any(|(_, example)| example.reward.is_some()));
         for (path, example) in taught {
-            let Some((memory, examples)) = self.learners.get_mut(&path) else { continue };
+            let Some((settings, examples)) = self.learners.get_mut(&path) else { continue };
             examples.push(example);
-            if examples.len() > 2 * memory.window {
-                trim(*memory, examples);
+            if examples.len() > 2 * settings.window {
+                trim(*settings, examples);
             }
         }
         Ok(())
@@ -101,7 +97,8 @@ impl WarmUp {
     fn entry(&mut self, number: usize, record: &LogRecord<'_>) -> Result<Entry, Error> {
         let mut entry = Entry::from_line(record.line, number);
         // A record without a time comes before all others, unless that would have it forgotten at once.
-        let ages = |(memory, _): &(Memory, _)| matches!(memory.half_life, Some(HalfLife::Seconds(_)));
+        let ages =
+            |(settings, _): &(FitSettings, _)| matches!(settings.half_life, Some(HalfLife::Seconds(_)));
         if record.line.at("time").is_null() && self.learners.values().any(ages) {
             entry.time = self.policy.world().now();
         }
@@ -127,27 +124,16 @@ impl WarmUp {
         record: &LogRecord<'_>,
         entry: &Entry,
     ) -> Result<Option<Vec<Option<Beliefs>>>, Error> {
-        let placed = |error: Diagnostic| record.node().annotate(error);
-        let mut logged = self.history.next_line(record.line, number).map_err(placed)?;
-        if record.line.get("state").is_none() {
-            logged.state = Some("{}".into());
-        }
-        let (first_sequence, mut state) =
-            (*self.first_sequence.get_or_insert(logged.sequence), State::blank(0.0));
-        let restored = restore_logged(&logged, first_sequence, &mut self.history, &mut state);
-        self.history.add(logged.key(), || entry.clone())?;
-        let in_state = |error: Diagnostic| error.at(&record.node().child("state").span(Part::Value));
-        match restored {
-            Ok(_) => Ok(Some(
-                self.policy
-                    .unlearned_beliefs(state, entry)
-                    .map_err(|it| it.within(format_args!("on record {number}")))?,
-            )),
-            Err(error) if error.code() != "unreplayable" => Err(error.map(in_state)),
-            Err(_) => {
-                Ok(Some(beliefs_of(record.line).map_err(placed)?)
-                    .filter(|all| all.iter().any(Option::is_some)))
+        match self.states.take(number, record, || entry.clone())? {
+            Restored::State(state) => {
+                let beliefs = self.policy.unlearned_beliefs(state, entry);
+                Ok(Some(beliefs.map_err(|fault| fault.within(format_args!("on record {number}")))?))
             }
+            Restored::Unreplayable => {
+                let logged = beliefs_of(record.line).map_err(|error| record.node().annotate(error))?;
+                Ok(logged.iter().any(Option::is_some).then_some(logged))
+            }
+            Restored::Invalid(error) => Err(error),
         }
     }
 
@@ -168,8 +154,8 @@ impl WarmUp {
 
     /// The examples of the learner that these options lead to, in the order of their decisions.
     pub fn examples(&mut self, path: &[String]) -> &[Example] {
-        let Some((memory, examples)) = self.learners.get_mut(path) else { return &[] };
-        trim(*memory, examples);
+        let Some((settings, examples)) = self.learners.get_mut(path) else { return &[] };
+        trim(*settings, examples);
         examples
     }
 }

@@ -15,10 +15,10 @@ use crate::diagnostic::{Diagnostic, abridge, count, list};
 use crate::engine::store::{self, Stored};
 use crate::engine::{Database, Engine, StoredLearner};
 use crate::policy::Policy;
-use crate::policy::learning::{Memory, Model, ModelFile};
+use crate::policy::learning::{FitSettings, Model, ModelFile};
 
 /// The ids of the options that lead to each learner's policy, with its settings.
-type Learners = Vec<(Vec<String>, Memory)>;
+type Learners = Vec<(Vec<String>, FitSettings)>;
 
 #[derive(Args)]
 struct LearnerArgs {
@@ -51,12 +51,12 @@ impl LearnerArgs {
 }
 
 fn choices(learners: &Learners) -> String {
-    let flag = |(path, _): &(Vec<String>, Memory)| format!("--within '{}'", path.join("/"));
+    let flag = |(path, _): &(Vec<String>, FitSettings)| format!("--within '{}'", path.join("/"));
     format!("choose with {}", list(learners.iter().map(flag), "or"))
 }
 
 /// The learner whose model is to be written to a file.
-fn only(learners: &Learners) -> CliResult<&(Vec<String>, Memory)> {
+fn only(learners: &Learners) -> CliResult<&(Vec<String>, FitSettings)> {
     let [learner] = &learners[..] else {
         let message = format!("a file holds one model, and {} policies learn here", learners.len());
         return Err(Diagnostic::error("usage", message).with_hint(choices(learners)).into());
@@ -86,12 +86,12 @@ fn export(path: &Path, policy: &Policy, within: &[String], model: &Model) -> Cli
 fn change(
     engine: &Engine,
     learners: &Learners,
-    mut change: impl FnMut(&[String], &mut StoredLearner<'_>, Memory) -> Stored,
+    mut change: impl FnMut(&[String], &mut StoredLearner<'_>, FitSettings) -> Stored,
 ) -> CliResult {
     Ok(engine.transaction(|batch| {
         learners
             .iter()
-            .try_for_each(|(path, memory)| batch.change_learner(path, |it| change(path, it, *memory)))
+            .try_for_each(|(path, settings)| batch.change_learner(path, |it| change(path, it, *settings)))
     })??)
 }
 
@@ -130,15 +130,15 @@ impl Learn {
         if warm_up.used == 0 {
             return Err(Diagnostic::error("empty", "the log has no record to learn from").into());
         }
-        if let Some((out, (path, memory))) = exported {
-            export(out, &policy, path, &Model::fit(warm_up.examples(path), *memory))?;
+        if let Some((out, (path, settings))) = exported {
+            export(out, &policy, path, &Model::fit(warm_up.examples(path), *settings))?;
         }
         if let Some(store) = &self.store {
             let engine = Engine::for_policy(&policy, Database::new(store), false)?;
-            change(&engine, &learners, |path, learner, memory| {
+            change(&engine, &learners, |path, learner, settings| {
                 let message = "the learner is frozen, so it takes these records in when it is unfrozen";
                 output::show(learner.is_frozen().then(|| Diagnostic::warning("frozen", message)).as_slice());
-                learner.warm_up(warm_up.examples(path), memory)
+                learner.warm_up(warm_up.examples(path), settings)
             })?;
         }
         output::print(format_args!("Learned from {}", count(warm_up.used, "record")))
@@ -180,21 +180,21 @@ impl Learned {
             return output::print("Frozen");
         }
         if self.unfreeze {
-            change(&engine, &learners, |_, learner, memory| learner.unfreeze(memory))?;
+            change(&engine, &learners, |_, learner, settings| learner.unfreeze(settings))?;
             return output::print("Learning again");
         }
         if self.reset {
-            change(&engine, &learners, |_, learner, memory| learner.reset(memory))?;
+            change(&engine, &learners, |_, learner, settings| learner.reset(settings))?;
             return output::print("Reset");
         }
         let mut store = store::open_existing(&self.store)?;
         if let Some(file) = &self.export {
-            let (path, memory) = only(&learners)?;
+            let (path, settings) = only(&learners)?;
             return export(
                 file,
                 &policy,
                 path,
-                &StoredLearner::read(&mut *store, policy.name(), path, *memory)?.0,
+                &StoredLearner::read(&mut *store, policy.name(), path, *settings)?.0,
             );
         }
         let mut learning = Learning::default();

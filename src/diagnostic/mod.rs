@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(crate) use source::{Source, Span};
-pub(crate) use wording::{abridge, abridge_to, closest, count, hex, list, rounded, suggest};
+pub(crate) use wording::{abridge, abridge_to, closest, count, hex, list, rounded, suggest, to_digits};
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();

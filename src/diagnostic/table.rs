@@ -3,7 +3,7 @@
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::rounded;
+use super::{rounded, to_digits};
 
 #[derive(Clone, Default)]
 pub(crate) struct Cell {
@@ -69,7 +69,7 @@ pub(crate) fn brief(number: f64) -> String {
 
 /// Formats an estimate to three significant digits.
 pub(crate) fn short(number: f64) -> String {
-    brief(format!("{number:.2e}").parse().unwrap_or(number))
+    brief(to_digits(number, 3))
 }
 
 /// Like [`table`], for unstyled text and without the final line break.

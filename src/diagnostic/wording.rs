@@ -59,7 +59,12 @@ pub(crate) fn abridge_to(text: &str, characters: usize) -> String {
 
 /// Rounds to the six significant digits that people are shown.
 pub(crate) fn rounded(number: f64) -> f64 {
-    format!("{number:.5e}").parse().unwrap_or(number)
+    to_digits(number, 6)
+}
+
+/// Rounds to a number of significant digits, which must be at least 1.
+pub(crate) fn to_digits(number: f64, digits: usize) -> f64 {
+    format!("{number:.*e}", digits - 1).parse().unwrap_or(number)
 }
 
 /// Formats bytes as lowercase hexadecimal.

@@ -13,7 +13,7 @@ use crate::diagnostic::Error;
 use crate::lang::runtime::Counter;
 use crate::policy::counters::Counted;
 use crate::policy::learning::Beliefs;
-use crate::policy::{Detail, Earlier, Policy, Ran, State};
+use crate::policy::{Earlier, Policy, Ran, State};
 
 /// What a decision learns the past from, and where it is kept.
 pub(super) enum Backend<'a> {
@@ -166,7 +166,7 @@ impl Backend<'_> {
         journal.learners().give(policy, state)?;
         let decided = policy.decide_reading(state, decision, Some(&mut journal.counters(run.looks_ahead)));
         let kept = decided.and_then(|()| match counts {
-            true => Ok((decision.all_beliefs(state, Detail::Journal)?, policy.count(state, decision)?)),
+            true => Ok((decision.journal_beliefs(state)?, policy.count(state, decision)?)),
             false => Ok(Default::default()),
         });
         // A window's heap or a model would have to be copied at its next change if the state still shared it.

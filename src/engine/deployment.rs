@@ -146,7 +146,7 @@ pub(super) fn needs_journal(policy: &Policy) -> bool {
 }
 
 fn has_discount(policy: &Policy) -> bool {
-    policy.learners().iter().any(|(_, memory)| memory.discount > 0.0)
+    policy.learners().iter().any(|(_, settings)| settings.discount > 0.0)
 }
 
 impl Deployment {

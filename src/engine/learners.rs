@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::store::{Store, Stored, parse};
 use crate::data::document::json::to_text;
-use crate::policy::learning::{Example, Learned, Memory, Model, latest_examples};
+use crate::policy::learning::{Example, FitSettings, Learned, Model, latest_examples};
 use crate::policy::{Policy, State};
 
 /// Fits delete the examples that have left the window. Where none is due, as while a learner is frozen, an example is
@@ -110,23 +110,23 @@ impl StoredLearner<'_> {
         Ok(())
     }
 
-    fn append(&mut self, example: &Example, memory: Memory) -> Stored {
+    fn append(&mut self, example: &Example, settings: FitSettings) -> Stored {
         self.cached.head.examples += 1;
         let number = self.cached.head.examples;
-        if let Some(oldest) = number.checked_sub(MOST_WINDOWS * memory.window as u64) {
+        if let Some(oldest) = number.checked_sub(MOST_WINDOWS * settings.window as u64) {
             self.store.put_part(&self.name, 0, oldest, None)?;
         }
         self.store.put_part(&self.name, 0, number, Some(&to_text(example)))
     }
 
     /// A frozen learner keeps the example for when it is unfrozen.
-    pub(super) fn add(&mut self, example: &Example, memory: Memory) -> Stored {
-        self.append(example, memory)?;
+    pub(super) fn add(&mut self, example: &Example, settings: FitSettings) -> Stored {
+        self.append(example, settings)?;
         if !self.is_frozen() {
             let model = Arc::make_mut(&mut self.cached.model);
             model.update(example);
-            if example.reward.is_some() && model.is_due(example.time, memory) {
-                return self.fit(memory);
+            if example.reward.is_some() && model.is_due(example.time, settings) {
+                return self.fit(settings);
             }
         }
         self.store.put(&self.name, Some(&to_text(&self.cached.head)))
@@ -141,10 +141,10 @@ impl StoredLearner<'_> {
         Ok(latest_examples(stored, size))
     }
 
-    fn fit(&mut self, memory: Memory) -> Stored {
-        let (examples, dropped) = self.window(memory.window)?;
+    fn fit(&mut self, settings: FitSettings) -> Stored {
+        let (examples, dropped) = self.window(settings.window)?;
         dropped.into_iter().try_for_each(|number| self.store.put_part(&self.name, 0, number, None))?;
-        self.cached.model = Arc::new(Model::fit(&examples, memory));
+        self.cached.model = Arc::new(Model::fit(&examples, settings));
         self.write_snapshot()
     }
 
@@ -169,12 +169,16 @@ impl<'a> StoredLearner<'a> {
         store: &mut dyn Store,
         policy: &str,
         path: &[String],
-        memory: Memory,
+        settings: FitSettings,
     ) -> Stored<(Arc<Model>, Vec<Example>, bool)> {
         store.begin_reading()?;
         let read = Learners { store, cache: &mut LearnerCache::default(), policy }.open(path).and_then(
             |mut learner| {
-                Ok((Arc::clone(&learner.cached.model), learner.window(memory.window)?.0, learner.is_frozen()))
+                Ok((
+                    Arc::clone(&learner.cached.model),
+                    learner.window(settings.window)?.0,
+                    learner.is_frozen(),
+                ))
             },
         );
         store.abandon();
@@ -182,9 +186,9 @@ impl<'a> StoredLearner<'a> {
     }
 
     /// Adds many examples, and fits the model once unless it is frozen.
-    pub fn warm_up(&mut self, examples: &[Example], memory: Memory) -> Stored {
-        examples.iter().try_for_each(|example| self.append(example, memory))?;
-        if self.is_frozen() { self.write_snapshot() } else { self.fit(memory) }
+    pub fn warm_up(&mut self, examples: &[Example], settings: FitSettings) -> Stored {
+        examples.iter().try_for_each(|example| self.append(example, settings))?;
+        if self.is_frozen() { self.write_snapshot() } else { self.fit(settings) }
     }
 
     pub fn freeze(&mut self) -> Stored {
@@ -192,12 +196,12 @@ impl<'a> StoredLearner<'a> {
         self.write_snapshot()
     }
 
-    pub fn unfreeze(&mut self, memory: Memory) -> Stored {
+    pub fn unfreeze(&mut self, settings: FitSettings) -> Stored {
         self.cached.head.is_frozen = false;
-        self.fit(memory)
+        self.fit(settings)
     }
 
-    pub fn reset(&mut self, memory: Memory) -> Stored {
-        self.unfreeze(Memory { window: 0, ..memory })
+    pub fn reset(&mut self, settings: FitSettings) -> Stored {
+        self.unfreeze(FitSettings { window: 0, ..settings })
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::history::{Attempt, Entry};
-use super::learning::{Beliefs, Datum, Example, Inputs, Memory, Model, digest};
+use super::learning::{Beliefs, Datum, Example, FitSettings, Inputs, Model, digest};
 use super::{Loaded, Policy, reads_any};
 use crate::data::document::Path;
 use crate::data::value::{Kinds, Value, View};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, to_digits};
 use crate::lang::runtime::{DeclarationInfo, Input, Reads};
 
 /// One entry of `from` gives at most this many values, however large a map or an array it names.
@@ -17,7 +17,7 @@ const LONGEST_TEXT: usize = 64;
 
 pub(in crate::policy) struct Learner {
     pub sources: Vec<InputSource>,
-    pub memory: Memory,
+    pub settings: FitSettings,
     pub exploration: f32,
     /// The model from a file, which takes the place of learning.
     pub fixed: Option<Arc<Model>>,
@@ -91,7 +91,7 @@ impl Flattener<'_> {
             _ => match (view.quantity(value), view.text(value)) {
                 (Some(number), _) if !number.is_finite() => {}
                 (Some(number), _) if self.is_masked => {
-                    self.give(Datum::Number(format!("{number:.1e}").parse().unwrap_or(0.0)));
+                    self.give(Datum::Number(to_digits(number, 2)));
                 }
                 (Some(number), _) => self.give(Datum::Number(number)),
                 (None, _) if value.kind() != Kinds::TEXT => {}
@@ -131,15 +131,15 @@ impl Flattener<'_> {
 pub(crate) type InnerExample = (Vec<String>, Example);
 
 impl Loaded {
-    /// Its learner's settings, unless it has none or uses a model from a file.
+    /// Its learner, unless that uses a model from a file.
     #[inline]
-    pub(super) fn memory(&self) -> Option<Memory> {
-        self.learner.as_ref().filter(|learner| learner.fixed.is_none()).map(|learner| learner.memory)
+    pub(super) fn live_learner(&self) -> Option<&Learner> {
+        self.learner.as_ref().filter(|learner| learner.fixed.is_none())
     }
 
     #[inline]
     pub(super) fn learns(&self) -> bool {
-        self.memory().is_some() || !self.inner.is_empty() && self.inner.values().any(Policy::learns)
+        self.live_learner().is_some() || !self.inner.is_empty() && self.inner.values().any(Policy::learns)
     }
 }
 
@@ -151,15 +151,17 @@ impl Policy {
     }
 
     /// Each policy that learns, among this one and those inside it, with the ids of the options that lead to it.
-    pub(crate) fn learners(&self) -> Vec<(Vec<String>, Memory)> {
+    pub(crate) fn learners(&self) -> Vec<(Vec<String>, FitSettings)> {
         let owned = |path: Vec<&str>| path.into_iter().map(str::to_owned).collect();
         let all = if self.learns() { self.with_all_inner() } else { Vec::new() };
-        all.into_iter().filter_map(|(path, policy)| Some((owned(path), policy.0.memory()?))).collect()
+        all.into_iter()
+            .filter_map(|(path, policy)| Some((owned(path), policy.0.live_learner()?.settings)))
+            .collect()
     }
 
     /// Refuses a learner that would store what these masks hide. They may be those of another policy.
     pub(crate) fn check_learner(&self, masks: &[Path]) -> Result<(), Diagnostic> {
-        let Some(learner) = self.0.learner.as_ref().filter(|learner| learner.fixed.is_none()) else {
+        let Some(learner) = self.0.live_learner() else {
             return Ok(());
         };
         match learner.sources.iter().find(|source| !source.is_masked && reads_any(&source.reads, masks)) {
@@ -204,7 +206,7 @@ impl Policy {
     }
 
     fn own_examples(&self, common: &Example, entry: &Entry, beliefs: &Beliefs, first: usize) -> Vec<Example> {
-        let Some(memory) = self.0.memory() else { return Vec::new() };
+        let Some(learner) = self.0.live_learner() else { return Vec::new() };
         let example = |option: &str| {
             let belief = beliefs.options.iter().find(|belief| belief.id == option);
             let mut option_inputs = belief.map(|belief| belief.inputs.clone()).unwrap_or_default();
@@ -220,7 +222,7 @@ impl Policy {
         };
         let attempts = entry.all_attempts();
         if attempts.is_empty() {
-            let awaits_credit = memory.discount > 0.0 && common.session.is_some();
+            let awaits_credit = learner.settings.discount > 0.0 && common.session.is_some();
             return entry.choice.iter().filter(|_| awaits_credit).map(|choice| example(choice)).collect();
         }
         let replaces = entry.superseded.last().and_then(|earlier| earlier.reward);

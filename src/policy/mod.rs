@@ -41,7 +41,6 @@ pub use self::load::loader::Loader;
 use self::load::params::Params;
 pub use self::pipeline::actions::GraphUpdate;
 pub(crate) use self::pipeline::actions::Observer;
-pub(crate) use self::pipeline::beliefs::Detail;
 pub(crate) use self::pipeline::counting::{Earlier, Ran};
 pub use self::pipeline::decision::{Decision, Ranked};
 pub(crate) use self::pipeline::invariants::BrokenInvariant;
@@ -232,7 +231,7 @@ impl Policy {
     #[inline]
     pub(crate) fn explores(&self) -> bool {
         self.0.explore.is_some()
-            || self.0.memory().is_some()
+            || self.0.live_learner().is_some()
             || self.is_nesting() && self.0.inner.values().any(Self::explores)
     }
 

@@ -14,7 +14,7 @@ use crate::diagnostic::table::{plain_table, printable, short};
 use crate::engine::StoredLearner;
 use crate::engine::store::{Store, Stored};
 use crate::policy::history::levels_of;
-use crate::policy::learning::{Memory, Summary};
+use crate::policy::learning::{FitSettings, Summary};
 
 /// When there are this many periods, they are merged in pairs.
 const MOST_PERIODS: usize = 12;
@@ -111,10 +111,10 @@ impl Learning {
         &mut self,
         store: &mut dyn Store,
         policy: &str,
-        learners: Vec<(Vec<String>, Memory)>,
+        learners: Vec<(Vec<String>, FitSettings)>,
     ) -> Stored {
-        for (within, memory) in learners {
-            let (model, examples, frozen) = StoredLearner::read(store, policy, &within, memory)?;
+        for (within, settings) in learners {
+            let (model, examples, frozen) = StoredLearner::read(store, policy, &within, settings)?;
             self.learners.push(Learner { within, frozen, summary: model.summary(&examples) });
         }
         Ok(())

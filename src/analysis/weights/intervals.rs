@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::regression::{Groups, Kind, Regression, Unsolvable, eigen};
-use crate::analysis::clustered::Uncertainty;
+use crate::analysis::clustered::{Uncertainty, effective_count};
 use crate::analysis::evaluate::Estimate;
 
 /// With fewer effective clusters than this, one of them decides the estimate, and its error can't be measured.
@@ -26,11 +26,6 @@ fn positive_part(matrix: DMatrix<f64>) -> Result<DMatrix<f64>, Unsolvable> {
     let mut parts = eigen(matrix)?;
     parts.eigenvalues.apply(|value| *value = value.max(0.0));
     Ok(parts.recompose())
-}
-
-/// Kish's effective number of these weights.
-fn effective_count(weights: &[f64]) -> f64 {
-    weights.iter().sum::<f64>().powi(2) / weights.iter().map(|weight| weight * weight).sum::<f64>()
 }
 
 impl<'a> Inference<'a> {

@@ -29,8 +29,8 @@ impl JournalWriter {
             let learners =
                 Vec::from_iter(policy.learners().into_iter().filter(|(path, _)| !taught.contains(path)));
             for (path, example) in policy.examples(id, entry, beliefs, first) {
-                if let Some((_, memory)) = learners.iter().find(|(known, _)| *known == path) {
-                    self.learners().open(&path)?.add(&example, *memory)?;
+                if let Some((_, settings)) = learners.iter().find(|(known, _)| *known == path) {
+                    self.learners().open(&path)?.add(&example, *settings)?;
                 }
             }
             taught.extend(learners.into_iter().map(|(path, _)| path));

@@ -10,11 +10,12 @@ use crate::lang::runtime::{Change, Step};
 use crate::policy::config::file::Combine;
 use crate::policy::counters::CounterValues;
 use crate::policy::learning::{Belief, Beliefs, Evidence};
+use crate::policy::pipeline::beliefs::Detail;
 use crate::policy::pipeline::decision::Decision;
 use crate::policy::pipeline::evaluation as pipeline;
 use crate::policy::pipeline::evaluation::ConditionTrace;
 use crate::policy::pipeline::json::DecisionJson;
-use crate::policy::{Detail, Flip, Loaded, State};
+use crate::policy::{Flip, Loaded, State};
 
 /// A decision, and how it came about. `Display` renders it for a person; it serializes as `explain --json`, without the
 /// flips.

@@ -8,7 +8,7 @@ use super::beliefs::Exploration;
 use super::column::{Column, Levels};
 use super::example::Example;
 use super::model::Model;
-use super::rewards::{Memory, RewardScale, Target};
+use super::rewards::{FitSettings, RewardScale, Target};
 use super::smoothing::{Observed, Prior, Shape, Smoothed, smooth};
 use super::term::{Layout, Term};
 
@@ -58,9 +58,9 @@ struct Fit<'a> {
 
 impl Model {
     /// Takes examples in the order of their decisions.
-    pub fn fit(examples: &[Example], memory: Memory) -> Self {
-        let (targets, bounds) = memory.targets(examples);
-        let mut model = Self::blank(memory);
+    pub fn fit(examples: &[Example], settings: FitSettings) -> Self {
+        let (targets, bounds) = settings.targets(examples);
+        let mut model = Self::blank(settings);
         if targets.is_empty() {
             return model;
         }

@@ -35,7 +35,7 @@ pub(super) use self::column::Datum;
 pub(crate) use self::example::{Example, Inputs, Scores, digest, latest_examples};
 pub(crate) use self::file::ModelFile;
 pub(crate) use self::model::Model;
-pub(crate) use self::rewards::{HalfLife, Memory};
+pub(crate) use self::rewards::{FitSettings, HalfLife};
 #[cfg(feature = "cli")]
 pub(crate) use self::summary::Summary;
 

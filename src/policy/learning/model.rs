@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::beliefs::Exploration;
 use super::column::{Column, Datum, MISSING, UNSEEN};
 use super::example::Example;
-use super::rewards::{HalfLife, Memory, RewardScale};
+use super::rewards::{FitSettings, HalfLife, RewardScale};
 use super::smoothing::Normal;
 use super::term::Term;
 
@@ -22,7 +22,8 @@ const SURPRISE: (f64, f64) = (0.25, 10.0);
 /// This is a stored format, in the store and in an exported file.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Model {
-    pub(super) memory: Memory,
+    #[serde(rename = "memory")]
+    pub(super) settings: FitSettings,
     /// `None` until there is a reward to learn from. Everything else is in its standard deviations.
     pub(super) scale: Option<RewardScale>,
     /// The variance of a reward around its prediction.
@@ -51,16 +52,16 @@ struct Schedule {
 
 impl Default for Model {
     fn default() -> Self {
-        Self::blank(Memory::default())
+        Self::blank(FitSettings::default())
     }
 }
 
 impl Model {
-    pub(super) fn blank(memory: Memory) -> Self {
+    pub(super) fn blank(settings: FitSettings) -> Self {
         let (columns, terms, outcomes, schedule) = Default::default();
         let exploration = Exploration::AT_FIRST;
         Self {
-            memory,
+            settings,
             scale: None,
             noise: 1.0,
             slopes: [0.0; 2],
@@ -137,7 +138,7 @@ impl Model {
         score: f64,
         mean_score: f64,
     ) -> Option<f64> {
-        let scale = self.scale.filter(|_| self.memory.discount == 0.0)?;
+        let scale = self.scale.filter(|_| self.settings.discount == 0.0)?;
         Some(scale.mean + scale.deviation * self.predict(levels, score, mean_score).mean)
     }
 
@@ -185,7 +186,7 @@ impl Model {
             self.count(example);
         }
         // With a discount, an example's reward isn't known until its session has gone on.
-        if self.memory.discount > 0.0 {
+        if self.settings.discount > 0.0 {
             return;
         }
 
@@ -209,14 +210,14 @@ impl Model {
     }
 
     /// Whether it should be fitted again, at the time of the latest example and under these settings.
-    pub fn is_due(&self, time: f64, memory: Memory) -> bool {
+    pub fn is_due(&self, time: f64, settings: FitSettings) -> bool {
         let Schedule { weight, pending, is_surprised, .. } = self.schedule;
         let has_aged = matches!(
-            memory.half_life,
+            settings.half_life,
             Some(HalfLife::Seconds(seconds)) if (time - self.schedule.time).abs() > seconds / 4.0
         );
         pending as f64 * if is_surprised { GROWTH_PARTS.1 } else { GROWTH_PARTS.0 } > weight
-            || pending >= LEAST_PENDING && (has_aged || memory != self.memory)
+            || pending >= LEAST_PENDING && (has_aged || settings != self.settings)
     }
 }
 

@@ -17,7 +17,7 @@ const LEAST_CREDIT: f64 = 0.05;
 /// The settings that say which examples count, and for how much. This is a stored format.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
-pub(crate) struct Memory {
+pub(crate) struct FitSettings {
     pub window: usize,
     pub half_life: Option<HalfLife>,
     pub discount: f64,
@@ -85,7 +85,7 @@ fn bounds(mut rewards: Vec<f64>) -> (f64, f64) {
     (median - reach, median + reach)
 }
 
-impl Memory {
+impl FitSettings {
     /// Takes examples in the order of their decisions. Also returns the bounds that single rewards were clipped to.
     pub(super) fn targets(self, examples: &[Example]) -> (Vec<Target<'_>>, (f64, f64)) {
         let finite = |example: &Example| example.reward.map(|reward| clip(reward, (-LARGEST, LARGEST)));
@@ -179,14 +179,14 @@ mod tests {
         let others = [("c", Some(-1.0)), ("d", Some(1.0)), ("c", Some(2.0))];
         let examples: Vec<_> =
             (0..).zip(steps.iter().chain(&others)).map(|(at, it)| example(at, it.0, it.1)).collect();
-        let (targets, _) = Memory { discount: 0.5, ..Memory::default() }.targets(&examples);
+        let (targets, _) = FitSettings { discount: 0.5, ..FitSettings::default() }.targets(&examples);
         assert_eq!(Vec::from_iter(targets.iter().map(|it| it.reward)), [-0.5, 1.0, 1.0, 2.0, 2.0]);
     }
 
     #[test]
     fn one_time_far_ahead_makes_nothing_look_old() {
         let examples: Vec<_> = (0..10).chain([1 << 40]).map(|at| example(at, "", Some(1.0))).collect();
-        let memory = Memory { half_life: Some(HalfLife::Seconds(4.0)), ..Memory::default() };
-        assert_eq!(memory.targets(&examples).0[0].weight, 0.25);
+        let settings = FitSettings { half_life: Some(HalfLife::Seconds(4.0)), ..FitSettings::default() };
+        assert_eq!(settings.targets(&examples).0[0].weight, 0.25);
     }
 }

@@ -8,7 +8,7 @@ use super::column::{Column, Levels, MISSING};
 use super::example::Example;
 use super::model::Model;
 use crate::diagnostic::table::short;
-use crate::diagnostic::{abridge, count};
+use crate::diagnostic::{abridge, count, to_digits};
 
 /// Expectations are averages over the inputs of this many recent examples.
 const SAMPLE: usize = 200;
@@ -68,7 +68,7 @@ struct Describer<'a> {
 impl Model {
     /// Takes the examples that it has learned from, in the order of their decisions.
     pub fn summary(&self, examples: &[Example]) -> Summary {
-        let is_used = |example: &&Example| example.reward.is_some() || self.memory.discount > 0.0;
+        let is_used = |example: &&Example| example.reward.is_some() || self.settings.discount > 0.0;
         let examples: Vec<_> = examples.iter().filter(is_used).map(|it| (it, self.levels(it))).collect();
         let Some(scale) = self.scale.filter(|_| !examples.is_empty()) else { return Summary::default() };
         let latest: BTreeMap<&str, _> = examples.iter().map(|it| (&*it.0.option, it.clone())).collect();
@@ -83,12 +83,16 @@ impl Model {
         let options;
         (options, describer.options) = ranked.into_iter().unzip();
 
-        let shared = self.columns.iter().enumerate().filter(|(_, column)| !column.is_per_option);
-        let (mut inputs, ignored): (Vec<_>, Vec<_>) = shared
-            .map(|(position, column)| describer.effect(position, column))
-            .partition(|effect| effect.size >= LEAST_EFFECT * scale.deviation);
+        let (mut inputs, mut ignored) = (Vec::new(), Vec::new());
+        for (position, column) in self.columns.iter().enumerate().filter(|(_, it)| !it.is_per_option) {
+            let (name, size) = (column.name.clone(), describer.size(position));
+            if size >= LEAST_EFFECT * scale.deviation {
+                inputs.push(Effect { name, size, values: describer.segments(position, column) });
+            } else {
+                ignored.push(name);
+            }
+        }
         inputs.sort_by(|left, right| right.size.total_cmp(&left.size));
-        let ignored = ignored.into_iter().map(|effect| effect.name).collect();
         Summary { outcomes: self.total_outcomes(), options, inputs, ignored }
     }
 }
@@ -98,6 +102,12 @@ fn best(options: &[Expectation]) -> &str {
 }
 
 impl Describer<'_> {
+    /// The levels of one example's shared inputs, with those of another example's option.
+    fn with_option(&self, shared: &[u32], own: &[u32]) -> Vec<u32> {
+        let pick = |(at, column): (usize, &Column)| if column.is_per_option { own[at] } else { shared[at] };
+        self.model.columns.iter().enumerate().map(pick).collect()
+    }
+
     /// Each option's reward over recent inputs, among those that have one of some levels in a column if that is given.
     fn expectations(&self, within: Option<(usize, &[u32])>) -> Vec<Expectation> {
         let (model, scale) = (self.model, self.model.scale.unwrap_or_default());
@@ -111,10 +121,7 @@ impl Describer<'_> {
             let known = if own.is_empty() { &[latest][..] } else { &own[..] };
             let (mut mean, mut cells) = (0.0, BTreeMap::<_, (f64, f64)>::new());
             for ((example, levels), (other, own_levels)) in sample.iter().zip(known.iter().cycle()) {
-                let pick = |((column, shared), own): ((&Column, &u32), &u32)| {
-                    *if column.is_per_option { own } else { shared }
-                };
-                let levels = Vec::from_iter(model.columns.iter().zip(levels).zip(own_levels).map(pick));
+                let levels = self.with_option(levels, own_levels);
                 let score = example.scores.mean + other.score - other.scores.mean;
                 mean += model.predict(&levels, score, example.scores.mean).mean / sample.len() as f64;
                 for (position, term) in model.terms.iter().enumerate() {
@@ -132,7 +139,7 @@ impl Describer<'_> {
         self.options.iter().map(expectation).collect()
     }
 
-    fn effect(&self, position: usize, column: &Column) -> Effect {
+    fn segments(&self, position: usize, column: &Column) -> Vec<Segment> {
         let mut values = match &column.levels {
             Levels::Categories(all) => {
                 let commonest = all.iter().filter(|(_, level)| (**level as usize) < MOST_VALUES);
@@ -145,22 +152,19 @@ impl Describer<'_> {
             let options = self.expectations(Some((position, &levels)));
             Segment { value, best: best(&options).to_owned(), options }
         };
-        let size = self.size(position);
-        let values = values.into_iter().map(segment).filter(|it| it.options.iter().any(|it| it.outcomes > 0));
-        Effect { name: column.name.clone(), size, values: values.collect() }
+        values.into_iter().map(segment).filter(|it| it.options.iter().any(|it| it.outcomes > 0)).collect()
     }
 
     /// The root mean square of what an input adds, once the means of each option and of each example are taken out.
     fn size(&self, position: usize) -> f64 {
         let model = self.model;
         let parts = |(_, levels): &(&Example, Vec<u32>)| {
-            let with_option = |(_, own): &(&Example, Vec<u32>)| {
-                let pick = |at: usize| if model.columns[at].is_per_option { own[at] } else { levels[at] };
-                let (levels, mut total) = (Vec::from_iter((0..levels.len()).map(pick)), 0.0);
+            let part_of = |(_, own): &(&Example, Vec<u32>)| {
+                let (levels, mut total) = (self.with_option(levels, own), 0.0);
                 model.each_part(&levels, |column, part| total += if column == position { part } else { 0.0 });
                 total
             };
-            let parts = Vec::from_iter(self.options.iter().map(with_option));
+            let parts = Vec::from_iter(self.options.iter().map(part_of));
             let mean = parts.iter().sum::<f64>() / parts.len() as f64;
             Vec::from_iter(parts.iter().map(|part| part - mean))
         };
@@ -197,10 +201,8 @@ impl Describer<'_> {
     fn best_with(&self, position: usize, level: u32) -> Option<usize> {
         let total = |(latest, own): &(&Example, Vec<u32>)| {
             let advantage = |(_, levels): &(&Example, Vec<u32>)| {
-                let pick =
-                    |at: usize| if self.model.columns[at].is_per_option { own[at] } else { levels[at] };
-                let levels =
-                    Vec::from_iter((0..levels.len()).map(|at| if at == position { level } else { pick(at) }));
+                let mut levels = self.with_option(levels, own);
+                levels[position] = level;
                 self.model.advantage(&levels, latest.score - latest.scores.mean).mean
             };
             self.examples.iter().rev().take(SAMPLE).map(advantage).sum::<f64>()
@@ -219,7 +221,7 @@ fn show_cut(cuts: &[f64], position: usize) -> Option<String> {
     let cut = *cuts.get(position)?;
     let gaps = cuts.iter().map(|other| (other - cut).abs()).filter(|gap| *gap > 0.0);
     let slack = gaps.reduce(f64::min).unwrap_or(0.0) / 10.0;
-    let mut rounded = (2..16).filter_map(|digits| format!("{cut:.digits$e}").parse::<f64>().ok());
+    let mut rounded = (3..=16).map(|digits| to_digits(cut, digits));
     Some(rounded.find(|it| (it - cut).abs() <= slack.max(1e-12 * cut.abs())).unwrap_or(cut).to_string())
 }
 

@@ -12,7 +12,7 @@ use crate::lang::Program;
 use crate::lang::runtime::{DeclarationInfo, Input, Reads, Vetoes, slot};
 use crate::policy::config::learn::{self, Learn};
 use crate::policy::learner::{InputSource, Learner};
-use crate::policy::learning::{HalfLife, Memory, ModelFile};
+use crate::policy::learning::{FitSettings, HalfLife, ModelFile};
 use crate::policy::{Policy, reads_any};
 
 const DEFAULT_WINDOW: usize = 20_000;
@@ -66,7 +66,7 @@ impl Definition {
         sources.iter().for_each(|source| reads.extend(&source.reads));
         Ok(Learner {
             fixed: learn.model.map(read_model).transpose()?,
-            memory: Memory {
+            settings: FitSettings {
                 window: learn.window.unwrap_or(DEFAULT_WINDOW),
                 half_life,
                 discount: learn.discount.unwrap_or(0.0),
@@ -173,7 +173,7 @@ impl Policy {
         if !self.0.program.extensions.rewards.is_empty() {
             return Ok(());
         }
-        if let Some(learner) = self.0.learner.as_ref().filter(|learner| learner.fixed.is_none()) {
+        if let Some(learner) = self.0.live_learner() {
             return Err(Diagnostic::error(
                 "no-reward",
                 "the policy learns, but its rules declare no `reward`",

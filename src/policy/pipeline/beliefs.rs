@@ -15,7 +15,7 @@ const MOST_MATTERED: usize = 3;
 
 /// Which options a record of beliefs covers.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Detail {
+pub(in crate::policy) enum Detail {
     /// Those that a replay needs, with the evidence for the choice and the leader.
     Journal,
     Full,
@@ -44,13 +44,13 @@ impl Decision {
     }
 
     /// The beliefs of this decision and of each one inside it, for the policies that learn.
-    pub(crate) fn all_beliefs(&self, state: &State, detail: Detail) -> Step<Vec<Option<Beliefs>>> {
+    pub(crate) fn journal_beliefs(&self, state: &State) -> Step<Vec<Option<Beliefs>>> {
         let Some(policy) = self.policy.as_ref().filter(|policy| policy.learns()) else {
             return Ok(Vec::new());
         };
-        let mut all = vec![policy.memory().and_then(|_| self.beliefs(state, detail))];
+        let mut all = vec![policy.live_learner().and_then(|_| self.beliefs(state, Detail::Journal))];
         if let Some((inner, (_, state))) = self.then().zip(self.inner_inputs(state)?) {
-            all.extend(inner.all_beliefs(&state, detail)?);
+            all.extend(inner.journal_beliefs(&state)?);
         }
         Ok(all)
     }

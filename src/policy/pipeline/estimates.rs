@@ -10,6 +10,7 @@ pub(in crate::policy) struct Estimates {
     pub exploration: Option<Exploration>,
     /// The levels of the inputs that all options share, and then each option's own.
     pub levels: Vec<u32>,
+    /// A buffer for the name of the input that is being read.
     pub name: String,
 }
 
