@@ -5,6 +5,7 @@ mod analyse;
 mod answers;
 mod args;
 mod bench;
+mod bundle;
 mod check;
 mod context;
 mod counters;
@@ -58,6 +59,8 @@ enum Command {
     Explain(explain::Explain),
     /// Run a policy's test cases, and try its invariants on generated states
     Test(test::Test),
+    /// Test a policy, and write it with every file that it names into one file
+    Bundle(bundle::Bundle),
     /// Time a policy's decisions on a file of states
     Bench(bench::Bench),
     /// Record the outcomes of stored decisions, and print their rewards and alerts
@@ -126,6 +129,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Decide(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Test(command) => command.run(),
+        Command::Bundle(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Record(command) => command.run(),
         Command::Log(command) => command.run(),

@@ -32,6 +32,7 @@ pub(crate) use self::explain::explanation::ExplanationJson;
 pub use self::explain::flips::Flip;
 use self::history::Layout;
 pub(crate) use self::load::bundle::Bundle;
+pub(crate) use self::load::bundle_file::BundleFile;
 #[cfg(feature = "cli")]
 pub(crate) use self::load::definition::LATEST_FORMAT;
 pub(crate) use self::load::definition::{Definition, Overlay, Overrides};

@@ -7,6 +7,7 @@ mod agent;
 mod analysis;
 mod attempts;
 mod backends;
+mod bundles;
 mod catalogues;
 mod certificates;
 mod checker;

@@ -54,6 +54,23 @@ fn example(folder: &str, include: &str) -> Project {
 }
 
 #[test]
+fn a_bundle_loads_only_the_library_that_it_was_made_with() {
+    let project = example("plugins/example", "plugins/include");
+    let made = project.run("bundle policy.yaml --out out/b.json --states 5", "").succeeded();
+    let (built, placed) = (library("example"), format!("out/{}", library("example")));
+    assert_has(made.err, &placed);
+    project.run("check out/b.json", "").failed_with("a bundle holds only a plugin's hash");
+    let bytes = std::fs::read(project.path(&built)).unwrap();
+    project.write(&placed, [&bytes[..], b"other"].concat()).run("check out/b.json", "").failed_with("pinned");
+    project.write(&placed, bytes);
+    let hash = |policy: &str| {
+        let decided = project.run(&format!("decide {policy} --store :memory:"), r#"{"prompt": ""}"#);
+        decided.succeeded().lines()[0]["policy"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(hash("out/b.json"), hash("policy.yaml"));
+}
+
+#[test]
 fn the_c_example_and_the_first_released_plugin_pass_their_cases_in_both_tiers() {
     for project in [
         example("plugins/example", "plugins/include"),

@@ -104,6 +104,14 @@ fn the_first_store_with_a_learner_and_its_exported_model_decide_as_they_did() {
     assert_has(run("learned policy.yaml --store store.db", "").out, "Learned from 60 outcomes");
 }
 
+#[test]
+fn the_first_bundle_passes_its_tests_and_keeps_its_hash() {
+    let project = copy("bundle");
+    assert_has(project.run("test policy.bundle.json --states 100", "").succeeded().out, "2 passed, 0 failed");
+    let made = project.run("bundle policy.bundle.json --out again.json --states 5", "").succeeded();
+    assert_has(made.out, "policy b2427f21c9e5b90562f41d06c1fb6ed1");
+}
+
 /// Callers may depend on these auto traits, which a private field can remove without any other sign.
 const _: fn() = || {
     fn is_plain_data<T: Send + Sync + Unpin + std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}

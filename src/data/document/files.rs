@@ -1,6 +1,7 @@
 //! The files of a policy. Each is read once and cached, so the policy can be rebuilt without I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
@@ -14,8 +15,10 @@ const DEEPEST_FOLDER: usize = 16;
 /// A cache of files, by their paths relative to one folder.
 #[derive(Clone, Default)]
 pub(crate) struct Files {
-    /// The world and the folder in which to look for a file that isn't cached yet. `None` in a snapshot.
-    origin: Option<(Arc<dyn World>, PathBuf)>,
+    /// Where to look for a file that isn't cached yet. `None` in a snapshot.
+    world: Option<Arc<dyn World>>,
+    /// The folder that the paths start from, if they stand for places in a world.
+    folder: Option<PathBuf>,
     kept: BTreeMap<PathBuf, Arc<Source>>,
     used: BTreeSet<PathBuf>,
 }
@@ -33,7 +36,7 @@ impl Files {
             (Some(folder), Some(name)) => (folder, Path::new(name)),
             _ => (Path::new(""), file),
         };
-        (Self { origin: Some((world, folder.to_owned())), ..Self::default() }, name.to_owned())
+        (Self { world: Some(world), ..Self::default() }.placed_in(folder), name.to_owned())
     }
 
     /// A snapshot that holds just these files.
@@ -44,14 +47,19 @@ impl Files {
         Self { kept: files.into_iter().map(source).collect(), ..Self::default() }
     }
 
+    /// Sets the folder that [`Self::full_path`] starts from. A snapshot still reads nothing from it.
+    pub fn placed_in(self, folder: &Path) -> Self {
+        Self { folder: Some(folder.to_owned()), ..self }
+    }
+
     /// The files that have been read.
     pub fn used(&self) -> impl Iterator<Item = (&PathBuf, &Arc<Source>)> {
         self.kept.iter().filter(|(path, _)| self.used.contains(*path))
     }
 
-    /// A file's path in the world. `None` in a snapshot.
+    /// A file's path in the world. `None` in a snapshot that hasn't been placed.
     pub fn full_path(&self, path: &Path) -> Option<PathBuf> {
-        self.origin.as_ref().map(|(_, folder)| folder.join(path))
+        self.folder.as_ref().map(|folder| folder.join(path))
     }
 
     pub fn kept(&self) -> impl Iterator<Item = (&PathBuf, &Arc<Source>)> {
@@ -72,10 +80,10 @@ impl Files {
         if let Some(source) = self.kept.get(&key) {
             return Ok(Arc::clone(source));
         }
-        let Some((world, folder)) = &self.origin else {
+        let Some((world, folder)) = self.origin() else {
             return Err(unreadable(path, &io::ErrorKind::NotFound.into()));
         };
-        let source = read_source(&**world, &folder.join(path))?;
+        let source = read_source(world, &folder.join(path))?;
         self.kept.insert(key, Arc::clone(&source));
         Ok(source)
     }
@@ -87,14 +95,17 @@ impl Files {
     /// Returns `path` if it is a file, or else the sorted paths of the files under it that have one of the extensions.
     pub fn expand(&mut self, path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Diagnostic> {
         let key = normalize(path);
-        let found = match &self.origin {
+        let found = match self.origin() {
             Some((world, folder)) => {
-                list(&**world, folder, path, DEEPEST_FOLDER).map_err(|error| unreadable(path, &error))?
+                list(world, folder, path, DEEPEST_FOLDER).map_err(|error| unreadable(path, &error))?
             }
             None if self.kept.contains_key(&key) => None,
             None => {
-                let is_inside =
-                    |kept: &&PathBuf| kept.strip_prefix(&key).is_ok_and(|rest| !rest.starts_with(".."));
+                let is_listed =
+                    |part: Component<'_>| matches!(part, Component::Normal(name) if !is_hidden(name));
+                let is_inside = |kept: &&PathBuf| {
+                    kept.strip_prefix(&key).is_ok_and(|rest| rest.components().all(is_listed))
+                };
                 Some(self.kept.keys().filter(is_inside).cloned().collect())
             }
         };
@@ -107,6 +118,15 @@ impl Files {
         }
         Ok(found)
     }
+
+    fn origin(&self) -> Option<(&dyn World, &Path)> {
+        self.world.as_deref().zip(self.folder.as_deref())
+    }
+}
+
+/// Editors and archives leave hidden files, such as `._a.rhai`, that aren't the user's.
+fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
 }
 
 fn has_extension(file: &Path, extensions: &[&str]) -> bool {
@@ -118,8 +138,7 @@ fn list(world: &dyn World, root: &Path, folder: &Path, depth: usize) -> io::Resu
     let Some(names) = world.list(&root.join(folder))? else { return Ok(None) };
     let depth = depth.checked_sub(1).ok_or_else(|| io::Error::other("its folders nest too deeply"))?;
     let mut found = Vec::new();
-    // Editors and archives leave hidden files, such as `._a.rhai`, that aren't the user's.
-    for name in names.into_iter().filter(|name| !name.as_encoded_bytes().starts_with(b".")) {
+    for name in names.into_iter().filter(|name| !is_hidden(name)) {
         let path = folder.join(name);
         found.extend(list(world, root, &path, depth)?.unwrap_or_else(|| vec![path]));
     }

@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::data::document::source_from;
 use crate::diagnostic::{Diagnostic, Source};
 
-const LARGEST_FILE_MIB: u64 = 64;
+pub(crate) const LARGEST_FILE_MIB: u64 = 64;
 const LARGEST_DATA_MIB: u64 = 512;
 
 /// UTF-8 bytes, whichever byte-order mark the input starts with.

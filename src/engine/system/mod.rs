@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub(crate) use self::files::{decoded, read_large};
+pub(crate) use self::files::{LARGEST_FILE_MIB, decoded, read_large};
 pub(crate) use self::libraries::library_file;
 use self::sources::Sources;
 use crate::data::document;

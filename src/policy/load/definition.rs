@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::Value as Json;
 
+use super::bundle_file::{BundleFile, VERSION_KEY};
 use super::host::Host;
 use crate::data::document::{Document, Files, Layers, Node};
 use crate::data::schema::{Dialect, Nullable, Validator, bundle};
@@ -70,17 +71,27 @@ pub(in crate::policy) struct Overlaid {
 }
 
 impl Definition {
-    /// Reads and validates a policy file. If `path` is a folder, the file is its `policy.yaml`.
+    /// Reads and validates a policy file or a bundle. If `path` is a folder, the file is its `policy.yaml`.
     pub fn open(host: &Host, path: &Path) -> Result<Self, Error> {
         let is_folder = host.world.list(path).is_ok_and(|names| names.is_some());
         let path = if is_folder { path.join("policy.yaml") } else { path.to_owned() };
-        let (files, path) = Files::for_file(Arc::clone(&host.world), &path);
-        Self::from_files(host.clone(), files, path)
+        let (mut files, name) = Files::for_file(Arc::clone(&host.world), &path);
+        let (host, files, name) = match BundleFile::read(&files.read(&name)?)? {
+            Some(bundle) => bundle.unpack(host, path.parent().unwrap_or(Path::new(""))),
+            None => (host.clone(), files, name),
+        };
+        Self::from_files(host, files, name)
     }
 
     /// Reads and validates the policy file at `path` among `files`.
     pub fn from_files(host: Host, mut files: Files, path: PathBuf) -> Result<Self, Error> {
         let root = files.document(&path)?;
+        if root.json().get(VERSION_KEY).is_some() {
+            let message = format!("`{}` is a bundle, which another policy can't name", root.source().name);
+            return Err(Diagnostic::error("bundle", message)
+                .with_hint("name its policy file instead")
+                .into());
+        }
         if let Some(format) = root.json()["format"].as_u64().filter(|it| *it > LATEST_FORMAT.into()) {
             let message = format!(
                 "this policy has format {format}, and this version of Outweigh reads formats up to {LATEST_FORMAT}"

@@ -2,6 +2,7 @@
 
 mod build;
 pub(super) mod bundle;
+pub(super) mod bundle_file;
 pub(super) mod definition;
 pub(super) mod host;
 pub(super) mod host_scorer;
