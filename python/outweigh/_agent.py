@@ -10,7 +10,7 @@ from ._connection import Connection, Location, is_external, locate
 from ._context import Memories, vector
 from ._errors import unreadable
 from ._json import dumps, loads
-from ._policy import Policy
+from ._policy import AnyPolicy
 
 
 class Task(TypedDict):
@@ -56,7 +56,7 @@ class Agent:
 
     def __init__(
         self,
-        policy: Policy,
+        policy: AnyPolicy,
         memories: Iterable[object] = (),
         embeddings: Any = None,
         *,

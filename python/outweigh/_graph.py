@@ -6,7 +6,7 @@ from typing import Any
 from . import _native
 from ._connection import Connection, Location, is_external, locate
 from ._json import dumps, loads
-from ._policy import Policy
+from ._policy import AnyPolicy
 
 
 class Graph:
@@ -14,7 +14,7 @@ class Graph:
 
     def __init__(
         self,
-        policy: Policy,
+        policy: AnyPolicy,
         *,
         store: Location | None = None,
         tenant: str = "default",

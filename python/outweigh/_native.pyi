@@ -1,10 +1,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, TypedDict, final
+from types import GenericAlias
+from typing import Any, Generic, TypedDict, final
 
 from typing_extensions import NotRequired, Self, disjoint_base
 
 from ._explanation import Explanation
+from ._generics import OptionT, OutputsT, StateT
 
 __all__ = [
     "VERSION",
@@ -23,8 +25,8 @@ VERSION: str
 
 _Scorers = Sequence[tuple[str, Callable[[str, str], float]]]
 
-class _Ranked(TypedDict):
-    id: str
+class _Ranked(TypedDict, Generic[OptionT]):
+    id: OptionT
     score: float
     vetoed_by: NotRequired[str]
     option: NotRequired[dict[str, Any]]
@@ -37,12 +39,13 @@ class _Reason(TypedDict):
 def run(arguments: Sequence[str]) -> int: ...
 
 @final
-class Decision:
+class Decision(Generic[OptionT, OutputsT]):
+    def __class_getitem__(cls, key: Any) -> GenericAlias: ...
     def __new__(
         cls, data: dict[str, Any], explainer: Callable[[str | None], Explanation] | None = None
-    ) -> Decision: ...
+    ) -> Self: ...
     @property
-    def choice(self) -> str | None: ...
+    def choice(self) -> OptionT | None: ...
     @property
     def confidence(self) -> float | None: ...
     @property
@@ -52,22 +55,23 @@ class Decision:
     @property
     def probability(self) -> float: ...
     @property
-    def ranking(self) -> list[_Ranked]: ...
+    def ranking(self) -> list[_Ranked[OptionT]]: ...
     @property
     def fired(self) -> list[str]: ...
     @property
     def reasons(self) -> list[_Reason]: ...
     @property
-    def outputs(self) -> dict[str, Any]: ...
+    def outputs(self) -> OutputsT: ...
     @property
     def error(self) -> dict[str, str] | None: ...
     @property
     def then(self) -> Decision | None: ...
     def to_dict(self) -> dict[str, Any]: ...
-    def explain(self, why_not: str | None = None) -> Explanation: ...
+    def explain(self, why_not: OptionT | None = None) -> Explanation: ...
 
 @disjoint_base
-class Decider:
+class Decider(Generic[StateT, OptionT, OutputsT]):
+    def __class_getitem__(cls, key: Any) -> GenericAlias: ...
     def __new__(cls, loaded: LoadedPolicy, store: str | None) -> Self: ...
     def _reload(self, loaded: LoadedPolicy) -> None: ...
     def _open_journal(self) -> Journal: ...
@@ -75,22 +79,22 @@ class Decider:
     def _pack(self, folder: str) -> str: ...
     def decide(
         self,
-        state: object,
+        state: StateT,
         *,
         session: str | None = None,
         time: float | str | datetime | None = None,
         seed: int | None = None,
         idempotency_key: str | None = None,
-    ) -> Decision: ...
+    ) -> Decision[OptionT, OutputsT]: ...
     def decide_many(
         self,
-        states: Iterable[object],
+        states: Iterable[StateT],
         *,
         session: str | None = None,
         time: float | str | datetime | None = None,
         seed: int | None = None,
         idempotency_key: str | None = None,
-    ) -> list[Decision]: ...
+    ) -> list[Decision[OptionT, OutputsT]]: ...
 
 @final
 class LoadedPolicy:

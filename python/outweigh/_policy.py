@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, Generic
 
 from . import _native
 from ._connection import Connection, Location, locate
 from ._errors import InputError, PolicyError, StoreError
 from ._explanation import Explanation
+from ._generics import OptionT, OutcomeT, OutputsT, StateT
 from ._json import dumps, loads
 from ._native import Decision, LoadedPolicy
 
@@ -58,7 +59,7 @@ def load(
     store: Location | None = None,
     state: type | None = None,
     scorers: Mapping[str, Scorer] | None = None,
-) -> "Policy":
+) -> "Policy[StateT, OptionT, OutputsT, OutcomeT]":
     """Reads, checks and compiles a policy, or raises `PolicyError`.
 
     `params` is a mapping, or a file of them, to lay over the policy's own. `store` is a SQLite file, a
@@ -82,10 +83,10 @@ def _unpickle(origin: _Origin, packed: str) -> "Policy":
     return Policy(LoadedPolicy.unpack(packed, origin.hosted()), origin)
 
 
-class Policy(_native.Decider):
+class Policy(_native.Decider[StateT, OptionT, OutputsT], Generic[StateT, OptionT, OutputsT, OutcomeT]):
     """A loaded policy, from `load`. Threads and forked processes may share it, and it can be pickled."""
 
-    def __new__(cls, loaded: LoadedPolicy, origin: _Origin) -> "Policy":
+    def __new__(cls, loaded: LoadedPolicy, origin: _Origin) -> "Policy[StateT, OptionT, OutputsT, OutcomeT]":
         return super().__new__(cls, loaded, origin.store)
 
     def __init__(self, loaded: LoadedPolicy, origin: _Origin) -> None:
@@ -117,14 +118,14 @@ class Policy(_native.Decider):
         """With the profile's, and any that `load` was given."""
         return loads(self._loaded.params())
 
-    def record(self, id: str | None, outcome: object, *, used: str | None = None) -> dict[str, Any]:
+    def record(self, id: str | None, outcome: OutcomeT, *, used: OptionT | None = None) -> dict[str, Any]:
         """Takes a decision's outcome, and gives its `reward`, `terms` and `alerts`.
 
         `used` is the option that ran, if it was a fallback and not the choice.
         """
         return self._report(id, outcome=outcome, used=used)
 
-    def record_attempts(self, id: str | None, attempts: Iterable[tuple[str, object]]) -> dict[str, Any]:
+    def record_attempts(self, id: str | None, attempts: Iterable[tuple[OptionT, OutcomeT]]) -> dict[str, Any]:
         """Takes the options that were tried after a decision, in order, each with its outcome."""
         return self._report(id, attempts=[{"option": option, "outcome": it} for option, it in attempts])
 
@@ -183,3 +184,6 @@ class Policy(_native.Decider):
 
     def __repr__(self) -> str:
         return f"<outweigh.Policy {self.name!r}>"
+
+
+AnyPolicy = Policy[Any, Any, Any, Any]

@@ -15,7 +15,7 @@ use crate::errors::{check_interrupted, refused, unloadable};
 use crate::objects::Object;
 use crate::policy::LoadedPolicy;
 
-#[pyclass(frozen, subclass, module = "outweigh._native")]
+#[pyclass(frozen, generic, subclass, module = "outweigh._native")]
 pub struct Decider(Arc<Engine>);
 
 /// A request's session, time, seed and idempotency key.

@@ -23,7 +23,7 @@ pub fn take_work(engine: &Engine) -> Box<Work> {
 }
 
 /// What a policy chose, and why.
-#[pyclass(frozen, module = "outweigh")]
+#[pyclass(frozen, generic, module = "outweigh")]
 pub struct Decision {
     /// `None` for one that came through a store or a pickle, and for an inner one.
     work: Option<Box<Work>>,

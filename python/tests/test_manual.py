@@ -6,12 +6,14 @@ import sys
 import pytest
 
 ROOT = pathlib.Path(__file__).parents[2]
+SETUP = r"^(?:\$ )?outweigh (init [^#>\n]*|types .* --out \S+$)"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/types.md"])
 def test_a_pages_python_runs_and_prints_what_its_comments_say(page, tmp_path, command):
     text = (ROOT / page).read_text()
-    for arguments in re.findall(r"^outweigh (init [^#\n]*)", text, re.MULTILINE):
+    setup = r"^outweigh (init [^#\n]*)" if page == "README.md" else SETUP
+    for arguments in re.findall(setup, text, re.MULTILINE):
         command(*arguments.split())
     script = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).splitlines()

@@ -1,5 +1,5 @@
 //! Tools that analyse logs and policies: replay, rewards, comparison, off-policy evaluation, tuning, reward
-//! weights, reports and tests.
+//! weights, reports, tests and generated types.
 
 mod clustered;
 pub(crate) mod compare;
@@ -16,6 +16,7 @@ mod states;
 pub(crate) mod testing;
 mod traffic;
 mod tune;
+pub(crate) mod types;
 mod warm_up;
 pub(crate) mod weights;
 

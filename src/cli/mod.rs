@@ -26,6 +26,7 @@ mod schema;
 mod serve;
 mod test;
 mod tune;
+mod types;
 mod weights;
 
 use std::ffi::OsString;
@@ -61,6 +62,8 @@ enum Command {
     Test(test::Test),
     /// Test a policy, and write it with every file that it names into one file
     Bundle(bundle::Bundle),
+    /// Write the types of a policy's state, options, outputs and outcome for TypeScript or Python
+    Types(types::Types),
     /// Time a policy's decisions on a file of states
     Bench(bench::Bench),
     /// Record the outcomes of stored decisions, and print their rewards and alerts
@@ -130,6 +133,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Explain(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Bundle(command) => command.run(),
+        Command::Types(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Record(command) => command.run(),
         Command::Log(command) => command.run(),

@@ -177,7 +177,9 @@ pub(crate) fn load(
         let exported = read_outside.paths.iter().filter(|path| path[0] == "features");
         let exported =
             exported.filter_map(|path| shared.inputs.get(&path.get(..2)?.join(".")).copied()).collect();
+        let outputs = checked.iter().filter(|it| module.declarations[it.index].stage == Stage::Output);
         Ok(Program {
+            output_types: outputs.map(|it| it.body.ty.clone()).collect(),
             extensions,
             option_table,
             first_output: next_feature,

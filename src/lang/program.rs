@@ -21,6 +21,8 @@ pub(crate) struct Program {
     pub option_table: Arc<OptionTable>,
     /// The slot in which the pipeline leaves the first output. The others follow it, and are the last slots.
     pub first_output: usize,
+    /// The type of each of `extensions.outputs`.
+    pub output_types: Vec<Type>,
     /// Every path that any declaration reads.
     pub reads: Reads,
     /// One entry for each declaration, except constants, rewards, measures and alerts.

@@ -51,7 +51,7 @@ pub(crate) use self::pipeline::rewards::{AlertResult, Assessment};
 pub(crate) use self::pipeline::state::Draw;
 pub use self::pipeline::state::State;
 use crate::data::document::Files;
-use crate::data::schema::Schema;
+use crate::data::schema::{Schema, Type};
 use crate::data::value::{Constants, Value};
 use crate::data::world::World;
 use crate::diagnostic::{Diagnostic, Error, Span};
@@ -276,6 +276,14 @@ impl Policy {
         let [outcome, observation] =
             [&self.0.outcome, &self.0.observation].map(|it| it.as_ref().map(Schema::json));
         [("state", Some(self.0.state.json())), ("outcome", outcome), ("observation", observation)]
+    }
+
+    /// Each output with its type. Under `on_error`, an output that faults is null.
+    pub(crate) fn output_types(&self) -> impl Iterator<Item = (&DeclarationInfo, Type)> {
+        let program = &self.0.program;
+        program.extensions.outputs.iter().zip(&program.output_types).map(|(output, ty)| {
+            (&output.info, if self.0.on_error.is_some() { ty.clone().optional() } else { ty.clone() })
+        })
     }
 
     pub(crate) fn profile(&self) -> Option<&str> {

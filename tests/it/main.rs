@@ -60,5 +60,6 @@ mod tables;
 mod telemetry;
 mod tiers;
 mod transcripts;
+mod types;
 mod unions;
 mod words;

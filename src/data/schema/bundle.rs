@@ -12,6 +12,8 @@ use super::openapi::Nullable;
 use crate::data::document::{Files, Node, overlay};
 use crate::diagnostic::Diagnostic;
 
+/// The start of the name under `$defs` of each file that a schema refers to.
+pub(crate) const FILE_PREFIX: &str = "outweigh-file-";
 const MOST_FILES: usize = 256;
 /// The validator takes time that grows with the square of this number to compile a chain of references.
 const MOST_TARGETS: usize = 20_000;
@@ -86,7 +88,7 @@ fn graph_schema(mut schema: Json, own: &Map<String, Json>) -> Map<String, Json> 
 }
 
 fn definition_name(index: usize) -> String {
-    format!("outweigh-file-{index}")
+    format!("{FILE_PREFIX}{index}")
 }
 
 /// Makes an anchor's name unique to its file, since two bundled files may use the same name.

@@ -14,6 +14,8 @@ mod near_union;
 mod openapi;
 mod reader;
 #[cfg(feature = "cli")]
+pub(crate) mod reference;
+#[cfg(feature = "cli")]
 mod sample;
 mod shape;
 mod shaper;
@@ -29,7 +31,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use self::bundle::{Dialect, bundle};
+pub(crate) use self::bundle::{Dialect, FILE_PREFIX, bundle};
 pub(crate) use self::compiled::{Schema, Validator, type_of};
 pub(crate) use self::domain::{Allowed, Leaf};
 pub(crate) use self::infer::with_base_values;

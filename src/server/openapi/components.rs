@@ -5,10 +5,10 @@
 
 use std::collections::HashMap;
 
-use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value as Json, json};
 
 use super::{SCHEMAS, identifier, unique};
+use crate::data::schema::reference::{last_segment, resolve};
 
 /// The values of these keywords are data, in which a `$ref` is not a reference.
 const DATA: [&str; 5] = ["const", "default", "enum", "example", "examples"];
@@ -36,21 +36,6 @@ pub(super) fn add(components: &mut Map<String, Json>, name: &str, root: &Json) {
         splitter.rewrite(&mut schema);
         splitter.components.insert(name, schema);
     }
-}
-
-fn find_anchor<'a>(schema: &'a Json, anchor: &str) -> Option<&'a Json> {
-    match schema {
-        Json::Object(_) if schema["$anchor"] == anchor || schema["$id"] == format!("#{anchor}") => {
-            Some(schema)
-        }
-        Json::Object(keywords) => keywords.values().find_map(|inner| find_anchor(inner, anchor)),
-        Json::Array(items) => items.iter().find_map(|inner| find_anchor(inner, anchor)),
-        _ => None,
-    }
-}
-
-fn last_segment(reference: &str) -> &str {
-    reference.rsplit(['/', '#']).next().unwrap_or_default()
 }
 
 impl<'a> Splitter<'a> {
@@ -121,17 +106,7 @@ impl<'a> Splitter<'a> {
 
     /// Returns a reference to the component for a reference's target, which is queued if it is new.
     fn component(&mut self, reference: &str) -> Option<String> {
-        let (file, fragment) = reference.split_once('#').unwrap_or((reference, ""));
-        let root: &'a Json = if file.is_empty() || self.root["$id"] == file {
-            self.root
-        } else {
-            let mut bundled = self.root["$defs"].as_object()?.values();
-            bundled.find(|schema| {
-                schema["$id"].as_str().is_some_and(|id| last_segment(id) == last_segment(file))
-            })?
-        };
-        let fragment = percent_decode_str(fragment).decode_utf8_lossy();
-        let target = root.pointer(&fragment).or_else(|| find_anchor(root, &fragment))?;
+        let target = resolve(self.root, reference)?;
         let name = self.names.entry(target).or_insert_with(|| {
             let wanted = format!("{}.{}", self.name, identifier(last_segment(reference)));
             let name = unique(&wanted, |name| self.components.contains_key(name));
