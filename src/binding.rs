@@ -10,7 +10,9 @@ use serde_json::{Value as Json, json};
 use crate::analysis::testing::{self, SearchOptions};
 pub use crate::data::document::json::to_text;
 use crate::data::document::{Document, Node, json};
+use crate::data::schema::{Type, type_of};
 use crate::diagnostic::{Diagnostic, Error, Source};
+pub use crate::engine::system::WatchedFiles;
 use crate::engine::{
     self, Completed, CounterQuery, Database, Deployment, Request, RequestContext, StateInput, Workspace,
     system,
@@ -36,6 +38,13 @@ pub fn check_model(policy: &Policy, name: &str, schema: &Json) -> Result<(), Err
 
 pub fn params(policy: &Policy) -> &Json {
     policy.params()
+}
+
+/// The fields that the outcome's schema lists. `None` if it lists none, or has a schema for any other.
+pub fn outcome_fields(policy: &Policy) -> Option<Vec<String>> {
+    let [_, (_, outcome), _] = policy.schemas();
+    let Type::Object(outcome) = type_of(outcome?) else { return None };
+    outcome.rest.is_none().then(|| outcome.names().map(str::to_owned).collect())
 }
 
 pub fn parse_time(text: &str) -> Result<f64, String> {
@@ -97,15 +106,22 @@ impl Engine {
         self.0.reload_policy(policy)
     }
 
+    /// Serves `policy` with a candidate, which decides for `share` percent of the sessions, or else runs in shadow.
+    pub fn start_trial(&self, policy: &Policy, candidate: &Policy, share: Option<f64>) -> Result<(), Error> {
+        self.0.reload(Deployment::new(policy)?.with_candidate(candidate, share)?)
+    }
+
     pub fn disconnect(&self) {
         self.0.disconnect();
     }
 
     /// Whether a request in this context may go to [`Self::decide_prepared`], which takes no lock.
     pub fn is_stateless(&self, context: &RequestContext) -> bool {
+        let deployment = self.0.deployment();
         context.idempotency_key.is_none()
+            && deployment.trial.is_none()
             && !self.0.is_rolled_back()
-            && !self.0.uses_journal(&self.0.deployment(), context)
+            && !self.0.uses_journal(&deployment, context)
     }
 
     /// Memory to read a state into, for the version of the policy that is served now.
@@ -139,11 +155,13 @@ impl Engine {
     ) -> Warned<String> {
         json::check_size(state).map_err(|cause| Diagnostic::error("too-large", cause))?;
         let request = Request { position, ..Request::new(state, context) };
-        let shows_metadata = self.0.uses_journal(&work.deployment, context);
+        let shows_metadata =
+            work.deployment.trial.is_some() || self.0.uses_journal(&work.deployment, context);
         warned(self.0.batch_under(&work.deployment, |batch| {
             let response = batch.decide(&request, &mut work.workspace)?;
             let json = if shows_metadata { response.to_json() } else { response.decision.json_text() };
-            Ok(json)
+            let shadow = response.shadow.map(|shadow| to_text(&json!({"shadow": shadow})));
+            Ok(shadow.into_iter().fold(json, |json, shadow| json::join_objects(&[&json, &shadow])))
         }))
     }
 
@@ -178,6 +196,12 @@ impl Engine {
     pub fn pack(&self, folder: PathBuf) -> String {
         let policies = &self.0.deployment().policies;
         to_text(&Packed { bundle: policies.primary.bundle(policies.baseline.as_ref()), folder })
+    }
+
+    /// The same for the candidate, if there is one.
+    pub fn pack_candidate(&self, folder: PathBuf) -> Option<String> {
+        let bundle = serde_json::from_str(&self.0.deployment().trial.as_ref()?.version.bundle).ok()?;
+        Some(to_text(&Packed { bundle, folder }))
     }
 }
 

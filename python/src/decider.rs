@@ -89,6 +89,15 @@ impl Decider {
         self.0.reload(&loaded.policy).map_err(unloadable)
     }
 
+    fn _start_trial(
+        &self,
+        loaded: &LoadedPolicy,
+        candidate: &LoadedPolicy,
+        share: Option<f64>,
+    ) -> PyResult<()> {
+        self.0.start_trial(&loaded.policy, &candidate.policy, share).map_err(unloadable)
+    }
+
     fn _open_journal(&self) -> Journal {
         Journal(Arc::clone(&self.0))
     }
@@ -99,6 +108,10 @@ impl Decider {
 
     fn _pack(&self, folder: PathBuf) -> String {
         self.0.pack(folder)
+    }
+
+    fn _pack_candidate(&self, folder: PathBuf) -> Option<String> {
+        self.0.pack_candidate(folder)
     }
 
     /// Decides for a dict, a dataclass or a pydantic model.

@@ -143,6 +143,18 @@ impl Decision {
         self.get(py, "error")
     }
 
+    /// "control" or "candidate" while a candidate has a share of the sessions, and otherwise None.
+    #[getter]
+    fn arm(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        self.get(py, "arm")
+    }
+
+    /// What a candidate in shadow would have decided, or None if there is none.
+    #[getter]
+    fn shadow(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        self.get(py, "shadow")
+    }
+
     /// The decision of the policy that the chosen option asks, or None if it asks none.
     #[getter]
     fn then(&self, py: Python<'_>) -> PyResult<Option<Self>> {

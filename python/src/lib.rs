@@ -28,7 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::graph::Graph;
     #[pymodule_export]
-    use crate::policy::LoadedPolicy;
+    use crate::policy::{Files, LoadedPolicy};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,9 +1,9 @@
-//! One version of a policy.
+//! One version of a policy, and the files that it was loaded from.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use outweigh::binding::{self, HostScorer};
+use outweigh::binding::{self, HostScorer, WatchedFiles};
 use outweigh::{Error, Loader, Policy};
 use pyo3::prelude::*;
 use serde_json::Value as Json;
@@ -16,6 +16,30 @@ type Scorers = Vec<(String, Py<PyAny>)>;
 #[pyclass(frozen, module = "outweigh._native")]
 pub struct LoadedPolicy {
     pub policy: Policy,
+}
+
+/// The files that one attempt to load has read.
+#[pyclass(module = "outweigh._native")]
+#[derive(Default)]
+pub struct Files(WatchedFiles);
+
+#[pymethods]
+impl Files {
+    #[classattr]
+    const POLL_SECONDS: f64 = WatchedFiles::POLL_INTERVAL.as_secs_f64();
+
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn are_unchanged(&self, py: Python<'_>) -> bool {
+        py.detach(|| self.0.are_unchanged())
+    }
+
+    fn poll(&mut self, py: Python<'_>) -> bool {
+        py.detach(|| self.0.poll())
+    }
 }
 
 fn hosted(scorers: Scorers) -> Vec<HostScorer> {
@@ -39,6 +63,7 @@ impl LoadedPolicy {
     #[staticmethod]
     fn load(
         py: Python<'_>,
+        files: &Files,
         path: PathBuf,
         profile: Option<String>,
         params: Option<&str>,
@@ -46,7 +71,7 @@ impl LoadedPolicy {
         scorers: Scorers,
     ) -> PyResult<Self> {
         let params = params.map(|params| parse::<Json>("the params", params)).transpose()?;
-        let loader = profile.into_iter().fold(Loader::new(path), Loader::profile);
+        let loader = profile.into_iter().fold(files.0.loader(&path), Loader::profile);
         let loader =
             params.iter().fold(params_file.into_iter().fold(loader, Loader::params_file), Loader::params);
         Self::new(py.detach(|| binding::load(loader, hosted(scorers))))
@@ -63,6 +88,10 @@ impl LoadedPolicy {
 
     fn params(&self) -> String {
         binding::params(&self.policy).to_string()
+    }
+
+    fn outcome_fields(&self) -> Option<Vec<String>> {
+        binding::outcome_fields(&self.policy)
     }
 
     fn check_model(&self, name: &str, schema: &str) -> PyResult<()> {

@@ -32,6 +32,7 @@ use self::service::{Operation, Service};
 use self::state::Server;
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::Database;
+use crate::engine::system::WatchedFiles;
 use crate::policy::Phase;
 
 pub(crate) struct Settings {
@@ -48,8 +49,8 @@ pub(crate) fn serve(settings: Settings) -> Result<(), Error> {
     let database = Database::optional(settings.store.as_deref()).with_backoff();
     let (mut services, mut watches) = (Vec::<Arc<Service>>::new(), Vec::new());
     for load in settings.policies {
-        let (loaded, files) = reload::load_recorded(&load);
-        let service = Arc::new(Service::new(loaded?, database.clone(), Arc::clone(&metrics)));
+        let files = WatchedFiles::default();
+        let service = Arc::new(Service::new(load(&files.host())?, database.clone(), Arc::clone(&metrics)));
         if services.iter().any(|earlier| earlier.name == service.name) {
             let message = format!("two policies are named `{}`", service.name);
             return Err(Diagnostic::error("duplicate", message).into());
@@ -59,7 +60,7 @@ pub(crate) fn serve(settings: Settings) -> Result<(), Error> {
         {
             tracing::warn!(policy = service.name, "it reads `history`, which stays empty without `--store`");
         }
-        watches.push(Watch::new(Arc::clone(&service), load, files));
+        watches.push(Watch { service: Arc::clone(&service), load, files });
         services.push(service);
     }
     if services.iter().any(|service| service.engine.needs_store()) {

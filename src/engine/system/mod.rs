@@ -3,6 +3,7 @@
 mod files;
 mod libraries;
 mod sources;
+mod watch;
 
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
@@ -14,6 +15,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub(crate) use self::files::{LARGEST_FILE_MIB, decoded, read_large};
 pub(crate) use self::libraries::library_file;
 use self::sources::Sources;
+pub use self::watch::WatchedFiles;
 use crate::data::document;
 use crate::data::world::World;
 use crate::diagnostic::{Diagnostic, Error, Source};
