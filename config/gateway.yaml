@@ -19,6 +19,7 @@ outcome:
   properties:
     failed: {type: boolean, description: The provider was at fault. A bad request is not a failure.}
     cost: {type: number, minimum: 0, description: Dollars.}
+    latency: {type: number, minimum: 0, description: Seconds.}
   required: [failed]
   additionalProperties: false
 

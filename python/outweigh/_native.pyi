@@ -114,7 +114,12 @@ class Files:
 class LoadedPolicy:
     @staticmethod
     def load(
-        files: Files, path: str, profile: str | None, params: str | None, params_file: str | None, scorers: _Scorers
+        files: Files,
+        path: str,
+        profile: str | None,
+        params: str | None,
+        params_file: str | None,
+        scorers: _Scorers,
     ) -> LoadedPolicy: ...
     @staticmethod
     def unpack(packed: str, scorers: _Scorers) -> LoadedPolicy: ...

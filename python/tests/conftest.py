@@ -1,6 +1,19 @@
+import os
 import subprocess
 
 import pytest
+from mock_model import MockModel
+
+# These keep LiteLLM and LangGraph from downloading their data and from tracing, here and in child processes.
+os.environ.update(
+    HF_HUB_OFFLINE="1",
+    LANGCHAIN_TRACING_V2="false",
+    LANGSMITH_TRACING="false",
+    LANGSMITH_TRACING_V2="false",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    no_proxy="127.0.0.1",
+)
 
 POLICY = """
 format: 1
@@ -50,3 +63,10 @@ def command(tmp_path):
         return subprocess.run(["outweigh", *arguments], **options).stdout
 
     return run
+
+
+@pytest.fixture
+def model():
+    with MockModel() as server:
+        yield server
+        server.shutdown()

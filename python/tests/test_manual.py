@@ -7,10 +7,14 @@ import pytest
 
 ROOT = pathlib.Path(__file__).parents[2]
 SETUP = r"^(?:\$ )?outweigh (init [^#>\n]*|types .* --out \S+$)"
+PAGES = ["README.md", "docs/langgraph.md", "docs/litellm.md", "docs/python.md", "docs/types.md"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/types.md"])
-def test_a_pages_python_runs_and_prints_what_its_comments_say(page, tmp_path, command):
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_python_runs_and_prints_what_its_comments_say(page, tmp_path, command, model, monkeypatch):
+    model.faults["large"] = 500
+    monkeypatch.setenv("MODEL_URL", model.url)
+    monkeypatch.setenv("MODEL_KEY", "none")
     text = (ROOT / page).read_text()
     setup = r"^outweigh (init [^#\n]*)" if page == "README.md" else SETUP
     for arguments in re.findall(setup, text, re.MULTILINE):
