@@ -11,6 +11,7 @@ mod context;
 mod counters;
 mod decide;
 mod explain;
+mod fmt;
 mod graph;
 mod init;
 mod journal;
@@ -50,6 +51,8 @@ enum Command {
     Init(init::Init),
     /// Check a policy's schemas, types and requirements, in every profile
     Check(check::Check),
+    /// Format rule files
+    Fmt(fmt::Fmt),
     /// Check YAML or JSON files against a JSON Schema
     Validate(check::Validate),
     /// Print the JSON Schema of one of Outweigh's own formats
@@ -127,6 +130,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let result = match cli.command {
         Command::Init(command) => command.run(),
         Command::Check(command) => command.run(),
+        Command::Fmt(command) => command.run(),
         Command::Validate(command) => command.run(),
         Command::Schema(command) => command.run(),
         Command::Decide(command) => command.run(),

@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `syntax` | Parses source into syntax trees. |
+//! | `format` | Rewrites source in the standard style. |
 //! | `check` | Checks types, and turns the trees into the IR. It calls `backend` to evaluate each `const`. |
 //! | `ir` | Defines the typed IR, folds its constants and prints it. |
 //! | `optimize` | Joins the declarations into one tree for the whole decision, and improves that. |
@@ -20,6 +21,7 @@ mod backend;
 mod builtins;
 mod bytecode;
 mod check;
+mod format;
 mod interpret;
 mod ir;
 mod lower;
@@ -40,6 +42,7 @@ pub use self::backend::Backend;
 pub(crate) use self::backend::Pipeline;
 use self::backend::{Compiler, Shared};
 use self::check::{Checker, Options, history_bounds};
+pub(crate) use self::format::format;
 use self::ir::Checked;
 use self::ir::thresholds::Thresholds;
 use self::optimize::Part;

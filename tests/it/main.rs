@@ -20,6 +20,7 @@ mod counters;
 mod durability;
 mod foresight;
 mod formats;
+mod formatting;
 mod gateway;
 mod generator;
 mod grading;

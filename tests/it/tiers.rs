@@ -16,7 +16,7 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |number| number.parse().unwrap())
 }
 
-fn seeds(default_count: u64) -> Range<u64> {
+pub fn seeds(default_count: u64) -> Range<u64> {
     let first = setting("OUTWEIGH_FIRST_SEED", 0);
     first..first + setting("OUTWEIGH_PROGRAMS", default_count)
 }

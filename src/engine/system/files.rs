@@ -20,7 +20,12 @@ pub(crate) fn decoded(input: impl Read) -> impl Read {
 
 /// Reads one of a policy's files.
 pub(super) fn read(path: &Path) -> io::Result<String> {
-    read_within(File::open(path)?, LARGEST_FILE_MIB)
+    read_text(File::open(path)?)
+}
+
+/// Reads text that may be as large as one of a policy's files.
+pub(crate) fn read_text(input: impl Read) -> io::Result<String> {
+    read_within(input, LARGEST_FILE_MIB)
 }
 
 /// Reads a file of data, or standard input if there is no path or it is `-`.

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub(crate) use self::files::{LARGEST_FILE_MIB, decoded, read_large};
+pub(crate) use self::files::{LARGEST_FILE_MIB, decoded, read_large, read_text};
 pub(crate) use self::libraries::library_file;
 use self::sources::Sources;
 pub use self::watch::WatchedFiles;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rhai::{InputStream, Position, Token, TokenizeState, get_next_token};
 
-pub(super) struct Lexer<'a> {
+pub(in crate::lang) struct Lexer<'a> {
     stream: Stream<'a>,
     state: TokenizeState,
     position: Position,

@@ -7,7 +7,7 @@
 mod counters;
 mod declarations;
 mod expressions;
-mod lexer;
+pub(super) mod lexer;
 pub(super) mod natives;
 mod parser;
 mod statements;

@@ -105,9 +105,7 @@ impl Definition {
             .into_iter()
             .chain(overlays.iter().map(|(it, node)| (it, node)))
             .collect();
-        let rule_entries: Vec<_> = (each_layer.iter())
-            .flat_map(|(layer, node)| layer.rules.iter().flatten().zip(node.child("rules").items()))
-            .collect();
+        let rule_entries = super::rule_files::rule_entries(&each_layer);
 
         let (mut constants, mut mistakes) = (Constants::default(), Mistakes::default());
         let mut origins = BTreeMap::new();

@@ -13,3 +13,4 @@ mod options;
 pub(super) mod params;
 mod plugins;
 mod rebuild;
+mod rule_files;
