@@ -6,14 +6,23 @@ require the_future_counts_less { params.discount >= 0.0 && params.discount <= 1.
 /// What is assumed of an answer that nothing has graded.
 fn assumed_quality(characters) {
     let values = params.quality.answer;
-    if characters == 0 { 0.0 } else if characters < values.short_under { values.short } else if characters > values.long_over { values.long } else { values.usual }
+    if characters == 0 {
+        0.0
+    } else if characters < values.short_under {
+        values.short
+    } else if characters > values.long_over {
+        values.long
+    } else {
+        values.usual
+    }
 }
 
 fn own_quality() {
     let values = params.quality;
     switch decision.choice {
         "call_llm" | "call_llm_with_routing" => assumed_quality(outcome.written_chars ?? 0),
-        "generate_reflection" => if outcome.stored == 0 { 0.0 } else { outcome.scores.mean() ?? values.reflection },
+        "generate_reflection" =>
+            if outcome.stored == 0 { 0.0 } else { outcome.scores.mean() ?? values.reflection },
         "prune_context" => min(values.pruning * outcome.saved_share, 1.0),
         "update_graph" | "extract_graph" if outcome.growth > 0 => values.graph.grew,
         "update_graph" | "extract_graph" if outcome.growth < 0 => values.graph.shrank,
@@ -24,14 +33,13 @@ fn own_quality() {
         } else if outcome.found == 0 {
             0.0
         } else {
-            values.retrieval.relevance * outcome.relevance + values.retrieval.count * min(outcome.found / values.retrieval.enough, 1.0)
+            values.retrieval.relevance * outcome.relevance
+                + values.retrieval.count * min(outcome.found / values.retrieval.enough, 1.0)
         },
     }
 }
 
-fn quality() {
-    outcome.feedback ?? if outcome.failed { 0.0 } else { own_quality() }
-}
+fn quality() { outcome.feedback ?? if outcome.failed { 0.0 } else { own_quality() } }
 
 reward quality { quality() }
 reward tokens { -params.reward.a_token * outcome.tokens }

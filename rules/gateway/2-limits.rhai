@@ -12,8 +12,12 @@ feature rpm = params.tenants[state.tenant]?.rpm ?? params.defaults.rpm;
 /// Naming `option` makes the rule run for every model, so the request is refused.
 rule tenant_rate priority 2 when counters.tenant_calls >= features.rpm { veto(option.id); }
 
-rule model_rate when features.served?.rpm != () && counters.model_calls >= features.served.rpm { veto(); }
+rule model_rate when features.served?.rpm != () && counters.model_calls >= features.served.rpm {
+    veto();
+}
 
 /// Each model is checked at its own price, so a cheap one still answers when a costly one no longer fits.
 /// The rounding lets a request spend the last cent, which the error in a sum of floats could prevent.
-rule over_budget priority 1 when round(counters.spent + features.estimate, 9) > features.budget { veto(); }
+rule over_budget priority 1 when round(counters.spent + features.estimate, 9) > features.budget {
+    veto();
+}

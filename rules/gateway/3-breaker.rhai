@@ -9,7 +9,8 @@ counter past_failures by option.id over "5m" when outcome?.failed == true = 1;
 
 feature failing = counters.failures >= params.breaker.failures
     && counters.failures >= params.breaker.failure_rate * (counters.failures + counters.successes);
-feature unproven = counters.past_failures >= params.breaker.failures && counters.successes < params.breaker.probes;
+feature unproven =
+    counters.past_failures >= params.breaker.failures && counters.successes < params.breaker.probes;
 
 feature open = features.failing || (features.unproven && counters.failures > 0);
 feature half_open = features.unproven && !features.open;

@@ -15,8 +15,10 @@ fn in_workspace(path) {
 }
 
 fn is_protected(path) {
-    names(path).some(|name| name.matches(params.files.secret_names)
-        || (name.starts_with(".") && name !in params.files.open_dotfiles))
+    names(path).some(
+        |name| name.matches(params.files.secret_names)
+            || (name.starts_with(".") && name !in params.files.open_dotfiles),
+    )
 }
 
 rule file when state.call.tool in ["read_file", "write_file"] {
@@ -25,7 +27,8 @@ rule file when state.call.tool in ["read_file", "write_file"] {
         deny("the path isn't a plain path in the workspace");
     } else if is_protected(path) {
         deny("the file is hidden or may hold secrets");
-    } else if state.call.tool == "read_file" || (names(path).first() ?? "") in params.files.writable {
+    } else if state.call.tool == "read_file" || (names(path).first() ?? "") in params.files.writable
+    {
         allow();
     } else {
         ask("the file is outside the writable folders");

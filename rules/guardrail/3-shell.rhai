@@ -2,13 +2,21 @@
 const ONE_COMMAND = #"^[A-Za-z0-9_./ =:,@+*'"-]+$"#;
 
 fn is_safe_argument(word) {
-    if word.starts_with("-") { word in params.shell.flags } else { in_workspace(word) && !is_protected(word) }
+    if word.starts_with("-") {
+        word in params.shell.flags
+    } else {
+        in_workspace(word) && !is_protected(word)
+    }
 }
 
 /// Whole words are compared, so `ls` doesn't admit `lsof`.
 fn only_reads(words) {
-    params.shell.read_only.map(|command| command.split()).some(|start|
-        words.first(start.len()) == start && words.last(words.len() - start.len()).all(|word| is_safe_argument(word)))
+    params.shell.read_only
+        .map(|command| command.split())
+        .some(
+            |start| words.first(start.len()) == start
+                && words.last(words.len() - start.len()).all(|word| is_safe_argument(word)),
+        )
 }
 
 rule shell when state.call.tool == "shell" {

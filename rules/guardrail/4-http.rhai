@@ -1,6 +1,7 @@
 /// A slash must follow the host, which rules out a longer host, a port and a user name before an `@`.
 fn on_listed_host(url) {
-    url.matches("^[!-~]+$") && params.http.hosts.some(|host| `${url}/`.starts_with(`https://${host}/`))
+    url.matches("^[!-~]+$")
+        && params.http.hosts.some(|host| `${url}/`.starts_with(`https://${host}/`))
 }
 
 rule http when state.call.tool == "http" {

@@ -6,7 +6,9 @@ fn tokens(query) { query.to_lower().find_all(#"'[\w %@.:-]*'|\w+|\S"#) }
 
 /// `into`, `for update` and functions with side effects aren't listed, so a SELECT that has them isn't allowed.
 fn is_listed(token) {
-    token in params.sql.keywords || token in params.sql.names || token.matches("^('.*'|[0-9]+|[,.()*=<>!;])$")
+    token in params.sql.keywords
+        || token in params.sql.names
+        || token.matches("^('.*'|[0-9]+|[,.()*=<>!;])$")
 }
 
 rule sql when state.call.tool == "sql" {

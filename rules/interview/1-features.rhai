@@ -6,14 +6,10 @@ const COVERED = phrases(params.fatigue.covered);
 
 require there_are_seeds { params.seeds.len() > 0 }
 
-fn is_abstract(node) {
-    node.type == "psychosocial_consequence" || node.type == "value"
-}
+fn is_abstract(node) { node.type == "psychosocial_consequence" || node.type == "value" }
 
 /// The same for a pair in either order.
-fn key_of(focus) {
-    if focus.len() == 1 { focus[0] } else { focus.sorted_by(|id| id).join("\n") }
-}
+fn key_of(focus) { if focus.len() == 1 { focus[0] } else { focus.sorted_by(|id| id).join("\n") } }
 
 feature focus_keys = state.turns.map(|turn| key_of(turn.focus));
 
@@ -22,13 +18,15 @@ fn times_asked(focus) {
     features.focus_keys.count(|asked| asked == key)
 }
 
-fn is_fresh(focus) {
-    times_asked(focus) < params.spent_after.node
-}
+fn is_fresh(focus) { times_asked(focus) < params.spent_after.node }
 
 /// Elements' texts or nodes' labels. An earlier turn may name a node that has gone since.
 fn labels_of(focus) {
-    focus.map(|id| state.elements.find(|element| element.id == id)?.text ?? state.graph.node(id)?.label ?? id)
+    focus.map(
+        |id| state.elements.find(|element| element.id == id)?.text
+            ?? state.graph.node(id)?.label
+            ?? id,
+    )
 }
 
 /// The template question, for the turn after `earlier` ones. Empty for a strategy that isn't this policy's.
@@ -43,10 +41,13 @@ fn question_for(strategy, labels, earlier) {
 }
 
 /// The last node that the last turn added.
-feature tip = state.graph.nodes.filter(|node| node.properties.turn == state.turns.len() && state.turns.len() > 0).last();
+feature tip = state.graph.nodes
+    .filter(|node| node.properties.turn == state.turns.len() && state.turns.len() > 0)
+    .last();
 
 /// The turns that added an edge.
-feature fruitful_turns = state.graph.edges.map(|edge| edge.properties.turn).filter(|turn| turn <= state.turns.len());
+feature fruitful_turns =
+    state.graph.edges.map(|edge| edge.properties.turn).filter(|turn| turn <= state.turns.len());
 
 /// How many turns running have added none.
 feature barren_turns = state.turns.len() - (features.fruitful_turns.max() ?? 0);
@@ -64,17 +65,22 @@ feature fatigued = features.low_turns == params.fatigue.low_turns
 feature momentum = if features.fatigued { "low" } else { state.momentum };
 
 /// The answers that are signals, each by its turn's position.
-feature signalling_turns = state.turns.map(|turn, position| position).filter(|position| state.turns[position].response.matches(SIGNAL));
+feature signalling_turns = state.turns
+    .map(|turn, position| position)
+    .filter(|position| state.turns[position].response.matches(SIGNAL));
 
-feature label_words = if features.signalling_turns.is_empty() || state.graph.nodes.len() < params.signals.common_among {
-    []
-} else {
-    state.graph.nodes.map(|node| node.label.content_words())
-};
+feature label_words =
+    if features.signalling_turns.is_empty() || state.graph.nodes.len() < params.signals.common_among
+    {
+        []
+    } else {
+        state.graph.nodes.map(|node| node.label.content_words())
+    };
 
 /// The words that say what the sentences with a phrase are about.
 fn subjects(response, phrase) {
-    let words = response.sentences().filter(|sentence| sentence.matches(phrase)).join(" ").content_words();
+    let words =
+        response.sentences().filter(|sentence| sentence.matches(phrase)).join(" ").content_words();
     let most = params.signals.common_share * features.label_words.len();
     words.filter(|word| features.label_words.count(|label| word in label) <= most)
 }
@@ -88,15 +94,19 @@ feature signals = features.signalling_turns.map(|position| #{
 });
 
 feature key = key_of(option.focus);
-feature focus_words = if features.signals.is_empty() { [] } else { option.labels.join(" ").content_words() };
+feature focus_words =
+    if features.signals.is_empty() { [] } else { option.labels.join(" ").content_words() };
 
 fn is_about(signal, words) {
-    !option.focus.is_empty() && (signal.key == features.key || words.some(|word| word in features.focus_words))
+    !option.focus.is_empty()
+        && (signal.key == features.key || words.some(|word| word in features.focus_words))
 }
 
 /// The turns whose answers are signals about this focus.
-feature signalled = features.signals.filter(|signal| is_about(signal, signal.subjects)).map(|signal| signal.turn);
-feature admissions = features.signals.count(|signal| signal.is_admission && is_about(signal, signal.admitted));
+feature signalled =
+    features.signals.filter(|signal| is_about(signal, signal.subjects)).map(|signal| signal.turn);
+feature admissions =
+    features.signals.count(|signal| signal.is_admission && is_about(signal, signal.admitted));
 
 /// Of each recent turn, the question that was asked and the template that it stood for.
 feature recent_questions = {

@@ -1,24 +1,18 @@
 // The strategies, each with the foci that it is offered for. The order breaks ties.
 
-fn on(focus) {
-    #{focus: focus, labels: labels_of(focus)}
-}
+fn on(focus) { #{focus: focus, labels: labels_of(focus)} }
 
-fn on_each(nodes) {
-    nodes.map(|node| #{focus: [node.id], labels: [node.label]})
-}
+fn on_each(nodes) { nodes.map(|node| #{focus: [node.id], labels: [node.label]}) }
 
-fn fresh(nodes) {
-    nodes.filter(|node| is_fresh([node.id]))
-}
+fn fresh(nodes) { nodes.filter(|node| is_fresh([node.id])) }
 
-fn newest_first(nodes) {
-    nodes.sorted_by(|node| -node.properties.turn)
-}
+fn newest_first(nodes) { nodes.sorted_by(|node| -node.properties.turn) }
 
 /// A topic that isn't covered yet.
 offer ensure_coverage {
-    let open = state.elements.filter(|element| element.gap && times_asked([element.id]) < params.spent_after.element);
+    let open = state.elements.filter(
+        |element| element.gap && times_asked([element.id]) < params.spent_after.element,
+    );
     open.sorted_by(|element| times_asked([element.id])).map(|element| on([element.id]))
 }
 
@@ -28,15 +22,16 @@ offer resolve_ambiguity {
 }
 
 /// Something that is tied to nothing.
-offer connect_isolate when features.momentum != "low" {
-    on_each(fresh(state.graph.isolated()))
-}
+offer connect_isolate when features.momentum != "low" { on_each(fresh(state.graph.isolated())) }
 
 /// A link that runs down the ladder from attributes to values.
 offer resolve_schema_tension {
     let graph = state.graph;
     let links = graph.edges().filter(|edge| edge.relation == "leads_to");
-    let tense = links.filter(|edge| graph.node(edge.target).type == "attribute" || graph.node(edge.source).type == "value");
+    let tense = links.filter(
+        |edge| graph.node(edge.target).type == "attribute"
+            || graph.node(edge.source).type == "value",
+    );
     tense.map(|edge| on([edge.source, edge.target])).filter(|pair| is_fresh(pair.focus))
 }
 
@@ -48,7 +43,9 @@ offer deepen_branch when features.momentum != "low" {
 /// The end of a chain that has reached no value.
 offer upward_linking {
     let graph = state.graph;
-    let ends = graph.nodes.filter(|node| node.type != "value" && graph.out_degree(node) == 0 && graph.degree(node) > 0);
+    let ends = graph.nodes.filter(
+        |node| node.type != "value" && graph.out_degree(node) == 0 && graph.degree(node) > 0,
+    );
     on_each(newest_first(fresh(ends)).first(params.most_offered))
 }
 
@@ -60,6 +57,4 @@ offer explore_breadth when features.momentum == "low" || features.tip == () {
 }
 
 /// A fresh start.
-offer introduce_seed {
-    on([])
-}
+offer introduce_seed { on([]) }

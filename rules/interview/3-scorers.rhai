@@ -7,7 +7,8 @@ scorer redundancy {
 
 /// The respondent has just shown that they don't know about this.
 scorer knowledge_ceiling {
-    let is_recent = features.signalled.some(|turn| turn > state.turns.len() - params.knowledge_ceiling.answers);
+    let is_recent =
+        features.signalled.some(|turn| turn > state.turns.len() - params.knowledge_ceiling.answers);
     if is_recent { params.knowledge_ceiling.value } else { 1.0 }
 }
 
@@ -23,7 +24,8 @@ scorer momentum_alignment {
 }
 
 feature lacks_values = state.graph.nodes.len() >= params.vertical_laddering.least_nodes
-    && to_float(state.graph.nodes("value").len()) / state.graph.nodes.len() < params.vertical_laddering.value_share;
+    && to_float(state.graph.nodes("value").len()) / state.graph.nodes.len()
+        < params.vertical_laddering.value_share;
 
 /// The aim is to reach why things matter.
 scorer vertical_laddering {
@@ -31,7 +33,9 @@ scorer vertical_laddering {
     switch option.id {
         "upward_linking" if features.lacks_values => values.upward,
         "deepen_branch" if is_abstract(state.graph.node(option.focus[0])) => values.abstract,
-        "deepen_branch" if state.graph.reach(option.focus[0], values.hops).some(|node| is_abstract(node)) => values.near_abstract,
+        "deepen_branch"
+            if state.graph.reach(option.focus[0], values.hops).some(|node| is_abstract(node)) =>
+            values.near_abstract,
         _ => 1.0,
     }
 }
@@ -43,7 +47,8 @@ scorer branch_health {
     switch option.id {
         "introduce_seed" if is_dead => values.seed,
         "deepen_branch" | "resolve_schema_tension" if is_dead => values.dead,
-        "deepen_branch" | "resolve_schema_tension" if features.barren_turns >= values.stale_turns => values.stale,
+        "deepen_branch" | "resolve_schema_tension" if features.barren_turns >= values.stale_turns =>
+            values.stale,
         "explore_breadth" if features.barren_turns >= values.stale_turns => values.explore,
         "connect_isolate" if features.barren_turns >= values.stale_turns => values.isolate,
         _ => 1.0,
@@ -52,12 +57,12 @@ scorer branch_health {
 
 /// Every topic gets a turn, and one that gives nothing gets few more.
 scorer coverage_quality {
-    if option.id != "ensure_coverage" {
-        return 1.0;
-    }
+    if option.id != "ensure_coverage" { return 1.0; }
     let values = params.coverage_quality;
     let asked = times_asked(option.focus);
-    let bore_fruit = features.focus_keys.some(|key, position| key == features.key && position + 1 in features.fruitful_turns);
+    let bore_fruit = features.focus_keys.some(
+        |key, position| key == features.key && position + 1 in features.fruitful_turns,
+    );
     if asked == 0 {
         values.never_asked
     } else if asked >= values.fruitless_after && !bore_fruit {
@@ -69,9 +74,7 @@ scorer coverage_quality {
     }
 }
 
-fn uses_in_last(turns) {
-    state.turns.last(turns).count(|turn| turn.strategy == option.id)
-}
+fn uses_in_last(turns) { state.turns.last(turns).count(|turn| turn.strategy == option.id) }
 
 /// The same strategy again grows dull.
 scorer recency_diversity {

@@ -1,11 +1,17 @@
 /// They have said twice that they don't know.
-rule no_badgering priority 100 when params.vetoes.enabled && features.admissions >= params.vetoes.admissions {
+rule no_badgering priority 100
+    when params.vetoes.enabled && features.admissions >= params.vetoes.admissions
+{
     veto();
-    because(`${features.admissions} answers admit to not knowing about ${option.labels.join(" and ")}`);
+    because(
+        `${features.admissions} answers admit to not knowing about ${option.labels.join(" and ")}`,
+    );
 }
 
 /// Never ask what was just asked.
-rule no_repeats priority 100 when params.vetoes.enabled && features.likeness > params.redundancy.similarity {
+rule no_repeats priority 100
+    when params.vetoes.enabled && features.likeness > params.redundancy.similarity
+{
     veto();
     because(`one of the last ${params.redundancy.turns} turns asked this: ${features.question}`);
 }
@@ -13,7 +19,9 @@ rule no_repeats priority 100 when params.vetoes.enabled && features.likeness > p
 feature uses = uses_in_last(params.vetoes.strategy_turns);
 
 /// No one strategy may take over the interview.
-rule no_monotony priority 100 when params.vetoes.enabled && features.uses >= params.vetoes.strategy_uses {
+rule no_monotony priority 100
+    when params.vetoes.enabled && features.uses >= params.vetoes.strategy_uses
+{
     veto();
 }
 
@@ -36,10 +44,13 @@ output fatigued = features.fatigued;
 invariant only_vetoes_end_an_interview { decision.choice != () || params.vetoes.enabled }
 
 invariant a_spent_focus_is_left_alone {
-    decision.option == () || decision.choice in ["ensure_coverage", "introduce_seed"] || is_fresh(decision.option.focus)
+    decision.option == ()
+        || decision.choice in ["ensure_coverage", "introduce_seed"]
+        || is_fresh(decision.option.focus)
 }
 
 invariant no_strategy_takes_over {
     let recent = state.turns.last(params.vetoes.strategy_turns);
-    !params.vetoes.enabled || recent.count(|turn| turn.strategy == decision.choice) < params.vetoes.strategy_uses
+    !params.vetoes.enabled
+        || recent.count(|turn| turn.strategy == decision.choice) < params.vetoes.strategy_uses
 }

@@ -17,24 +17,23 @@ action remember priority 20 when observation.memory != () {
 }
 
 /// Labels that are nearly the same name one thing.
-action resolve priority 10 when params.merge {
-    merge_alike(params.likeness);
-}
+action resolve priority 10 when params.merge { merge_alike(params.likeness); }
 
 /// Nothing is known any more of a node without edges.
-action sweep when params.sweep_orphans {
-    sweep_orphans();
-}
+action sweep when params.sweep_orphans { sweep_orphans(); }
 
-fn largest_share(stats) {
-    to_float(stats.largest_component) / max(stats.nodes, 1)
-}
+fn largest_share(stats) { to_float(stats.largest_component) / max(stats.nodes, 1) }
 
-alert split when params.least_connected > 0.0 && graph.node_count() > 0
-    && largest_share(graph.stats()) < params.least_connected {
+alert split
+    when params.least_connected > 0.0
+        && graph.node_count() > 0
+        && largest_share(graph.stats()) < params.least_connected
+{
     let stats = graph.stats();
     severity("warning");
-    because(`the graph is in ${stats.components} pieces, and the largest has ${stats.largest_component} of its ${stats.nodes} nodes`);
+    because(
+        `the graph is in ${stats.components} pieces, and the largest has ${stats.largest_component} of its ${stats.nodes} nodes`,
+    );
     advise("look for one thing under two names, or give edges a longer life");
 }
 

@@ -11,18 +11,19 @@ fn permitted_under(profile, level) {
         "L2" => profile in params.safety.l2_blacklist_profiles,
         "L3" => profile in params.safety.l3_blacklist_profiles,
     };
-    level in params.level_selection.allowed_levels[profile] && !is_blacklisted
+    level in params.level_selection.allowed_levels[profile]
+        && !is_blacklisted
         && is_listed(level, params.allowed_levels)
         && is_listed(level, profile_settings(profile)?.allowed_levels)
 }
 
 // A settings file that has no list allows every level.
-fn is_listed(wanted, names) {
-    names == () || names.some(|name| level(name) == wanted)
-}
+fn is_listed(wanted, names) { names == () || names.some(|name| level(name) == wanted) }
 
 invariant the_profile_allows_it { decision.choice == () || permitted(decision.choice) }
 
 invariant a_tight_budget_gets_l1 {
-    !(features.short_of_money || features.short_of_time) || !permitted("L1") || decision.choice == "L1"
+    !(features.short_of_money || features.short_of_time)
+        || !permitted("L1")
+        || decision.choice == "L1"
 }

@@ -20,13 +20,21 @@ fn profile_settings(profile) {
 
 // `--profile` and the settings file each name a profile. The overrides of the stricter one apply.
 const PROFILE = profile_settings(
-    if params.deployment == "research" || params.profile == "cheap" { params.profile } else { params.deployment }
+    if params.deployment == "research" || params.profile == "cheap" {
+        params.profile
+    } else {
+        params.deployment
+    },
 );
 
-const L2_MEMORY_THRESHOLD = PROFILE?.thresholds?.l2_memory_threshold ?? params.thresholds?.l2_memory_threshold;
-const L2_ENTROPY_THRESHOLD = PROFILE?.thresholds?.l2_entropy_threshold ?? params.thresholds?.l2_entropy_threshold;
-const L3_MEMORY_THRESHOLD = PROFILE?.thresholds?.l3_memory_threshold ?? params.thresholds?.l3_memory_threshold;
-const L3_SESSION_THRESHOLD = PROFILE?.thresholds?.l3_session_threshold ?? params.thresholds?.l3_session_threshold;
+const L2_MEMORY_THRESHOLD =
+    PROFILE?.thresholds?.l2_memory_threshold ?? params.thresholds?.l2_memory_threshold;
+const L2_ENTROPY_THRESHOLD =
+    PROFILE?.thresholds?.l2_entropy_threshold ?? params.thresholds?.l2_entropy_threshold;
+const L3_MEMORY_THRESHOLD =
+    PROFILE?.thresholds?.l3_memory_threshold ?? params.thresholds?.l3_memory_threshold;
+const L3_SESSION_THRESHOLD =
+    PROFILE?.thresholds?.l3_session_threshold ?? params.thresholds?.l3_session_threshold;
 
 // The profile's default level takes the place of a level that isn't allowed.
 const SUBSTITUTE_LEVEL = level(PROFILE?.default_level ?? params.default_level) ?? "L1";

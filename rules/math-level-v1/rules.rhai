@@ -1,12 +1,16 @@
 // The first force whose level the profile allows wins, so these read as "first match".
 
 feature is_heavy = state.task_type in params.v1.l3.tasks
-    && (state.memory_count > (L3_MEMORY_THRESHOLD ?? params.v1.l3.memories_over)
-        || features.session_length > (L3_SESSION_THRESHOLD ?? params.v1.l3.session_over));
+    && (
+        state.memory_count > (L3_MEMORY_THRESHOLD ?? params.v1.l3.memories_over)
+            || features.session_length > (L3_SESSION_THRESHOLD ?? params.v1.l3.session_over)
+    );
 
 feature is_structured = state.task_type in params.v1.l2.tasks
-    || (features.memory_entropy > (L2_ENTROPY_THRESHOLD ?? params.v1.l2.entropy_over)
-        && state.memory_count > (L2_MEMORY_THRESHOLD ?? params.v1.l2.memories_over));
+    || (
+        features.memory_entropy > (L2_ENTROPY_THRESHOLD ?? params.v1.l2.entropy_over)
+            && state.memory_count > (L2_MEMORY_THRESHOLD ?? params.v1.l2.memories_over)
+    );
 
 /// Under a limit, only the cheapest level will do.
 rule limit priority 30 when features.short_of_money || features.short_of_time {
@@ -29,16 +33,27 @@ rule structured_work priority 10 when features.is_structured {
 // A review runs only if no rule's force took effect. Nothing is scored, so the first allowed level leads.
 review routine {
     let has_match = features.is_heavy || features.is_structured;
-    let wanted = if has_match || !permitted(DEFAULT_LEVEL) { SUBSTITUTE_LEVEL } else { DEFAULT_LEVEL };
+    let wanted =
+        if has_match || !permitted(DEFAULT_LEVEL) { SUBSTITUTE_LEVEL } else { DEFAULT_LEVEL };
     let chosen = if permitted(wanted) { wanted } else { decision.choice };
     // Forcing the leader would change nothing, except to turn exploration off.
     if chosen != decision.choice { force(chosen); }
-    because(if chosen == "L1" { `heuristics serve for ${state.task_type}` } else { `${chosen} serves by default` });
+    because(
+        if chosen == "L1" {
+            `heuristics serve for ${state.task_type}`
+        } else {
+            `${chosen} serves by default`
+        },
+    );
 }
 
 confidence {
     let settings = params.v1.confidence;
-    let sum = if features.short_of_money || features.short_of_time { params.limits.confidence } else { settings.base };
+    let sum = if features.short_of_money || features.short_of_time {
+        params.limits.confidence
+    } else {
+        settings.base
+    };
     if state.memory_count > settings.memories_over { sum += settings.evidence_bonus; }
     if features.previous_level_success == true { sum += settings.success_bonus; }
     min(sum, 1.0)

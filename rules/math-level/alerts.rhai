@@ -4,7 +4,11 @@ const RECENT = params.monitoring.alerts.recent;
 const ENOUGH = params.safety.rollback.min_observations;
 
 alert quality_degradation
-    when is_low(qualities(window().last(RECENT)), RECENT, params.monitoring.alerts.low_quality_threshold)
+    when is_low(
+        qualities(window().last(RECENT)),
+        RECENT,
+        params.monitoring.alerts.low_quality_threshold,
+    )
 {
     severity("high");
     because(`the mean quality of the last ${RECENT} outcomes is low`);
@@ -32,7 +36,8 @@ alert confidence_collapse when {
 
 alert level_oscillation when {
     let limit = params.monitoring.alerts.oscillation;
-    features.levels.len() >= limit.choices && features.levels.last(limit.choices).switches() >= limit.switches
+    features.levels.len() >= limit.choices
+        && features.levels.last(limit.choices).switches() >= limit.switches
 } {
     severity("medium");
     because("this session keeps switching levels");
@@ -50,13 +55,19 @@ alert l2_underperforms when may_roll_back() && {
 }
 
 alert l3_underperforms
-    when may_roll_back() && is_low(qualities_at("L3"), ENOUGH, params.safety.rollback.least_l3_quality)
+    when may_roll_back()
+        && is_low(qualities_at("L3"), ENOUGH, params.safety.rollback.least_l3_quality)
 {
     roll_back("L3's quality is poor");
 }
 
 alert reward_collapse
-    when may_roll_back() && is_low(window().map(|it| it.reward).present(), ENOUGH, params.safety.rollback.least_reward)
+    when may_roll_back()
+        && is_low(
+            window().map(|it| it.reward).present(),
+            ENOUGH,
+            params.safety.rollback.least_reward,
+        )
 {
     roll_back("the mean reward has collapsed");
 }
@@ -70,9 +81,7 @@ alert recovered when rolled_back && {
     resume();
 }
 
-fn may_roll_back() {
-    params.safety.rollback.enabled && !rolled_back
-}
+fn may_roll_back() { params.safety.rollback.enabled && !rolled_back }
 
 fn roll_back(reason) {
     severity("critical");
@@ -81,19 +90,11 @@ fn roll_back(reason) {
     rollback();
 }
 
-fn window() {
-    history.all.filter(|it| it.outcome != ()).last(params.monitoring.window)
-}
+fn window() { history.all.filter(|it| it.outcome != ()).last(params.monitoring.window) }
 
-fn qualities(decisions) {
-    decisions.map(|it| it.outcome).present().map(|it| quality(it))
-}
+fn qualities(decisions) { decisions.map(|it| it.outcome).present().map(|it| quality(it)) }
 
-fn qualities_at(level) {
-    qualities(window().filter(|it| it.choice == level))
-}
+fn qualities_at(level) { qualities(window().filter(|it| it.choice == level)) }
 
 // Whether there are enough numbers, and their mean is under the floor.
-fn is_low(numbers, enough, floor) {
-    numbers.len() >= enough && (numbers.mean() ?? floor) < floor
-}
+fn is_low(numbers, enough, floor) { numbers.len() >= enough && (numbers.mean() ?? floor) < floor }

@@ -3,7 +3,8 @@
 feature levels = history.session.map(|earlier| earlier.choice).present();
 feature outcomes = history.session.map(|earlier| earlier.outcome).present();
 feature mrrs = features.outcomes.last(params.features.history.mrr_window).map(|it| it.mrr);
-feature errors = features.outcomes.last(params.features.history.error_window).map(|it| it.error_occurred);
+feature errors =
+    features.outcomes.last(params.features.history.error_window).map(|it| it.error_occurred);
 
 feature is_first_turn = state.is_first_turn ?? (features.session_length == 0);
 feature recent_mrr = state.recent_mrr ?? features.mrrs.mean() ?? params.features.unknown_mrr;
@@ -14,9 +15,7 @@ feature consecutive_same_level = state.consecutive_same_level ?? features.levels
 feature consecutive_errors = state.consecutive_errors ?? features.errors.streak(true);
 feature ops_since_budget_violation = state.ops_since_budget_violation ?? since_violation();
 
-fn share(truths) {
-    to_float(truths.count(|it| it)) / max(truths.len(), 1)
-}
+fn share(truths) { to_float(truths.count(|it| it)) / max(truths.len(), 1) }
 
 // `()` if there has been none.
 fn since_violation() {

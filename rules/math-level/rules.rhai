@@ -1,14 +1,12 @@
 // Hard limits. Scores are still worked out, but L1 is chosen.
 
-rule cost_limit priority 100 when features.short_of_money {
-    hold_l1("too little money is left");
-}
+rule cost_limit priority 100 when features.short_of_money { hold_l1("too little money is left"); }
 
-rule latency_limit priority 100 when features.short_of_time {
-    hold_l1("too little time is left");
-}
+rule latency_limit priority 100 when features.short_of_time { hold_l1("too little time is left"); }
 
-rule error_limit priority 100 when features.consecutive_errors >= params.safety.consecutive_error_limit {
+rule error_limit priority 100
+    when features.consecutive_errors >= params.safety.consecutive_error_limit
+{
     hold_l1("too many operations in a row have failed");
 }
 

@@ -13,7 +13,9 @@ scorer entropy {
 }
 
 scorer task_type {
-    weight("task_type") * params.scores.task_type[option.id] * params.scores.affinity[state.task_type][option.id]
+    weight("task_type")
+        * params.scores.task_type[option.id]
+        * params.scores.affinity[state.task_type][option.id]
 }
 
 /// Poor retrieval argues for a higher level.
@@ -43,6 +45,4 @@ scorer previous_success {
 }
 
 // 1 while a feature's weight is the one that the scores were written for.
-fn weight(feature) {
-    params.features.weights[feature] / params.scores.at_weight[feature]
-}
+fn weight(feature) { params.features.weights[feature] / params.scores.at_weight[feature] }

@@ -3,9 +3,12 @@
 
 const TRIGGERS = params.level_selection.triggers;
 const L3_MIN_SESSION = L3_SESSION_THRESHOLD ?? params.level_selection.session_thresholds.l3_min;
-const L2_ENTROPY_TRIGGER = L2_ENTROPY_THRESHOLD ?? params.level_selection.entropy_thresholds.l2_trigger;
+const L2_ENTROPY_TRIGGER =
+    L2_ENTROPY_THRESHOLD ?? params.level_selection.entropy_thresholds.l2_trigger;
 
-rule short_session when TRIGGERS && features.session_length < params.level_selection.session_thresholds.l2_min {
+rule short_session
+    when TRIGGERS && features.session_length < params.level_selection.session_thresholds.l2_min
+{
     scale("L2", params.rules.small_memory.L2);
     scale("L3", params.rules.small_memory.L3);
 }
@@ -26,7 +29,10 @@ rule entropy_suits_l3
 
 rule quality_upgrade
     when TRIGGERS
-        && (features.recent_mrr < params.level_selection.quality_thresholds.mrr_upgrade || features.quality_declining)
+        && (
+            features.recent_mrr < params.level_selection.quality_thresholds.mrr_upgrade
+                || features.quality_declining
+        )
 {
     add("L2", params.rules.trigger_bonus);
 }
@@ -55,7 +61,9 @@ rule sparse_graph when TRIGGERS && state.task_type == "graph_update" {
 }
 
 review narrow_lead
-    when TRIGGERS && decision.choice != "L1" && ranking.margin < params.level_selection.min_score_advantage
+    when TRIGGERS
+        && decision.choice != "L1"
+        && ranking.margin < params.level_selection.min_score_advantage
 {
     fall_back(`${decision.choice} leads by only ${round(ranking.margin, 4)}`);
 }

@@ -8,20 +8,23 @@ confidence {
         false => settings.record.failure,
         () => settings.record.unknown,
     };
-    let sum = settings.weights.margin * margin + settings.weights.evidence * evidence + settings.weights.record * record;
+    let sum = settings.weights.margin * margin
+        + settings.weights.evidence * evidence
+        + settings.weights.record * record;
     clamp(sum, settings.least, settings.most)
 }
 
 // With the hard limits' own reasons, this gives every decision one.
-review leader priority 10 {
-    because(`${ranking.best} scored highest for ${state.task_type}`);
-}
+review leader priority 10 { because(`${ranking.best} scored highest for ${state.task_type}`); }
 
 /// A dearer level must be a clear choice.
 review low_confidence priority 5
-    when decision.choice != "L1" && decision.confidence < params.level_selection.confidence_thresholds.l2_min
+    when decision.choice != "L1"
+        && decision.confidence < params.level_selection.confidence_thresholds.l2_min
 {
-    fall_back(`${decision.choice} leads, but with a confidence of only ${round(decision.confidence, 4)}`);
+    fall_back(
+        `${decision.choice} leads, but with a confidence of only ${round(decision.confidence, 4)}`,
+    );
 }
 
 fn fall_back(reason) {
@@ -71,6 +74,8 @@ invariant no_l3_while_errors_are_high {
 }
 
 invariant a_dearer_level_is_a_clear_choice {
-    decision.choice == () || decision.choice == "L1" || !permitted("L1")
+    decision.choice == ()
+        || decision.choice == "L1"
+        || !permitted("L1")
         || (decision.confidence ?? 0.0) >= params.level_selection.confidence_thresholds.l2_min
 }

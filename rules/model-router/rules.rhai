@@ -3,11 +3,19 @@ const USUAL_CHARS = 300.0;
 
 /// How much more the strong model earns on this subject.
 scorer subject {
-    if option.id == "strong" { params.subjects[state.subject] ?? params.subjects.other } else { 0.0 }
+    if option.id == "strong" {
+        params.subjects[state.subject] ?? params.subjects.other
+    } else {
+        0.0
+    }
 }
 
 scorer length {
-    if option.id == "strong" { params.length * log(max(state.prompt_chars, 1) / USUAL_CHARS, 2) } else { 0.0 }
+    if option.id == "strong" {
+        params.length * log(max(state.prompt_chars, 1) / USUAL_CHARS, 2)
+    } else {
+        0.0
+    }
 }
 
 scorer digits {

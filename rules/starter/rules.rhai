@@ -4,9 +4,7 @@ scorer skill { if option.id == "large" { 0.8 } else { 0.6 } }
 scorer thrift { -option.price / 10.0 }
 
 /// Never spend more than the caller has left.
-rule affordable priority 100 when state.budget != () && option.price > state.budget {
-    veto();
-}
+rule affordable priority 100 when state.budget != () && option.price > state.budget { veto(); }
 
 /// Long prompts need the larger model.
 rule long_prompts priority 10 when features.long {
@@ -23,4 +21,6 @@ reward price { -decision.option.price / 50.0 }
 
 require positive_length { params.long_prompt > 0 }
 
-invariant within_budget { decision.option == () || decision.option.price <= (state.budget ?? 1000.0) }
+invariant within_budget {
+    decision.option == () || decision.option.price <= (state.budget ?? 1000.0)
+}

@@ -18,14 +18,20 @@ feature latency_ms = {
 };
 feature cost = option.price * if features.is_peak { 1.25 } else { 1.0 };
 
-scorer on_time { 1.0 / (1.0 + exp((features.latency_ms - state.deadline_ms) / (0.25 * state.deadline_ms))) }
+scorer on_time {
+    1.0 / (1.0 + exp((features.latency_ms - state.deadline_ms) / (0.25 * state.deadline_ms)))
+}
 scorer thrift { -ln(1.0 + features.cost / state.hourly_budget) }
 scorer reliability { -option.failure_rate * sqrt(1 + state.queue_depth) }
-scorer headroom { clamp(to_float(option.memory_mb - features.memory_mb) / option.memory_mb, 0.0, 0.5) }
+scorer headroom {
+    clamp(to_float(option.memory_mb - features.memory_mb) / option.memory_mb, 0.0, 0.5)
+}
 
 rule out_of_memory when features.memory_mb > option.memory_mb { veto(); }
 rule overloaded when features.utilisation > 0.95 { veto(); }
 rule idle when features.utilisation < 0.1 { add(features.utilisation - 0.1); }
-rule backlog when state.queue_depth > 20 * option.cores { add(-0.002 * (state.queue_depth - 20 * option.cores)); }
+rule backlog when state.queue_depth > 20 * option.cores {
+    add(-0.002 * (state.queue_depth - 20 * option.cores));
+}
 
 confidence { 1.0 - exp(-4.0 * ranking.margin) }

@@ -1,7 +1,9 @@
 feature tenant = params.tenants[state.tenant] ?? params.default_tenant;
 feature prompt_tokens = {
     let tokens = 0.0;
-    for message in state.messages { tokens += 4.0 + message.content.len() / 4.0; }
+    for message in state.messages {
+        tokens += 4.0 + message.content.len() / 4.0;
+    }
     tokens
 };
 feature question = (state.messages.filter(|it| it.role == "user").last()?.content ?? "").to_lower();
@@ -18,7 +20,9 @@ feature is_sensitive = state.messages.some(|it| it.content.contains("CONFIDENTIA
 
 fn mentions(words) { words.some(|word| features.question.contains(word)) }
 
-feature cost = (features.prompt_tokens * option.input_price + state.max_tokens * option.output_price) / 1000000.0;
+feature cost =
+    (features.prompt_tokens * option.input_price + state.max_tokens * option.output_price)
+        / 1000000.0;
 feature error_rate = state.health[option.provider]?.error_rate ?? 0.0;
 feature latency_ms = option.latency_ms * (state.health[option.provider]?.slowdown ?? 1.0);
 
