@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `syntax` | Parses source into syntax trees. |
 //! | `format` | Rewrites source in the standard style. |
+//! | `debug` | Removes the calls of `debug` from the trees. |
 //! | `check` | Checks types, and turns the trees into the IR. It calls `backend` to evaluate each `const`. |
 //! | `ir` | Defines the typed IR, folds its constants and prints it. |
 //! | `optimize` | Joins the declarations into one tree for the whole decision, and improves that. |
@@ -21,6 +22,7 @@ mod backend;
 mod builtins;
 mod bytecode;
 mod check;
+mod debug;
 mod format;
 mod interpret;
 mod ir;
@@ -102,9 +104,9 @@ pub(crate) fn load(
     constants: &mut Arc<Constants>,
 ) -> Result<Program, Error> {
     with_stack(|| {
-        let (mut module, mut found) = (Module::default(), Vec::new());
-        syntax::parse(sources, &mut module, &mut found);
-        module.add_natives(env.natives, &mut found);
+        let mut found = Vec::new();
+        let mut module = parse(sources, env, &mut found);
+        let with_debug = debug::remove_calls(&mut module, || parse(sources, env, &mut Vec::new()));
         let module = Arc::new(module);
         let mut checker = Checker::new(&module, env, constants);
         let options = checker.check_all();
@@ -121,7 +123,7 @@ pub(crate) fn load(
         };
         let bool_features =
             checked.iter().filter(is_bool_feature).map(|it| (it.index, it.body.clone())).collect();
-        let shared = Arc::new(Shared { module: Arc::clone(&module), inputs, bool_features });
+        let shared = Arc::new(Shared { module: Arc::clone(&module), with_debug, inputs, bool_features });
         checked.sort_by_key(|it| Reverse(module.declarations[it.index].priority));
         let (mut extensions, mut reads, mut thresholds) =
             (Extensions::default(), Reads::default(), Vec::new());
@@ -195,6 +197,13 @@ pub(crate) fn load(
             shared,
         })
     })
+}
+
+fn parse(sources: &[Arc<Source>], env: &Environment<'_>, found: &mut Vec<Diagnostic>) -> Module {
+    let mut module = Module::default();
+    syntax::parse(sources, &mut module, found);
+    module.add_natives(env.natives, found);
+    module
 }
 
 /// Runs `work` with a large stack. The passes recurse over trees whose depth limit is too high for a small one.

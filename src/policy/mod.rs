@@ -26,10 +26,11 @@ pub(crate) use self::config::journal::{
     Figure, HistoryView, Included, JournalConfig, JournalSettings, OnFailure, Phase, Target, reads_any,
 };
 pub(crate) use self::config::tunable::Tunable;
+pub(crate) use self::explain::annotations::Annotation;
 pub use self::explain::explanation::Explanation;
-#[cfg(feature = "cli")]
-pub(crate) use self::explain::explanation::ExplanationJson;
 pub use self::explain::flips::Flip;
+#[cfg(feature = "cli")]
+pub(crate) use self::explain::json::ExplanationJson;
 use self::history::Layout;
 pub(crate) use self::load::bundle::Bundle;
 pub(crate) use self::load::bundle_file::BundleFile;
@@ -212,6 +213,11 @@ impl Policy {
     /// Decides for a prepared state, and records every step. It reads counters, but adds nothing to them.
     pub fn explain(&self, state: &State) -> Result<Explanation, Error> {
         Ok(Explanation::record(&self.0, self.with_memory_counters(state).as_ref().unwrap_or(state), true)?)
+    }
+
+    /// Like [`Self::explain`], but after a fault it returns what ran until then, with an empty decision.
+    pub(crate) fn explain_attempt(&self, state: &State) -> Explanation {
+        Explanation::attempt(&self.0, state, true).0
     }
 
     /// Like [`Self::explain`], but without the values of conditions, which take far longer to record.

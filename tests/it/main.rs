@@ -17,6 +17,7 @@ mod context;
 mod counter_model;
 mod counter_races;
 mod counters;
+mod debugging;
 mod durability;
 mod foresight;
 mod formats;

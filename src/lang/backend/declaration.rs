@@ -4,17 +4,16 @@ use std::sync::{Arc, OnceLock};
 
 use super::trace::ConditionTracer;
 use crate::data::schema::Type;
-use crate::data::value::{Arena, Constants, Heaps, Value};
-use crate::diagnostic::Diagnostic;
-use crate::lang::Inputs;
+use crate::data::value::{Arena, Constants, Heaps, Value, View};
+use crate::diagnostic::{Diagnostic, Span};
 use crate::lang::bytecode::Function;
 use crate::lang::interpret::Script;
 use crate::lang::ir::fold::Folder;
 use crate::lang::ir::thresholds::{self, Comparison};
 use crate::lang::ir::{Checked, Node, Op, Primitive, Site};
-use crate::lang::optimize;
 use crate::lang::runtime::{Code, EvalState, Frame, OptionTable};
 use crate::lang::syntax::{Expr, Kind, Module, Stage};
+use crate::lang::{Inputs, optimize, with_stack};
 
 /// Up to this many listed options, per-option code is also folded once for each, with its fields as constants.
 const MAX_SPECIALISED_OPTIONS: usize = 16;
@@ -22,6 +21,8 @@ const MAX_SPECIALISED_OPTIONS: usize = 16;
 /// What the code of all of a program's declarations refers to.
 pub(in crate::lang) struct Shared {
     pub module: Arc<Module>,
+    /// The same module with its calls of `debug`, if it has any.
+    pub with_debug: Option<Module>,
     pub inputs: Inputs,
     /// The compiled boolean features, each as its declaration index and its body before folding.
     pub bool_features: Vec<(usize, Node)>,
@@ -141,6 +142,7 @@ impl Shared {
         Box::new(Declaration {
             tree,
             function: OnceLock::new(),
+            with_debug: OnceLock::new(),
             condition: if asserts { Some(checked.body.clone()) } else { checked.condition.clone() },
             shared: Arc::clone(self),
             index: checked.index,
@@ -153,6 +155,8 @@ struct Declaration {
     tree: Node,
     /// It is compiled when it first runs, since most decisions need only the pipeline.
     function: OnceLock<Function>,
+    /// The condition, if any, and the body, with their calls of `debug`. It is empty if they have none.
+    with_debug: OnceLock<Vec<Script>>,
     /// The condition before folding, which still has a node for each subexpression in the source.
     condition: Option<Node>,
     shared: Arc<Shared>,
@@ -163,7 +167,7 @@ struct Declaration {
 impl Declaration {
     /// Evaluates one subexpression for a trace. Returns `None` if it fails.
     fn value_of(&self, part: &Expr, frame: &mut Frame<'_>) -> Option<Value> {
-        let Shared { module, inputs, bool_features } = &*self.shared;
+        let Shared { module, inputs, bool_features, .. } = &*self.shared;
         let tree = if self.is_foreign {
             script(part, (module, inputs)).ok()?
         } else {
@@ -178,6 +182,14 @@ impl Declaration {
             Op::Read(input) => Some(frame.read(input)),
             _ => run(&compile(tree, frame), frame).ok(),
         }
+    }
+
+    fn scripts_with_debug(&self, module: &Module) -> Option<Vec<Script>> {
+        let declaration = &module.declarations[self.index];
+        let script = |expr| Some(Script::new(expr, module, &self.shared.inputs).ok()?.without_effects());
+        let parts = declaration.condition.iter().chain([&declaration.body]);
+        let scripts: Vec<Script> = with_stack(|| parts.map(script).collect::<Option<_>>())?;
+        scripts.iter().any(Script::calls_debug).then_some(scripts)
     }
 }
 
@@ -195,25 +207,35 @@ impl Code for Declaration {
         let names_params = declaration.stage == Stage::Require;
         let condition =
             if declaration.stage.asserts() { &declaration.body } else { declaration.condition.as_ref()? };
-        // Tracing uses a copy of the arena, so it doesn't count against the decision's limits.
-        let mut arena = frame.heaps.arena.clone();
-        let heaps =
-            Heaps { constants: frame.heaps.constants, borrowed: frame.heaps.borrowed, arena: &mut arena };
-        let mut copy =
-            Frame { heaps, state: frame.state, slots: frame.slots, eval: frame.eval, option: frame.option };
         let evaluate = |part: &Expr, frame: &mut Frame<'_>| self.value_of(part, frame);
-        let bool_features = |name: &str| {
-            let mut bool_features = bool_features.iter().map(|(index, _)| &module.declarations[*index]);
-            let body = &bool_features.find(|flag| flag.name.text == name)?.body;
-            matches!(body.kind, Kind::Binary(..) | Kind::And(_) | Kind::Or(_) | Kind::Unary(..))
-                .then_some(body)
-        };
-        let mut tracer = ConditionTracer {
-            frame: &mut copy,
-            evaluate: &evaluate,
-            names_params,
-            bool_features: &bool_features,
-        };
-        Some(tracer.trace(condition, 0))
+        frame.with_copy_of_arena(|frame| {
+            let bool_features = |name: &str| {
+                let mut bool_features = bool_features.iter().map(|(index, _)| &module.declarations[*index]);
+                let body = &bool_features.find(|flag| flag.name.text == name)?.body;
+                matches!(body.kind, Kind::Binary(..) | Kind::And(_) | Kind::Or(_) | Kind::Unary(..))
+                    .then_some(body)
+            };
+            let mut tracer =
+                ConditionTracer { frame, evaluate: &evaluate, names_params, bool_features: &bool_features };
+            Some(tracer.trace(condition, 0))
+        })
+    }
+
+    fn debug(&self, frame: &mut Frame<'_>, show: &mut dyn FnMut(Span, View<'_>, Value)) {
+        let Some(module) = &self.shared.with_debug else { return };
+        let scripts = self.with_debug.get_or_init(|| self.scripts_with_debug(module).unwrap_or_default());
+        if scripts.is_empty() {
+            return;
+        }
+        frame.with_copy_of_arena(|frame| {
+            frame.heaps.reset_operations();
+            // A fault only ends the values here. The real run meets it too, and reports it.
+            for script in scripts {
+                if script.run(frame).ok() != Some(Value::Bool(true)) {
+                    break;
+                }
+            }
+            frame.eval.debug_values.drain(..).for_each(|(call, value)| show(call, frame.heaps.view(), value));
+        });
     }
 }

@@ -1,6 +1,7 @@
 //! The functions that rules can call. Each is defined once, for the checker, both back ends and the manual.
 
 mod arrays;
+mod debugging;
 mod graphs;
 mod hashing;
 pub(super) mod library;
@@ -16,12 +17,13 @@ mod time;
 mod vectors;
 
 pub(super) use self::arrays::SORT_BY_KEYS;
+pub(super) use self::debugging::DEBUG;
 pub(super) use self::graphs::part as graph_part;
 use super::ops::EvalResult;
 use crate::data::schema::Type;
 use crate::data::value::{Constants, EvalError, Heaps, Kinds, Value};
 
-const GROUPS: [(&str, &[Builtin]); 11] = [
+const GROUPS: [(&str, &[Builtin]); 12] = [
     ("Numbers", numbers::ALL),
     ("Arrays", arrays::ALL),
     ("Series", series::ALL),
@@ -33,6 +35,7 @@ const GROUPS: [(&str, &[Builtin]); 11] = [
     ("Time", time::ALL),
     ("Splits", hashing::ALL),
     ("Graphs", graphs::ALL),
+    ("Debugging", debugging::ALL),
 ];
 
 pub(super) fn all() -> impl Iterator<Item = &'static Builtin> {

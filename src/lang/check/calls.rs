@@ -178,8 +178,8 @@ impl Body<'_, '_> {
                     Some(format!("write `array.{name}(|item| …)`")),
                 );
             }
-            "print" | "debug" => {
-                Some("rules can't print; `because` gives a reason, and `explain` shows values".to_owned())
+            "print" => {
+                Some("rules can't print; `because` gives a reason, and `debug(x)` shows a value".to_owned())
             }
             "timestamp" | "sleep" => {
                 Some("rules have no clock; `now` is the time of the decision".to_owned())

@@ -31,6 +31,7 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         .on_progress(|_| step().err().map(Dynamic::from))
         .register_fn("host_ask", host_call)
         .register_fn("host_closure", count_closure)
+        .register_fn("host_debug", debug)
         .register_fn("host_each", each)
         .register_fn("host_items", items)
         .register_fn("host_native", to_native)
@@ -237,6 +238,18 @@ fn host_call(number: i64, operands: Array) -> RhaiResult {
             raised.thrown = thrown.clone();
         }
         error
+    })
+}
+
+/// Notes a value for an explanation, and returns it unchanged. Of a range or a function, it notes the type.
+fn debug(number: i64, shown: Dynamic) -> RhaiResult {
+    with_frame(number, |frame, request| {
+        if let Request::Debug(call) = request {
+            let value = value(&mut frame.heaps, &shown)
+                .or_else(|_| frame.heaps.text(if shown.is_fnptr() { "a function" } else { "a range" }))?;
+            frame.eval.debug_values.push((call.clone(), value));
+        }
+        Ok(shown)
     })
 }
 

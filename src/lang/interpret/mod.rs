@@ -17,7 +17,7 @@ use super::ops::each::Each;
 use super::runtime::{Code, Effect, Frame, Input};
 use super::syntax::{Expr, Module};
 use crate::data::value::Value;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
 
 /// An operation that the generated source asks the host to perform. The source refers to it by index.
 #[derive(Clone)]
@@ -32,6 +32,10 @@ enum Request {
     Each(Each, usize),
     /// Marks a call to Rhai's library.
     Foreign,
+    /// Notes the value of the `debug` call at this position.
+    Debug(Span),
+    /// Stands for an effect in a script that only shows values.
+    Ignore,
 }
 
 type Requests = Arc<Vec<(Request, Site)>>;
@@ -48,6 +52,20 @@ impl Script {
             Diagnostic::error("syntax", format!("Rhai can't run this: {}", error.err_type())).at(&expr.span)
         })?;
         Ok(Self { ast, requests: Arc::new(requests) })
+    }
+
+    pub fn calls_debug(&self) -> bool {
+        self.requests.iter().any(|(request, _)| matches!(request, Request::Debug(_)))
+    }
+
+    /// Makes each effect do nothing but evaluate its arguments.
+    pub fn without_effects(mut self) -> Self {
+        for (request, _) in Arc::make_mut(&mut self.requests) {
+            if let Request::Effect(_) = request {
+                *request = Request::Ignore;
+            }
+        }
+        self
     }
 }
 

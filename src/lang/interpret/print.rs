@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Request;
 use crate::data::value::{Kinds, Value};
 use crate::lang::Inputs;
+use crate::lang::builtins::DEBUG;
 use crate::lang::ir::resolve::{self, Callee, site};
 use crate::lang::ir::{Primitive, Site};
 use crate::lang::runtime::Input;
@@ -91,6 +92,10 @@ impl Printer<'_> {
         }
         if let Some((primitive, operands)) = resolve::primitive(self.module, expr) {
             let values = self.list(operands.iter().copied());
+            if matches!(primitive, Primitive::Call(builtin) if builtin.name == DEBUG) {
+                let number = self.number(Request::Debug(expr.span.clone()), site(expr, &[]));
+                return format!("host_debug({number}, ({{ {values} }}))");
+            }
             return self.host_call(Request::Apply(primitive), site(expr, &operands), &values);
         }
         if let Some(name) = resolve::function_pointer(expr) {

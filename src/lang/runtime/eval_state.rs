@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::call_log::CallLog;
 use super::{Candidate, Effect, OptionTable};
 use crate::data::value::{EvalError, Value};
+use crate::diagnostic::Span;
 
 /// The mutable state of one decision: the options' scores, and the effects applied so far.
 #[derive(Debug, Default)]
@@ -33,6 +34,8 @@ pub(crate) struct EvalState {
     pub actor_is_per_option: bool,
     /// The log of changes to options. It is `Some` only when the decision is being explained.
     pub steps: Option<Vec<Step>>,
+    /// Each call of `debug`, with its value. It is filled only during [`Code::debug`](super::Code::debug).
+    pub debug_values: Vec<(Span, Value)>,
     pub calls: CallLog,
     /// The registers on which single declarations run.
     pub registers: Registers,

@@ -21,6 +21,14 @@ impl<'a> Frame<'a> {
         Self { heaps, state: &[], slots: &mut [], eval, option: 0 }
     }
 
+    /// Runs `work` on a copy of the arena, so that it doesn't count against the decision's limits.
+    pub fn with_copy_of_arena<T>(&mut self, work: impl FnOnce(&mut Frame<'_>) -> T) -> T {
+        let mut arena = self.heaps.arena.clone();
+        let heaps =
+            Heaps { constants: self.heaps.constants, borrowed: self.heaps.borrowed, arena: &mut arena };
+        work(&mut Frame { heaps, state: self.state, slots: self.slots, eval: self.eval, option: self.option })
+    }
+
     #[inline]
     pub fn read(&self, input: Input) -> Value {
         let found = match input {

@@ -19,7 +19,7 @@ pub(crate) use self::eval_state::{Change, EvalState, Force, Reason, Registers, S
 pub(crate) use self::frame::{Frame, Input, slot};
 pub(crate) use self::native::{ExpectedType, Native, NativeCode};
 pub(crate) use self::option_table::{Candidate, OptionTable};
-use crate::data::value::Value;
+use crate::data::value::{Value, View};
 use crate::diagnostic::{Diagnostic, Span};
 
 /// One declaration, or a part of one, ready to run.
@@ -31,6 +31,9 @@ pub(crate) trait Code: Send + Sync {
     fn trace(&self, _: &mut Frame<'_>) -> Option<String> {
         None
     }
+
+    /// Runs the declaration without its effects, and gives `show` each call of `debug` with its value.
+    fn debug(&self, _: &mut Frame<'_>, _show: &mut dyn FnMut(Span, View<'_>, Value)) {}
 }
 
 impl fmt::Debug for dyn Code {

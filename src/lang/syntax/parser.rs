@@ -102,7 +102,8 @@ impl<'a> Parser<'a> {
 
     pub fn identifier(&mut self, what: &str) -> Parsed<Name> {
         match (&self.token, self.word()) {
-            (Token::Identifier(_) | Token::Underscore, _) | (_, None) => self.name(what),
+            // Rhai reserves `debug`, but here it is a built-in, which a policy's own name may hide.
+            (Token::Identifier(_) | Token::Underscore, _) | (_, None | Some("debug")) => self.name(what),
             (_, Some(word)) => Err(syntax_error(format!("Rhai reserves the word `{word}`"), &self.here())
                 .with_hint("choose another name")),
         }

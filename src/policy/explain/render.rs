@@ -8,10 +8,10 @@ use anstyle::{AnsiColor, Style};
 use super::explanation::Explanation;
 use crate::diagnostic::table::{Cell, brief, printable, short, table};
 use crate::diagnostic::{abridge, abridge_to, count};
-use crate::lang::runtime::{Change, Reason, Step};
+use crate::lang::runtime::{Change, DeclarationInfo, Reason, Step};
 use crate::policy::Flip;
 use crate::policy::config::file::{Combine, Select};
-use crate::policy::pipeline::evaluation::ConditionTrace;
+use crate::policy::pipeline::recording::ConditionTrace;
 
 const BOLD: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
@@ -42,15 +42,28 @@ impl fmt::Display for Explanation {
     }
 }
 
+/// Renders each table that has rows, under its title.
+pub(super) fn sections_text(sections: &[(&str, Vec<Vec<Cell>>)], styled: bool) -> String {
+    let section = |(title, rows): &(&str, Vec<Vec<Cell>>)| {
+        format!("\n{}\n{}", Cell::new(title, BOLD).paint(styled), table(rows, usize::MAX, styled))
+    };
+    sections.iter().filter(|(_, rows)| !rows.is_empty()).map(section).collect()
+}
+
 impl Explanation {
-    pub(crate) fn render(&self, styled: bool) -> String {
+    /// Two lines that give the choice, and what settled it.
+    pub(super) fn headline(&self, styled: bool) -> String {
         let decision = &self.decision;
         let choice =
             decision.verdict.choice.map_or(Cell::new("nothing", BAD), |it| Cell::new(self.label(it), GOOD));
         let confidence =
             decision.confidence().map(|it| format!(", with confidence {}", brief(it))).unwrap_or_default();
-        let mut text =
-            format!("Chose {}{confidence}\n{}\n", choice.paint(styled), printable(&self.summary()));
+        format!("Chose {}{confidence}\n{}\n", choice.paint(styled), printable(&self.summary()))
+    }
+
+    pub(crate) fn render(&self, styled: bool) -> String {
+        let decision = &self.decision;
+        let mut text = self.headline(styled);
         if decision.error().is_none() {
             text += &self.scores(styled);
         }
@@ -63,33 +76,39 @@ impl Explanation {
             ("Options", self.legend()),
             ("Counters", self.counters()),
             ("Reasons", self.reasons()),
-            ("Fired", self.conditions(true)),
-            ("Did not fire", self.conditions(false)),
+            ("Fired", self.conditions(true, &|_| true)),
+            ("Did not fire", self.conditions(false, &|_| true)),
+            ("Features", self.feature_rows()),
+            ("Debug", self.debug_rows()),
             ("Outputs", self.outputs()),
             ("What would flip it", self.flips.as_deref().map(flip_rows).unwrap_or_default()),
             (&why_not, self.obstacle_rows()),
         ];
-        for (title, rows) in sections.iter().filter(|(_, rows)| !rows.is_empty()) {
-            text +=
-                &format!("\n{}\n{}", Cell::new(title, BOLD).paint(styled), table(rows, usize::MAX, styled));
-        }
-        if let Some((option, inner)) = decision.verdict.choice.zip(self.then()) {
-            let title = format!("Then {} asked {}", self.label(option), abridge(&inner.policy.name));
-            text += &format!("\n{}\n", Cell::new(title, BOLD).paint(styled));
-            for line in inner.render(styled).lines() {
-                text += &format!("{}{line}\n", if line.is_empty() { "" } else { "  " });
-            }
-        }
-        text
+        [text, sections_text(&sections, styled), self.inner_text(styled, |inner| inner.render(styled))]
+            .concat()
     }
 
-    fn shown(&self) -> &[usize] {
+    /// Indents what `render` gives for the inner decision, if there is one, under a heading.
+    pub(super) fn inner_text(&self, styled: bool, render: impl FnOnce(&Self) -> String) -> String {
+        let option = self.decision.verdict.choice.or(self.recording.choice);
+        let Some((option, inner)) = option.zip(self.then()) else { return String::new() };
+        let (text, label) = (render(inner), self.recorded_label(option));
+        if text.is_empty() {
+            return text;
+        }
+        let title = format!("Then {label} asked {}", abridge(&inner.policy.name));
+        let indented =
+            text.lines().map(|line| format!("{}{line}\n", if line.is_empty() { "" } else { "  " }));
+        format!("\n{}\n{}", Cell::new(title, BOLD).paint(styled), indented.collect::<String>())
+    }
+
+    pub(super) fn shown(&self) -> &[usize] {
         let listed = self.decision.listed();
         &listed[..listed.len().min(MOST_OPTIONS)]
     }
 
     /// An option's id, with a number if other options have the same id.
-    fn label(&self, option: usize) -> String {
+    pub(super) fn label(&self, option: usize) -> String {
         let id = self.decision.id(option);
         let namesakes = || self.decision.order().iter().filter(|other| self.decision.id(**other) == id);
         match namesakes().position(|other| *other == option).filter(|_| namesakes().nth(1).is_some()) {
@@ -152,7 +171,7 @@ impl Explanation {
         summary
     }
 
-    fn step(&self, step: &Step) -> String {
+    pub(super) fn step(&self, step: &Step) -> String {
         let signed = |amount: f64| format!("{}{}", if amount > 0.0 { "+" } else { "" }, brief(amount));
         match step.change {
             Change::Scored { value, weight } if self.policy.combine == Combine::Product => {
@@ -237,7 +256,7 @@ impl Explanation {
         text
     }
 
-    fn is_neutral(&self, step: &Step) -> bool {
+    pub(super) fn is_neutral(&self, step: &Step) -> bool {
         matches!(step.change, Change::Scored { value, .. } if value == self.decision.eval.start().score)
     }
 
@@ -303,13 +322,17 @@ impl Explanation {
     }
 
     /// The rules that fired with their conditions, or those that didn't with the clauses that failed.
-    fn conditions(&self, fired: bool) -> Vec<Vec<Cell>> {
+    pub(super) fn conditions(
+        &self,
+        fired: bool,
+        is_wanted: &dyn Fn(&DeclarationInfo) -> bool,
+    ) -> Vec<Vec<Cell>> {
         let mut rows = Vec::new();
-        for traces in self.traces.chunk_by(|left, right| left.actor == right.actor) {
-            if traces.iter().any(|trace| trace.held) != fired {
+        for traces in self.recording.conditions.chunk_by(|left, right| left.actor == right.actor) {
+            let info = self.policy.actor(traces[0].actor);
+            if traces.iter().any(|trace| trace.held) != fired || !is_wanted(info) {
                 continue;
             }
-            let info = self.policy.actor(traces[0].actor);
             let mut lines: Vec<Cell> = self.clauses(traces, fired).into_iter().map(Cell::plain).collect();
             lines
                 .extend((fired && !info.description.is_empty()).then(|| Cell::new(&info.description, FAINT)));
@@ -318,23 +341,28 @@ impl Explanation {
         }
         let extensions = &self.policy.program.extensions;
         let reviews_ran = self
-            .traces
+            .recording
+            .conditions
             .last()
             .is_some_and(|it| it.actor >= extensions.scorers.len() + extensions.rules.len());
         if !fired && !reviews_ran && self.decision.error().is_none() {
-            let why = if self.decision.choice().is_some() {
-                "skipped: a rule forced the choice"
-            } else {
-                "skipped: nothing was eligible"
-            };
+            let why = self.why_reviews_were_skipped();
             rows.extend(
                 extensions
                     .reviews
                     .iter()
+                    .filter(|review| is_wanted(&review.info))
                     .map(|review| vec![Cell::plain(&review.info.name), Cell::new(why, FAINT)]),
             );
         }
         rows
+    }
+
+    pub(super) fn why_reviews_were_skipped(&self) -> &'static str {
+        match self.decision.choice() {
+            Some(_) => "skipped: a rule forced the choice",
+            None => "skipped: nothing was eligible",
+        }
     }
 
     /// Returns the lines for one rule's conditions. Options for which the clause is the same share a line.
@@ -369,7 +397,7 @@ impl Explanation {
     }
 
     /// Each counter's value. One that is keyed by the option shows those of the shown options that aren't 0.
-    fn counters(&self) -> Vec<Vec<Cell>> {
+    pub(super) fn counters(&self) -> Vec<Vec<Cell>> {
         let values = self.decision.counters();
         let row = |(name, value): (&String, &serde_json::Value)| {
             let of_option = |option: &usize| {

@@ -44,7 +44,7 @@ impl Policy {
 }
 
 impl Explanation {
-    fn obstacles(&self, id: &str) -> Vec<String> {
+    pub(super) fn obstacles(&self, id: &str) -> Vec<String> {
         let (decision, verdict) = (&self.decision, &self.decision.verdict);
         let option = match self.decision.order().iter().copied().find(|option| decision.id(*option) == id) {
             Some(option) if verdict.choice == Some(option) => {
@@ -56,7 +56,8 @@ impl Explanation {
         };
         let by_rule = |actor: usize, verb: String| {
             let trace = self
-                .traces
+                .recording
+                .conditions
                 .iter()
                 .filter(|it| it.actor == actor && it.held)
                 .min_by_key(|it| it.option != Some(option));

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::evaluation::{ConditionTrace, Evaluation};
+use super::evaluation::Evaluation;
+use super::recording::Recording;
 use super::rewards::AlertResult;
 use crate::data::document::{self, Node, Path};
 use crate::data::schema::report;
@@ -204,7 +205,7 @@ impl Observer {
         &mut self,
         graph: &Arc<Graph>,
         (observation, is_new_period): (Value, bool),
-        traces: Option<&mut Vec<ConditionTrace>>,
+        recording: Option<&mut Recording>,
         work: impl FnOnce(&mut Evaluation<'_>) -> T,
     ) -> T {
         let (heap, ledger) = (Arc::make_mut(&mut self.state.heaps[0]), &graph.ledger);
@@ -215,7 +216,7 @@ impl Observer {
         ];
         let map = Value::Map(heap.add_map(self.policy.0.graph_keys, &fields));
         heap.attach(map, graph.clone());
-        let mut evaluation = Evaluation::new(&self.policy.0, &self.state, &mut self.decision, traces);
+        let mut evaluation = Evaluation::new(&self.policy.0, &self.state, &mut self.decision, recording);
         evaluation.begin();
         evaluation.frame.slots[slot::OBSERVATION] = observation;
         evaluation.frame.slots[slot::GRAPH] = map;
@@ -231,8 +232,8 @@ impl Observer {
         graph: &Arc<Graph>,
         observed: (Value, bool),
     ) -> Result<Vec<FiredAction>, Diagnostic> {
-        let mut traces = Vec::new();
-        self.with_graph(graph, observed, self.gives_conditions.then_some(&mut traces), |evaluation| {
+        let mut recording = Recording::default();
+        self.with_graph(graph, observed, self.gives_conditions.then_some(&mut recording), |evaluation| {
             rules.iter().enumerate().try_for_each(|(actor, rule)| evaluation.apply(actor, rule, 0..1))
         })?;
 
@@ -243,7 +244,11 @@ impl Observer {
             FiredAction {
                 action: info.name.clone(),
                 why: if reasons.is_empty() { info.description.clone() } else { reasons.join("; ") },
-                condition: traces.iter().find(|trace| trace.actor == actor).and_then(|it| it.clause.clone()),
+                condition: recording
+                    .conditions
+                    .iter()
+                    .find(|trace| trace.actor == actor)
+                    .and_then(|it| it.clause.clone()),
                 changes: Vec::new(),
                 actor,
             }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::decision::{Decision, Verdict};
 use super::readings::Origin;
+use super::recording::{ConditionTrace, Recording};
 use super::{Step, ranking};
 use crate::data::value::{EvalError, Heaps, Kinds, Value};
 use crate::diagnostic::Diagnostic;
@@ -19,28 +20,19 @@ use crate::policy::{Loaded, State};
 
 const MOST_OPTIONS: usize = 100_000;
 
-/// The result of evaluating one rule's condition.
-pub(in crate::policy) struct ConditionTrace {
-    pub actor: usize,
-    pub option: Option<usize>,
-    pub held: bool,
-    /// The condition with its values, or the clause of it that failed. `None` without a `when`.
-    pub clause: Option<String>,
-}
-
-/// Makes a decision. If `traces` is given, each rule's condition is recorded there as it runs. Without a
+/// Makes a decision. If `recording` is given, each declaration is recorded there as it runs. Without a
 /// `counter_source`, counters have the values that the state holds.
 #[inline]
 pub(in crate::policy) fn decide(
     policy: &Arc<Loaded>,
     state: &State,
     decision: &mut Decision,
-    traces: Option<&mut Vec<ConditionTrace>>,
+    recording: Option<&mut Recording>,
     counter_source: Option<&mut dyn CounterSource>,
 ) -> Step {
     // Even a span that is disabled takes a good part of a small decision's time.
     if tracing::level_filters::LevelFilter::current() < tracing::Level::INFO {
-        return decide_untraced(policy, state, decision, traces, counter_source);
+        return decide_untraced(policy, state, decision, recording, counter_source);
     }
     let span = tracing::info_span!(
         "decide",
@@ -48,7 +40,7 @@ pub(in crate::policy) fn decide(
         choice = tracing::field::Empty,
         error = tracing::field::Empty
     );
-    let result = span.in_scope(|| decide_untraced(policy, state, decision, traces, counter_source));
+    let result = span.in_scope(|| decide_untraced(policy, state, decision, recording, counter_source));
     if !span.is_disabled() {
         span.record("choice", decision.choice());
         // Only the code is recorded, because a message can quote a masked field.
@@ -61,10 +53,10 @@ fn decide_untraced(
     policy: &Arc<Loaded>,
     state: &State,
     decision: &mut Decision,
-    traces: Option<&mut Vec<ConditionTrace>>,
+    recording: Option<&mut Recording>,
     counter_source: Option<&mut dyn CounterSource>,
 ) -> Step {
-    let mut evaluation = Evaluation::new(policy, state, decision, traces);
+    let mut evaluation = Evaluation::new(policy, state, decision, recording);
     evaluation.counter_source = counter_source.map(|source| source as _);
     evaluation.verdict.counters.clear();
     let result = match &policy.program.pipeline {
@@ -76,7 +68,9 @@ fn decide_untraced(
             ));
         }
         Some(pipeline) if evaluation.frame.eval.steps.is_none() => evaluation.compiled(pipeline),
-        _ => evaluation.all(),
+        _ => evaluation
+            .all()
+            .inspect_err(|fault| evaluation.recording.iter_mut().for_each(|it| it.note(fault))),
     };
     if !policy.inner.is_empty() {
         return evaluation.finish_nesting(result);
@@ -92,7 +86,7 @@ pub(in crate::policy) struct Evaluation<'a> {
     pub verdict: &'a mut Verdict,
     /// Those of the compiled pipeline, until it takes them.
     pub(super) registers: Option<&'a mut Registers>,
-    traces: Option<&'a mut Vec<ConditionTrace>>,
+    recording: Option<&'a mut Recording>,
     pub(super) counter_source: Option<&'a mut dyn CounterSource>,
     /// The values that counters have where there is no source.
     pub(super) recorded_counters: Option<&'a CounterValues>,
@@ -106,7 +100,7 @@ impl<'a> Evaluation<'a> {
         policy: &'a Arc<Loaded>,
         state: &'a State,
         decision: &'a mut Decision,
-        traces: Option<&'a mut Vec<ConditionTrace>>,
+        recording: Option<&'a mut Recording>,
     ) -> Self {
         decision.bind(policy);
         let Decision { arena, slots, eval, verdict, registers, .. } = decision;
@@ -117,7 +111,7 @@ impl<'a> Evaluation<'a> {
             frame: Frame { heaps, state: &state.fields, slots, eval, option: 0 },
             verdict,
             registers: Some(registers),
-            traces,
+            recording,
             counter_source: None,
             recorded_counters: state.counters.as_deref(),
             is_recovering: false,
@@ -145,6 +139,7 @@ impl<'a> Evaluation<'a> {
             let value = self.output(output)?;
             self.verdict.outputs.push(value);
         }
+        self.recording.iter_mut().for_each(|recording| recording.choice = self.verdict.choice);
         Ok(self.keep_offered()?)
     }
 
@@ -159,14 +154,25 @@ impl<'a> Evaluation<'a> {
         }
         frame.eval.reset();
         self.verdict.reset();
-        self.traces.iter_mut().for_each(|traces| traces.clear());
+        self.recording.iter_mut().for_each(|recording| recording.conditions.clear());
         frame.option = 0;
         frame.slots[slot::NOW] = Value::Float(state.time);
         frame.slots[slot::STATE] = state.root;
     }
 
     pub fn evaluate(&mut self, formula: &Declared) -> Step<Value> {
-        formula.code.run(&mut self.frame).map_err(|fault| formula.info.annotate(fault))
+        self.run(formula, formula.info.is_per_option).map_err(|fault| formula.info.annotate(fault))
+    }
+
+    #[inline]
+    fn run(&mut self, declared: &Declared, is_per_option: bool) -> Step<Value> {
+        match &mut self.recording {
+            // Only an explanation has steps. What runs again after a fault has been recorded or was never reached.
+            Some(recording) if self.frame.eval.steps.is_some() && !self.is_recovering => {
+                recording.run(declared, is_per_option.then_some(self.frame.option), &mut self.frame)
+            }
+            _ => declared.code.run(&mut self.frame),
+        }
     }
 
     pub fn feature(&mut self, slot: usize, feature: &Declared) -> Step {
@@ -248,7 +254,7 @@ impl<'a> Evaluation<'a> {
             self.frame.eval.actor = actor;
             for option in 0..self.frame.eval.standings.len() {
                 self.frame.option = option;
-                let scored = scorer.code.run(&mut self.frame).and_then(|value| {
+                let scored = self.run(scorer, true).and_then(|value| {
                     let change = Change::Scored { value: value.number().unwrap_or(f64::NAN), weight };
                     Ok(self.frame.eval.change(option, change)?)
                 });
@@ -280,9 +286,9 @@ impl<'a> Evaluation<'a> {
     fn record_condition(&mut self, rule: &Declared, held: bool) {
         let (actor, option) = (self.frame.eval.actor, rule.info.is_per_option.then_some(self.frame.option));
         let clause = rule.code.trace(&mut self.frame);
-        self.traces
-            .iter_mut()
-            .for_each(|traces| traces.push(ConditionTrace { actor, option, held, clause: clause.clone() }));
+        if let Some(recording) = &mut self.recording {
+            recording.conditions.push(ConditionTrace { actor, option, held, clause });
+        }
     }
 
     pub fn apply(&mut self, actor: usize, rule: &Declared, options: Range<usize>) -> Step {
@@ -290,11 +296,11 @@ impl<'a> Evaluation<'a> {
         (self.frame.eval.actor, self.frame.eval.actor_is_per_option) = (actor, is_per_option);
         for option in options {
             self.frame.option = option;
-            let held = rule.holds(&mut self.frame);
+            let held = self.run(rule, is_per_option).map(|value| value == Value::Bool(true));
             let held = held.map_err(|fault| {
                 rule.info.annotate(if is_per_option { self.for_option(fault) } else { fault })
             })?;
-            if self.traces.is_some() {
+            if self.recording.is_some() {
                 self.record_condition(rule, held);
             }
             self.frame.eval.fired[actor] |= held;

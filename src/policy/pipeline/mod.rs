@@ -18,6 +18,7 @@ mod nesting;
 mod random;
 mod ranking;
 mod readings;
+pub(super) mod recording;
 pub(super) mod rewards;
 pub(super) mod state;
 
