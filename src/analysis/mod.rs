@@ -33,6 +33,9 @@ pub(crate) use warm_up::WarmUp;
 use crate::data::document::JsonRef;
 use crate::diagnostic::Diagnostic;
 
+/// Is told what long work is doing, how many of its steps are done, and how many there are.
+pub(crate) type OnProgress<'a> = &'a dyn Fn(&str, usize, usize);
+
 /// Returns the option that ran: the fallback that the caller used, or else the choice.
 fn ran(line: JsonRef<'_>) -> Option<Cow<'_, str>> {
     let last_attempt = || line.at("attempts").items().last()?.at("option").label();

@@ -8,6 +8,7 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use super::OnProgress;
 use super::evaluate::{CrossFit, Estimate};
 use super::reward_model::{Indicators, RewardModel};
 use super::testing;
@@ -63,7 +64,12 @@ struct Tuner<'a> {
 }
 
 impl Traffic {
-    pub fn tune(&self, policy: &Policy, shows_worth: bool, progress: &dyn Fn(&str)) -> Result<Tuning, Error> {
+    pub fn tune(
+        &self,
+        policy: &Policy,
+        shows_worth: bool,
+        progress: OnProgress<'_>,
+    ) -> Result<Tuning, Error> {
         let tunables = policy.tunables();
         if tunables.is_empty() {
             let hint = "name them in the policy file: `tune: {long_prompt: {min: 100, max: 5000}}`";
@@ -87,7 +93,7 @@ impl Traffic {
 
         let (model, original) =
             (indicators.fit(&self.samples, fitted), Vec::from_iter(tunables.iter().map(|it| it.value)));
-        let first = tuner.search(&model, fitted, &original, ("fitting", &PASSES), progress)?;
+        let first = tuner.search(&model, fitted, &original, ("Tuning", &PASSES), progress)?;
         let terms = |policy: &Policy| tuner.terms(policy, held_out, |_| &model);
         let (before, after) = (terms(&tuner.policy)?, terms(&tuner.built(&first)?)?);
         let gain = tuner.difference(&after, &before, held_out);
@@ -95,7 +101,7 @@ impl Traffic {
             &indicators.fit(&self.samples, &all),
             &all,
             &first,
-            ("refitting to all", &PASSES[1..]),
+            ("Tuning on all records", &PASSES[1..]),
             progress,
         )?;
 
@@ -170,7 +176,7 @@ impl Tuner<'_> {
     fn keeps_invariants(&self, policy: &Policy, positions: &[usize], states: usize) -> bool {
         let mut decision = Decision::default();
         policy.invariants()[0].is_empty()
-            || testing::search(policy, &[], (states, 0)).broken_invariants.is_empty()
+            || testing::search(policy, &[], (states, 0), &|_, _, _| {}).broken_invariants.is_empty()
                 && positions
                     .iter()
                     .take(states)
@@ -184,7 +190,7 @@ impl Tuner<'_> {
         positions: &[usize],
         start: &[f64],
         (name, passes): (&str, &[(f64, i32)]),
-        progress: &dyn Fn(&str),
+        progress: OnProgress<'_>,
     ) -> Result<Vec<f64>, Error> {
         let traffic = self.traffic;
         // Without exploration a policy makes one choice per state, so each choice's value can be computed in
@@ -218,13 +224,7 @@ impl Tuner<'_> {
         let (mut accepted, mut best) = (vec![start.to_vec()], score(&self.built(start)?)?);
         for (pass, (reach, steps)) in passes.iter().enumerate() {
             for (at, tunable) in self.tunables.iter().enumerate() {
-                progress(&format!(
-                    "{name}: pass {} of {}, param {} of {}",
-                    pass + 1,
-                    passes.len(),
-                    at + 1,
-                    self.tunables.len()
-                ));
+                progress(name, pass * self.tunables.len() + at, passes.len() * self.tunables.len());
                 let current = accepted[accepted.len() - 1].clone();
                 let with = |value: f64| [&current[..at], &[value], &current[at + 1..]].concat();
                 // A value is skipped if it fails a `require`, or makes the policy fault on a record.
@@ -267,13 +267,13 @@ impl Tuner<'_> {
         tuned: &Policy,
         indicators: &Indicators,
         all: &[usize],
-        progress: &dyn Fn(&str),
+        progress: OnProgress<'_>,
     ) -> Result<Vec<Ablation>, Error> {
         let models = CrossFit::new(self.traffic, indicators, self.clusters);
         let terms = |policy: &Policy| self.terms(policy, all, |position| models.without(position));
         let with = terms(tuned)?;
         let worth = |(actor, declaration): (usize, &crate::lang::runtime::DeclarationInfo)| {
-            progress(&format!("leaving out {}", declaration.title()));
+            progress("Leaving out each scorer and rule", actor, tuned.actors().count());
             let without = tuned.without(actor).and_then(|policy| terms(&policy));
             Ablation {
                 name: declaration.name.clone(),

@@ -1,13 +1,18 @@
 //! Printing one answer for each record of an input, with an error in place of each that fails.
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::output::{self, CliResult, Failure};
+use super::progress::suspended;
 use crate::diagnostic::{Diagnostic, Error, count};
 use crate::policy::Decision;
+
+/// Progress is redrawn around each answer only if the two share a terminal.
+static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
 
 /// The output for one batch of records.
 #[derive(Default)]
@@ -69,11 +74,11 @@ pub(super) struct Printer {
 
 impl Printer {
     pub fn print(&mut self, answers: Answers, output: &mut impl Write) -> CliResult {
-        output.write_all(&answers.text)?;
         self.records += answers.records;
         self.failures += answers.failures.len();
         self.first_failure = self.first_failure.take().or(answers.failures.into_iter().next());
-        Ok(output.flush()?)
+        let mut write = || output.write_all(&answers.text).and_then(|()| output.flush());
+        Ok(if *IS_TERMINAL && !answers.text.is_empty() { suspended(write) } else { write() }?)
     }
 
     pub fn finish(self) -> CliResult {

@@ -8,6 +8,7 @@ use super::analyse::print;
 use super::args::PolicyArgs;
 use super::logs::LogArgs;
 use super::output::{self, CliResult};
+use super::progress::Progress;
 use crate::analysis::WarmUp;
 use crate::analysis::report::learning::Learning;
 use crate::data::document::json::to_text;
@@ -130,6 +131,7 @@ impl Learn {
         if warm_up.used == 0 {
             return Err(Diagnostic::error("empty", "the log has no record to learn from").into());
         }
+        let progress = Progress::new("Fitting the model");
         if let Some((out, (path, settings))) = exported {
             export(out, &policy, path, &Model::fit(warm_up.examples(path), *settings))?;
         }
@@ -141,6 +143,7 @@ impl Learn {
                 learner.warm_up(warm_up.examples(path), settings)
             })?;
         }
+        drop(progress);
         output::print(format_args!("Learned from {}", count(warm_up.used, "record")))
     }
 }

@@ -1,12 +1,12 @@
 //! Reading a log from a file, a pipe or a store, with progress on a long one.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use clap::Args;
 
 use super::output::{self, CliResult};
 use super::parallel::read_ahead;
+use super::progress::Progress;
 use super::records::{Records, Rows};
 use crate::analysis::LogRecord;
 use crate::data::document::{Document, JsonRef, Node, Parsed};
@@ -18,9 +18,6 @@ use crate::policy::history::time_of;
 
 /// The keys of a log's record that a table's header may name.
 const FIELDS: &str = "id session time state choice used option probability confidence outcome attempts amend reward terms measures";
-/// The clock is read once for this many records.
-const PROGRESS_STEP: usize = 1000;
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub(super) struct LogArgs {
@@ -201,22 +198,21 @@ impl LogArgs {
         mut filter: PolicyFilter<'_>,
         mut take: impl FnMut(usize, Result<LogRecord<'_>, Error>) -> CliResult,
     ) -> CliResult {
-        let (name, mut number, mut last_notice) = (filter.name.clone(), 0, Instant::now());
+        let (name, mut number) = (filter.name.clone(), 0);
         let mut counted = |record: Result<LogRecord<'_>, Error>| {
             number += 1;
-            if number % PROGRESS_STEP == 0 && last_notice.elapsed() > PROGRESS_INTERVAL {
-                output::note(format_args!("{number} records read"));
-                last_notice = Instant::now();
-            }
             match record.and_then(checked) {
                 Ok(record) if !filter.keeps(&record)? => Ok(()),
                 record => take(number, record),
             }
         };
         if let Some(store) = &self.store {
+            let (progress, mut read) = (Progress::new("Reading the journal"), 0);
             read_ahead(Rows::open(store, name.as_deref())?.parsed_batches(), false, |rows| {
+                progress.set_records(read);
                 rows.lines().try_for_each(|line| {
                     let (text, parsed) = line?;
+                    read += 1;
                     let parse = || {
                         Ok(Document::from_parsed("the journal", store::parse(text)?, text.to_owned()).into())
                     };
@@ -226,7 +222,7 @@ impl LogArgs {
             })?;
         } else {
             let batches = open(self.log.as_deref(), policy)?.parsing();
-            let is_live = batches.is_live();
+            let (is_live, _progress) = (batches.is_live(), batches.show_progress("Reading the log"));
             read_ahead(batches, is_live, |batch| {
                 let mut records = batch.as_ref().map_err(Diagnostic::clone)?.records();
                 records.try_for_each(|it| with_record(it.parsed(), || it.node(&[]), &mut counted))

@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 
 use super::answers::{Answers, Printer};
 use super::output::{self, CliResult};
+use super::progress::Progress;
 use super::records::{Record, Records};
 use crate::agent::model::Endpoint;
 use crate::context::{Memories, Memory, Query};
@@ -17,8 +18,6 @@ use crate::data::schema::Type;
 use crate::diagnostic::{Diagnostic, Error, abridge, count};
 
 const MOST_REPORTED: usize = 10;
-/// Progress is reported each time this many more texts have been embedded.
-const PROGRESS_STEP: usize = 2048;
 
 #[derive(Args)]
 #[command(next_help_heading = "Endpoint options")]
@@ -119,7 +118,9 @@ pub(super) fn each_memory(
     mut take: impl FnMut(Memory) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let (mut errors, mut first, mut ids) = (Vec::new(), None, std::collections::HashSet::new());
-    for batch in open(path)? {
+    let records = open(path)?;
+    let _progress = records.show_progress("Reading memories");
+    for batch in records {
         let batch = batch?;
         let mut read = Vec::new();
         for record in batch.records() {
@@ -184,15 +185,13 @@ pub(super) fn embed(mut memories: Vec<&mut Memory>, endpoint: &Endpoint, model: 
         .map(|memory| (memory.content.as_str(), (&memory.id, &mut memory.embedding)))
         .unzip();
     let (mut slots, mut done) = (slots.into_iter().peekable(), 0);
+    let progress = Progress::new("Embedding");
     while let Some((id, _)) = slots.peek() {
+        progress.set("Embedding", done, contents.len());
         let embeddings = (endpoint.embed_some(model, &contents[done..]))
             .map_err(|error| error.with_note(format!("embedding stopped at the memory `{}`", abridge(id))))?;
-        let before = done;
         done += embeddings.len();
         embeddings.into_iter().zip(&mut slots).for_each(|(embedding, (_, slot))| *slot = Some(embedding));
-        if done / PROGRESS_STEP > before / PROGRESS_STEP {
-            output::note(format_args!("{} embedded", count(done, "text")));
-        }
     }
     Ok(())
 }

@@ -21,6 +21,7 @@ mod memories;
 mod output;
 mod parallel;
 mod plugin;
+mod progress;
 mod records;
 mod schema;
 #[cfg(feature = "server")]

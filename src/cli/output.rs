@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use super::progress::suspended;
 use crate::diagnostic::{Diagnostic, Error, render};
 
 pub(super) type CliResult<T = ()> = Result<T, Failure>;
@@ -55,11 +56,11 @@ impl From<io::Error> for Failure {
 /// Prints diagnostics to standard error.
 pub(super) fn show(diagnostics: &[Diagnostic]) {
     // There is nowhere left to report a failure to print.
-    let _ = write!(anstream::stderr(), "{}", render(diagnostics));
+    let _ = suspended(|| write!(anstream::stderr(), "{}", render(diagnostics)));
 }
 
 pub(super) fn note(message: impl Display) {
-    let _ = writeln!(anstream::stderr(), "{message}");
+    let _ = suspended(|| writeln!(anstream::stderr(), "{message}"));
 }
 
 /// Prints a line to standard output. Colours are stripped unless it is a terminal.

@@ -113,7 +113,7 @@ impl Serve {
 /// Does what `outweigh test` does, and fails with each case that fails and each invariant that is broken or untried.
 fn run_tests(definition: &mut Definition, overrides: &Overrides) -> Result<(), Error> {
     let report = testing::run(definition, overrides, SearchOptions { states: None, seed: 0 })?;
-    let mut failures = report.untried;
+    let mut failures = Vec::from_iter(report.untried.into_iter().map(|(_, error)| error));
     for case in report.cases {
         let causes = match case.result {
             Outcome::Passed => continue,

@@ -1,8 +1,6 @@
 //! `evaluate` and `tune`.
 
-use std::cell::Cell;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use clap::Args;
 
@@ -10,12 +8,11 @@ use super::analyse::print;
 use super::args::PolicyArgs;
 use super::logs::LogArgs;
 use super::output::{self, CliResult};
+use super::progress::Progress;
 use super::weights::WeightArgs;
 use crate::analysis::{Traffic, TrafficReader};
 use crate::diagnostic::Diagnostic;
 use crate::policy::Policy;
-
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub(super) struct Evaluate {
@@ -40,7 +37,7 @@ impl Evaluate {
 
     pub fn run(self) -> CliResult {
         let (policy, traffic) = self.read()?;
-        let evaluation = traffic.evaluate(&policy)?;
+        let evaluation = Progress::during("Evaluating", || traffic.evaluate(&policy))?;
         print(&evaluation, self.json)?;
         warn(&evaluation.warnings);
         Ok(())
@@ -83,14 +80,10 @@ impl Tune {
     }
 
     fn search(&self, out: &Path) -> CliResult {
-        let ((policy, traffic), last_notice) = (self.input.read()?, Cell::new(None::<Instant>));
-        let progress = |notice: &str| {
-            if last_notice.get().is_none_or(|last| last.elapsed() > PROGRESS_INTERVAL) {
-                output::note(notice);
-                last_notice.set(Some(Instant::now()));
-            }
-        };
-        let tuning = traffic.tune(&policy, self.worth, &progress)?;
+        let ((policy, traffic), progress) = (self.input.read()?, Progress::new("Fitting a model of rewards"));
+        let tuning =
+            traffic.tune(&policy, self.worth, &|what, done, total| progress.set(what, done, total))?;
+        drop(progress);
         warn(&tuning.warnings);
         if tuning.did_worse {
             print(&tuning, self.input.json)?;

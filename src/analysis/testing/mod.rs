@@ -3,36 +3,43 @@
 mod case;
 mod counters;
 mod difference;
+mod inputs;
+#[allow(dead_code, reason = "it is for the language server")]
+pub(crate) mod inspect;
+pub(crate) mod junit;
+mod names;
 mod observing;
 mod render;
+mod runner;
 mod search;
 mod shrink;
+mod steps;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use serde_json::value::to_raw_value;
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
 pub(crate) use self::case::Cases;
 use self::case::{TestCase, read_cases};
+use self::runner::Runner;
 pub(crate) use self::search::{Findings, holds, search};
-use crate::data::document::{Node, Part};
-use crate::data::time::parse_time;
-use crate::data::value::Heap;
-use crate::diagnostic::{Diagnostic, Error, Span, suggest};
+use super::OnProgress;
+use crate::data::document::Node;
+use crate::diagnostic::{Diagnostic, Error, Span};
 use crate::lang::runtime::DeclarationInfo;
-use crate::policy::history::Entry;
-use crate::policy::learning::Learned;
-use crate::policy::{Decision, Definition, Overlay, Overrides, Policy, State};
+use crate::policy::{Definition, Overrides, Policy};
 
 pub(crate) struct Report {
     pub cases: Vec<CaseResult>,
+    /// The names of the cases that a filter left out.
+    pub filtered_out: Vec<String>,
     /// The rules, reviews and actions, of any profile, that no case fired.
     pub unfired: Vec<(String, Span)>,
     /// The results of the search, for each profile.
     pub searches: Vec<(Policy, Findings)>,
-    /// An error for each invariant that neither a case nor a generated input was checked against.
-    pub untried: Vec<Diagnostic>,
+    /// Each invariant that neither a case nor a generated input was checked against, with an error that says so.
+    pub untried: Vec<(String, Diagnostic)>,
 }
 
 /// Settings of the search for states that break invariants.
@@ -45,7 +52,12 @@ pub(crate) struct SearchOptions {
 
 pub(crate) struct CaseResult {
     pub name: String,
+    /// The position of the name.
+    pub span: Span,
     pub result: Outcome,
+    /// For a case that didn't pass, how its decision came about. It has terminal styles.
+    pub diagnosis: String,
+    pub duration: Duration,
 }
 
 pub(crate) enum Outcome {
@@ -67,6 +79,18 @@ pub(crate) fn run(
     overrides: &Overrides,
     search_options: SearchOptions,
 ) -> Result<Report, Error> {
+    run_matching(definition, overrides, search_options, None, &|_, _, _| {})
+}
+
+/// Like [`run`], but a `filter` keeps only the cases whose names contain it, in any letter case. There is then no
+/// search, unless its number of states is given.
+pub(crate) fn run_matching(
+    definition: &mut Definition,
+    overrides: &Overrides,
+    search_options: SearchOptions,
+    filter: Option<&str>,
+    progress: OnProgress<'_>,
+) -> Result<Report, Error> {
     let (policies, _) = definition.check(overrides)?;
     let mut unfired = BTreeMap::new();
     for rule in policies
@@ -81,26 +105,34 @@ pub(crate) fn run(
     }
     let mut runner = Runner::new(overrides);
     let cases = read_cases(definition)?;
-    let try_case = |case: &TestCase| CaseResult {
-        name: case.fields.name.clone(),
-        result: runner.run_case(definition, case).unwrap_or_else(Outcome::Errored),
+    let matches = |case: &&TestCase| {
+        filter.is_none_or(|part| case.fields.name.to_lowercase().contains(&part.to_lowercase()))
     };
-    let states: Vec<Node> = cases.iter().filter(|case| case.has_state()).map(TestCase::state).collect();
+    let (kept, filtered_out): (Vec<&TestCase>, Vec<_>) = cases.iter().partition(matches);
+    let try_case = |(position, case): (usize, &&TestCase)| {
+        progress("Running cases", position, kept.len());
+        runner.run(definition, case).0
+    };
+    let results = kept.iter().enumerate().map(try_case).collect();
+
+    let states: Vec<Node> = cases.iter().flat_map(TestCase::states).collect();
     let bases: Vec<&Json> = states.iter().map(Node::json).collect();
     let search = |policy: Policy| {
         let has_none =
             policy.with_all_inner().iter().all(|(_, it)| it.invariants().iter().all(Vec::is_empty));
-        let usual = if has_none { 1000 } else { 10_000 };
-        let findings = search(&policy, &bases, (search_options.states.unwrap_or(usual), search_options.seed));
+        let count = search_options.states.unwrap_or(if has_none { 1000 } else { 10_000 });
+        let findings = search(&policy, &bases, (count, search_options.seed), progress);
         (policy, findings)
     };
-    let results = cases.iter().map(try_case).collect();
-    let searches: Vec<_> = policies.into_iter().map(search).collect();
+    let is_searched = filter.is_none() || search_options.states.is_some();
+    let searches: Vec<_> = policies.into_iter().filter(|_| is_searched).map(search).collect();
+    unfired.retain(|_, (name, _)| filter.is_none() && !runner.fired.contains(name));
     Ok(Report {
         cases: results,
+        filtered_out: filtered_out.into_iter().map(|case| case.fields.name.clone()).collect(),
         untried: untried(&searches, runner.tried),
         searches,
-        unfired: unfired.into_values().filter(|(name, _)| !runner.fired.contains(name)).collect(),
+        unfired: unfired.into_values().collect(),
     })
 }
 
@@ -109,9 +141,12 @@ pub(crate) fn check(definition: &mut Definition, overrides: &Overrides) -> Resul
     let (mut runner, mut mistakes) = (Runner::new(overrides), Vec::new());
     // A case that expects an error may be invalid on purpose.
     for case in read_cases(definition)?.iter().filter(|case| case.expect().json()["error"].is_null()) {
-        let read = runner.policy(definition, case).and_then(|policy| match case.observations() {
-            Some(_) => Ok(()),
-            None => read_state(&policy, case).map(drop),
+        let read = runner.policy(definition, case).and_then(|policy| {
+            if let Some(steps) = case.steps() {
+                return steps::check(&policy, case, &steps);
+            }
+            mistakes.extend(names::mistakes(&[&policy], &case.expect()));
+            case.observations().map_or_else(|| inputs::read_state(&policy, case).map(drop), |_| Ok(()))
         });
         mistakes.extend(read.err().into_iter().flatten());
     }
@@ -119,7 +154,7 @@ pub(crate) fn check(definition: &mut Definition, overrides: &Overrides) -> Resul
 }
 
 /// Returns an error for each invariant that was never checked. `tried` names those that cases were checked against.
-fn untried(searches: &[(Policy, Findings)], mut tried: BTreeSet<String>) -> Vec<Diagnostic> {
+fn untried(searches: &[(Policy, Findings)], mut tried: BTreeSet<String>) -> Vec<(String, Diagnostic)> {
     let mut unchecked = Vec::new();
     for (policy, findings) in searches {
         let [on_decisions, on_graphs] = policy.invariants();
@@ -143,164 +178,5 @@ fn untried(searches: &[(Policy, Findings)], mut tried: BTreeSet<String>) -> Vec<
                 "add a case with {key} to a file under `tests`; cases are checked against invariants too"
             ))
     };
-    unchecked.into_iter().map(error).collect()
-}
-
-struct Runner<'a> {
-    overrides: &'a Overrides,
-    /// The policies that have been built, by the profile and params of their cases.
-    built: HashMap<String, Policy>,
-    fired: BTreeSet<String>,
-    /// The invariants that at least one case was checked against.
-    tried: BTreeSet<String>,
-}
-
-impl<'a> Runner<'a> {
-    fn new(overrides: &'a Overrides) -> Self {
-        Self { overrides, built: HashMap::new(), fired: BTreeSet::new(), tried: BTreeSet::new() }
-    }
-
-    fn run_case(&mut self, definition: &mut Definition, case: &TestCase) -> Result<Outcome, Error> {
-        let expect = case.expect();
-        let mut broken_invariants = Vec::new();
-        let tried = self.policy(definition, case).and_then(|policy| {
-            let [on_decisions, on_graphs] = policy.invariants();
-            if let Some(observations) = case.observations() {
-                let observed = observing::observe(&policy, &observations, &mut broken_invariants)?;
-                if !observations.is_empty() {
-                    self.tried.extend(on_graphs.iter().map(|it| it.name.clone()));
-                }
-                return Ok(observed);
-            }
-            let mut decision = Decision::default();
-            broken_invariants = policy.broken_invariants(&read_state(&policy, case)?, &mut decision)?;
-            self.tried.extend(on_decisions.iter().map(|it| it.name.clone()));
-            Ok((comparable(&decision)?, decision.fired().map(str::to_owned).collect()))
-        });
-        let actual = match tried {
-            Ok((actual, fired)) => {
-                self.fired.extend(fired);
-                actual
-            }
-            Err(error) if !expect.json()["error"].is_null() => {
-                serde_json::json!({"error": {"message": error.one_line()}})
-            }
-            Err(error) => return Err(error),
-        };
-        let mut differences = difference::between(&expect, &actual);
-        differences.extend(broken_invariants.into_iter().map(|violation| violation.cause));
-        // A case that `on_error` answers could otherwise pass although a rule faulted.
-        let levels = std::iter::successors(Some((&actual, expect.json())), |(actual, expected)| {
-            Some((actual.get("then")?, &expected["then"]))
-        });
-        let unguarded = levels.filter(|(_, expected)| expected.get("error").is_none());
-        for fault in unguarded.filter_map(|(actual, _)| actual["error"]["message"].as_str()) {
-            let unexpected = Diagnostic::error("test", format!("`on_error` made this choice, after {fault}"));
-            differences.push(
-                unexpected.at(&expect.span(Part::Key)).with_hint("if that is meant, expect an `error`"),
-            );
-        }
-        Ok(if differences.is_empty() { Outcome::Passed } else { Outcome::Failed(differences) })
-    }
-
-    fn policy(&mut self, definition: &mut Definition, case: &TestCase) -> Result<Policy, Error> {
-        let (profile, params) = (case.fields.profile.as_deref(), case.params());
-        let key = format!("{profile:?} {}", params.json());
-        if let Some(policy) = self.built.get(&key) {
-            return Ok(policy.clone());
-        }
-        let mut overrides = self.overrides.clone();
-        if let Some(name) = profile {
-            definition
-                .profile(Some(name))
-                .map_err(|unknown| unknown.at(&case.written.child("profile").span(Part::Value)))?;
-            overrides.profile = Some(name.to_owned());
-        }
-        overrides.overlays.push(Overlay::Params(params));
-        let policy = definition.build(&overrides)?;
-        self.built.insert(key, policy.clone());
-        Ok(policy)
-    }
-}
-
-/// Reads a case's state, with its time, seed, history and counters.
-fn read_state(policy: &Policy, case: &TestCase) -> Result<State, Error> {
-    let time = match &case.fields.time {
-        Some(Json::String(text)) => {
-            parse_time(text).map_err(|cause| case.written.child("time").error("schema", cause))?
-        }
-        other => other.as_ref().and_then(Json::as_f64).unwrap_or(0.0),
-    };
-    let mut state = State::blank(time);
-    // JSON Schema takes `7.0` for an integer, so the case's schema has let it through.
-    let seed = case.fields.seed.as_ref().and_then(|seed| seed.as_u64().or(seed.as_f64().map(|it| it as u64)));
-    state.set_draw(policy.draw_for_test(seed.unwrap_or(0)));
-    policy.read_node(&case.state(), &mut state)?;
-    read_history(policy, case, &mut state)?;
-    // A case tests what the author wrote, which exploring would hide.
-    policy
-        .learners()
-        .iter()
-        .for_each(|(path, _)| state.inner_mut(path).set_learned(Some(Learned::nothing())));
-    state.set_counters(Some(counters::read(policy, &case.counters())?));
-    Ok(state)
-}
-
-/// Reads a case's history into each view of the policy, and of those inside it.
-fn read_history(policy: &Policy, case: &TestCase, state: &mut State) -> Result<(), Error> {
-    let written = case.history();
-    let names = || policy.all_views().map(|view| view.name.as_str());
-    if let Some(unknown) =
-        written.json().as_object().and_then(|all| all.keys().find(|key| names().all(|it| it != *key)))
-    {
-        let mistake = written.child(unknown).error("unknown-field", format!("there is no view `{unknown}`"));
-        return Err(mistake.with_optional_hint(suggest(unknown, names())).into());
-    }
-    let entry = |(number, node): (usize, &Node)| -> Result<Entry, Error> {
-        let state = if node.json().get("state").is_some() { node.child("state") } else { case.state() };
-        policy.read_node(&state, &mut State::blank(0.0))?;
-        if !node.json()["outcome"].is_null() {
-            policy.check_outcome(&node.child("outcome"))?;
-        }
-        let entry = Entry { state: to_raw_value(state.json()).ok(), ..Entry::from_line(node.json(), number) };
-        check_inner_choices(policy, node)?;
-        let known =
-            policy.layout().option(&entry, entry.used.as_deref(), &mut Heap::default()).map(|_| entry);
-        Ok(known
-            .ok_or_else(|| node.child("choice").error("unknown-option", "the policy has no such option"))?)
-    };
-    policy.give_history(state, |view| {
-        let nodes =
-            if written.json().is_object() { written.child(&view.name).items() } else { written.items() };
-        nodes.iter().enumerate().map(entry).collect()
-    })
-}
-
-/// Refuses a `then` in an entry of history that no inner policy could have decided, since views would leave it out.
-fn check_inner_choices(policy: &Policy, entry: &Node) -> Result<(), Diagnostic> {
-    let then = entry.child("then");
-    if !policy.is_nesting() || then.json().is_null() {
-        return Ok(());
-    }
-    let inner = entry.json()["choice"].as_str().and_then(|id| policy.inner(id));
-    let inner = inner.ok_or_else(|| then.error("unknown-option", "this entry's choice asks no policy"))?;
-    if let Some(id) = then.json()["choice"].as_str() {
-        inner.check_id(id).map_err(|error| then.child("choice").annotate(error))?;
-    }
-    check_inner_choices(inner, &then)
-}
-
-/// Returns the decision as JSON, adding `scores` by id and a null `error` at each level, so that cases can expect them.
-fn comparable(decision: &Decision) -> Result<Json, Diagnostic> {
-    let mut json = crate::policy::to_json(decision)?;
-    let mut scores = Map::new();
-    for ranked in decision.full_ranking() {
-        scores.entry(ranked.id).or_insert(ranked.score.into());
-    }
-    json["scores"] = scores.into();
-    json["error"] = json["error"].take();
-    if let Some(inner) = decision.then() {
-        json["then"] = comparable(inner)?;
-    }
-    Ok(json)
+    unchecked.into_iter().map(|it| (it.0.name.clone(), error(it))).collect()
 }

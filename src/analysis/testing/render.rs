@@ -1,19 +1,42 @@
 //! Renders the results of a policy's tests as text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
-use super::{Findings, Outcome, Report};
+use super::{CaseResult, Findings, Outcome, Report};
 use crate::diagnostic::table::{Cell, printable, table};
-use crate::diagnostic::{BAD, GOOD, abridge_to, count, render};
-use crate::policy::Policy;
+use crate::diagnostic::{BAD, Diagnostic, GOOD, abridge_to, count, render};
+use crate::lang::runtime::DeclarationInfo;
+use crate::policy::{BrokenInvariant, Policy};
 
 const LONGEST_SHOWN: usize = 1000;
 /// A catalogue may have thousands of options that never won.
 const MOST_OPTIONS_SHOWN: usize = 20;
 
+impl CaseResult {
+    pub fn causes(&self) -> &[Diagnostic] {
+        match &self.result {
+            Outcome::Passed => &[],
+            Outcome::Failed(differences) => differences,
+            Outcome::Errored(error) => error.diagnostics(),
+        }
+    }
+
+    /// Says what went wrong and why, with terminal styles. `None` if the case passed.
+    pub fn failure(&self) -> Option<String> {
+        let text = || format!("{}{}", render(self.causes()), self.diagnosis).trim_end().to_owned();
+        (!matches!(self.result, Outcome::Passed)).then(text)
+    }
+}
+
 impl Report {
+    /// The invariants of the profiles that were searched, and of the policies inside those, by name.
+    pub(super) fn invariants(&self) -> BTreeMap<&str, &DeclarationInfo> {
+        let policies = self.searches.iter().flat_map(|(policy, _)| policy.with_all_inner());
+        policies.flat_map(|(_, policy)| policy.invariants().concat()).map(|it| (&*it.name, it)).collect()
+    }
+
     /// Whether every case passed, and every invariant was tried and held.
     pub fn passes(&self) -> bool {
         self.cases.iter().all(|case| matches!(case.result, Outcome::Passed))
@@ -25,15 +48,15 @@ impl Report {
     pub fn render(&self, policy: &str) -> String {
         let (mut lines, mut failed) = (Vec::new(), 0);
         for case in &self.cases {
-            let (style, verdict, details) = match &case.result {
-                Outcome::Passed => (GOOD, "ok", &[][..]),
-                Outcome::Failed(differences) => (BAD, "FAILED", differences.as_slice()),
-                Outcome::Errored(error) => (BAD, "ERROR", error.diagnostics()),
+            let (style, verdict) = match &case.result {
+                Outcome::Passed => (GOOD, "ok"),
+                Outcome::Failed(_) => (BAD, "FAILED"),
+                Outcome::Errored(_) => (BAD, "ERROR"),
             };
             lines.push(format!("{style}{verdict:6}{style:#} {}", printable(&case.name)));
-            if !details.is_empty() {
+            if let Some(failure) = case.failure() {
                 failed += 1;
-                lines.push(format!("\n{}\n", render(details).trim_end()));
+                lines.push(format!("\n{failure}\n"));
             }
         }
         if !self.unfired.is_empty() {
@@ -47,22 +70,39 @@ impl Report {
         }
         render_invalid_inputs(&self.searches, &mut lines);
         if !self.untried.is_empty() {
-            lines.push(format!("\n{}", render(&self.untried).trim_end()));
+            let errors = Vec::from_iter(self.untried.iter().map(|(_, error)| error.clone()));
+            lines.push(format!("\n{}", render(&errors).trim_end()));
         }
-        render_coverage(&self.searches, &mut lines);
+        if !self.searches.is_empty() {
+            render_coverage(&self.searches, self.invariants().len(), &mut lines);
+        }
         let invariants: String = [(broken.len(), "broken"), (self.untried.len(), "not tried")]
             .into_iter()
             .filter(|(number, _)| *number > 0)
             .map(|(number, verdict)| format!("; {} {verdict}", count(number, "invariant")))
             .collect();
-        match self.cases.len() {
-            0 => lines.push(format!("\n{policy}: no cases; name files of them under `tests`{invariants}")),
-            total => {
-                lines.push(format!("\n{policy}: {} passed, {failed} failed{invariants}", total - failed))
-            }
-        }
+        let passed = self.cases.len() - failed;
+        let cases = match self.filtered_out.len() {
+            0 if self.cases.is_empty() => "no cases; name files of them under `tests`".to_owned(),
+            0 => format!("{passed} passed, {failed} failed"),
+            some => format!("{passed} passed, {failed} failed, {some} filtered out"),
+        };
+        lines.push(format!("\n{policy}: {cases}{invariants}"));
         lines.join("\n")
     }
+}
+
+/// Renders a broken invariant, and a case that shows it.
+pub(super) fn counterexample(policy: &Policy, violation: &BrokenInvariant, case: &Json) -> String {
+    let cause = render(std::slice::from_ref(&violation.cause));
+    let mut lines = vec![format!("{}\n\nThis case shows it:\n", cause.trim_end())];
+    // Each value is JSON, which is YAML too.
+    lines.push(format!("- name: {}", json!(format!("{} holds", violation.name))));
+    lines.extend(policy.profile().map(|profile| format!("  profile: {}", json!(profile))));
+    for (key, value) in case.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        lines.push(format!("  {key}: {value}"));
+    }
+    lines.join("\n")
 }
 
 /// Renders one profile's counterexamples and faults. Invariants in `broken` were shown for an earlier profile.
@@ -77,20 +117,8 @@ fn render_findings(
     for (violation, case) in
         findings.broken_invariants.iter().filter(|(violation, _)| broken.insert(violation.name.clone()))
     {
-        let cause = render(std::slice::from_ref(&violation.cause));
-        lines.push(format!(
-            "\n{BAD}BROKEN{BAD:#} {}{within}\n\n{}\n\nThis case shows it:\n",
-            violation.name,
-            cause.trim_end()
-        ));
-        // Each value is JSON, which is YAML too.
-        lines.push(format!("- name: {}", json!(format!("{} holds", violation.name))));
-        if let Some(profile) = policy.profile() {
-            lines.push(format!("  profile: {}", json!(profile)));
-        }
-        for (key, value) in case.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
-            lines.push(format!("  {key}: {value}"));
-        }
+        let text = counterexample(policy, violation, case);
+        lines.push(format!("\n{BAD}BROKEN{BAD:#} {}{within}\n\n{text}", violation.name));
     }
     if let Some((times, fault, state)) = &findings.faults {
         let (states, state) =
@@ -119,14 +147,10 @@ fn render_invalid_inputs(searches: &[(Policy, Findings)], lines: &mut Vec<String
 }
 
 /// Renders how many inputs were generated in all profiles, and the rules and options that they never reached.
-fn render_coverage(searches: &[(Policy, Findings)], lines: &mut Vec<String>) {
+fn render_coverage(searches: &[(Policy, Findings)], invariants: usize, lines: &mut Vec<String>) {
     let total =
         |part: fn(&Findings) -> usize| searches.iter().map(|(_, findings)| part(findings)).sum::<usize>();
     let (states, observations) = (total(|it| it.states), total(|it| it.observations));
-    let invariants: BTreeSet<&str> = (searches.iter().flat_map(|(policy, _)| policy.with_all_inner()))
-        .flat_map(|(_, policy)| policy.invariants().concat())
-        .map(|it| &*it.name)
-        .collect();
     let tried = [(states, "generated state"), (observations, "generated observation")]
         .into_iter()
         .filter(|(number, _)| *number > 0);
@@ -135,7 +159,7 @@ fn render_coverage(searches: &[(Policy, Findings)], lines: &mut Vec<String>) {
         if tried.is_empty() { "no generated states".to_owned() } else { tried.join(" and ") },
         count(searches.len(), "profile"),
     );
-    match invariants.len() {
+    match invariants {
         0 => lines.push(format!("\nTried {tried} in {profiles}; there are no invariants")),
         some => lines.push(format!(
             "\nTried {} on {tried} in {profiles}: a search, not a proof",

@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::counters;
 use super::shrink::shrink;
+use crate::analysis::OnProgress;
 use crate::data::document::Document;
 use crate::data::schema::{Hints, Sampler, Schema};
 use crate::diagnostic::{Diagnostic, Error};
@@ -50,20 +51,31 @@ impl Findings {
 struct Search<'a> {
     policy: &'a Policy,
     random: Rng,
+    progress: OnProgress<'a>,
     /// The constants that fields are compared with: for each declaration, and for all of them together.
     hints: (Vec<Hints>, Hints),
     findings: Findings,
 }
 
 /// Tries a policy on `count` generated states. Some are variations of `bases`, the states of its test cases.
-pub(crate) fn search(policy: &Policy, bases: &[&Json], (count, seed): (usize, u64)) -> Findings {
+pub(crate) fn search(
+    policy: &Policy,
+    bases: &[&Json],
+    (count, seed): (usize, u64),
+    progress: OnProgress<'_>,
+) -> Findings {
     let (each, mut all) = (policy.thresholds(), Hints::new());
     for (path, values) in each.iter().flatten() {
         let known = all.entry(path.clone()).or_default();
         known.extend(values.iter().filter(|value| !known.contains(value)).cloned().collect::<Vec<_>>());
     }
-    let mut search =
-        Search { policy, random: Rng::with_seed(seed), hints: (each, all), findings: Findings::default() };
+    let mut search = Search {
+        policy,
+        random: Rng::with_seed(seed),
+        progress,
+        hints: (each, all),
+        findings: Findings::default(),
+    };
     if policy.deciding().next().is_some() || !policy.option_ids().is_empty() {
         search.states(bases, count);
     }
@@ -92,6 +104,7 @@ impl Search<'_> {
             if self.findings.states == count || limits == MAX_LIMIT_FAULTS {
                 return;
             }
+            (self.progress)("Trying generated states", self.findings.states, count);
             let base = self.random.choice(bases).copied().filter(|_| self.random.u8(..3) == 0);
             let (json, time) = (
                 self.sample(policy.state_schema(), "state", base),
@@ -173,7 +186,8 @@ impl Search<'_> {
             };
             row.as_array().into_iter().flatten().map(each).collect::<Vec<_>>()
         };
-        for _ in 0..count.div_ceil(OBSERVATIONS_IN_A_ROW) {
+        for done in (0..count).step_by(OBSERVATIONS_IN_A_ROW) {
+            (self.progress)("Trying generated observations", done, count);
             let row: Json =
                 (0..OBSERVATIONS_IN_A_ROW).map(|_| self.sample(schema, "observation", None)).collect();
             for (refusal, broken_invariants) in check(&row) {

@@ -144,6 +144,7 @@ impl Apply {
         knowledge.observer.gives_conditions = self.explain;
         let (mut progress, mut printer, before) =
             (Progress::default(), Printer::default(), knowledge.graph.ledger.observations);
+        let bar = records.show_progress("Applying");
         for batch in records {
             let batch = batch?;
             // A batch and its bookmark are committed together, before any of its results is printed.
@@ -165,6 +166,7 @@ impl Apply {
             })?;
             printer.print(answers, &mut io::stdout())?;
         }
+        drop(bar);
         if self.resume
             && progress.earlier.as_ref().is_some_and(|earlier| earlier.records > progress.read.records)
         {

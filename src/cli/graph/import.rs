@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{GraphArgs, format};
 use crate::cli::output::{self, CliResult};
+use crate::cli::progress::Progress;
 use crate::diagnostic::{Diagnostic, count};
 use crate::engine::system::read_large;
 use crate::graph::formats::{Format, GraphFile};
@@ -31,18 +32,21 @@ pub(in crate::cli) struct Import {
 impl Import {
     pub fn run(self) -> CliResult {
         let file = self.file.as_deref();
+        let source = read_large(file)?;
         let GraphFile { mut document, places, taken_ids, is_undirected } =
-            format(self.format, file).read(&read_large(file)?)?;
+            Progress::during("Reading the graph", || format(self.format, file).read(&source))?;
         if self.scale_weights {
             document.scale_weights();
         }
         let (nodes, written) = (document.nodes.len(), document.edges.len());
+        let progress = Progress::new("Importing");
         let mut knowledge = self.graph_args.open()?;
         let imported = knowledge.transaction(|knowledge| {
             let imported =
                 knowledge.graph.atomically(|graph| Arc::make_mut(graph).import(document, taken_ids));
             imported.map_err(|error| places.annotate(error).with_note("nothing was imported"))
         })?;
+        drop(progress);
         output::show(&warnings(&imported, is_undirected, &knowledge.graph.settings));
         let Imported { joined, dropped, expired } = imported;
         let edges = written - joined - dropped;

@@ -4,12 +4,15 @@ mod line;
 mod rows;
 mod split;
 
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use indicatif::ProgressBar;
+
 pub(super) use self::rows::Rows;
+use super::progress::{Progress, show_records};
 use crate::data::document::table::{CellReader, Table};
 use crate::data::document::{
     Document, FlatJson, LARGEST_RECORD_MIB, Node, Parsed, Root, descend, json, unreadable,
@@ -27,6 +30,8 @@ pub(crate) struct Records {
     /// Whether records are parsed as they are read.
     parses: bool,
     is_live: bool,
+    /// It follows the bytes that have been read, and is hidden until [`Self::show_progress`] is called.
+    bar: ProgressBar,
 }
 
 enum Reader {
@@ -72,11 +77,14 @@ impl Records {
                 count: 0,
                 parses: false,
                 is_live: true,
+                bar: ProgressBar::hidden(),
             });
         };
-        let is_live = !path.is_file();
+        let (is_live, bar) = (!path.is_file(), ProgressBar::hidden());
         let open = || -> Result<Box<dyn Read + Send>, Diagnostic> {
-            Ok(Box::new(decoded(std::fs::File::open(path).map_err(|error| unreadable(path, &error))?)))
+            let file = std::fs::File::open(path).map_err(|error| unreadable(path, &error))?;
+            file.metadata().iter().filter(|_| !is_live).for_each(|it| bar.set_length(it.len()));
+            Ok(Box::new(decoded(bar.wrap_read(file))))
         };
         let reader = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("csv" | "tsv") => Reader::Csv(Box::new(Table::new(open()?, cells))),
@@ -92,7 +100,13 @@ impl Records {
             }
             _ => Reader::Json(split::Splitter::new(open()?, is_live)),
         };
-        Ok(Self { name: path.display().to_string().into(), reader, count: 0, parses: false, is_live })
+        Ok(Self { name: path.display().to_string().into(), reader, count: 0, parses: false, is_live, bar })
+    }
+
+    /// Shows how far reading has got, until the result is dropped. It would be in the way of someone typing records.
+    pub(super) fn show_progress(&self, what: &'static str) -> Option<Progress> {
+        let is_typed = self.is_live && io::stdin().is_terminal();
+        (!is_typed).then(|| Progress::showing(self.bar.clone(), what))
     }
 
     /// Whether the input is a pipe or a terminal, so that reading may wait without end.
@@ -144,6 +158,7 @@ impl Iterator for Records {
             }
         };
         self.count = batch.last_number;
+        show_records(&self.bar, self.count);
         match filled {
             Err(error) => Some(Err(unreadable(Path::new(&*self.name), &error))),
             Ok(()) => (!batch.entries.is_empty()).then_some(Ok(batch)),
