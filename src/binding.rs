@@ -1,4 +1,4 @@
-//! What the Python package needs beyond the public interface. This module is not part of that
+//! What the Python and JavaScript packages need beyond the public interface. This module is not part of that
 //! interface, and may change in any release.
 
 use std::path::{Path, PathBuf};
@@ -7,10 +7,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value as Json, json};
 
+#[cfg(feature = "cli")]
 use crate::analysis::testing::{self, SearchOptions};
 pub use crate::data::document::json::to_text;
 use crate::data::document::{Document, Node, json};
 use crate::data::schema::{Type, type_of};
+use crate::data::world::World;
 use crate::diagnostic::{Diagnostic, Error, Source};
 pub use crate::engine::system::WatchedFiles;
 use crate::engine::{
@@ -26,6 +28,21 @@ pub fn diagnostics(error: &Error) -> String {
 
 pub fn load(loader: Loader, scorers: Vec<HostScorer>) -> Result<Policy, Error> {
     loader.scorers(scorers).load()
+}
+
+/// The warnings and notes that `outweigh check` has for the policy itself, as JSON.
+pub fn check(loader: Loader, scorers: Vec<HostScorer>) -> Result<String, Error> {
+    Ok(to_text(&loader.scorers(scorers).check()?.iter().map(Diagnostic::json).collect::<Vec<_>>()))
+}
+
+/// A world that has only these files, with the clock and the randomness of `outer`.
+pub fn in_memory(files: impl Iterator<Item = (PathBuf, String)>, outer: impl World) -> impl World {
+    system::Sources::new(files, outer)
+}
+
+/// An error for an argument that a binding can't pass on.
+pub fn bad_request(cause: impl ToString) -> Error {
+    Diagnostic::error("request", cause.to_string()).into()
 }
 
 /// Refuses a model, given as a JSON Schema, whose values the state's schema would refuse or misread.
@@ -47,11 +64,21 @@ pub fn outcome_fields(policy: &Policy) -> Option<Vec<String>> {
     outcome.rest.is_none().then(|| outcome.names().map(str::to_owned).collect())
 }
 
+pub fn context(
+    session: Option<String>,
+    time: Option<f64>,
+    seed: Option<u64>,
+    idempotency_key: Option<String>,
+) -> RequestContext {
+    RequestContext { session, time, seed, idempotency_key }
+}
+
 pub fn parse_time(text: &str) -> Result<f64, String> {
     crate::data::time::parse_time(text)
 }
 
 /// Whether the tests pass, and what `outweigh test` would print.
+#[cfg(feature = "cli")]
 pub fn test(policy: &Policy, states: Option<usize>, seed: u64) -> Result<(bool, String), Error> {
     let (mut definition, overrides) = policy.definition();
     let report = testing::run(&mut definition, overrides, SearchOptions { states, seed })?;
@@ -94,7 +121,7 @@ fn warned<T>(completed: Result<Completed<Result<T, Error>>, Error>) -> Warned<T>
     Ok((value?, warnings.collect()))
 }
 
-/// The engine behind one Python policy.
+/// The engine behind one policy object.
 pub struct Engine(engine::Engine);
 
 impl Engine {
@@ -190,6 +217,18 @@ impl Engine {
     pub fn explain(&self, id: &str, state: &str, why_not: Option<&str>) -> Result<Explanation, Error> {
         let (policy, state) = self.0.transaction(|batch| batch.restore(id, state))??;
         Ok(policy.explain_fully(&state, why_not)?)
+    }
+
+    /// Explains the decision that would be made next, with the history and counters so far. Nothing is stored.
+    pub fn preview(
+        &self,
+        state: &str,
+        context: &RequestContext,
+        why_not: Option<&str>,
+    ) -> Result<Explanation, Error> {
+        json::check_size(state).map_err(|cause| Diagnostic::error("too-large", cause))?;
+        let policy = self.0.deployment().policies.primary.clone();
+        Ok(policy.explain_fully(&self.0.preview(&policy, &Request::new(state, context))?, why_not)?)
     }
 
     /// The policy's sources as JSON, for another process. `folder` is where its plugins are.

@@ -20,7 +20,6 @@
 pub mod agent;
 #[cfg(feature = "cli")]
 mod analysis;
-#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod binding;
 #[cfg(feature = "cli")]

@@ -53,10 +53,7 @@ fn context(
     seed: Option<u64>,
     key: Option<String>,
 ) -> RequestContext {
-    let context = session.map_or_else(RequestContext::default, RequestContext::session);
-    let context = time.into_iter().fold(context, |context, time| context.at(time.0));
-    key.into_iter()
-        .fold(seed.into_iter().fold(context, RequestContext::seeded), RequestContext::idempotency_key)
+    binding::context(session, time.map(|time| time.0), seed, key)
 }
 
 fn read(engine: &Engine, state: &Bound<'_, PyAny>) -> PyResult<Box<Work>> {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
 
 use arc_swap::{ArcSwap, Guard};
 
@@ -18,7 +17,7 @@ use super::journal::{
 use super::replay;
 use super::request::{Request, RequestContext, Workspace};
 use super::response::Response;
-use super::store::{Database, is_store_failure};
+use super::store::{Database, Started, is_store_failure};
 use crate::data::document::Node;
 use crate::diagnostic::{Diagnostic, Error};
 use crate::policy::{Event, OnFailure, Policy, State};
@@ -57,7 +56,7 @@ pub(crate) struct Batch<'a> {
 enum Transaction<'a> {
     /// No request has needed the journal yet.
     NotStarted,
-    Open(MutexGuard<'a, Option<JournalWriter>>, Instant),
+    Open(MutexGuard<'a, Option<JournalWriter>>, Started),
     /// The store has failed, so every later request that needs it fails too.
     Failed(Error),
     /// The store has failed, and decisions go on without it.
@@ -310,7 +309,7 @@ impl<'a> Batch<'a> {
             Transaction::Open(slot, started) => (slot, started),
             Transaction::NotStarted => match engine.database.outage().current_failure() {
                 Some(failure) => return Err(self.fail(failure)),
-                None => (locked(&engine.journal), Instant::now()),
+                None => (locked(&engine.journal), engine.database.outage().start()),
             },
             Transaction::Failed(failure) => return Err(self.fail(failure)),
             Transaction::Bypassed(failure) => {
@@ -340,7 +339,7 @@ impl<'a> Batch<'a> {
         failure
     }
 
-    fn commit(&mut self, started: Instant) {
+    fn commit(&mut self, started: Started) {
         let commit = |journal: &mut JournalWriter| {
             Ok(journal.commit().map(|()| (journal.is_rolled_back(), journal.take_added()))?)
         };

@@ -34,6 +34,7 @@ mod optimize;
 mod program;
 pub(crate) mod runtime;
 mod sandbox;
+mod stack;
 mod syntax;
 
 use std::cmp::Reverse;
@@ -209,7 +210,7 @@ fn parse(sources: &[Arc<Source>], env: &Environment<'_>, found: &mut Vec<Diagnos
 /// Runs `work` with a large stack. The passes recurse over trees whose depth limit is too high for a small one.
 fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     const NEEDED: usize = if cfg!(debug_assertions) { 64 << 20 } else { 6 << 20 };
-    stacker::maybe_grow(NEEDED, 4 * NEEDED, work)
+    stack::maybe_grow(NEEDED, 4 * NEEDED, work)
 }
 
 fn option_table(

@@ -16,8 +16,8 @@ use crate::engine::status::{Status, last_sequence, set_last_sequence};
 use crate::engine::store::{Database, Range, Retention, Stored, parse};
 use crate::policy::Policy;
 
-/// How much a store in memory keeps, unless the policy gives `journal.keep_mb`.
-const MEMORY_MB: f64 = 256.0;
+/// How much a store in memory keeps, unless the policy gives `journal.keep_mb`. An edge worker has 128 MB in all.
+const MEMORY_MB: f64 = if cfg!(target_family = "wasm") { 16.0 } else { 256.0 };
 /// Pruning empties the cache of history, so it waits for this many entries, or this many seconds.
 const PRUNING_GAP: (u64, f64) = (100, 60.0);
 

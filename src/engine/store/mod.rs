@@ -15,3 +15,4 @@ pub(crate) use self::database::{Database, open_existing};
 pub(crate) use self::interface::{
     BucketRow, NewDecision, Range, Retention, Row, Store, Stored, damaged, is_store_failure, parse,
 };
+pub(crate) use self::outage::Started;

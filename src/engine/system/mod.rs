@@ -14,7 +14,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub(crate) use self::files::{LARGEST_FILE_MIB, decoded, read_large, read_text};
 pub(crate) use self::libraries::library_file;
-use self::sources::Sources;
+pub(crate) use self::sources::Sources;
 pub use self::watch::WatchedFiles;
 use crate::data::document;
 use crate::data::world::World;

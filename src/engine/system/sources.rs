@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::data::document::normalize;
 use crate::data::world::World;
 
-pub(super) struct Sources<W> {
+pub(crate) struct Sources<W> {
     files: BTreeMap<PathBuf, String>,
     /// It supplies the clock and the randomness.
     outer: W,

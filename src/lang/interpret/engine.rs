@@ -15,6 +15,7 @@ use crate::lang::ops::each::Pass;
 use crate::lang::ops::{Binary, collections};
 use crate::lang::runtime::{EvalState, Frame};
 use crate::lang::sandbox::{self, RhaiResult, cause, handle, native, value};
+use crate::lang::stack;
 
 /// One of Rhai's steps takes about as long as this many compiled ones.
 const OPERATIONS_PER_STEP: usize = 2;
@@ -105,7 +106,7 @@ impl Session {
             closures: 0,
         }));
         let result =
-            stacker::maybe_grow(STACK_TO_START, 8 * STACK_TO_START, || ENGINE.eval_ast::<Dynamic>(ast));
+            stack::maybe_grow(STACK_TO_START, 8 * STACK_TO_START, || ENGINE.eval_ast::<Dynamic>(ast));
         let foreign = SESSION.take().and_then(|session| {
             (*frame.heaps.arena, *frame.eval) = (session.arena, session.eval);
             session.foreign
@@ -131,7 +132,7 @@ fn fault(error: &EvalAltResult, foreign: Option<Site>) -> Diagnostic {
 }
 
 fn step() -> Result<(), Limit> {
-    if stacker::remaining_stack().is_some_and(|left| left < STACK_RESERVE) {
+    if stack::is_low(STACK_RESERVE) {
         return Err(Limit::Calls);
     }
     SESSION.with_borrow_mut(|session| {

@@ -7,6 +7,7 @@ use crate::data::schema::Type;
 use crate::data::value::View;
 use crate::diagnostic::abridge;
 use crate::lang::runtime::{Effect, Input};
+use crate::lang::stack;
 
 /// A column is shown up to this many values.
 const MOST_SHOWN: usize = 4;
@@ -45,7 +46,7 @@ impl Printer<'_> {
     }
 
     fn node(&self, node: &Node, depth: usize) -> String {
-        stacker::maybe_grow(128 << 10, 1 << 20, || self.operation(node, depth))
+        stack::maybe_grow(128 << 10, 1 << 20, || self.operation(node, depth))
     }
 
     fn operation(&self, node: &Node, depth: usize) -> String {

@@ -25,6 +25,7 @@ use super::ir::{Node, Op, Primitive, Site};
 use super::runtime::{Input, OptionTable, slot};
 use crate::data::schema::Type;
 use crate::data::value::{Constants, Limit, Tags, Value};
+use crate::lang::stack;
 
 /// Lowering recurses over trees whose depth limit is too high for a small stack, which is grown when less than this is left.
 const STACK_RESERVE: usize = 256 << 10;
@@ -101,7 +102,7 @@ impl Lowering<'_> {
     /// node's type must guarantee it. A number may be asked for as a float.
     fn value(&mut self, node: &Node, repr: Repr) -> Reg {
         let outer = std::mem::replace(&mut self.is_narrowed, node.is_narrowed);
-        let value = stacker::maybe_grow(STACK_RESERVE, 8 * STACK_RESERVE, || self.node(node, Some(repr)));
+        let value = stack::maybe_grow(STACK_RESERVE, 8 * STACK_RESERVE, || self.node(node, Some(repr)));
         self.code.blame = None;
         let value = self.convert(value, repr, &node.ty, self.by_type());
         self.is_narrowed = outer;
@@ -113,7 +114,7 @@ impl Lowering<'_> {
         match repr {
             Some(repr) => self.value(node, repr),
             None if node.is_narrowed => self.value(node, Repr::Any),
-            None => stacker::maybe_grow(STACK_RESERVE, 8 * STACK_RESERVE, || self.node(node, None)),
+            None => stack::maybe_grow(STACK_RESERVE, 8 * STACK_RESERVE, || self.node(node, None)),
         }
     }
 

@@ -27,9 +27,13 @@ pub(crate) struct Host {
 impl Host {
     pub fn open_library(&self, path: &Path, pinned: Option<&str>) -> Result<Arc<Library>, Diagnostic> {
         let Some(libraries) = &self.libraries else {
-            let message =
-                format!("can't load the plugin `{}`: this policy has no file system", path.display());
-            return Err(Diagnostic::error("plugin", message).with_hint("register it with `Loader::plugin`"));
+            let (cause, hint) = if cfg!(target_family = "wasm") {
+                ("WebAssembly can't run native code", "write it as rules, or decide through `outweigh serve`")
+            } else {
+                ("this policy has no file system", "register it with `Loader::plugin`")
+            };
+            let message = format!("can't load the plugin `{}`: {cause}", path.display());
+            return Err(Diagnostic::error("plugin", message).with_hint(hint));
         };
         libraries.open(path, pinned)
     }

@@ -31,7 +31,7 @@ impl HostScorer {
             vetoes: false,
             inputs: ["state", "option"].map(|name| (name.to_owned(), wanted(Kinds::PRESENT))).into(),
             gives: Some(wanted(Kinds::NUMBER)),
-            plugin: "python".to_owned(),
+            plugin: if cfg!(target_family = "wasm") { "javascript" } else { "python" }.to_owned(),
             entry: Source::new("scorers", &self.0).span(0..self.0.len()),
             replaces: None,
             code: Box::new(self.clone()),

@@ -84,6 +84,12 @@ impl Loader {
         Definition::open(&self.host, &self.path)?.build(&self.overrides)
     }
 
+    /// Loads the policy in every profile, unless one was asked for, and returns the warnings and notes.
+    pub(crate) fn check(self) -> Result<Vec<Diagnostic>, Error> {
+        Error::unless_empty(self.mistakes)?;
+        Ok(Definition::open(&self.host, &self.path)?.check(&self.overrides)?.1)
+    }
+
     fn lay(mut self, params: Result<Document, Diagnostic>) -> Self {
         match params {
             Ok(params) => self.overrides.overlays.push(Overlay::Params(params.into())),

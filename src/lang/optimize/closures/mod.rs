@@ -13,6 +13,7 @@ use crate::lang::builtins;
 use crate::lang::ir::{Locals, Node, Op, Primitive, Site, Uses};
 use crate::lang::ops::Binary;
 use crate::lang::ops::each::Each;
+use crate::lang::stack;
 
 /// Fusing changes the order of the closures' calls, and so which of two faults comes first.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +72,7 @@ struct Expander {
 
 impl Expander {
     fn node(&mut self, node: &mut Node) {
-        stacker::maybe_grow(128 << 10, 1 << 20, || {
+        stack::maybe_grow(128 << 10, 1 << 20, || {
             if let Op::Loop | Op::For { .. } | Op::Count { .. } = node.op {
                 self.count_rounds(node);
             } else if let Some(expanded) = self.method(node) {
