@@ -35,6 +35,7 @@ pub(crate) struct Engine {
     has_warned_of_session: AtomicBool,
     /// What this engine has added to each counter, over all its keys.
     added: Mutex<BTreeMap<String, f64>>,
+    logs_alerts: bool,
 }
 
 /// The result of a batch, and what the adapter should warn its user of.
@@ -83,7 +84,21 @@ impl Engine {
     pub fn new(deployment: Deployment, database: Database) -> Self {
         let (journal, rolled_back, recent_keys, has_warned_of_session, added) = Default::default();
         let deployment = ArcSwap::from_pointee(deployment);
-        Self { deployment, database, journal, rolled_back, recent_keys, has_warned_of_session, added }
+        Self {
+            deployment,
+            database,
+            journal,
+            rolled_back,
+            recent_keys,
+            has_warned_of_session,
+            added,
+            logs_alerts: true,
+        }
+    }
+
+    /// For a test's own journal. Its alerts aren't logged, since a server that runs tests would show them as real ones.
+    pub fn for_test(policy: &Policy) -> Result<Self, Error> {
+        Ok(Self { logs_alerts: false, ..Self::new(Deployment::new(policy)?, Database::in_memory()) })
     }
 
     /// For a command that works on what is stored already, where a mistyped name must not make a new store.
@@ -227,7 +242,7 @@ impl Engine {
         if let Transaction::Failed(failure) = batch.transaction {
             return Err(failure);
         }
-        batch.alerts.iter().for_each(|alert| alert.announce(deployment.name()));
+        batch.alerts.iter().filter(|_| self.logs_alerts).for_each(|alert| alert.announce(deployment.name()));
         Ok(Completed { value, warnings: batch.warnings })
     }
 

@@ -107,10 +107,32 @@ fn a_failure_shows_the_ranking_and_the_rules_that_made_the_difference() {
     assert_has(&text, "  1  b  0.166667          thrift -0.833333, bulk +1\n");
     assert_has(&text, "  3  c  -1.33333, vetoed  thrift -1.33333, affordable veto\n");
     assert_has(&text, "Why not a\n  it is 0.5 behind b\n  the rule `bulk` favours b by 1\n");
-    assert_has(&text, "Did not fire\n  gold  tier (\"free\") == \"gold\"\n\n");
+    assert_has(&text, "b: total (15.0) > 20\n  gold        tier (\"free\") == \"gold\"\n\n");
     assert_has(&text, "debug(state.cost)  0.5");
     let text = assert_fails(&project, "state: {cost: 0}, expect: {choice: a}", "ERROR  case");
     assert_has(text, "debug(state.cost)  0.0");
+}
+
+#[test]
+fn a_failure_shows_the_values_of_an_option_beyond_top_and_leaves_out_unrelated_clauses() {
+    let project = project("top: 1", &format!("{RULES} scorer flat {{ 0.0 * debug(option.price) }}"));
+    let text = assert_fails(&project, "state: {}, expect: {choice: c}", "  3  c  ");
+    assert_has(&text, "debug(option.price)  a: 1.0, b: 2.5, c: 4.0\n");
+    assert_has(&text, "a: total (3.0) > 20\n");
+    assert!(!text.contains("b: total"), "{text}");
+}
+
+#[test]
+fn steps_can_expect_an_alert_and_the_rollback_that_it_causes() {
+    let rules = r#"rule best { force("c"); } alert costly when outcome.cost > 5 { rollback(); }"#;
+    let project = project(&format!("{OUTCOME}\nrollback: {{to: safe.yaml}}"), rules);
+    project.write("safe.yaml", "{format: 1, name: safe, state: {}, options: [a]}");
+    let first = "{state: {}, outcome: {cost: 1}, expect: {choice: c, alerts: [], rolled_back: false}}";
+    let second = "{state: {}, outcome: {cost: 9}, expect: {alerts: [{name: costly}, {event: rollback}]}}";
+    assert_passes(
+        &project,
+        &format!("steps: [{first}, {second}, {{state: {{}}, expect: {{choice: a, rolled_back: true}}}}]"),
+    );
 }
 
 const BUDGET: &str = r#"
@@ -165,6 +187,7 @@ fn a_mistake_in_steps_is_refused_where_it_is_written() {
         ("steps: [{state: {}, outcome: {cost: 1}}, {outcome: {cost: 2}}]", "already has a different outcome"),
         ("steps: [{state: {}, expect: {not_fired: [budgte]}}]", "did you mean `budget`?"),
         ("steps: []", "steps"),
+        ("state: {}, steps: null", "steps"),
     ] {
         assert_has(assert_fails(&project, case, cause), "cases.yaml:1:");
     }

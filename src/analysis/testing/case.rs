@@ -31,7 +31,8 @@ pub(super) struct Case {
     /// In place of `state`: what the policy's actions apply to an empty graph.
     observations: Option<Embedded<Vec<Json>>>,
     /// In place of `state` and `expect`: decisions and outcomes in order, which share counters, history and learning.
-    #[schemars(length(min = 1))]
+    #[serde(default)]
+    #[schemars(with = "Vec<Step>", length(min = 1))]
     steps: Option<Vec<Step>>,
     /// The policy's default if left out.
     pub profile: Option<String>,

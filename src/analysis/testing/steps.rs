@@ -11,7 +11,7 @@ use super::{Outcome, names};
 use crate::data::document::{Document, Node, Part};
 use crate::data::time::parse_duration;
 use crate::diagnostic::{Diagnostic, Error, abridge, list};
-use crate::engine::{Database, Deployment, Engine, Request, RequestContext, StateInput, Workspace};
+use crate::engine::{Engine, Request, RequestContext, StateInput, Workspace};
 use crate::policy::{Policy, State, to_json};
 
 const OUTCOME_KEYS: [&str; 3] = ["outcome", "outcomes", "attempts"];
@@ -171,7 +171,7 @@ impl Runner<'_> {
 
 impl<'a> Sequence<'a> {
     fn start(policy: &'a Policy, case: &TestCase) -> Result<Self, Error> {
-        let engine = Engine::new(Deployment::new(policy)?, Database::in_memory());
+        let engine = Engine::for_test(policy)?;
         engine.connect()?;
         let (time, seed, workspace) = (case.time()?, case.seed(), Workspace::default());
         Ok(Self { policy, engine, workspace, time, seed, decisions: Vec::new(), asked: None })

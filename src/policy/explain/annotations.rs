@@ -8,6 +8,8 @@ use crate::lang::runtime::Change;
 use crate::policy::pipeline::recording::{DeclarationTrace, Run};
 
 const LONGEST_LINE: usize = 80;
+/// No more values than this could fit on a line.
+const MOST_OPTIONS: usize = 16;
 
 /// A remark on a place in a rule file.
 pub(crate) struct Annotation {
@@ -62,7 +64,8 @@ impl Explanation {
 
     /// The options keep the policy's order if all are shown, so that a line doesn't change with the ranking.
     fn one_line(&self, values: ByOption) -> String {
-        let mut options = self.options_of(&values);
+        let mut options = self
+            .options_of(&values, self.decision.order().get(..MOST_OPTIONS).unwrap_or(self.decision.order()));
         if options.len() == self.recording.ids.len() {
             options.sort_unstable();
         }

@@ -4,11 +4,12 @@ use serde_json::Value as Json;
 
 use super::explanation::Explanation;
 use super::render::sections_text;
+use super::values::MOST_LINES;
 use crate::diagnostic::table::{Cell, brief};
 use crate::diagnostic::{abridge, abridge_to};
 use crate::lang::runtime::{DeclarationInfo, Step};
 
-const MOST_OPTIONS: usize = 8;
+const FIRST_OPTIONS: usize = 5;
 const LONGEST_LINE: usize = 160;
 
 impl Explanation {
@@ -17,19 +18,26 @@ impl Explanation {
         let decision = &self.decision;
         let wanted = expected["choice"].as_str().filter(|id| decision.choice() != Some(id));
         let (title, mut sections) = (format!("Why not {}", abridge(wanted.unwrap_or_default())), Vec::new());
+        let options = self.first_and_named(expected);
         if decision.verdict.is_ranked {
+            // Options beyond the choice and those that the case names can't explain the failure.
+            let is_in_question =
+                |option: usize| decision.verdict.choice == Some(option) || self.is_named(option, expected);
+            let could_matter = |rule: &DeclarationInfo, option: Option<usize>| {
+                option.is_none_or(is_in_question) && self.could_have_mattered(rule, expected)
+            };
             let obstacles = wanted.into_iter().flat_map(|id| self.obstacles(id));
             sections = vec![
-                ("Ranking", self.ranking_rows(expected)),
+                ("Ranking", self.ranking_rows(&options)),
                 (&title, obstacles.map(|line| vec![Cell::plain(line)]).collect()),
-                ("Fired", self.conditions(true, &|_| true)),
-                ("Did not fire", self.conditions(false, &|rule| self.could_have_mattered(rule, expected))),
+                ("Fired", self.conditions(true, &|_, _| true)),
+                ("Did not fire", self.conditions(false, &could_matter)),
             ];
         }
         sections.extend([
-            ("Features", self.feature_rows()),
-            ("Debug", self.debug_rows()),
-            ("Counters", self.counters()),
+            ("Features", self.feature_rows(&options)),
+            ("Debug", self.debug_rows(&options)),
+            ("Counters", self.counters(&options)),
         ]);
         let is_decided = decision.verdict.is_ranked || decision.error().is_some();
         let headline = if is_decided { self.headline(true) } else { String::new() };
@@ -37,12 +45,20 @@ impl Explanation {
         [headline, sections_text(&sections, true), inner].concat().trim_start().to_owned()
     }
 
-    /// The first options and any others that the case names, each with its score and the steps that led to it.
-    fn ranking_rows(&self, expected: &Json) -> Vec<Vec<Cell>> {
-        let is_named = |option: usize| {
-            let id = self.decision.id(option);
-            expected["choice"] == id || !expected["scores"][id].is_null() || names(&expected["vetoed"], id)
-        };
+    fn is_named(&self, option: usize, expected: &Json) -> bool {
+        let id = self.decision.id(option);
+        expected["choice"] == id || names(&expected["scores"], id) || names(&expected["vetoed"], id)
+    }
+
+    /// The first options in the ranking, whatever the policy's `top` is, and any others that the case names.
+    fn first_and_named(&self, expected: &Json) -> Vec<usize> {
+        let order = self.decision.order().iter().enumerate();
+        let shown = order.filter(|(rank, option)| *rank < FIRST_OPTIONS || self.is_named(**option, expected));
+        shown.take(MOST_LINES).map(|(_, option)| *option).collect()
+    }
+
+    /// Each of these options with its rank, its score and the steps that led to that.
+    fn ranking_rows(&self, options: &[usize]) -> Vec<Vec<Cell>> {
         let row = |(rank, option): (usize, &usize)| {
             let steps = self.steps.iter().filter(|step| step.option == *option && !self.is_neutral(step));
             let step = |step: &Step| format!("{} {}", self.decision.name(step.actor), self.step(step));
@@ -53,9 +69,8 @@ impl Explanation {
             [(rank + 1).to_string(), self.label(*option), score, steps].map(Cell::plain).into()
         };
         let order = self.decision.order();
-        let shown =
-            order.iter().enumerate().filter(|(rank, option)| *rank < MOST_OPTIONS || is_named(**option));
-        let mut rows: Vec<Vec<Cell>> = shown.take(2 * MOST_OPTIONS).map(row).collect();
+        let shown = order.iter().enumerate().filter(|(_, option)| options.contains(option));
+        let mut rows: Vec<Vec<Cell>> = shown.map(row).collect();
         if let more @ 1.. = order.len() - rows.len() {
             rows.push(vec![Cell::plain("…"), Cell::plain(format!("{more} more"))]);
         }

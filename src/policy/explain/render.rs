@@ -74,12 +74,12 @@ impl Explanation {
             ("What moved its score", self.contributions()),
             (&learned, self.evidence()),
             ("Options", self.legend()),
-            ("Counters", self.counters()),
+            ("Counters", self.counters(self.shown())),
             ("Reasons", self.reasons()),
-            ("Fired", self.conditions(true, &|_| true)),
-            ("Did not fire", self.conditions(false, &|_| true)),
-            ("Features", self.feature_rows()),
-            ("Debug", self.debug_rows()),
+            ("Fired", self.conditions(true, &|_, _| true)),
+            ("Did not fire", self.conditions(false, &|_, _| true)),
+            ("Features", self.feature_rows(self.shown())),
+            ("Debug", self.debug_rows(self.shown())),
             ("Outputs", self.outputs()),
             ("What would flip it", self.flips.as_deref().map(flip_rows).unwrap_or_default()),
             (&why_not, self.obstacle_rows()),
@@ -321,19 +321,22 @@ impl Explanation {
         self.decision.eval.reasons.iter().filter(is_shown).map(row).collect()
     }
 
-    /// The rules that fired with their conditions, or those that didn't with the clauses that failed.
+    /// The rules that fired with their conditions, or those that didn't with the clauses that failed. `is_wanted` picks
+    /// the rules, and the options that a per-option rule is shown for.
     pub(super) fn conditions(
         &self,
         fired: bool,
-        is_wanted: &dyn Fn(&DeclarationInfo) -> bool,
+        is_wanted: &dyn Fn(&DeclarationInfo, Option<usize>) -> bool,
     ) -> Vec<Vec<Cell>> {
         let mut rows = Vec::new();
         for traces in self.recording.conditions.chunk_by(|left, right| left.actor == right.actor) {
             let info = self.policy.actor(traces[0].actor);
-            if traces.iter().any(|trace| trace.held) != fired || !is_wanted(info) {
+            let wanted = Vec::from_iter(traces.iter().filter(|trace| is_wanted(info, trace.option)));
+            if wanted.is_empty() || wanted.iter().any(|trace| trace.held) != fired {
                 continue;
             }
-            let mut lines: Vec<Cell> = self.clauses(traces, fired).into_iter().map(Cell::plain).collect();
+            let mut lines: Vec<Cell> =
+                self.clauses(&wanted, traces.len(), fired).into_iter().map(Cell::plain).collect();
             lines
                 .extend((fired && !info.description.is_empty()).then(|| Cell::new(&info.description, FAINT)));
             let names = [Cell::plain(&info.name)].into_iter().chain(std::iter::repeat_with(Cell::default));
@@ -351,7 +354,7 @@ impl Explanation {
                 extensions
                     .reviews
                     .iter()
-                    .filter(|review| is_wanted(&review.info))
+                    .filter(|review| is_wanted(&review.info, None))
                     .map(|review| vec![Cell::plain(&review.info.name), Cell::new(why, FAINT)]),
             );
         }
@@ -366,7 +369,7 @@ impl Explanation {
     }
 
     /// Returns the lines for one rule's conditions. Options for which the clause is the same share a line.
-    fn clauses(&self, traces: &[ConditionTrace], held: bool) -> Vec<String> {
+    fn clauses(&self, traces: &[&ConditionTrace], all_options: usize, held: bool) -> Vec<String> {
         let mut groups: Vec<(&str, Vec<usize>)> = Vec::new();
         for trace in traces.iter().filter(|trace| trace.held == held) {
             let clause = trace.clause.as_deref().unwrap_or("always");
@@ -379,7 +382,7 @@ impl Explanation {
         let line = |(clause, options): &(&str, Vec<usize>)| {
             let labels: Vec<String> =
                 options.iter().take(MOST_OPTIONS).map(|option| self.label(*option)).collect();
-            let is_for_all = options.is_empty() || options.len() == traces.len() && options.len() > 1;
+            let is_for_all = options.is_empty() || options.len() == all_options && options.len() > 1;
             if is_for_all {
                 (*clause).to_owned()
             } else {
@@ -396,8 +399,8 @@ impl Explanation {
         why_not.obstacles.iter().cloned().chain(flips).map(|line| vec![Cell::plain(line)]).collect()
     }
 
-    /// Each counter's value. One that is keyed by the option shows those of the shown options that aren't 0.
-    pub(super) fn counters(&self) -> Vec<Vec<Cell>> {
+    /// Each counter's value. One that is keyed by the option shows those of these options that aren't 0.
+    pub(super) fn counters(&self, options: &[usize]) -> Vec<Vec<Cell>> {
         let values = self.decision.counters();
         let row = |(name, value): (&String, &serde_json::Value)| {
             let of_option = |option: &usize| {
@@ -406,9 +409,9 @@ impl Explanation {
             };
             let mut parts: Vec<String> = value.as_f64().map(|it| it.to_string()).into_iter().collect();
             if parts.is_empty() {
-                parts.extend(self.shown().iter().filter_map(of_option));
+                parts.extend(options.iter().filter_map(of_option));
                 let rest = if parts.is_empty() { "0 for every option" } else { "0 for the others" };
-                parts.extend((parts.len() < self.shown().len()).then(|| rest.to_owned()));
+                parts.extend((parts.len() < options.len()).then(|| rest.to_owned()));
             }
             vec![Cell::plain(name), Cell::plain(parts.join(", "))]
         };

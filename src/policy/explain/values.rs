@@ -13,7 +13,8 @@ use crate::policy::pipeline::recording::{DebugCall, DeclarationTrace, Run};
 const LONGEST_VALUE: usize = 100;
 /// The values of a per-option feature share a line if that is no longer than this.
 const LONGEST_LINE: usize = 80;
-const MOST_LINES: usize = 8;
+/// How many options' values are shown, where each takes a line.
+pub(super) const MOST_LINES: usize = 8;
 
 #[derive(JsonSchema, Serialize)]
 pub(super) struct ValuesJson<'a> {
@@ -157,17 +158,17 @@ impl Explanation {
         abridge(self.recording.ids.get(option).map_or("", String::as_str))
     }
 
-    /// The options whose values are shown: the first in the ranking, or after a fault those that ran last.
-    pub(super) fn options_of(&self, values: &ByOption) -> Vec<usize> {
+    /// The options whose values are shown: those that are `wanted`, or after a fault those that ran last.
+    pub(super) fn options_of(&self, values: &ByOption, wanted: &[usize]) -> Vec<usize> {
         if self.decision.verdict.is_ranked {
-            return self.shown().to_vec();
+            return wanted.to_vec();
         }
         values[values.len().saturating_sub(MOST_LINES)..].iter().filter_map(|(option, _)| *option).collect()
     }
 
     /// The rows for one feature or call. Only the first has the heading.
-    fn value_rows(&self, heading: &[String], values: ByOption) -> Vec<Vec<Cell>> {
-        let options = self.options_of(&values);
+    fn value_rows(&self, heading: &[String], values: ByOption, options: &[usize]) -> Vec<Vec<Cell>> {
+        let options = self.options_of(&values, options);
         let mut lines = self.labelled(values, &options);
         if lines.join(", ").chars().count() <= LONGEST_LINE && !lines.is_empty() {
             lines = vec![lines.join(", ")];
@@ -182,17 +183,22 @@ impl Explanation {
         lines.into_iter().enumerate().map(row).collect()
     }
 
-    pub(super) fn feature_rows(&self) -> Vec<Vec<Cell>> {
-        let rows = |it: &DeclarationTrace| self.value_rows(std::slice::from_ref(&it.name), it.values());
+    pub(super) fn feature_rows(&self, options: &[usize]) -> Vec<Vec<Cell>> {
+        let rows =
+            |it: &DeclarationTrace| self.value_rows(std::slice::from_ref(&it.name), it.values(), options);
         self.features_read().flat_map(rows).collect()
     }
 
-    pub(super) fn debug_rows(&self) -> Vec<Vec<Cell>> {
+    pub(super) fn debug_rows(&self, options: &[usize]) -> Vec<Vec<Cell>> {
         let mut rows = Vec::new();
         for declaration in &self.recording.declarations {
             for (call, values) in declaration.debug_calls() {
                 let place = format!("{}:{}", call.source().name, call.line());
-                rows.extend(self.value_rows(&[place, declaration.name.clone(), call.quote()], values));
+                rows.extend(self.value_rows(
+                    &[place, declaration.name.clone(), call.quote()],
+                    values,
+                    options,
+                ));
             }
         }
         rows
