@@ -135,6 +135,12 @@ fn a_file_that_does_not_parse_is_untouched_and_the_others_are_formatted() {
 }
 
 #[test]
+fn a_file_whose_descriptions_would_change_is_refused() {
+    let ran = Project::empty().run("fmt", "const A = 1;\r/// Not a description.\rconst B = 1;\r");
+    assert_eq!(ran.failed_with("end with a carriage return alone").out, "");
+}
+
+#[test]
 fn standard_input_goes_to_standard_output() {
     let project = Project::empty();
     assert_eq!(project.run("fmt", UNTIDY).succeeded().out, TIDY);

@@ -52,7 +52,12 @@ fn format_checked(original: &Arc<Source>) -> Result<String, Error> {
         }
     }
     let message = format!("`{}` can't be formatted without a risk of changing its meaning", original.name);
-    Err(Diagnostic::error("format", message).with_note("this is a bug in the formatter").into())
+    let note = if original.text.contains('\r') {
+        "some of its lines end with a carriage return alone; save it with LF or CRLF line ends"
+    } else {
+        "this is a bug in the formatter"
+    };
+    Err(Diagnostic::error("format", message).with_note(note).into())
 }
 
 /// Everything about a file that formatting must leave as it is.
