@@ -6,6 +6,7 @@
 //! | `format` | Rewrites source in the standard style. |
 //! | `debug` | Removes the calls of `debug` from the trees. |
 //! | `check` | Checks types, and turns the trees into the IR. It calls `backend` to evaluate each `const`. |
+//! | `dead_code` | Finds the rules, forces and features that can't affect a decision. |
 //! | `ir` | Defines the typed IR, folds its constants and prints it. |
 //! | `optimize` | Joins the declarations into one tree for the whole decision, and improves that. |
 //! | `lower` | Turns the IR into bytecode. |
@@ -22,6 +23,7 @@ mod backend;
 mod builtins;
 mod bytecode;
 mod check;
+pub(crate) mod dead_code;
 mod debug;
 mod format;
 mod interpret;
@@ -193,6 +195,7 @@ pub(crate) fn load(
             thresholds,
             remarks,
             pipeline: None,
+            checked,
             parts,
             exported,
             shared,

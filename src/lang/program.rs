@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::backend::{Backend, Pipeline, Shared};
-use super::ir::Node;
 use super::ir::print::Printer;
 use super::ir::thresholds::Thresholds;
+use super::ir::{Checked, Node};
 use super::lower::{Mode, lower};
 use super::optimize::{self, Part, Plan};
 use super::runtime::{Code, Extensions, Frame, Input, OptionTable, Reads};
@@ -31,6 +31,8 @@ pub(crate) struct Program {
     pub remarks: Vec<Diagnostic>,
     /// `None` before [`Self::compile`], and on Rhai's interpreter.
     pub pipeline: Option<Pipeline>,
+    /// The declarations before their params were folded in, in order of priority.
+    pub(super) checked: Vec<Checked>,
     /// What the pipeline is made from.
     pub(super) parts: Vec<Part>,
     /// The features that code outside the pipeline reads after it or during its tasks.

@@ -18,6 +18,7 @@ mod context;
 mod counter_model;
 mod counter_races;
 mod counters;
+mod dead_code;
 mod debugging;
 mod durability;
 mod foresight;

@@ -311,7 +311,8 @@ impl Definition {
         let inner = policies.iter().flat_map(|policy| policy.with_all_inner().into_iter().skip(1));
         // An inner policy is built in one profile only, which can't show that a param is unused.
         let inner = inner.flat_map(|(_, inner)| inner.0.program.remarks.clone());
-        let remarks = in_order(policies.iter().flat_map(remarks).chain(inner).collect());
+        let dead_code = super::dead_code::warnings(&policies, self.variants().len());
+        let remarks = in_order(policies.iter().flat_map(remarks).chain(inner).chain(dead_code).collect());
         Ok((policies, remarks))
     }
 

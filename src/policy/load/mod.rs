@@ -3,6 +3,7 @@
 mod build;
 pub(super) mod bundle;
 pub(super) mod bundle_file;
+mod dead_code;
 pub(super) mod definition;
 pub(super) mod host;
 pub(super) mod host_scorer;
