@@ -163,3 +163,82 @@ fn compare_makes_no_test_of_a_single_session() {
     assert_eq!(compare(&project, log(0), log(100))["reward"]["p_value"], Value::Null);
     assert_has(project.run("compare a.jsonl b.jsonl", "").out, "at least two sessions");
 }
+
+fn page_of(log: String) -> String {
+    let project = Project::empty();
+    project.run("report --html r.html", log).succeeded();
+    project.read("r.html")
+}
+
+fn section<'a>(page: &'a str, title: &str) -> &'a str {
+    page.split("<section").find(|it| it.contains(&format!("<h2>{title}"))).unwrap()
+}
+
+/// The text between each `start` and the next `end`.
+fn between<'a>(text: &'a str, start: &str, end: &str) -> Vec<&'a str> {
+    text.split(start).skip(1).map(|rest| rest.split_once(end).unwrap().0).collect()
+}
+
+#[test]
+fn a_rollback_is_marked_where_the_baseline_took_over() {
+    let switch = |event: &str, order: u32| json!({"outcome_sequence": order, "alerts": [{"name": "bad", "event": event}]});
+    let log = lines((0..100).map(|number| {
+        // The outcomes of the first two decisions come after 50 decisions, and after the last.
+        let mut line =
+            [switch("rollback", 51), switch("resume", 102)].get(number).cloned().unwrap_or(json!({}));
+        (line["choice"], line["rolled_back"]) = ("a".into(), (number >= 50).into());
+        line
+    }));
+    let page = page_of(log);
+    let chart = section(&page, "Choices over time");
+    // The axis runs from 46 to 520.
+    assert_eq!(between(chart, r#"class="mark" d="M"#, " "), ["283.0", "520.0"]);
+    assert_has(chart, ">rollback</text>");
+}
+
+#[test]
+fn the_newest_alerts_are_kept_and_come_first() {
+    let line = |number| json!({"id": format!("d-{number}"), "choice": "a", "outcome_sequence": number, "alerts": [{"name": "bad", "event": "raised"}]});
+    let page = page_of(lines((1..=2500).map(line)));
+    let ids = between(&page, r#"data-decision=""#, "\"");
+    assert_eq!((ids.len(), ids[0], ids[999]), (1000, "d-2500", "d-1501"));
+    assert_has(page, "1500 earlier alerts left out");
+}
+
+#[test]
+fn charts_stay_readable_with_many_options_and_switches() {
+    let line = |number: usize| {
+        let choice =
+            if number.is_multiple_of(3) { "zebra".to_owned() } else { format!("option {}", number % 40) };
+        json!({"choice": choice, "rolled_back": number / 5 % 2 == 1, "reward": 1e7, "terms": {"t".repeat(90): 1}})
+    };
+    let page = page_of(lines((0..1000).map(line)));
+    let chart = section(&page, "Choices over time");
+    let colours = std::collections::BTreeSet::from_iter(between(chart, r#"<i class=""#, "\""));
+    let names = between(chart, "</i>", "<");
+    assert_eq!((colours.len(), &names[10..]), (12, &["zebra", "all others"][..]));
+    colours.iter().for_each(|class| assert_has(&page, &format!(".{class} {{ --colour")));
+
+    let is_switch = |text: &&str| text.ends_with(">rollback") || text.ends_with(">resume");
+    let labels = between(chart, r#"<text x=""#, "</text>").into_iter().filter(is_switch);
+    let places = Vec::from_iter(labels.map(|text| text.split_once('"').unwrap().0.parse::<f64>().unwrap()));
+    assert!(places.len() > 3 && places.windows(2).all(|two| two[1] - two[0] > 40.0), "{places:?}");
+    assert_has(section(&page, "Mean reward over time"), ">1.0e7</text>");
+    assert_has(section(&page, "Reward and its terms"), "tt…</text>");
+}
+
+#[test]
+fn an_empty_graph_leaves_a_report_without_that_section() {
+    let observes = "observation: {properties: {name: {type: string}}, required: [name]}";
+    let project =
+        Project::new(observes, r#"action add when observation.name != "" { add_node(observation.name); }"#);
+    project.run("graph apply policy.yaml --store s.db", r#"{"name": ""}"#).succeeded();
+    let server = project.serve("--store s.db");
+    assert_eq!(server.get("/v1/policies/test/report").json["html"], "");
+    project.store("", "{}");
+    project.run("report policy.yaml --store s.db --html r.html", "").succeeded();
+    for page in [project.read("r.html"), server.get("/v1/policies/test/report").json["html"].to_string()] {
+        assert_has(&page, "Choices over time");
+        assert!(!page.contains("The graph") && !page.contains("NaN"));
+    }
+}

@@ -3,11 +3,15 @@
 use maud::{Markup, html};
 
 use super::cells::three_decimals;
+use crate::diagnostic::abridge_to;
 
 const WIDTH: f64 = 520.0;
 const HEIGHT: f64 = 170.0;
 const LEFT_MARGIN: f64 = 46.0;
-const COLOURS: usize = 8;
+/// How many series the style sheet has colours for.
+pub(super) const COLOURS: usize = 12;
+/// The room that a character of a label needs, at the largest size of text that a chart gets.
+const CHARACTER_WIDTH: f64 = 7.0;
 
 /// Each series' name with its share of the whole, in the order of the legend.
 pub(super) type Shares<'a> = Vec<(&'a str, f64)>;
@@ -17,11 +21,27 @@ pub(super) fn coordinate(value: f64) -> String {
 }
 
 fn colour_class(series: usize) -> String {
-    format!("c{}", series % COLOURS)
+    format!("c{}", series)
 }
 
 fn label(x: f64, y: f64, anchor: &str, text: &str) -> Markup {
     html! { text x=(coordinate(x)) y=(coordinate(y)) text-anchor=(anchor) { (text) } }
+}
+
+/// The label of a row, cut to end at `right` without leaving the chart. Its tooltip has all of it.
+fn row_label(right: f64, y: f64, text: &str) -> Markup {
+    let shown = abridge_to(text, (right / CHARACTER_WIDTH) as usize);
+    html! { g { title { (text) } (label(right, y, "end", &shown)) } }
+}
+
+/// A figure in few enough characters for the margin.
+fn tick(value: f64, span: f64) -> String {
+    match value.abs() {
+        1e5.. => format!("{value:.1e}"),
+        size if span >= 100.0 || size >= 100.0 => format!("{value:.0}"),
+        size if span < 0.1 && size > 0.0 && size < 0.1 => format!("{value:.1e}"),
+        _ => format!("{value:.2}"),
+    }
 }
 
 fn bar(bounds: [f64; 4], series: usize, tooltip: &str) -> Markup {
@@ -95,20 +115,29 @@ impl Plot {
         }
     }
 
-    /// Draws a labelled vertical line.
-    pub fn marker(self, x: f64, text: &str) -> Markup {
-        let (x, _) = self.to_pixels((x, 0.0));
-        html! { path.mark d=(format!("M{x:.1} 0V{HEIGHT}")) {} (label(x, -4.0, "middle", text)) }
+    /// Draws vertical lines, given from left to right. One whose label would cover the last has only a tooltip.
+    pub fn markers<'a>(self, all: impl Iterator<Item = (f64, &'a str)>) -> Markup {
+        let placed = all.scan(0.0, |taken, (x, text)| {
+            let (x, half) = (self.to_pixels((x, 0.0)).0, CHARACTER_WIDTH * text.len() as f64 / 2.0);
+            let middle = Some(x.min(WIDTH - half)).filter(|middle| middle - half > *taken);
+            *taken = middle.map_or(*taken, |middle| middle + half);
+            Some((x, text, middle))
+        });
+        html! {
+            @for (x, text, middle) in placed {
+                path.mark d=(format!("M{x:.1} 0V{HEIGHT}")) { title { (text) } }
+                @if let Some(middle) = middle { (label(middle, -4.0, "middle", text)) }
+            }
+        }
     }
 
     /// Draws the grid and the labels of the horizontal axis's two ends, with `content` on top.
     pub fn render(self, [left, right]: [&str; 2], content: Markup) -> Markup {
-        let decimals = if self.high - self.low >= 100.0 { 0 } else { 2 };
         let chart = html! {
             @for value in [self.low, self.low.midpoint(self.high), self.high] {
                 @let (_, y) = self.to_pixels((0.0, value));
                 path.grid d=(format!("M{LEFT_MARGIN} {y:.1}H{WIDTH}")) {}
-                (label(LEFT_MARGIN - 6.0, y + 4.0, "end", &format!("{value:.decimals$}")))
+                (label(LEFT_MARGIN - 6.0, y + 4.0, "end", &tick(value, self.high - self.low)))
             }
             (label(LEFT_MARGIN, HEIGHT + 16.0, "start", left))
             (label(WIDTH, HEIGHT + 16.0, "end", right))
@@ -123,17 +152,17 @@ pub(super) fn grouped_bars(rows: &[(&str, Vec<Option<f64>>)]) -> Markup {
     const LABEL_WIDTH: f64 = 130.0;
     let values = || rows.iter().flat_map(|(_, values)| values).flatten().copied();
     let (low, high) = (values().fold(0.0, f64::min), values().fold(f64::MIN_POSITIVE, f64::max));
-    let x = |value: f64| LABEL_WIDTH + (WIDTH - LABEL_WIDTH - 50.0) * (value - low) / (high - low);
-    let group_height = 12.0 * rows.first().map_or(0, |(_, values)| values.len()) as f64 + 8.0;
+    let x = |value: f64| LABEL_WIDTH + (WIDTH - LABEL_WIDTH - 75.0) * (value - low) / (high - low);
+    let group_height = 15.0 * rows.first().map_or(0, |(_, values)| values.len()) as f64 + 8.0;
     let chart = html! {
         @for (row, (name, values)) in rows.iter().enumerate() {
             @let top = group_height * row as f64;
-            (label(LABEL_WIDTH - 8.0, top + group_height / 2.0 - 1.0, "end", name))
+            (row_label(LABEL_WIDTH - 8.0, top + group_height / 2.0 - 1.0, name))
             @for (series, value) in values.iter().enumerate() {
                 @if let Some(value) = *value {
-                    @let (left, right, y) = (x(value.min(0.0)), x(value.max(0.0)), top + 12.0 * series as f64);
-                    (bar([left, y, right - left, 10.0], series, name))
-                    (label(right + 4.0, y + 9.0, "start", &three_decimals(Some(value))))
+                    @let (left, right, y) = (x(value.min(0.0)), x(value.max(0.0)), top + 15.0 * series as f64);
+                    (bar([left, y, right - left, 12.0], series, name))
+                    (label(right + 4.0, y + 10.0, "start", &three_decimals(Some(value))))
                 }
             }
         }
@@ -148,7 +177,7 @@ pub(super) fn share_bars(rows: &[(String, Shares<'_>)]) -> Markup {
     let chart = html! {
         @for (row, (name, shares)) in rows.iter().enumerate() {
             @let y = 20.0 * row as f64;
-            (label(LABEL_WIDTH - 8.0, y + 12.0, "end", name))
+            (row_label(LABEL_WIDTH - 8.0, y + 12.0, name))
             @for (series, start, share, tooltip) in stacked(shares) {
                 (bar([LABEL_WIDTH + start * BAR_WIDTH, y, share * BAR_WIDTH, 16.0], series, &tooltip))
             }

@@ -4,10 +4,13 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::charts::{Plot, Shares, grouped_bars, legend, share_bars};
+use super::charts::{COLOURS, Plot, Shares, grouped_bars, legend, share_bars};
 use super::markup::{numeric_table, section, table, wide_section};
 use super::{Bucket, Counts, Report, STYLE, sorted_groups};
-use crate::diagnostic::count;
+use crate::diagnostic::{abridge_to, count};
+
+/// The series of the options that have no colour of their own.
+const OTHERS: &str = "all others";
 
 impl Report {
     /// Renders the whole page. `fields` is as for [`Self::sections`].
@@ -44,30 +47,34 @@ impl Report {
     /// If `fields` is empty, every field of the state that has a few distinct values gets a chart.
     pub fn sections(&self, fields: &[String]) -> Markup {
         html! {
-            @if self.has_decisions() || self.graph.is_none() { (self.decision_sections(fields)) }
+            @if self.has_decisions() { (self.decision_sections(fields)) }
             @if let Some(graph) = &self.graph { (graph.sections()) }
         }
     }
 
     fn decision_sections(&self, fields: &[String]) -> Markup {
-        let with_legend = |chart: Markup| html! { (legend(self.options.keys().map(String::as_str))) (chart) };
+        let series = self.series();
+        let names = || series.iter().copied().chain((series.len() < self.options.len()).then_some(OTHERS));
+        let with_legend = |chart: Markup| html! { (legend(names())) (chart) };
         let row = |(name, counts): (&String, &Counts)| {
-            (format!("{name} ({})", counts.values().sum::<u64>()), self.shares(counts))
+            (format!("{} ({})", abridge_to(name, 18), counts.values().sum::<u64>()), shares(&series, counts))
         };
+        // These tables have a column for each option.
+        let by_option = if self.options.len() > 4 { wide_section } else { section };
         html! {
-            (section("Choices over time", with_legend(self.choices_over_time())))
+            (section("Choices over time", with_legend(self.choices_over_time(&series))))
             (section("Mean reward over time", self.mean_over_time(|bucket| bucket.reward.mean())))
             (self.learning.sections())
-            (wide_section("Alerts and rollbacks", table(&self.events())))
+            (wide_section("Alerts and rollbacks", self.alerts.table()))
             @if !self.attempts.is_unreported() {
                 (wide_section(&self.attempts.title(), numeric_table(&self.attempts.rows())))
             }
-            (section("Reward and its terms, by option", with_legend(self.terms_by_option())))
+            (section("Reward and its terms, by option", self.terms_by_option(&series)))
             (section("Success against confidence", self.success_by_confidence()))
             (section("Churn over time", self.mean_over_time(|bucket| bucket.churn.mean())))
-            (section("What follows what", numeric_table(&self.counts("after", &self.transitions))))
+            (by_option("What follows what", numeric_table(&self.counts("after", &self.transitions))))
             (section("Targets", table(&self.targets.iter().map(|target| target.cells()).collect())))
-            (section("Means", numeric_table(&self.means())))
+            (by_option("Means", numeric_table(&self.means())))
             @for (field, groups) in &self.by {
                 @if fields.contains(field) || fields.is_empty() && (2..=16).contains(&groups.len()) {
                     @let rows = Vec::from_iter(sorted_groups(groups).into_iter().map(row));
@@ -77,10 +84,15 @@ impl Report {
         }
     }
 
-    fn shares(&self, counts: &Counts) -> Shares<'_> {
-        let total = counts.values().sum::<u64>() as f64;
-        let share = |option: &str| counts.get(option).map_or(0.0, |count| *count as f64 / total);
-        self.options.keys().map(|option| (option.as_str(), share(option))).collect()
+    /// The options that get a colour, by name: all of them, or else the most frequent.
+    fn series(&self) -> Vec<&str> {
+        let mut names = Vec::from_iter(self.options.keys().map(String::as_str));
+        if names.len() > COLOURS {
+            names.sort_by_key(|name| std::cmp::Reverse(self.options[*name].count));
+            names.truncate(COLOURS - 1);
+            names.sort_unstable();
+        }
+        names
     }
 
     /// Returns where a bucket starts and ends, as fractions of the log's length.
@@ -97,23 +109,16 @@ impl Report {
             format!("record {record}{}", time.unwrap_or_default())
         };
         let first_time = self.timeline.first().map_or(0.0, |first| first.time);
-        let content = html! {
-            (content)
-            @for alert in &self.alerts {
-                @if let (Some(event @ ("rollback" | "resume")), Some(record)) =
-                    (alert["event"].as_str(), alert["record"].as_f64())
-                {
-                    (plot.marker(record / self.records as f64, event))
-                }
-            }
-        };
+        let switches =
+            self.alerts.switches().map(|(records, name)| (records as f64 / self.records as f64, name));
+        let content = html! { (content) (plot.markers(switches)) };
         plot.render([&axis_label(1, first_time), &axis_label(self.records, self.last_time)], content)
     }
 
-    fn choices_over_time(&self) -> Markup {
+    fn choices_over_time(&self, series: &[&str]) -> Markup {
         let plot = Plot::new((0.0, 1.0));
         let bars = html! {
-            @for bucket in &self.timeline { (plot.stacked_bar(self.extent(bucket), &self.shares(&bucket.choices))) }
+            @for bucket in &self.timeline { (plot.stacked_bar(self.extent(bucket), &shares(series, &bucket.choices))) }
         };
         self.timeline_chart(plot, bars)
     }
@@ -129,13 +134,13 @@ impl Report {
         self.timeline_chart(plot, plot.line_with_dots(&points))
     }
 
-    fn terms_by_option(&self) -> Markup {
-        let options = || self.options.values();
+    fn terms_by_option(&self, series: &[&str]) -> Markup {
+        let options = || series.iter().map(|name| &self.options[*name]);
         let mut rows = vec![("reward", options().map(|it| it.reward.mean()).collect())];
         for name in self.overall.terms.keys() {
             rows.push((name, options().map(|it| it.terms.get(name)?.mean()).collect()));
         }
-        grouped_bars(&rows)
+        html! { (legend(series.iter().copied())) (grouped_bars(&rows)) }
     }
 
     fn success_by_confidence(&self) -> Markup {
@@ -145,4 +150,13 @@ impl Report {
         let lines = html! { (plot.line([(0.0, 0.0), (1.0, 1.0)], "guide")) (plot.line_with_dots(&points)) };
         plot.render(["confidence 0", "confidence 1"], lines)
     }
+}
+
+/// The share of each series in some counts, and that of all other options if they have any.
+fn shares<'a>(series: &[&'a str], counts: &Counts) -> Shares<'a> {
+    let total = counts.values().sum::<u64>();
+    let named = series.iter().map(|name| (*name, counts.get(*name).copied().unwrap_or(0)));
+    let rest = total - named.clone().map(|(_, count)| count).sum::<u64>();
+    let all = named.chain((rest > 0).then_some((OTHERS, rest)));
+    all.map(|(name, count)| (name, count as f64 / total as f64)).collect()
 }

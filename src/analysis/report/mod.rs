@@ -1,5 +1,6 @@
 //! Summarises a log in one pass and in bounded memory.
 
+mod alerts;
 mod attempts;
 mod cells;
 mod charts;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use self::alerts::Alerts;
 use self::attempts::Attempts;
 use self::counts::{Counts, update};
 use self::fields::{ByField, FieldCounter, sorted_groups};
@@ -34,7 +36,6 @@ const SUCCESS_PATHS: [[&str; 2]; 3] =
     [["measures", "success"], ["outcome", "success"], ["outcome", "correct"]];
 /// When the timeline has this many buckets, they are merged in pairs.
 const MAX_BUCKETS: usize = 80;
-const MAX_EVENTS: usize = 1000;
 
 /// The figures of a report. In JSON, each `Moments` appears as its mean.
 #[derive(Default, Serialize)]
@@ -62,8 +63,8 @@ pub(crate) struct Report {
     timeline: Vec<Bucket>,
     /// The rate of success for each tenth of the range of confidence.
     calibration: [Calibration; 10],
-    alerts: Vec<Json>,
-    alerts_left_out: u64,
+    #[serde(flatten)]
+    alerts: Alerts,
     /// How often each field of the outcomes held text, which no mean counts.
     #[serde(skip)]
     text_counts: Counts,
@@ -169,16 +170,7 @@ impl Reporter {
             bin.confidence.add(confidence);
             bin.success.add(success);
         }
-        for alert in line.at("alerts").items().filter(|alert| alert.is_object()) {
-            let mut event = alert.to_json();
-            (event["record"], event["order"]) =
-                (report.records.into(), line.at("outcome_sequence").to_json());
-            if report.alerts.len() < MAX_EVENTS {
-                report.alerts.push(event)
-            } else {
-                report.alerts_left_out += 1
-            }
-        }
+        report.alerts.take(line, report.records);
     }
 
     fn extend_timeline(&mut self, line: JsonRef<'_>, option: &str, switched: Option<f64>) {
@@ -207,8 +199,7 @@ impl Reporter {
     pub fn finish(self) -> Report {
         let targets = self.trackers.into_iter().map(Tracker::finish).collect();
         let mut report = Report { targets, by: self.fields.counts, ..self.report };
-        // A log is in the order of decisions, and alerts came in the order of outcomes.
-        report.alerts.sort_by_key(|event| event["order"].as_u64());
+        report.alerts.finish(report.records);
         report
     }
 }

@@ -1,7 +1,5 @@
 //! A report's tables, and its form for a terminal.
 
-use serde_json::Value as Json;
-
 use super::cells::{Rows, three_decimals};
 use super::graph::GraphReport;
 use super::{Counts, Figures, Report, sorted_groups};
@@ -64,29 +62,6 @@ impl Report {
         [heading].into_iter().chain(groups.into_iter().map(row)).collect()
     }
 
-    pub(super) fn events(&self) -> Rows {
-        let text = |value: &Json| crate::policy::history::label(value).unwrap_or_default();
-        let row = |event: &Json| {
-            let details = [&event["reason"], &event["advice"]]
-                .map(text)
-                .into_iter()
-                .filter(|it| !it.is_empty())
-                .collect::<Vec<_>>();
-            let session =
-                event["session"].as_str().map(|session| format!(" ({session})")).unwrap_or_default();
-            let name = format!("{}{session}", text(&event["name"]));
-            vec![
-                format!("record {}", event["record"]),
-                text(&event["event"]),
-                name,
-                text(&event["severity"]),
-                details.join("; "),
-            ]
-        };
-        let more = (self.alerts_left_out > 0).then(|| vec![format!("and {} more", self.alerts_left_out)]);
-        self.alerts.iter().map(row).chain(more).collect()
-    }
-
     /// The pointers of the state's fields that the log has values for.
     pub fn fields(&self) -> impl Iterator<Item = &str> {
         self.by.keys().map(String::as_str)
@@ -101,7 +76,7 @@ impl Report {
             ("Means".to_owned(), self.means(), 1),
             (self.attempts.title(), self.attempts.rows(), 1),
             ("Targets".to_owned(), self.targets.iter().map(|target| target.cells()).collect(), usize::MAX),
-            ("Alerts".to_owned(), self.events(), usize::MAX),
+            ("Alerts".to_owned(), self.alerts.rows(), usize::MAX),
             (
                 "The graph's alerts".to_owned(),
                 self.graph.iter().flat_map(GraphReport::alert_rows).collect(),
