@@ -5,17 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use serde_json::json;
 
 use super::args::PolicyArgs;
 use super::output::CliResult;
-use crate::analysis::testing::{self, Outcome, SearchOptions};
+use crate::analysis::testing::{self, Outcome, SearchOptions, Suite};
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::{Deployment, system};
 use crate::policy::{Definition, Host, Overrides};
 use crate::server::{self, Load, Loaded, Settings};
-
-const MOST_EXAMPLES: usize = 50;
 
 #[derive(Args)]
 pub(super) struct Serve {
@@ -101,12 +98,7 @@ impl Serve {
                     .map_err(|error| error.map(|it| it.with_note("in the candidate")))?;
             }
         }
-        // The test files may not have been deployed, which only leaves the workbench without examples.
-        let cases = testing::cases(&mut definition).unwrap_or_default();
-        let example = |case: &crate::data::document::Node| {
-            Some(json!({"name": case.json()["name"], "state": case.json().get("state")?}))
-        };
-        Ok(Loaded { deployment, examples: cases.iter().filter_map(example).take(MOST_EXAMPLES).collect() })
+        Ok(Loaded { deployment, suite: Suite::new(definition, overrides, policy) })
     }
 }
 

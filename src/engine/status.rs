@@ -21,7 +21,7 @@ pub(super) fn set_last_sequence(store: &mut dyn Store, sequence: u64) -> Stored 
 pub(crate) struct Status {
     pub rolled_back: bool,
     /// The sequence number of the outcome that last caused a rollback or a resumption.
-    pub(super) epoch: u64,
+    pub epoch: u64,
 }
 
 impl Status {

@@ -1,30 +1,29 @@
-//! The read-only routes: the policies, the journal, counters and the report.
+//! The read-only routes: the policies, past decisions, counters and the report.
 
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::Uri;
-use axum::response::Response;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::reply::{self, ApiError, Reply};
+use super::paging::{LARGEST_PAGE, page_size};
+use super::reply::{self, Reply};
 use super::requests::{self, Name, Served, query};
 use super::service::Service;
 use super::state::Server;
 use crate::analysis::report::Reporter;
 use crate::analysis::report::graph::GraphReport;
+use crate::analysis::testing::case_of_line;
 use crate::data::document::overlay;
 use crate::data::time::parse_time;
 use crate::diagnostic::{Diagnostic, Error, abridge};
 use crate::engine::graph::Scope;
 use crate::engine::store::{Range, Store, parse};
-use crate::engine::{CounterQuery, Status, is_store_failure, last_sequence, replay, session_key};
+use crate::engine::{CounterQuery, Status, is_store_failure, last_sequence, replay};
 use crate::lang::runtime::DeclarationInfo;
-use crate::policy::Policy;
+use crate::policy::{Phase, Policy};
 
-pub(super) const LARGEST_PAGE: usize = 500;
 /// The live report covers only this many of the latest decisions, so that it can be refreshed often.
 const MAX_REPORTED: usize = 2000;
 
@@ -40,10 +39,13 @@ fn summary(service: &Service) -> Json {
         "description": policy.description(),
         "problem": service.problem.load().as_deref(),
         "candidate": candidate,
+        "examples_revision": service.suite.load().revision,
+        "has_baseline": policy.journal_config().rollback.is_some(),
+        "has_journal": service.engine.database().is_ok(),
     })
 }
 
-fn declarations(policy: &Policy) -> Vec<Json> {
+fn declarations<'a>(all: impl Iterator<Item = &'a DeclarationInfo>) -> Vec<Json> {
     let declaration = |info: &DeclarationInfo| {
         json!({
             "kind": info.keyword,
@@ -53,7 +55,17 @@ fn declarations(policy: &Policy) -> Vec<Json> {
             "source": info.source.text(),
         })
     };
-    policy.deciding().map(declaration).collect()
+    all.map(declaration).collect()
+}
+
+/// The declarations and counters of a policy, and the declarations of each policy inside it.
+fn sources(policy: &Policy) -> Json {
+    let inner = |(path, inner): (Vec<&str>, &Policy)| json!({"path": path, "name": inner.name(), "declarations": declarations(inner.deciding())});
+    json!({
+        "declarations": declarations(policy.deciding()),
+        "counters": declarations(policy.counters().iter().map(|counter| &counter.info)),
+        "inner": Vec::from_iter(policy.with_all_inner().into_iter().skip(1).map(inner)),
+    })
 }
 
 pub(super) async fn policies(State(server): State<Arc<Server>>) -> Reply {
@@ -61,70 +73,36 @@ pub(super) async fn policies(State(server): State<Arc<Server>>) -> Reply {
     Ok(reply::json(&json!({"store": server.database.is_named(), "policies": policies})))
 }
 
-pub(super) async fn policy(Served(service, _): Served) -> Reply {
-    let (mut all, deployment) = (summary(&service), service.engine.deployment());
-    let policy = &deployment.policies.primary;
-    let more = json!({
-        "state_schema": policy.state_schema().json(),
-        "params": policy.params(),
-        "options": policy.option_ids(),
-        "declarations": declarations(policy),
-        "examples": **service.examples.load(),
-        "decides": policy.has_options(),
-        "observes": policy.observation().is_ok(),
-    });
-    overlay(&mut all, &more);
-    Ok(reply::json(&all))
-}
-
-/// Runs `work` on a connection of its own, so that it doesn't block the writer.
-async fn read(
-    server: &Server,
-    service: Arc<Service>,
-    work: impl FnOnce(&Service, Box<dyn Store>) -> Result<Response, Error> + Send + 'static,
-) -> Reply {
-    server.run_blocking(move || work(&service, service.engine.database()?.connect_existing()?)).await
-}
-
-#[derive(Serialize)]
-struct Lines {
-    decisions: Vec<Box<RawValue>>,
-}
-
 #[derive(Deserialize)]
-struct Page {
-    limit: Option<usize>,
-    before: Option<u64>,
-    session: Option<String>,
+struct ProfileQuery {
+    profile: Option<String>,
 }
 
-fn page_size(limit: Option<usize>, usual: usize) -> Result<usize, ApiError> {
-    if limit > Some(LARGEST_PAGE) {
-        return Err(ApiError::new("request", format!("`limit` is at most {LARGEST_PAGE}")));
-    }
-    Ok(limit.unwrap_or(usual))
-}
-
-pub(super) async fn decisions(
-    State(server): State<Arc<Server>>,
-    Served(service, _): Served,
-    uri: Uri,
-) -> Reply {
-    let Page { limit, before, session } = query(&uri)?;
-    let limit = page_size(limit, 50)?;
-    let page = read(&server, service, move |service, mut store| {
-        let (key, through) =
-            (session.as_deref().map(session_key), before.map_or(u64::MAX, |it| it.saturating_sub(1)));
-        let range = Range { policy: &service.name, key: key.as_deref(), after: 0, through };
-        let rows = store.latest(&range, limit)?;
-        let decisions = rows.iter().rev().map(|row| parse(&row.line)).collect::<Result<_, _>>()?;
-        Ok(reply::json(&Lines { decisions }))
+pub(super) async fn policy(State(server): State<Arc<Server>>, Served(service, _): Served, uri: Uri) -> Reply {
+    let ProfileQuery { profile } = query(&uri)?;
+    let described = server.run_blocking(move || {
+        let (mut all, suite) = (summary(&service), service.suite.load_full());
+        let policy = suite.policy(profile.as_deref())?;
+        let more = json!({
+            "profile": policy.profile(),
+            "profiles": suite.profiles(),
+            "state_schema": policy.state_schema().json(),
+            "params": policy.params(),
+            "options": policy.option_ids(),
+            "examples": suite.examples,
+            "decides": policy.has_options(),
+            "observes": policy.observation().is_ok(),
+            "learns": policy.learns(),
+            "reads_history": policy.reads(Phase::Decision).overlaps(&["history"]),
+        });
+        [more, sources(&policy)].iter().for_each(|part| overlay(&mut all, part));
+        Ok(reply::json(&all))
     });
-    page.await
+    described.await
 }
 
 pub(super) async fn decision(State(server): State<Arc<Server>>, Served(service, id): Served) -> Reply {
-    let opened = read(&server, service, move |service, mut store| {
+    let opened = server.read(service, move |service, mut store| {
         let line: Json = parse(&replay::find(&mut *store, &id)?)?;
         if line["name"] != service.name {
             return Err(Diagnostic::error(
@@ -133,14 +111,19 @@ pub(super) async fn decision(State(server): State<Arc<Server>>, Served(service, 
             )
             .into());
         }
+        let case = case_of_line(&mut *store, &service.engine.deployment().policies.primary, &line)?;
+        let mut body =
+            json!({"record": line, "case": case, "explanation": null, "problem": null, "declarations": []});
         let explained = replay::restore_stored(store, &line)
-            .and_then(|(policy, state)| Ok((policy.explain_fully(&state, None)?, declarations(&policy))));
-        let (explanation, declarations, problem) = match explained {
-            Ok((explanation, declarations)) => (Some(explanation), declarations, None),
+            .and_then(|(policy, state)| Ok((policy.explain_in_detail(&state, None)?, sources(&policy))));
+        match explained {
+            Ok((explanation, sources)) => {
+                body["explanation"] = explanation;
+                overlay(&mut body, &sources);
+            }
             Err(failure) if is_store_failure(&failure) => return Err(failure),
-            Err(error) => (None, Vec::new(), Some(error.one_line())),
-        };
-        let body = json!({"record": line, "explanation": explanation, "problem": problem, "declarations": declarations});
+            Err(error) => body["problem"] = error.one_line().into(),
+        }
         Ok(reply::json(&body))
     });
     opened.await
@@ -185,10 +168,11 @@ struct ScopeQuery {
 
 pub(super) async fn report(State(server): State<Arc<Server>>, Served(service, _): Served, uri: Uri) -> Reply {
     let ScopeQuery { tenant, project } = query(&uri)?;
-    read(&server, service, move |service, mut store| {
-        service.report(&mut *store, &requests::scope(tenant, project)).map(reply::json_text)
-    })
-    .await
+    server
+        .read(service, move |service, mut store| {
+            service.report(&mut *store, &requests::scope(tenant, project)).map(reply::json_text)
+        })
+        .await
 }
 
 impl Service {

@@ -14,7 +14,7 @@ use super::writer::Work;
 use crate::data::document::Document;
 use crate::data::document::json::to_text;
 use crate::diagnostic::{Diagnostic, Source};
-use crate::engine::{OutcomeReport, Request};
+use crate::engine::OutcomeReport;
 
 /// A request up to this size is decided on the thread that took it. A larger one would hold up that
 /// thread's other connections.
@@ -78,13 +78,10 @@ pub(super) async fn explain(
     Served(service, _): Served,
     body: Body,
 ) -> Reply {
-    let Explain { state, session, time, seed, params, why_not } = body.read()?;
-    let context = requests::context(session, time, seed, None);
+    let mut request: Explain = body.read()?;
     let explained = server.run_blocking(move || {
-        let served = service.engine.deployment().policies.primary.clone();
-        let params = params.filter(|params| !params.is_empty());
-        let policy = params.map_or(Ok(served.clone()), |params| served.with_params(&params))?;
-        let state = service.engine.preview(&policy, &Request::new(state.get(), &context))?;
+        let why_not = request.why_not.take();
+        let (policy, state) = request.prepare(&service)?;
         Ok(json(&policy.explain_fully(&state, why_not.as_deref())?))
     });
     explained.await

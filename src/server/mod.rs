@@ -8,12 +8,14 @@ mod listener;
 mod metrics;
 mod openapi;
 mod pages;
+mod paging;
 mod reload;
 mod reply;
 mod requests;
 mod service;
 mod state;
 mod telemetry;
+mod trying;
 mod writer;
 
 use std::net::SocketAddr;
@@ -84,6 +86,9 @@ fn router(server: Server, guard: Guard) -> Router {
     Router::new()
         .route("/", get(pages::index))
         .route("/workbench/{file}", get(pages::asset))
+        .route("/workbench/api/yaml", post(trying::yaml))
+        .route("/workbench/api/policies/{name}/explain", post(trying::explain))
+        .route("/workbench/api/policies/{name}/rollback", get(trying::rollback))
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
         .route("/metrics", get(health::metrics))
@@ -95,7 +100,7 @@ fn router(server: Server, guard: Guard) -> Router {
         .route("/v1/policies/{name}/explain", post(deciding::explain))
         .route("/v1/policies/{name}/outcomes", post(deciding::record))
         .route("/v1/policies/{name}/observations", post(deciding::observe))
-        .route("/v1/policies/{name}/decisions", get(browsing::decisions))
+        .route("/v1/policies/{name}/decisions", get(paging::decisions))
         .route("/v1/policies/{name}/decisions/{id}", get(browsing::decision))
         .route("/v1/policies/{name}/counters", get(browsing::counters).post(deciding::set_counter))
         .route("/v1/policies/{name}/corrections", get(browsing::corrections))

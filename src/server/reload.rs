@@ -52,7 +52,7 @@ impl Watch {
         }
     }
 
-    fn deploy(&self, Loaded { deployment: next, examples }: Loaded) -> Result<(), Error> {
+    fn deploy(&self, Loaded { deployment: next, suite }: Loaded) -> Result<(), Error> {
         let Service { name: policy, engine, metrics, .. } = &*self.service;
         if next.name() != policy {
             let error = Diagnostic::error("reload", format!("`{policy}` has been renamed `{}`", next.name()));
@@ -65,7 +65,7 @@ impl Watch {
             metrics.count_reload(policy, "loaded");
             metrics.initialize(&engine.deployment());
         }
-        self.service.examples.store(Arc::new(examples));
+        self.service.suite.store(Arc::new(suite));
         Ok(())
     }
 

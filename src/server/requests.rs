@@ -19,8 +19,10 @@ use super::service::{Operation, Service};
 use super::state::Server;
 use crate::data::document::json;
 use crate::data::time::parse_time;
-use crate::engine::RequestContext;
+use crate::diagnostic::Error;
 use crate::engine::graph::Scope;
+use crate::engine::{self, RequestContext};
+use crate::policy::{Policy, State};
 
 pub(super) const LARGEST_BODY: usize = 8 << 20;
 pub(super) const LARGEST_BATCH: usize = 1000;
@@ -135,6 +137,18 @@ pub(super) struct Explain {
     pub params: Option<Map<String, Json>>,
     /// Says what stands in the way of this option.
     pub why_not: Option<String>,
+}
+
+impl Explain {
+    /// The served policy with the request's params, and the state as the next decision would get it.
+    pub fn prepare(self, service: &Service) -> Result<(Policy, State), Error> {
+        let served = service.engine.deployment().policies.primary.clone();
+        let params = self.params.filter(|params| !params.is_empty());
+        let policy = params.map_or(Ok(served.clone()), |params| served.with_params(&params))?;
+        let context = context(self.session, self.time, self.seed, None);
+        let state = service.engine.preview(&policy, &engine::Request::new(self.state.get(), &context))?;
+        Ok((policy, state))
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::metrics::Metrics;
+use crate::analysis::testing::Suite;
 use crate::data::document::Node;
 use crate::data::document::json::to_text;
 use crate::diagnostic::Error;
@@ -27,14 +28,13 @@ pub(crate) type Load = Box<dyn Fn(&Host) -> Result<Loaded, Error> + Send + Sync>
 
 pub(crate) struct Loaded {
     pub deployment: Deployment,
-    /// The names and states of its test cases.
-    pub examples: Vec<Json>,
+    pub suite: Suite,
 }
 
 pub(super) struct Service {
     pub name: String,
     pub engine: Engine,
-    pub examples: ArcSwap<Vec<Json>>,
+    pub suite: ArcSwap<Suite>,
     /// Why the files, as they are now, don't load.
     pub problem: ArcSwapOption<String>,
     /// What the last report was made from, and that report.
@@ -64,12 +64,12 @@ enum Performed {
 pub(super) type Answer = Result<String, Error>;
 
 impl Service {
-    pub fn new(Loaded { deployment, examples }: Loaded, database: Database, metrics: Arc<Metrics>) -> Self {
+    pub fn new(Loaded { deployment, suite }: Loaded, database: Database, metrics: Arc<Metrics>) -> Self {
         let (name, (problem, report, has_reached_store)) = (deployment.name().to_owned(), Default::default());
         metrics.set_stale(&name, false);
         metrics.initialize(&deployment);
-        let (engine, examples) = (Engine::new(deployment, database), ArcSwap::from_pointee(examples));
-        Self { name, engine, examples, problem, report, metrics, has_reached_store }
+        let (engine, suite) = (Engine::new(deployment, database), ArcSwap::from_pointee(suite));
+        Self { name, engine, suite, problem, report, metrics, has_reached_store }
     }
 
     /// Whether a request must wait its turn at the store.

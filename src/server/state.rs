@@ -10,6 +10,7 @@ use super::service::Service;
 use super::writer::Writer;
 use crate::diagnostic::{Diagnostic, Error, abridge, suggest};
 use crate::engine::Database;
+use crate::engine::store::Store;
 
 /// How many explanations, batches and reports may be running or waiting at once.
 const MOST_BLOCKING_TASKS: usize = 64;
@@ -42,6 +43,15 @@ impl Server {
                 .with_optional_hint(suggest(name, self.services.iter().map(|service| service.name.as_str())))
                 .into()
         })
+    }
+
+    /// Runs `work` on a connection of its own, so that it doesn't block the writer.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        service: Arc<Service>,
+        work: impl FnOnce(&Service, Box<dyn Store>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        self.run_blocking(move || work(&service, service.engine.database()?.connect_existing()?)).await
     }
 
     /// Runs work that is too slow for the threads that answer requests.

@@ -68,3 +68,4 @@ mod transcripts;
 mod types;
 mod unions;
 mod words;
+mod workbench;

@@ -14,6 +14,8 @@ mod runner;
 mod search;
 mod shrink;
 mod steps;
+mod stored;
+mod suite;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -24,6 +26,8 @@ pub(crate) use self::case::Cases;
 use self::case::{TestCase, read_cases};
 use self::runner::Runner;
 pub(crate) use self::search::{Findings, holds, search};
+pub(crate) use self::stored::case_of_line;
+pub(crate) use self::suite::Suite;
 use super::OnProgress;
 use crate::data::document::Node;
 use crate::diagnostic::{Diagnostic, Error, Span};

@@ -13,12 +13,12 @@ use serde_json::Value as Json;
 use crate::data::schema::{Allowed, Leaf};
 use crate::data::value::{Limit, Value, View};
 use crate::diagnostic::table::brief;
-use crate::diagnostic::{abridge, rounded};
+use crate::diagnostic::{abridge, rounded, to_digits};
 use crate::policy::{Decision, Policy, State};
 
 /// The search stops when its decisions have used this many operations, counting a fixed overhead for each decision.
-const MOST_OPERATIONS: usize = 4 * Limit::OPERATIONS;
-const OPERATIONS_PER_DECISION: usize = 1000;
+pub(super) const MOST_OPERATIONS: usize = 4 * Limit::OPERATIONS;
+pub(super) const OPERATIONS_PER_DECISION: usize = 1000;
 const MOST_THRESHOLDS: usize = 24;
 const MOST_WORDS: usize = 64;
 /// Each step is 4 times the last, from a 16th of the value.
@@ -38,7 +38,10 @@ pub struct Flip {
     pub choice: Option<String>,
     /// The change as text, such as `count ≤ 412`.
     #[serde(skip)]
-    change: String,
+    pub(super) change: String,
+    /// A value close to `value` that gives the same choice and has fewer digits, such as 4.9 for 4.999999999999999.
+    #[serde(skip)]
+    pub(super) shorter: Option<Json>,
     /// The relative size of the change, from 0 to 1.
     #[serde(skip)]
     distance: f64,
@@ -182,8 +185,10 @@ impl Search<'_> {
         {
             *(if self.is_flipped_by(leaf, domain.value(middle)) { &mut other } else { &mut same }) = middle;
         }
-        let is_just_past =
-            !domain.are_whole && domain.next(same, direction) == other && rounded(other) != other;
+        let is_long = !domain.are_whole && (rounded(other) != other || other.is_subnormal());
+        let is_just_past = is_long
+            && domain.next(same, direction) == other
+            && same.to_string().len() <= other.to_string().len();
         let sign = [["≤", "<"], ["≥", ">"]][usize::from(direction > 0.0)][usize::from(is_just_past)];
         let shown = if is_just_past { same } else { other };
         let shown = if rounded(shown) == shown { brief(shown) } else { shown.to_string() };
@@ -192,9 +197,18 @@ impl Search<'_> {
         } else {
             from.abs() + other.abs()
         };
-        self.confirmed(leaf, domain.value(other), |_| {
+        let mut flip = self.confirmed(leaf, domain.value(other), |_| {
             (format!("{sign} {shown}"), ((other - from).abs() / scale).min(1.0))
-        })
+        })?;
+        // A bisection that ends at 0.899999 has as many digits as it may.
+        if is_long || !domain.are_whole && to_digits(other, 5) != other {
+            let size = if same == 0.0 { size } else { same.abs() };
+            flip.shorter = short_numbers_past(other, direction, size).find_map(|number| {
+                let tried = self.confirmed(leaf, domain.value(number), |_| Default::default())?;
+                (tried.choice == flip.choice).then_some(tried.value)
+            });
+        }
+        Some(flip)
     }
 
     /// Whether the policy makes a wanted choice when the field has this value. False after a fault.
@@ -246,7 +260,7 @@ impl Search<'_> {
         let field =
             leaf.path.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect();
         let name = if leaf.path.is_empty() { "the state".to_owned() } else { leaf.path.join(".") };
-        Some(Flip { field, value, choice, change: format!("{name} {change}"), distance })
+        Some(Flip { field, value, choice, change: format!("{name} {change}"), shorter: None, distance })
     }
 }
 
@@ -280,4 +294,13 @@ fn rounded_between(same: f64, other: f64, is_whole: bool) -> f64 {
     let middle = if is_whole { same.midpoint(other).floor() } else { rounded(same.midpoint(other)) };
     let is_between = same.min(other) < middle && middle < same.max(other);
     if is_between && (same - other).abs() > 1e-12 { middle } else { other }
+}
+
+/// Numbers just past `bound` in a direction, with two significant digits of `size` at first, and then ever more.
+fn short_numbers_past(bound: f64, direction: f64, size: f64) -> impl Iterator<Item = f64> {
+    (1..12).filter_map(move |digits| {
+        let step = 10_f64.powi(size.log10().floor() as i32 - digits);
+        let near = [0.0, direction].map(|more| to_digits(((bound / step).round() + more) * step, 15));
+        near.into_iter().find(|number| direction * (number - bound) >= 0.0)
+    })
 }

@@ -12,7 +12,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value as Json, json};
 
-use super::browsing::LARGEST_PAGE;
+use super::paging::LARGEST_PAGE;
 use super::reply;
 use super::reply::ApiErrorJson;
 use super::requests::{Batch, Decide, Explain, Observe};
@@ -97,7 +97,7 @@ impl Description {
             at("", "describe"),
             "The policy's schema, params and declarations",
             object.clone(),
-            json!({}),
+            json!({"parameters": [parameter("query", "profile", json!({"type": "string"}))]}),
         );
         let body = json!({"requestBody": request::<Decide>(&component), "parameters": key});
         self.route(at("/decide", "decide"), "Decide for a state", decision.clone(), body);
@@ -138,7 +138,8 @@ impl Description {
         let count = |name, most: u64| {
             parameter("query", name, json!({"type": "integer", "minimum": 0, "maximum": most}))
         };
-        let page = json!({"parameters": [count("limit", LARGEST_PAGE as u64), count("before", u64::MAX), text("query", "session")]});
+        let page = json!({"parameters": [count("limit", LARGEST_PAGE as u64), count("before", u64::MAX),
+            count("after", u64::MAX), text("query", "session"), text("query", "search")]});
         self.route(
             at("/decisions", "list_decisions"),
             "Lines of the journal, the newest first",

@@ -1,14 +1,17 @@
 // The server's API. Every URL is relative, so the workbench works behind a path prefix.
 
-import { parse } from "./json.js";
+import { parse, parseTyped } from "./json.js";
 import { askForToken, currentToken } from "./token.js";
 
 /**
  * @typedef {{kind: string, name: string, description: string | null, place: string, source: string}} Declaration
+ * @typedef {{declarations: Declaration[], counters: Declaration[],
+ *   inner: {path: string[], name: string, declarations: Declaration[]}[]}} Sources
  * @typedef {{name: string, policy: string, profile: string | null, description: string | null,
- *   problem: string | null, candidate: {name: string, policy: string, share: number | null} | null}} Summary
- * @typedef {Summary & {state_schema: any, params: object, options: string[], declarations: Declaration[],
- *   examples: {name: string, state: any}[], decides: boolean, observes: boolean}} Policy
+ *   problem: string | null, candidate: {name: string, policy: string, share: number | null} | null,
+ *   examples_revision: string, has_baseline: boolean, has_journal: boolean}} Summary
+ * @typedef {Summary & Sources & {state_schema: any, params: object, options: string[], profiles: string[],
+ *   examples: any[], decides: boolean, observes: boolean, learns: boolean, reads_history: boolean}} Policy
  */
 
 const PATIENCE_MS = 30_000;
@@ -24,7 +27,8 @@ export class ApiError extends Error {
   }
 }
 
-async function request(path, body) {
+/** @param {string} [typedKey] The part of the answer that will be sent back, and so must keep `2.0` apart from `2`. */
+async function request(path, body, typedKey) {
   const token = currentToken();
   let response, answer;
   try {
@@ -44,10 +48,10 @@ async function request(path, body) {
   }
   if (response.status === 401) {
     await askForToken(token);
-    return request(path, body);
+    return request(path, body, typedKey);
   }
   try {
-    answer = parse(answer);
+    answer = { ...parse(answer), ...(typedKey && { [typedKey]: parseTyped(answer)[typedKey] }) };
   } catch {
     // A proxy in front of the server may answer with a page of its own.
     answer = undefined;
@@ -58,6 +62,7 @@ async function request(path, body) {
 }
 
 const under = (name, rest = "") => `v1/policies/${encodeURIComponent(name)}${rest}`;
+const internal = (name, route) => `workbench/api/policies/${encodeURIComponent(name)}/${route}`;
 
 /** Without the keys that are empty. @param {Record<string, any>} fields */
 export const query = (fields) => String(new URLSearchParams(Object.entries(fields).filter(([, value]) => value)));
@@ -66,25 +71,52 @@ export const api = {
   /** @returns {Promise<{store: boolean, policies: Summary[]}>} */
   policies: () => request("v1/policies"),
   /** @returns {Promise<Policy>} */
-  policy: (name) => request(under(name)),
-  explain: (name, body) => request(under(name, "/explain"), body),
+  policy: (name, profile) => request(under(name, `?${query({ profile })}`), undefined, "examples"),
+  explainLive: (name, inputs, why_not) => request(internal(name, "explain"), { live: { ...inputs, why_not } }),
+  explainCase: (name, inputs, why_not) =>
+    request(internal(name, "explain"), { case: { case: { name: "", ...inputs }, why_not } }),
+  rollback: (name) => request(internal(name, "rollback")),
   decisions: (name, filter) => request(under(name, `/decisions?${query(filter)}`)),
-  decision: (name, id) => request(under(name, `/decisions/${encodeURIComponent(id)}`)),
+  decision: (name, id) => request(under(name, `/decisions/${encodeURIComponent(id)}`), undefined, "case"),
+  counters: (name, filter) => request(under(name, `/counters?${query(filter)}`)),
   report: (name, scope) => request(under(name, `/report?${query(scope)}`)),
+  yaml: async (text) => (await request("workbench/api/yaml", { text }, "value")).value,
 };
 
 /** One question at a time: an answer that comes after the next question was asked is dropped. */
 export class Latest {
   #turn = 0;
+  #element;
+
+  /** @param {HTMLElement} [element] Where the answers are shown. */
+  constructor(element) {
+    this.#element = element;
+  }
 
   drop() {
     this.#turn++;
   }
 
+  /** Marks the element as out of date until the next answer. */
+  wait() {
+    this.drop();
+    this.#element.setAttribute("aria-busy", "true");
+  }
+
+  /** Ends the wait without an answer. */
+  settle() {
+    this.drop();
+    this.#element?.removeAttribute("aria-busy");
+  }
+
   /** @param {Promise<any>} question @param {(answer: any) => void} done @param {(error: ApiError) => void} failed */
   ask(question, done, failed) {
     const turn = ++this.#turn;
-    const unlessStale = (act) => (result) => turn === this.#turn && act(result);
+    const unlessStale = (act) => (result) => {
+      if (turn !== this.#turn) return;
+      this.settle();
+      return act(result);
+    };
     return question.then(unlessStale(done), unlessStale(failed));
   }
 }

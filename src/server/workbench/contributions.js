@@ -41,6 +41,7 @@ export function contributionTable({ steps, ranking, choice, combine }, labels, c
   const moves = (actor) => actor.kind !== "scorer" || actor.cells.flat().some(({ pull }) => pull);
   const idle = [...actors.values()].filter((actor) => !moves(actor)).map((actor) => actor.name);
   const descriptions = new Map(declarations.map((it) => [`${it.kind} ${it.name}`, it.description]));
+  const isRule = (name) => descriptions.has(`rule ${name}`) || descriptions.has(`review ${name}`);
 
   const given = ({ text, pull, verb }) =>
     h("div.given", { class: verb ?? (pull > 0 ? "up" : pull < 0 ? "down" : "level") },
@@ -48,10 +49,10 @@ export function contributionTable({ steps, ranking, choice, combine }, labels, c
   const row = ({ key, name, kind, weight, cells }) =>
     h("tr", { "data-key": key },
       h("th", { scope: "row", title: descriptions.get(key) || null }, name, " ",
-        h("span.kind", {}, kind !== "scorer" ? "rule" : weight !== 1 && `weight ${brief(weight)}`)),
+        h("span.kind", {}, kind !== "scorer" ? isRule(name) && "rule" : weight !== 1 && `weight ${brief(weight)}`)),
       cells.map((cell) => h("td", {}, cell.map(given))));
   const tone = (at) => (ranking[at].vetoed_by ? "vetoed" : at === 0 && choice !== null && "chosen");
-  const heading = (at) => h("th", { scope: "col", class: tone(at), title: labels[at] }, abridge(labels[at], 40));
+  const heading = (at) => h("th", { scope: "col", class: tone(at), title: labels[at] }, abridge(labels[at], 60));
   return [
     h("div.scrolls", { tabindex: 0, role: "group", "aria-label": "Table of contributions" },
       h("table.contributions", {},

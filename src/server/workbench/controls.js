@@ -1,5 +1,6 @@
 // The control for one value of a form.
 
+import { api } from "./api.js";
 import { h } from "./dom.js";
 import { abridge, plain } from "./format.js";
 import { isNumber, parseTyped, pretty, same } from "./json.js";
@@ -9,10 +10,12 @@ import { isNumber, parseTyped, pretty, same } from "./json.js";
  * @typedef {object} Control
  * @property {HTMLInputElement} input What the label names.
  * @property {HTMLElement} [beside] A second way to set the value.
- * @property {() => any} read Undefined if it is empty. Throws a SyntaxError if what was typed isn't a value.
+ * @property {() => any} read The value or a promise of it, and undefined if the control is empty. It fails with a
+ *   SyntaxError if what was typed isn't a value.
  */
 
 const MOST_ROWS = 12;
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
 /** What an empty control stands for. @param {Shape} shape */
 export function emptyMeaning({ keywords, nullable }, required) {
@@ -37,16 +40,18 @@ function toggle(value) {
   return { input, read: () => input.checked };
 }
 
-/** @returns {Control} */
+/** A text box, because a browser's number box drops the comma of `1,5`, and changes when scrolled. @returns {Control} */
 function number({ kind, keywords }, value) {
   const [min, max] = [keywords.minimum, keywords.maximum].map((it) => (typeof it === "number" ? it : undefined));
-  const input = h("input", { type: "number", min, max, step: kind === "integer" ? 1 : "any" });
+  const input = h("input.number", { type: "text", inputmode: min >= 0 && "decimal", autocomplete: "off" });
   input.value = value == null ? "" : JSON.stringify(value);
   const read = () => {
-    if (input.validity.badInput) throw new SyntaxError("This isn't a number");
-    if (!input.value) return undefined;
+    const text = input.value.trim();
+    if (!text) return undefined;
+    if (text.includes(",")) throw new SyntaxError("Write a number without commas, such as 1.5 or 1500");
+    if (!NUMBER.test(text) || !Number.isFinite(Number(text))) throw new SyntaxError("This isn't a number");
     // The box also takes `.5` and `007`, which aren't JSON.
-    return /^-?[1-9]\d*$/.test(input.value) ? parseTyped(input.value) : input.valueAsNumber;
+    return /^-?[1-9]\d*$/.test(text) ? parseTyped(text) : Number(text);
   };
   if (!(max > min && max - min <= 10_000)) return { input, read };
 
@@ -67,9 +72,20 @@ function text(value, required) {
 }
 
 /** @returns {Control} */
-export function jsonText(value, mostRows = MOST_ROWS) {
-  const input = growing(h("textarea.json", { spellcheck: "false", autocapitalize: "off" }), pretty(value), mostRows);
-  return { input, read: () => (input.value.trim() ? parseTyped(input.value) : undefined) };
+export function jsonText(text, mostRows = MOST_ROWS) {
+  const input = growing(h("textarea.json", { spellcheck: "false", autocapitalize: "off" }), text, mostRows);
+  return { input, read: () => (input.value.trim() ? parseText(input.value) : undefined) };
+}
+
+/** JSON is read at once, and anything else by the server, as YAML. */
+function parseText(text) {
+  try {
+    return parseTyped(text);
+  } catch {
+    return api.yaml(text).catch(({ message, diagnostics: [first] }) => {
+      throw new SyntaxError(first?.line ? `Line ${first.line}: ${first.message}` : message);
+    });
+  }
 }
 
 function growing(area, text, mostRows = MOST_ROWS) {
@@ -91,5 +107,5 @@ export function controlFor(shape, value, required) {
   if (kind === "boolean" || kind === "choice") return choice(shape, value, required);
   if ((kind === "integer" || kind === "number") && (isEmpty || isNumber(value))) return number(shape, value);
   if (kind === "string" && (isEmpty || typeof value === "string")) return text(value, required);
-  return jsonText(value);
+  return jsonText(pretty(value));
 }

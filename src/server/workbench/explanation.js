@@ -2,10 +2,12 @@
 
 import { contributionTable } from "./contributions.js";
 import { h, patch } from "./dom.js";
-import { abridge, brief, optionLabels, threshold } from "./format.js";
-import { pathOf, valueAt } from "./json.js";
+import { flipList } from "./flips.js";
+import { abridge, brief, optionLabels } from "./format.js";
+import { same } from "./json.js";
 import { badge, card, facts, withCode } from "./parts.js";
 import { ruleItem, rulesOf } from "./rules.js";
+import { counterCard, debugCard, featureCard, learnedCard } from "./values.js";
 
 /** How many items each list starts with, and how many more each click adds. */
 const FIRST = { options: 6, flips: 5, reasons: 8, contributions: 20, "fired rules": 12, "other rules": 8 };
@@ -22,8 +24,11 @@ function innerSummaries({ then }) {
 }
 
 export class ExplanationView {
-  element = h("div.explanation");
+  #own = h("div.stack");
+  element = h("div.explanation", {}, this.#own);
 
+  /** The view of the decision that the choice went on to ask for. @type {ExplanationView | undefined} */
+  #inner;
   #actions;
   #shown;
   #limits = { ...FIRST };
@@ -34,14 +39,23 @@ export class ExplanationView {
     this.#actions = actions;
   }
 
-  /** @param {{explanation: any, state: any, declarations: import("./api.js").Declaration[]}} shown */
-  show(shown) {
-    this.#shown = shown;
+  /**
+   * @param {{explanation: any, sources: import("./api.js").Sources, path?: string[]}} shown `path` has the ids of the
+   *   options that lead to an inner policy.
+   */
+  show({ explanation, sources, path = [] }) {
+    const { name, declarations } = sources.inner.find((it) => same(it.path, path)) ?? sources;
+    const asked = path.length > 0 && `${path.at(-1)} asked ${name}`;
+    this.#shown = { explanation, declarations, counters: sources.counters, asked };
     this.#draw();
+    if (!explanation.then) return this.#inner?.element.remove();
+    this.#inner ??= new ExplanationView({ flip: this.#actions.flip });
+    this.#inner.show({ explanation: explanation.then, sources, path: [...path, explanation.choice] });
+    if (!this.#inner.element.parentNode) this.element.append(this.#inner.element);
   }
 
   #draw() {
-    const { explanation, declarations } = this.#shown;
+    const { explanation, declarations, counters, asked } = this.#shown;
     const { flips, reasons, outputs } = explanation;
     const labels = optionLabels(explanation.ranking);
     const rules = rulesOf(explanation, declarations);
@@ -54,17 +68,22 @@ export class ExplanationView {
     const contributions = this.#contributions(labels);
     const isWide = labels.length > 3 || labels.join("").length > 36;
 
-    patch(this.element,
+    patch(this.#own,
+      asked && h("h2.asked", {}, asked),
       this.#verdict(labels),
       isWide && contributions,
       h("div.pair", {},
         h("div.stack", {},
           !isWide && contributions,
+          learnedCard(explanation, labels),
+          debugCard(explanation, labels),
           rules.length > 0 && ruleCard("Fired", fired, "fired rules", fired.length <= FEW_RULES),
+          featureCard(explanation, labels),
           others.length > 0 && ruleCard("Did not fire", others, "other rules", false)),
         h("div.stack", {},
-          flips && card("What would flip it", null, this.#flips(this.#first("flips", flips)),
+          flips && card("What would flip it", null, flipList(this.#first("flips", flips), this.#actions.flip),
             this.#more("flips", flips.length)),
+          counterCard(explanation, counters),
           reasons.length > 0 && card("Reasons", null, h("ul.reasons", {}, this.#first("reasons", reasons).map(reason)),
             this.#more("reasons", reasons.length)),
           Object.keys(outputs).length > 0 && card("Outputs", null, facts(Object.entries(outputs))))));
@@ -89,7 +108,7 @@ export class ExplanationView {
     const { choice, option, confidence, probability, summary, forced_by, tie, error, ranking } = this.#shown.explanation;
     const figure = (name, value) => h("div.figure", {}, h("span.kind", {}, name), h("b", {}, brief(value)));
     const data = Object.entries(option ?? {}).map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join(" · ");
-    return h("section.verdict", { "aria-label": "Decision" },
+    return h("section.verdict", { "aria-label": this.#shown.asked || "Decision" },
       h("div.verdict-head", {},
         h("div", {},
           h("span.kind", {}, "Choice"),
@@ -128,19 +147,9 @@ export class ExplanationView {
         }, "Why not?"),
         isAsked && h("div.why-not", {},
           h("ul", {}, whyNot.obstacles.map((text) => h("li", {}, withCode(text)))),
-          this.#flips(whyNot.flips.slice(0, FIRST.flips))));
+          flipList(whyNot.flips.slice(0, FIRST.flips), this.#actions.flip)));
     };
     return h("ol.ranking", { "aria-label": "Ranking", class: ask && "asks" }, shown.map(row));
-  }
-
-  #flips(flips) {
-    if (!flips.length) return h("p.soft", {}, "The search found no change of one field that does it.");
-    return h("div.flips", {}, flips.map(({ field, value, choice }) => {
-      const path = pathOf(field);
-      const change = `${path.join(".")} ${threshold(value, valueAt(this.#shown.state, path))}`;
-      return h("button.flip", { title: "Try this change", onclick: () => this.#actions.flip(path, value) },
-        h("code", {}, change), " ", h("span", {}, h("span.soft", {}, "gives "), h("b", {}, choice ?? "nothing")));
-    }));
   }
 
   /** The leader stays in view while the others are paged, since it is what they are compared with. */

@@ -20,22 +20,23 @@ export function moment(seconds) {
   return Number.isNaN(date.getTime()) ? String(seconds ?? "") : DATE.format(date);
 }
 
-/** Each option's id, with a number if others share it. @param {{id: string}[]} ranking */
-export function optionLabels(ranking) {
-  const [totals, seen] = [new Map(), new Map()];
-  for (const { id } of ranking) totals.set(id, (totals.get(id) ?? 0) + 1);
-  return ranking.map(({ id }) => {
-    seen.set(id, (seen.get(id) ?? 0) + 1);
-    return totals.get(id) > 1 ? `${id} #${seen.get(id)}` : id;
-  });
+/** A choice, and those of the policies that it went on to ask. */
+export const choicePath = ({ choice, then }) => (choice ?? "nothing") + (then ? ` › ${choicePath(then)}` : "");
+
+/** The fields of an option's data in which others that share its id differ from it. */
+function differences(data, all) {
+  const text = (option, key) => JSON.stringify(Object.hasOwn(option ?? {}, key) ? option[key] : undefined);
+  const keys = Object.keys(data ?? {}).filter((key) => all.some((it) => text(it.option, key) !== text(data, key)));
+  return keys.map((key) => `${key}: ${abridge(plain(data[key]), 40)}`).join(", ");
 }
 
-/** What a flip asks of a field that now holds `current`: `< 5`, where the value is 4.999999999999999. */
-export function threshold(value, current) {
-  if (typeof value !== "number") return `= ${abridge(JSON.stringify(value), 60)}`;
-  const round = Number.isInteger(value) ? value : Math.abs(value) < 1e-300 ? 0 : Number(value.toPrecision(12));
-  const shown = Number.isInteger(round) ? round : Number(round.toPrecision(6));
-  if (typeof current !== "number") return `${value === round ? "=" : value < round ? "<" : ">"} ${shown}`;
-  if (value < current) return `${value < round ? "<" : "≤"} ${shown}`;
-  return `${value > round ? ">" : "≥"} ${shown}`;
+/** Each option's id. Options that share one also show what differs, or else a number. @param {any[]} ranking */
+export function optionLabels(ranking) {
+  const byId = Map.groupBy(ranking, (it) => it.id);
+  const labels = ranking.map(({ id, option }) => {
+    const detail = differences(option, byId.get(id));
+    return detail ? `${id} (${detail})` : id;
+  });
+  const places = Map.groupBy(labels.keys(), (at) => labels[at]);
+  return labels.map((label, at) => (places.get(label).length > 1 ? `${label} #${places.get(label).indexOf(at) + 1}` : label));
 }

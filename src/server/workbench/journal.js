@@ -2,7 +2,7 @@
 
 import { api, Latest } from "./api.js";
 import { h, patch } from "./dom.js";
-import { abridge, brief, moment } from "./format.js";
+import { abridge, brief, choicePath, moment } from "./format.js";
 import { isObject } from "./json.js";
 import { badge, emptyState, failure, routeFilter } from "./parts.js";
 import { go, link } from "./route.js";
@@ -10,10 +10,11 @@ import { go, link } from "./route.js";
 const PAGE = 50;
 
 /** What is unusual about a line of the journal. */
-export function marks({ arm, shadow, choice, rolled_back, error, alerts, used }) {
+export function marks({ arm, shadow, choice, rolled_back, error, alerts, used, attempts }) {
   return [
     arm && badge(arm, arm === "candidate" ? "accent" : ""),
     shadow && badge(`shadow: ${shadow.choice ?? "nothing"}`, shadow.choice === choice ? "" : "warn"),
+    attempts?.length > 1 && badge(`${attempts.length} attempts`, "warn", attempts.map((it) => it.option).join(", ")),
     used && badge(`used ${used}`, "warn"),
     rolled_back && badge("rolled back", "warn"),
     error && badge("fault", "bad", error.message),
@@ -30,12 +31,10 @@ function preview(state) {
 export class JournalView {
   /** @type {import("./route.js").Route} */
   #route = {};
-  /** For each older page that was reached, the page before it. The API only pages backwards. */
-  #newer = new Map();
-  #latest = new Latest();
-  #session = routeFilter("Session", "session", "all");
+  #session = routeFilter("Session", "session", "part of a name");
   #pager = h("nav.pager", { "aria-label": "Pages" });
-  #list = h("div.stack");
+  #list = h("div.stack.waits");
+  #latest = new Latest(this.#list);
 
   element = h("div.stack", {},
     h("div.toolbar", {}, h("h2", {}, "Decisions"), this.#session.element, this.#pager),
@@ -43,7 +42,10 @@ export class JournalView {
 
   /** @param {import("./route.js").Route} route */
   show(_, route) {
+    // Rows of another page or filter must never stand under this one's labels.
+    if (link(route) !== link(this.#route)) patch(this.#list);
     this.#route = route;
+    this.#latest.wait();
     this.#session.show(route);
     this.refresh();
   }
@@ -57,31 +59,46 @@ export class JournalView {
   refresh() {
     const { policy, session, before } = this.#route;
     // One more than a page tells whether there is an older one.
-    return this.#latest.ask(api.decisions(policy, { limit: PAGE + 1, before, session }),
-      ({ decisions }) => this.#draw(decisions.slice(0, PAGE), decisions.length > PAGE),
-      (error) => error.code !== "unreachable" && patch(this.#list, failure("The journal can't be read", error)));
+    const done = ({ decisions, searched_to }) =>
+      this.#draw(decisions.slice(0, PAGE), decisions.length > PAGE ? decisions[PAGE - 1].sequence : searched_to);
+    return this.#latest.ask(api.decisions(policy, { limit: PAGE + 1, before, search: session }), done, (it) => this.#fail(it));
   }
 
-  #draw(lines, hasOlder) {
-    const { session, before } = this.#route;
-    const older = hasOlder && String(lines.at(-1).sequence);
-    const turn = (text, isPossible, page) => h("button", {
-      "aria-disabled": String(!isPossible),
-      onclick: () => {
-        if (!isPossible) return;
-        if (page === older) this.#newer.set(older, before);
-        go({ ...this.#route, before: page });
-      },
-    }, text);
-    patch(this.#pager,
-      turn("Newest", before, ""), turn("Newer", before, this.#newer.get(before)), turn("Older", older, older));
+  #fail(error) {
+    this.#drawPager();
+    patch(this.#list, failure("The journal can't be read", error));
+  }
 
+  /** The page that ends just above this one, however many decisions have been made since it was shown. */
+  #turnNewer() {
+    const { policy, session, before } = this.#route;
+    const done = ({ decisions, searched_to }) =>
+      go({ ...this.#route, before: decisions.length > PAGE ? decisions[0].sequence : searched_to && searched_to + 1 });
+    const route = this.#route;
+    const ifShown = (act) => (result) => route === this.#route && this.element.isConnected && act(result);
+    api.decisions(policy, { limit: PAGE + 1, after: String(Math.max(before - 1, 0)), search: session })
+      .then(ifShown(done), ifShown((error) => this.#fail(error)));
+  }
+
+  /** @param {number} [older] The sequence number that the next older page lies before, if there is one. */
+  #drawPager(older) {
+    const turn = (text, isPossible, act) =>
+      h("button", { "aria-disabled": String(!isPossible), onclick: () => void (isPossible && act()) }, text);
+    patch(this.#pager,
+      turn("Newest", this.#route.before, () => go({ ...this.#route, before: "" })),
+      turn("Newer", this.#route.before, () => this.#turnNewer()),
+      turn("Older", older, () => go({ ...this.#route, before: older })));
+  }
+
+  #draw(lines, older) {
+    const { session, before } = this.#route;
+    this.#drawPager(older);
     const headings = ["Time", "Choice", "Confidence", "Reward", "Session", "State"];
     const table = h("section.flush", {}, h("table.journal", { "aria-label": "Decisions" },
       h("thead", {}, h("tr", {}, headings.map((it) => h("th", { scope: "col", class: `of-${it.toLowerCase()}` }, it)))),
       h("tbody", {}, lines.map((line) => this.#row(line)))));
     patch(this.#list, lines.length ? table : session || before
-      ? emptyState("No decisions here", "A session's name must match in full.")
+      ? emptyState("No decisions here", older ? "None of the latest matches. Older goes on searching." : "None matches.")
       : emptyState("No decisions yet", "They appear here as the server makes them.",
         h("pre", {}, `POST /v1/policies/${encodeURIComponent(this.#route.policy)}/decide\n{"state": {…}}`)));
   }
@@ -89,13 +106,13 @@ export class JournalView {
   #row(line) {
     const route = { ...this.#route, id: line.id };
     const onclick = (event) => void (!event.target.closest("a") && getSelection().isCollapsed && go(route));
-    const none = h("span.soft", {}, line.outcome === undefined ? "pending" : "–");
+    const none = h("span.soft", {}, line.choice === null ? "no choice" : line.outcome === undefined ? "pending" : "–");
     return h("tr", { "data-key": line.id, onclick },
       h("td.of-time", {}, h("a", { href: link(route), title: line.id }, moment(line.time))),
-      h("td.of-choice", {}, h("div.marks", {}, h("b", {}, abridge(line.choice ?? "nothing", 60)), marks(line))),
+      h("td.of-choice", {}, h("div.marks", {}, h("b", {}, abridge(choicePath(line), 60)), marks(line))),
       h("td.of-confidence", {}, line.confidence == null ? "–" : brief(line.confidence)),
       h("td.of-reward", { class: line.reward < 0 && "wrong" }, line.reward == null ? none : brief(line.reward)),
-      h("td.of-session", {}, abridge(line.session ?? "", 80)),
+      h("td.of-session", {}, line.session),
       h("td.of-state", {}, h("code", {}, preview(line.state))));
   }
 }

@@ -76,3 +76,9 @@ export function pretty(value, indent = "") {
   if (!line || (indent.length + line.length <= 38 && !line.includes("\n"))) return open + line + close;
   return `${open}\n${indent}  ${parts.join(`,\n${indent}  `)}\n${indent}${close}`;
 }
+
+/** `over` laid over `base`, as the server lays params over a policy's. */
+export const overlaid = (base, over) => withChanges(base, changes(base, over));
+
+/** Whether a value is missing, or is a list or a map with nothing in it. */
+export const isEmpty = (value) => value == null || ((Array.isArray(value) || isObject(value)) && !Object.keys(value).length);

@@ -1,6 +1,8 @@
-// The page around the views: which policy and view are shown, the banners, and keeping them all fresh.
+// The page around the views: which policy and view are shown, and keeping them all fresh.
 
 import { api, Latest } from "./api.js";
+import { banners } from "./banners.js";
+import { CountersView } from "./counters.js";
 import { DecisionView } from "./decision.js";
 import { h, patch } from "./dom.js";
 import { JournalView } from "./journal.js";
@@ -20,30 +22,28 @@ import { TryView } from "./try.js";
  */
 
 const POLL_MS = 2000;
-const TITLES = new Map([["try", "Try"], ["journal", "Journal"], ["report", "Report"]]);
+const TITLES = new Map([["try", "Try"], ["journal", "Journal"], ["counters", "Counters"], ["report", "Report"]]);
 
-const [picker, tabs, about, banners, main] = ["policy", "views", "about", "banners", "view"].map((id) =>
+const [picker, tabs, about, notices, main] = ["policy", "views", "about", "banners", "view"].map((id) =>
   document.getElementById(id));
 
 /** @type {{store: boolean, policies: import("./api.js").Summary[]} | undefined} */
 let server;
 /** @type {Error | undefined} Why the server can't be read. */
 let outage;
-/** @type {{view?: View, policy?: Policy, route?: Route, hash?: string}} */
+/** @type {{view?: View, policy?: Policy, summary?: import("./api.js").Summary, route?: Route, hash?: string}} */
 let shown = {};
 /** By a policy's name. Its views are kept, so that a state being edited outlasts a look elsewhere. */
 const benches = new Map();
 const latest = new Latest();
 
-function newBench(name) {
-  const bench = { try: new TryView(), journal: new JournalView(), report: new ReportView() };
-  bench.decision = new DecisionView((state, path) => {
-    bench.try.show(bench.policy);
-    bench.try.load(state, path);
-    go({ policy: name, view: "try" });
-  });
-  return bench;
-}
+const newBench = () => ({
+  try: new TryView(),
+  journal: new JournalView(),
+  decision: new DecisionView(),
+  counters: new CountersView(),
+  report: new ReportView(),
+});
 
 /** @returns {View} */
 function viewFor(bench, route) {
@@ -52,32 +52,30 @@ function viewFor(bench, route) {
     const text = "It takes observations and makes no decisions, so it has no state to try and no journal.";
     return { element: emptyState("This policy only keeps a graph", text, toReport) };
   }
-  if (route.view === "try") return bench.try;
+  if (route.view === "try" || route.view === "counters") return bench[route.view];
   if (!server.store) return { element: noStore(route.view) };
   return route.view === "report" ? bench.report : route.id ? bench.decision : bench.journal;
 }
 
 /** @param {import("./api.js").Summary} [summary] */
-function drawBanners(summary) {
-  const { problem, candidate } = summary ?? {};
-  patch(banners,
-    outage && h("div.notice.bad", { "data-key": "outage" }, h("strong", {}, "Can't reach the server"),
-      h("p", {}, `${outage.message} What is shown may be out of date. Trying again…`)),
-    problem && h("div.notice.bad", { "data-key": "problem" },
-      h("strong", {}, "The latest edit doesn't load, so the last good policy still serves"),
-      h("pre", { tabindex: 0 }, problem)),
-    candidate && h("div.notice", { "data-key": "candidate" }, h("p", {},
-      "The candidate ", h("strong", {}, candidate.name), " ", h("code", {}, candidate.policy.slice(0, 8)),
-      candidate.share === null
-        ? " runs in shadow: its choices are only recorded."
-        : ` takes ${candidate.share}% of sessions.`)));
+const drawBanners = (summary) => patch(notices, banners(outage, summary, benches.get(summary?.name)?.rollback));
+
+/** Without the store the last answer stands, as it does for the server's own decisions. */
+async function checkRollback(summary) {
+  const bench = benches.get(summary.name);
+  const canRollBack = summary.has_baseline && summary.has_journal;
+  bench.rollback = canRollBack ? await api.rollback(summary.name).catch(() => bench.rollback) : undefined;
+  if (shown.route?.policy === summary.name) drawBanners(summary);
 }
+
+/** @param {Policy} [policy] */
+const viewsOf = (policy) => [...TITLES.keys()].filter((view) => view !== "counters" || policy?.counters.length);
 
 function drawHeader(summary, route) {
   patch(picker, server.policies.map(({ name }) => h("option", { value: name }, name)));
   if (picker.value !== route.policy) picker.value = route.policy;
-  patch(tabs, summary && [...TITLES].map(([view, title]) =>
-    h("a", { href: link({ policy: route.policy, view }), "aria-current": view === route.view && "page" }, title)));
+  patch(tabs, summary && viewsOf(benches.get(summary.name).policy).map((view) =>
+    h("a", { href: link({ policy: route.policy, view }), "aria-current": view === route.view && "page" }, TITLES.get(view))));
   patch(about, summary && [
     summary.description && h("span.description", { title: summary.description }, summary.description),
     summary.profile && badge(`profile ${summary.profile}`),
@@ -100,9 +98,15 @@ async function draw() {
     return main.replaceChildren(emptyState("No such policy", `This server has none named “${route.policy ?? ""}”.`));
   }
 
-  if (!benches.has(summary.name)) benches.set(summary.name, newBench(summary.name));
+  if (!benches.has(summary.name)) benches.set(summary.name, newBench());
   const bench = benches.get(summary.name);
-  if (bench.policy?.policy === summary.policy) return drawView(bench, summary, route);
+  const isCurrent = ["policy", "examples_revision"].every((key) => bench.policy?.[key] === summary[key]);
+  if (isCurrent) return drawView(bench, summary, route);
+  if (shown.route?.policy !== summary.name) {
+    // Another policy's view must not stand under this one's name.
+    shown = {};
+    main.replaceChildren(h("div.waits", { "aria-busy": "true" }));
+  }
   const loaded = (policy) => {
     bench.policy = policy;
     drawView(bench, summary, route);
@@ -115,13 +119,14 @@ async function draw() {
 
 function drawView(bench, summary, route) {
   const { policy } = bench;
-  if (!TITLES.has(route.view)) route.view = policy.decides ? "try" : "report";
+  if (!viewsOf(policy).includes(route.view)) route.view = policy.decides ? "try" : "report";
   drawHeader(summary, route);
   const hash = `${link(route)} ${server.store}`;
+  shown.summary = summary;
   if (policy === shown.policy && hash === shown.hash) return;
 
   const [view, previous] = [viewFor(bench, route), shown];
-  shown = { view, policy, route, hash };
+  shown = { view, policy, summary, route, hash };
   view.show?.(policy, route);
   if (view === previous.view) return;
   main.replaceChildren(view.element);
@@ -140,7 +145,8 @@ async function poll() {
     }
     const before = shown;
     await draw();
-    if (!outage && shown === before) await shown.view?.refresh?.();
+    if (outage || !shown.view) return;
+    await Promise.all([checkRollback(shown.summary), shown === before && shown.view.refresh?.()]);
   } finally {
     setTimeout(poll, POLL_MS);
   }

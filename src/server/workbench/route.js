@@ -3,7 +3,7 @@
 import { query } from "./api.js";
 
 /** @typedef {{policy?: string, view?: string, id?: string, session?: string, before?: string, tenant?: string,
- *   project?: string}} Route */
+ *   project?: string, inputs?: string, live?: string, from?: string}} Route */
 
 /** @returns {Route} */
 export const currentRoute = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -16,3 +16,6 @@ export const go = (route) => location.assign(link(route));
 
 /** Changes a filter, without a step in the browser's history for each letter. @param {Route} fields */
 export const refine = (fields) => location.replace(link({ ...currentRoute(), ...fields }));
+
+/** Writes what a view already shows into the address. @param {Route} route */
+export const remember = (route) => history.replaceState(null, "", link(route));

@@ -1,6 +1,6 @@
 // A JSON Schema, reduced to what a form needs. The server does the validating.
 
-import { isNumber, isObject, own, pathOf } from "./json.js";
+import { isNumber, isObject, own, pathOf, same } from "./json.js";
 
 /**
  * @typedef {object} Shape
@@ -9,7 +9,9 @@ import { isNumber, isObject, own, pathOf } from "./json.js";
  * @property {boolean} nullable
  * @property {any[]} choices Without null.
  * @property {Record<string, any>} keywords With references followed.
- * @property {() => {key: string, shape: Shape, required: boolean}[]} fields Lazy, since a schema may hold itself.
+ * @property {string} [tag] For a union of objects, the field whose value says which variant a value is.
+ * @property {(value?: any) => {key: string, shape: Shape, required: boolean}[]} fields Those of the value's variant.
+ *   Lazy, since a schema may hold itself.
  */
 
 /** Deeper than this, a value is edited as JSON. */
@@ -45,33 +47,52 @@ function flatten(schema, root, within = []) {
   const others = branches.filter((branch) => branch.type !== "null");
   if (others.length === 1) parts.push(others[0]);
   else if (others.length && others.every(listed)) parts.push({ enum: others.flatMap(listed) });
+  else if (others.length) parts.push({ variants: others });
   if (others.length < branches.length) parts.push({ orNull: true });
   return [...parts, schema].reduce(merge, {});
+}
+
+/** The tag of a union of objects, which has values of its own in each variant, and those values. */
+function tagOf(variants, root) {
+  for (const key of Object.keys(variants?.[0].properties ?? {})) {
+    const values = variants.map((variant) => listed(flatten(own(variant.properties, key), root)));
+    const all = values.flat();
+    if (values.every(Boolean) && new Set(all).size === all.length) return { key, values };
+  }
+}
+
+/** The keywords of a union for one value: the tag with all its values, and then the fields of that value's variant. */
+function narrow(keywords, { key, values }, value) {
+  const variant = keywords.variants[Math.max(0, values.findIndex((tags) => tags.some((it) => same(it, own(value, key)))))];
+  const { properties, required } = merge(keywords, variant);
+  const others = Object.entries(properties).filter(([name]) => name !== key);
+  return { properties: Object.fromEntries([[key, { enum: values.flat() }], ...others]), required: [key, ...required] };
 }
 
 /** @returns {Shape} */
 export function shapeOf(schema, root = schema, depth = 0) {
   const keywords = flatten(schema, root);
   const [types, values] = [[keywords.type ?? []].flat(), listed(keywords)];
-  const properties = Object.entries(keywords.properties ?? {});
+  const tag = tagOf(keywords.variants, root);
+  const hasFields = Boolean(tag) || Object.keys(keywords.properties ?? {}).length > 0;
   const named = types.filter((type) => type !== "null" && !(type === "integer" && types.includes("number")));
-  if (!types.length && properties.length) named.push("object");
+  if (!types.length && hasFields) named.push("object");
 
   let kind = named.length === 1 ? named[0] : "json";
   const isGraph = keywords.format === "graph";
-  if (kind === "array" || isGraph || (kind === "object" && (!properties.length || depth >= DEEPEST))) kind = "json";
+  if (kind === "array" || isGraph || (kind === "object" && (!hasFields || depth >= DEEPEST))) kind = "json";
   return {
     kind: values ? "choice" : kind,
     type: isGraph ? "graph" : named.join(" or "),
     nullable: Boolean(keywords.orNull) || (values ? values.includes(null) : types.includes("null")),
     choices: values?.filter((value) => value !== null) ?? [],
     keywords,
-    fields: () =>
-      properties.filter(([, inner]) => inner !== false).map(([key, inner]) => ({
-        key,
-        shape: shapeOf(inner, root, depth + 1),
-        required: keywords.required.includes(key),
-      })),
+    tag: tag?.key,
+    fields(value) {
+      const { properties, required } = tag ? narrow(keywords, tag, value) : keywords;
+      return Object.entries(properties ?? {}).filter(([, inner]) => inner !== false)
+        .map(([key, inner]) => ({ key, shape: shapeOf(inner, root, depth + 1), required: required.includes(key) }));
+    },
   };
 }
 
@@ -114,4 +135,11 @@ export function blank(shape) {
   }
   const first = shape.type.split(" ")[0];
   return own({ array: [], object: {}, graph: {}, string: "", number: 0, integer: 0, boolean: false }, first) ?? null;
+}
+
+/** A value of the variant that `tag` names, with those of the `known` values that it has fields for. @param {Shape} shape */
+export function variantOf(shape, tag, known) {
+  const given = { ...known, [shape.tag]: tag };
+  const fields = shape.fields(given).filter(({ key, required }) => required || Object.hasOwn(given, key));
+  return Object.fromEntries(fields.map((it) => [it.key, Object.hasOwn(given, it.key) ? given[it.key] : blank(it.shape)]));
 }

@@ -1,139 +1,139 @@
-// The view in which a state and params are edited, and their explanation follows. Nothing is stored.
+// The view in which a decision's inputs are edited, and their explanation follows. Nothing is stored.
 
 import { api, Latest } from "./api.js";
 import { h, patch } from "./dom.js";
-import { Editor } from "./editor.js";
 import { ExplanationView } from "./explanation.js";
-import { abridge, brief, count } from "./format.js";
-import { changes, same, withChanges, withValue } from "./json.js";
-import { badge, card, debounced, failure, withCode } from "./parts.js";
-import { schemaFor } from "./schema.js";
+import { abridge, brief, choicePath, count } from "./format.js";
+import { inputsOf, InputsView } from "./inputs.js";
+import { isObject, parseTyped, same, withValue } from "./json.js";
+import { debounced, failure, withCode } from "./parts.js";
+import { currentRoute, link, remember } from "./route.js";
+import { showTestCase } from "./testcase.js";
 
-/** How the server starts a message about a param. */
-const IN_PARAMS = "in the params: ";
+/** @typedef {import("./inputs.js").Inputs} Inputs */
 
-const SETTINGS = {
-  properties: {
-    seed: { type: "integer", minimum: 0, default: 0, description: "Fixes what exploration draws." },
-    time: { type: "number", description: "What rules read as `now`, in Unix seconds." },
-  },
-};
+function linkedInputs(text) {
+  try {
+    return [parseTyped(text)].find(isObject);
+  } catch {
+    return undefined;
+  }
+}
 
 export class TryView {
-  /** @type {import("./api.js").Policy} */
+  /** As it is served, and under the profile that is being tried. @type {import("./api.js").Policy} */
+  #served;
   #policy;
+  /** Whether history, counters and the learner are the server's present ones, and not those of a test case. */
+  #isLive = false;
+  /** The part of the address that the forms stand for. */
+  #address;
+  /** The stored decision that the inputs came from, until they are edited. */
+  #from;
+  #isLinkBroken = false;
   #whyNot;
-  #shouldRetry = false;
-  #latest = new Latest();
+  /** Asks again, after an error that may pass. */
+  #retry;
+  #explained;
   #explainSoon = debounced(() => this.#explain());
 
-  #state = new Editor("State", () => this.#edited());
-  #params = new Editor("Params", () => this.#edited());
-  #settings = new Editor("Seed and time", () => this.#edited());
-  #examples = h("select.examples", { "aria-label": "Start from an example", onchange: () => this.#loadExample() });
-  #paramsMark = h("span");
-  #paramsCard = h("section", { "aria-label": "Params" }, h("details.panel", {},
-    h("summary", {}, h("h2", {}, "Params"), this.#paramsMark),
-    h("div.card-head", {}, h("p.hint", {}, "Changes are never saved."), this.#params.modes),
-    this.#params.element));
-
+  #examples = h("select", { "aria-label": "Start from an example", onchange: () => this.#openExample() });
+  #profiles = h("select", {
+    "aria-label": "Profile",
+    onchange: () => this.#open({ ...this.#inputs.all, profile: this.#profiles.value || undefined }),
+  });
+  #inputs = new InputsView(h("div.choosers", {}, this.#examples, this.#profiles), () => this.#edited());
+  #toolbar = h("div.toolbar");
   #notices = h("div.notices");
   /** Read out by screen readers, and kept in sight where the form and the answer don't fit side by side. */
   #status = h("p.status", { role: "status" });
   #explanation = new ExplanationView({
-    flip: (path, value) => this.load(withValue(this.#state.value, path, value), path),
+    flip: (path, value) => {
+      const inputs = this.#inputs.all;
+      this.#open({ ...inputs, state: withValue(inputs.state, path, value) }, { path });
+    },
     whyNot: (id) => {
       this.#whyNot = id;
       this.#explain();
     },
   });
+  #result = h("div.waits", {}, this.#explanation.element);
+  #latest = new Latest(this.#result);
 
   element = h("div.split", {},
-    h("div.side", {},
-      card("State", this.#state.modes, this.#examples, this.#state.element),
-      this.#paramsCard,
-      h("section", {}, h("details.panel", {}, h("summary", {}, h("h2", {}, "Seed and time")), this.#settings.element))),
-    h("div.answer", {}, this.#notices, this.#explanation.element),
-    this.#status);
+    this.#inputs.element, h("div.answer", {}, this.#toolbar, this.#notices, this.#result), this.#status);
 
-  constructor() {
-    this.#settings.reset(SETTINGS, {});
+  /** After a reload of the policy, the inputs carry over. @param {import("./route.js").Route} route */
+  show(served, { inputs, live, from }) {
+    const [isFirst, isReloaded] = [!this.#policy, served !== this.#served];
+    this.#served = served;
+    const isLinked = inputs !== undefined && link({ inputs, live, from }) !== this.#address;
+    const linked = isLinked ? linkedInputs(inputs) : undefined;
+    if (isLinked) this.#isLinkBroken = !linked;
+    if (linked) return this.#open(linked, { isLive: Boolean(live), from });
+    if (isFirst) return this.#open(inputsOf(served.examples[0] ?? {}), { isLive: !served.examples.length });
+    if (isReloaded || isLinked) return this.#open(this.#inputs.all, { from: this.#from, discards: false });
+    this.#remember();
   }
 
-  /** After a reload, the state and the changes to params carry over. @param {import("./api.js").Policy} policy */
-  show(policy) {
-    const old = this.#policy;
-    if (policy === old) return;
-    const edits = old ? this.#paramEdits() : [];
-    this.#policy = policy;
-    // A form that is drawn again loses the caret, so only one that has changed is.
-    if (!old || !same(old.state_schema, policy.state_schema)) {
-      this.#state.reset(policy.state_schema, old ? this.#state.value : policy.examples[0]?.state);
-    }
-    if (!old || !same(old.params, policy.params)) {
-      this.#params.reset(schemaFor(policy.params), withChanges(policy.params, edits), policy.params);
-    }
-    this.#paramsCard.hidden = !Object.keys(policy.params ?? {}).length && !edits.length;
-    this.#examples.hidden = !policy.examples.length;
-    patch(this.#examples, h("option.unset", { disabled: true }, "Start from an example…"),
-      policy.examples.map(({ name }) => h("option", {}, abridge(name, 100))));
-    this.#matchExample();
-    this.#explain();
-  }
-
+  /** Live data changes by itself. */
   refresh() {
-    return this.#shouldRetry && this.#explain();
+    if (this.#retry) return this.#retry();
+    const dependsOnTraffic = this.#policy?.learns || this.#policy?.reads_history || this.#policy?.counters.length;
+    if (this.#isLive && dependsOnTraffic && this.#explained && !this.#result.ariaBusy) return this.#explain(true);
   }
 
-  /** @param {string[]} [path] A field to draw the eye to. */
-  load(state, path) {
-    this.#state.load(state);
-    if (path) this.#state.highlight(path);
-    this.#matchExample();
-    this.#explain();
+  /** Fills the forms. A profile has params and rules of its own, so those are fetched first. @param {Inputs} inputs */
+  #open(inputs, options = {}) {
+    const { isLive = this.#isLive, from, path, discards = true } = options;
+    const served = this.#served;
+    const profile = isLive ? undefined : inputs.profile;
+    const fill = (policy) => {
+      [this.#policy, this.#isLive, this.#from] = [policy, isLive, from];
+      this.#inputs.show(policy, inputs, isLive, discards);
+      if (path) this.#inputs.highlight(path);
+      return this.#explain();
+    };
+    const known = [served, this.#policy].find((it) => it?.policy === served.policy && it.profile === profile);
+    if (!profile || known) return fill(known ?? served);
+    this.#latest.wait();
+    // Without its profile the form still opens, and the explanation's error says what is wrong.
+    return this.#latest.ask(api.policy(served.name, profile), fill, () => fill(served));
   }
 
-  #loadExample() {
-    this.#state.load(this.#policy.examples[this.#examples.selectedIndex - 1].state);
-    this.#explain();
-  }
-
-  #matchExample() {
-    this.#examples.selectedIndex = 1 + this.#policy.examples.findIndex((it) => same(it.state, this.#state.value));
-  }
-
-  #paramEdits() {
-    return changes(this.#policy.params, this.#params.value);
-  }
-
-  #resetParams() {
-    this.#params.load(this.#policy.params);
-    // The button is about to go.
-    this.#paramsCard.querySelector("summary").focus({ preventScroll: true });
-    this.#explain();
+  #openExample() {
+    this.#open(inputsOf(this.#served.examples[this.#examples.selectedIndex - 1]), { isLive: false });
   }
 
   #edited() {
-    this.#latest.drop();
-    this.#matchExample();
+    [this.#from, this.#isLinkBroken] = [undefined, false];
+    this.#latest.wait();
     this.#explainSoon();
   }
 
-  #explain() {
-    const { name, declarations } = this.#policy;
-    const [state, edits] = [this.#state.value, this.#paramEdits()];
-    const typos = [this.#state, this.#params, this.#settings].flatMap((editor) => editor.typos);
-    this.#shouldRetry = false;
-    patch(this.#paramsMark, edits.length > 0 && badge(`${edits.length} changed`, "warn"));
-    if (typos.length) {
-      this.#latest.drop();
-      return this.#report(edits, { message: typos[0].message, diagnostics: typos });
+  #remember() {
+    const own = { inputs: JSON.stringify(this.#inputs.value), live: this.#isLive && "1", from: this.#from };
+    const { policy = this.#served.name, view = "try" } = currentRoute();
+    this.#address = link(own);
+    if (policy === this.#served.name && view === "try") remember({ policy, view, ...own });
+  }
+
+  /** @param {boolean} [isQuiet] Whether the inputs are those of the explanation that is shown. */
+  #explain(isQuiet = false) {
+    const [policy, inputs, typos] = [this.#policy, this.#inputs.value, this.#inputs.typos];
+    this.#retry = undefined;
+    if (!isQuiet) {
+      this.#remember();
+      this.#drawChoosers(inputs);
+      this.#latest.wait();
     }
-    const params = edits.length ? withChanges({}, edits) : undefined;
-    const body = { seed: 0, ...this.#settings.value, state, params, why_not: this.#whyNot };
+    if (typos.length) {
+      this.#latest.settle();
+      return this.#report({ message: typos[0].message, diagnostics: typos });
+    }
     const done = (explanation) => {
-      this.#explanation.show({ explanation, state, declarations });
-      this.#report(edits, null, explanation);
+      this.#explanation.show({ explanation, sources: policy });
+      this.#report(null, explanation);
     };
     const failed = (error) => {
       // The option in question may no longer be on offer.
@@ -141,32 +141,69 @@ export class TryView {
         this.#whyNot = undefined;
         return this.#explain();
       }
-      this.#shouldRetry = error.passing;
-      this.#report(edits, error);
+      if (error.passing) this.#retry = () => this.#explain(true);
+      this.#report(error);
     };
-    return this.#latest.ask(api.explain(name, body), done, failed);
+    const question = (this.#isLive ? api.explainLive : api.explainCase)(policy.name, { seed: 0, ...inputs }, this.#whyNot);
+    return this.#latest.ask(question, done, failed);
+  }
+
+  #drawChoosers(inputs) {
+    const { examples, profiles } = this.#served;
+    this.#examples.hidden = !examples.length;
+    patch(this.#examples, h("option.unset", { disabled: true }, "Start from an example…"),
+      examples.map(({ name }) => h("option", {}, abridge(name, 100))));
+    // Several examples may have the same inputs, and the one that was picked stays.
+    const matches = (example) => example && !this.#isLive && same(inputsOf(example), inputs);
+    if (!matches(examples[this.#examples.selectedIndex - 1])) this.#examples.selectedIndex = 1 + examples.findIndex(matches);
+    this.#profiles.hidden = this.#isLive || (!profiles.length && !inputs.profile);
+    patch(this.#profiles, h("option.unset", { value: "" }, "Profile: as served"),
+      [...new Set([...profiles, inputs.profile ?? []].flat())].map((name) => h("option", { value: name }, `Profile: ${name}`)));
+    this.#profiles.value = inputs.profile ?? "";
+  }
+
+  #drawToolbar() {
+    const mode = (text, isLive) =>
+      h("button", { "aria-pressed": String(this.#isLive === isLive), onclick: () => this.#open(this.#inputs.all, { isLive }) }, text);
+    const copy = () => this.#explained && showTestCase(this.#policy, this.#inputs.value, this.#isLive, this.#explained);
+    patch(this.#toolbar,
+      h("div.marks", {},
+        h("div.modes", { role: "group", "aria-label": "Decide" }, mode("As a test case", false), mode("With live data", true)),
+        h("p.hint", {}, this.#isLive
+          ? "It uses the server's present history, counters and learning."
+          : `It uses only what the forms hold${this.#policy.learns ? ", and nothing that was learned" : ""}.`)),
+      h("button", { "aria-disabled": String(!this.#explained), onclick: copy }, "Copy as a test case"));
   }
 
   /** After an error the last explanation stays, faded, so that the page doesn't jump at each half-typed value. */
-  #report(edits, error, explanation) {
-    const messages = error?.diagnostics.map((it) => it.message) ?? [];
-    this.#state.blame(messages);
-    this.#settings.blame(messages);
-    this.#params.blame(messages.filter((it) => it.startsWith(IN_PARAMS)).map((it) => it.slice(IN_PARAMS.length)));
+  #report(error, explanation) {
+    const [messages, edits] = [error?.diagnostics.map((it) => it.message) ?? [], this.#inputs.paramEdits];
+    this.#explained = explanation;
+    this.#inputs.blame(messages);
     this.#explanation.element.classList.toggle("stale", Boolean(error));
     this.#explanation.element.inert = Boolean(error);
+    this.#drawToolbar();
 
+    const resetParams = () => {
+      // The button is about to go.
+      this.#inputs.focusParams();
+      this.#open({ ...this.#inputs.all, params: undefined });
+    };
     const names = abridge(edits.map(([path]) => path.join(".")).join(", "), 160);
+    const stored = link({ policy: this.#served.name, view: "journal", id: this.#from });
     patch(this.#notices,
-      (edits.length > 0 || this.#params.typos.length > 0) && h("div.notice.warn.inline", { "data-key": "params" },
+      this.#isLinkBroken && failure("The link's inputs can't be read", { message: "It may have been cut short." }),
+      this.#from && h("div.notice", { "data-key": "from" }, h("p", {},
+        "These are the inputs of ", h("a", { href: stored }, "a stored decision"), ", tried on the present policy.")),
+      edits.length > 0 && h("div.notice.warn.inline", { "data-key": "params" },
         h("p", {}, h("strong", {}, `Trying ${count(edits.length, "unsaved param")} `), h("code", {}, names)),
-        h("button", { onclick: () => this.#resetParams() }, "Reset params")),
+        h("button", { onclick: resetParams }, "Reset params")),
       error && error.code !== "unreachable" && failure("This can't be decided", error));
 
     const confidence = explanation?.confidence != null ? `, with confidence ${brief(explanation.confidence)}` : "";
     this.#status.classList.toggle("bad", Boolean(error));
     patch(this.#status, error
       ? withCode(abridge(messages[0] ?? error.message, 120))
-      : ["Chose ", h("b", {}, abridge(explanation.choice ?? "nothing", 60)), confidence]);
+      : ["Chose ", h("b", {}, abridge(choicePath(explanation), 60)), confidence]);
   }
 }
