@@ -8,7 +8,7 @@ use clap::Args;
 use super::answers::{Answers, Printer};
 use super::args::PolicyArgs;
 use super::logs::{self, each_row};
-use super::output::CliResult;
+use super::output::{self, CliResult};
 use crate::engine::Engine;
 
 #[derive(Args)]
@@ -31,12 +31,13 @@ impl Record {
         let mut printer = Printer::default();
         for records in logs::open(self.file.as_deref(), Some(&policy))? {
             let (records, mut answers) = (records?, Answers::default());
-            engine.transaction(|batch| {
+            let completed = engine.transaction_with_warnings(|batch| {
                 for record in records.records() {
                     let report = record.node(&[]).map_err(Into::into);
                     answers.answer(record.number, report.and_then(|report| batch.record(&report)));
                 }
             })?;
+            output::show(&completed.warnings);
             printer.print(answers, &mut io::stdout())?;
         }
         printer.finish()

@@ -89,11 +89,13 @@ fn change(
     learners: &Learners,
     mut change: impl FnMut(&[String], &mut StoredLearner<'_>, FitSettings) -> Stored,
 ) -> CliResult {
-    Ok(engine.transaction(|batch| {
-        learners
-            .iter()
-            .try_for_each(|(path, settings)| batch.change_learner(path, |it| change(path, it, *settings)))
-    })??)
+    let completed = engine.transaction_with_warnings(|batch| {
+        learners.iter().try_for_each(|(path, settings)| {
+            batch.change_learner(path, *settings, |it| change(path, it, *settings))
+        })
+    })?;
+    output::show(&completed.warnings);
+    Ok(completed.value?)
 }
 
 #[derive(Args)]
@@ -191,6 +193,9 @@ impl Learned {
             return output::print("Reset");
         }
         let mut store = store::open_existing(&self.store)?;
+        for (path, settings) in &learners {
+            output::show(&StoredLearner::damage(&mut *store, policy.name(), path, *settings)?);
+        }
         if let Some(file) = &self.export {
             let (path, settings) = only(&learners)?;
             return export(

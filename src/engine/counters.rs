@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::store::{BucketRow, Store, Stored, parse};
+use super::store::{BucketRow, Store, Stored, damaged_at, parse};
 use crate::data::document::json::to_text;
 use crate::data::period::{Bucket, Micros, micros};
 use crate::diagnostic::Diagnostic;
@@ -98,8 +98,16 @@ pub(super) struct Counters<'a> {
     pub looks_ahead: bool,
 }
 
-fn sum_of(row: &BucketRow) -> Stored<Sum> {
-    row.sum.parse().map_err(|_| Diagnostic::error("store", "the store holds a damaged counter"))
+fn sum_of(counter: &str, row: &BucketRow) -> Stored<Sum> {
+    row.sum.parse().map_err(|_| {
+        damaged_at(
+            format_args!("the counter `{counter}`"),
+            format_args!("a sum of the key {} isn't a number", row.label),
+        )
+        .with_hint(
+            "add up the key's amounts in `outweigh log`, and give the sum to `outweigh counters --set-to`",
+        )
+    })
 }
 
 impl CounterCache {
@@ -135,7 +143,7 @@ impl Counters<'_> {
         all.extend(missing.into_iter().map(|id| (id, Cached { from, series: Series::default() })));
         rows.sort_unstable_by_key(|row| row.start);
         for row in rows {
-            let (bucket, sum) = (Bucket { start: row.start, expires: row.expires }, sum_of(&row)?);
+            let (bucket, sum) = (Bucket { start: row.start, expires: row.expires }, sum_of(name, &row)?);
             if let Some(cached) = all.get_mut(&row.key) {
                 cached.series.add(bucket, sum);
             }
@@ -181,7 +189,8 @@ impl Counters<'_> {
         // Each bucket is emptied. One negative amount in their place would outlast them in a sliding window.
         for row in self.store.buckets(&name, Some(&[key.id()]), starts.start)? {
             if starts.contains(&row.start) {
-                before = before.plus(sum_of(&row)?);
+                // Setting a key is also how a damaged sum is mended.
+                before = before.plus(row.sum.parse().unwrap_or_default());
                 self.store.put_bucket(&name, BucketRow { sum: Sum::default().to_string(), ..row })?;
             }
         }
@@ -201,8 +210,10 @@ impl Counters<'_> {
         rows.sort_unstable_by(|left, right| (&left.key, right.start).cmp(&(&right.key, left.start)));
         let mut values = Vec::new();
         for of_key in rows.chunk_by(|left, right| left.key == right.key) {
-            let value =
-                Sum::total(of_key.iter().map(sum_of).collect::<Stored<Vec<_>>>()?.into_iter()).value();
+            let value = Sum::total(
+                of_key.iter().map(|row| sum_of(name, row)).collect::<Stored<Vec<_>>>()?.into_iter(),
+            )
+            .value();
             values.push(CounterValue { name: name.clone(), key: parse(&of_key[0].label)?, value });
         }
         values.retain(|it| it.value != 0.0);

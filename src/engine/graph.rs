@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::store::{Database, Store, Stored, parse};
+use super::store::{Database, Store, Stored, damaged_at, read_json};
 use crate::data::document::Document;
 use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::graph::{Convergence, Graph, GraphLoader, GraphMeta, Settings, Statistics, Table, Walk};
@@ -75,14 +75,15 @@ struct Head {
 }
 
 fn head(store: &mut dyn Store, name: &str) -> Stored<Head> {
-    store.get(name)?.map_or(Ok(Head::default()), |text| parse(&text))
+    read_json(store, name)
 }
 
 fn rows(store: &mut dyn Store, name: &str) -> Stored<GraphLoader> {
     let mut loading = GraphLoader::default();
     for table in [Table::Nodes, Table::Edges, Table::Snapshots] {
         store.each_part(name, table as u8, &mut |number, row| {
-            loading.take(table, number, row).map_err(super::store::damaged)
+            let place = || format!("row {number} of table {} of `{name}`", table as u8);
+            loading.take(table, number, row).map_err(|cause| damaged_at(place(), cause))
         })?;
     }
     Ok(loading)

@@ -208,7 +208,8 @@ pub(super) fn add_present_inputs(
     if policy.learns() {
         cache.store.begin_reading()?;
         let (store, models) = (&mut *cache.store, &mut LearnerCache::default());
-        let given = Learners { store, cache: models, policy: policy.name() }.give(policy, state);
+        let given =
+            Learners { store, cache: models, policy: policy.name(), may_write: false }.give(policy, state);
         cache.store.abandon();
         given?;
     }

@@ -198,7 +198,14 @@ impl Engine {
 
     /// Like [`Self::batch`], for work that is of no use without the store.
     pub fn transaction<T>(&self, work: impl FnOnce(&mut Batch<'_>) -> T) -> Result<T, Error> {
-        self.run(&self.deployment(), Transaction::NotStarted, work).map(|completed| completed.value)
+        self.transaction_with_warnings(work).map(|completed| completed.value)
+    }
+
+    pub fn transaction_with_warnings<T>(
+        &self,
+        work: impl FnOnce(&mut Batch<'_>) -> T,
+    ) -> Result<Completed<T>, Error> {
+        self.run(&self.deployment(), Transaction::NotStarted, work)
     }
 
     /// The state as the primary would be given it by the next request, with its history. Nothing is
@@ -297,9 +304,10 @@ impl<'a> Batch<'a> {
     pub fn change_learner(
         &mut self,
         path: &[String],
+        settings: crate::policy::learning::FitSettings,
         change: impl FnOnce(&mut super::StoredLearner<'_>) -> Result<(), Diagnostic>,
     ) -> Result<(), Error> {
-        self.with_journal(|journal| Ok(journal.change_learner(path, change)?))
+        self.with_journal(|journal| Ok(journal.change_learner(path, settings, change)?))
     }
 
     /// The policy and the state of a stored decision. `json` is its state with nothing masked.
@@ -311,7 +319,7 @@ impl<'a> Batch<'a> {
 
     /// Finds out whether the store can be written.
     pub fn probe(&mut self) -> Result<(), Error> {
-        self.with_journal(|_| Ok(()))
+        self.with_journal(|journal| Ok(journal.probe()?))
     }
 
     /// Starts the transaction if need be. A failure of the store ends it.
@@ -338,7 +346,8 @@ impl<'a> Batch<'a> {
         });
         match result {
             Err(failure) if is_store_failure(&failure) => {
-                slot.iter_mut().for_each(JournalWriter::abandon);
+                // The next attempt connects again, since a file that was opened read-only stays so.
+                slot.take().iter_mut().for_each(JournalWriter::abandon);
                 engine.database.outage().note(started, Some(&failure));
                 Err(self.fail(failure))
             }
@@ -355,16 +364,24 @@ impl<'a> Batch<'a> {
     }
 
     fn commit(&mut self, started: Started) {
+        let engine = self.engine;
         let commit = |journal: &mut JournalWriter| {
-            Ok(journal.commit().map(|()| (journal.is_rolled_back(), journal.take_added()))?)
-        };
-        if let Ok((rolled_back, added)) = self.with_journal(commit) {
-            for (name, amount) in added {
-                *locked(&self.engine.added).entry(name).or_default() += amount;
+            journal.commit()?;
+            for (name, amount) in journal.take_added() {
+                *locked(&engine.added).entry(name).or_default() += amount;
             }
-            self.engine.rolled_back.store(rolled_back, Ordering::Relaxed);
-            self.engine.database.outage().note(started, None);
-        }
+            engine.rolled_back.store(journal.is_rolled_back(), Ordering::Relaxed);
+            if journal.has_proved_writable() {
+                engine.database.outage().note(started, None);
+            }
+            Ok(journal.take_warnings())
+        };
+        self.with_journal(commit).into_iter().flatten().for_each(|warning| self.warn(warning));
+    }
+
+    fn warn(&mut self, warning: Diagnostic) {
+        tracing::warn!(policy = self.deployment.name(), "{}", warning.one_line());
+        self.warnings.push(warning);
     }
 
     #[cold]
@@ -374,8 +391,7 @@ impl<'a> Batch<'a> {
                 .with_hint(
                     "name a store, such as `:memory:`, or use `format: 2`, which keeps sessions in memory",
                 );
-            tracing::warn!(policy = self.deployment.name(), "{}", warning.one_line());
-            self.warnings.push(warning);
+            self.warn(warning);
         }
     }
 }

@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::store::{Store, Stored, parse};
+use super::store::{Store, Stored, read_json};
 use crate::policy::history::Cutoff;
 
 const SEQUENCE: &str = "sequence";
 
 /// The last number that was given to a decision or an outcome, of any policy in the store.
 pub(crate) fn last_sequence(store: &mut dyn Store) -> Stored<u64> {
-    store.get(SEQUENCE)?.map_or(Ok(0), |text| parse(&text))
+    read_json(store, SEQUENCE)
 }
 
 pub(super) fn set_last_sequence(store: &mut dyn Store, sequence: u64) -> Stored {
@@ -26,7 +26,7 @@ pub(crate) struct Status {
 
 impl Status {
     pub fn read(store: &mut dyn Store, policy: &str) -> Stored<Self> {
-        store.get(&format!("status {policy}"))?.map_or(Ok(Self::default()), |text| parse(&text))
+        read_json(store, &format!("status {policy}"))
     }
 
     pub(super) fn write(self, store: &mut dyn Store, policy: &str) -> Stored {

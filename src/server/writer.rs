@@ -14,7 +14,7 @@ use super::service::{Answer, Operation, Service};
 use crate::data::document::json::to_text;
 use crate::diagnostic::Error;
 use crate::engine::graph::{KnowledgeGraph, Scope};
-use crate::engine::{Database, Deployment};
+use crate::engine::{Database, Deployment, is_store_failure};
 
 /// How many operations share one transaction, unless a single request has more.
 const MOST_AT_ONCE: usize = 256;
@@ -107,8 +107,11 @@ impl Worker {
             let connect = || KnowledgeGraph::over(&deployment.policies.primary, &self.database, &scope);
             let mut graph = open.map_or_else(connect, |(.., graph)| Ok(graph))?;
             let update = span.in_scope(|| graph.apply_json(observation.get()));
-            self.graphs.drain(..self.graphs.len().saturating_sub(MOST_GRAPHS - 1));
-            self.graphs.push((deployment, scope, graph));
+            // After a failure the next attempt connects again, since a file that was opened read-only stays so.
+            if !update.as_ref().is_err_and(is_store_failure) {
+                self.graphs.drain(..self.graphs.len().saturating_sub(MOST_GRAPHS - 1));
+                self.graphs.push((deployment, scope, graph));
+            }
             update
         });
         let answer = update.map(|update| {

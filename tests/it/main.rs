@@ -52,6 +52,7 @@ mod plugins;
 mod postgres;
 mod progress;
 mod real_data;
+mod recovery;
 mod released;
 mod reports;
 mod reward_weights;

@@ -137,6 +137,11 @@ pub fn database() -> Option<String> {
     CURRENT.with_borrow(|cluster| cluster.as_ref().map(|cluster| cluster.database()))
 }
 
+/// The server that this test is running on, if any.
+pub fn current() -> Option<Rc<Cluster>> {
+    CURRENT.with_borrow(Clone::clone)
+}
+
 pub fn run_on(cluster: Cluster, test: fn()) {
     CURRENT.set(Some(Rc::new(cluster)));
     let result = std::panic::catch_unwind(test);

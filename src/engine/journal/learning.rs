@@ -12,6 +12,7 @@ impl JournalWriter {
             store: &mut *self.cache.store,
             cache: &mut self.learner_cache,
             policy: self.deployment.name(),
+            may_write: true,
         }
     }
 
@@ -30,7 +31,7 @@ impl JournalWriter {
                 Vec::from_iter(policy.learners().into_iter().filter(|(path, _)| !taught.contains(path)));
             for (path, example) in policy.examples(id, entry, beliefs, first) {
                 if let Some((_, settings)) = learners.iter().find(|(known, _)| *known == path) {
-                    self.learners().open(&path)?.add(&example, *settings)?;
+                    self.learners().open(&path, *settings)?.add(&example, *settings)?;
                 }
             }
             taught.extend(learners.into_iter().map(|(path, _)| path));
@@ -43,9 +44,10 @@ impl JournalWriter {
     pub(in crate::engine) fn change_learner(
         &mut self,
         path: &[String],
+        settings: crate::policy::learning::FitSettings,
         change: impl FnOnce(&mut crate::engine::learners::StoredLearner<'_>) -> Stored,
     ) -> Stored {
-        change(&mut self.learners().open(path)?)?;
+        change(&mut self.learners().open(path, settings)?)?;
         self.sequence = self.next_sequence();
         Ok(())
     }

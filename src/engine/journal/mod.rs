@@ -1,5 +1,6 @@
 //! Writing a deployment's decisions and outcomes to a store, one transaction at a time.
 
+mod clock;
 mod corrections;
 mod decisions;
 mod learning;

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use serde_json::Value as Json;
 
 use crate::data::time::SECONDS_A_DAY;
-use crate::diagnostic::Error;
+use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::counters::{CounterCache, Counters};
 use crate::engine::deployment::{Deployment, Policies};
 use crate::engine::history::HistoryCache;
@@ -45,6 +45,11 @@ pub(in crate::engine) struct JournalWriter {
     default_keep_mb: Option<f64>,
     /// The sequence number and the time at which it last pruned.
     pruned: Option<(u64, f64)>,
+    /// What the clock showed when the last transaction began.
+    pub(super) clock_reading: Option<f64>,
+    pub(super) warnings: Vec<Diagnostic>,
+    /// Whether this connection has written anything. A store that is full or read-only may still grant the lock.
+    has_proved_writable: bool,
 }
 
 impl JournalWriter {
@@ -63,6 +68,9 @@ impl JournalWriter {
             has_stored_sources: false,
             default_keep_mb: database.is_in_memory().then_some(MEMORY_MB),
             pruned: None,
+            clock_reading: None,
+            warnings: Vec::new(),
+            has_proved_writable: false,
         })
     }
 
@@ -100,7 +108,25 @@ impl JournalWriter {
             self.learner_cache.expire();
         }
         (self.sequence, self.sequence_at_begin) = (stored, stored);
+        self.check_clock()?;
         if self.has_stored_sources { Ok(()) } else { self.read_trial() }
+    }
+
+    /// Writes something, unless this connection has already.
+    pub fn probe(&mut self) -> Stored {
+        if std::mem::replace(&mut self.has_proved_writable, true) {
+            return Ok(());
+        }
+        let now = self.primary().world().now();
+        self.cache.store.put("probed", Some(&now.to_string()))
+    }
+
+    pub fn has_proved_writable(&self) -> bool {
+        self.has_proved_writable
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<Diagnostic> {
+        self.warnings.drain(..).chain(self.learner_cache.take_warnings()).collect()
     }
 
     pub fn commit(&mut self) -> Stored {
@@ -121,7 +147,10 @@ impl JournalWriter {
                 store.put(&format!("trial {}", trial.version.hash), Some(sample))?;
             }
         }
-        store.commit().inspect(|()| self.has_stored_sources |= has_written)
+        store.commit()?;
+        self.has_stored_sources |= has_written;
+        self.has_proved_writable |= has_written;
+        Ok(())
     }
 
     pub fn abandon(&mut self) {

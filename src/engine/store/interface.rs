@@ -1,5 +1,7 @@
 //! The trait that each kind of store implements. It knows rows and sequence numbers, and nothing of policies.
 
+use serde::de::DeserializeOwned;
+
 use crate::data::period::Micros;
 use crate::diagnostic::{Diagnostic, Error};
 
@@ -28,6 +30,18 @@ pub(super) fn number(sequence: u64) -> i64 {
 
 pub(crate) fn damaged(error: serde_json::Error) -> Diagnostic {
     Diagnostic::error("store", format!("the store holds a damaged record: {error}"))
+}
+
+/// `what` names the record, such as "row 3 of `graph`".
+pub(crate) fn damaged_at(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("store", format!("{what} is damaged in the store: {cause}"))
+        .with_hint("restore the store from a backup")
+}
+
+/// Reads a named value that is JSON, or gives the default if there is none.
+pub(crate) fn read_json<T: DeserializeOwned + Default>(store: &mut dyn Store, name: &str) -> Stored<T> {
+    let Some(text) = store.get(name)? else { return Ok(T::default()) };
+    serde_json::from_str(&text).map_err(|cause| damaged_at(format_args!("the value `{name}`"), cause))
 }
 
 pub(crate) fn parse<'a, T: serde::Deserialize<'a>>(stored: &'a str) -> Stored<T> {
@@ -123,6 +137,8 @@ pub(crate) trait Store: Send {
     fn latest(&mut self, range: &Range<'_>, count: usize) -> Stored<Vec<Row>>;
     /// Returns the next `count` decisions after a sequence number, of one policy or of all.
     fn next(&mut self, policy: Option<&str>, after: u64, count: usize) -> Stored<Vec<Row>>;
+    /// The time that a policy's last decision was inserted with.
+    fn latest_time(&mut self, policy: &str) -> Stored<Option<f64>>;
     /// The `count` that suits [`Self::next`] for reading a whole journal.
     fn rows_at_once(&self) -> usize {
         1000

@@ -282,6 +282,12 @@ impl Store for MemoryStore {
         }))
     }
 
+    fn latest_time(&mut self, policy: &str) -> Stored<Option<f64>> {
+        Ok(self.with_tables(|tables| {
+            tables.sequences(&Range::all(policy)).next_back().map(|last| tables.decisions[&last].time)
+        }))
+    }
+
     fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool> {
         let expired: Vec<u64> = self.with_tables(|tables| {
             let limit = retention.most_bytes.filter(|most| tables.bytes as u64 > *most);

@@ -118,12 +118,14 @@ impl Link {
         for write in writes {
             let mut write = Box::pin(self.execute(write));
             // A request goes out when it is first polled.
-            match write.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(done) => drop(done?),
-                Poll::Pending => sent.push(write),
-            }
+            let polled = write.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            sent.push((polled, write));
         }
-        sent.into_iter().try_for_each(|write| wait(write).map(drop))
+        // Results are taken in order, because after a failure each later write only says that there was one.
+        sent.into_iter().try_for_each(|(polled, write)| match polled {
+            Poll::Ready(done) => Ok(done.map(drop)?),
+            Poll::Pending => wait(write).map(drop),
+        })
     }
 
     async fn execute(&self, (statement, values): &Write) -> Result<u64, tokio_postgres::Error> {
@@ -212,6 +214,12 @@ pub(super) fn describe(error: &(dyn Error + 'static)) -> String {
     match error.downcast_ref().and_then(tokio_postgres::Error::as_db_error) {
         Some(refusal) if *refusal.code() == SqlState::LOCK_NOT_AVAILABLE => {
             "another process has kept it locked for 10 seconds".to_owned()
+        }
+        Some(refusal) if *refusal.code() == SqlState::DISK_FULL => {
+            format!("its disk is full ({})", refusal.message())
+        }
+        Some(refusal) if *refusal.code() == SqlState::READ_ONLY_SQL_TRANSACTION => {
+            format!("it is read-only ({})", refusal.message())
         }
         Some(refusal) => refusal.message().to_owned(),
         None => {

@@ -282,6 +282,11 @@ impl Store for Postgres {
         self.rows(query, &[&policy.map(indexable), &number(after), &(count as i64)])
     }
 
+    fn latest_time(&mut self, policy: &str) -> Stored<Option<f64>> {
+        let query = "SELECT time FROM outweigh_decisions WHERE policy = $1 ORDER BY sequence DESC LIMIT 1";
+        self.value(query, &[&indexable(policy)])
+    }
+
     fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool> {
         let (policy, mut has_deleted) = (indexable(policy), false);
         if let Some(oldest) = retention.oldest_time {

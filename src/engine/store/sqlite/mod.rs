@@ -63,6 +63,11 @@ fn explain(name: &str, error: &rusqlite::Error) -> Diagnostic {
         Some(ErrorCode::DiskFull) => {
             failure(name, "the disk is full").with_hint("what was stored before is intact")
         }
+        Some(ErrorCode::ReadOnly) => failure(name, "it is read-only")
+            .with_hint("the file, its folder, and any `-wal` and `-shm` files beside it must be writable"),
+        Some(ErrorCode::DatabaseCorrupt) => {
+            failure(name, "the file is damaged").with_hint("restore it from a backup")
+        }
         Some(ErrorCode::SystemIoFailure) => {
             failure(name, "it couldn't be written or read").with_hint("is the disk full?")
         }
@@ -70,6 +75,10 @@ fn explain(name: &str, error: &rusqlite::Error) -> Diagnostic {
             name,
             format_args!("another process has kept it locked for {} seconds", LOCK_TIMEOUT_MS / 1000),
         ),
+        Some(ErrorCode::CannotOpen) if Path::new(name).is_file() => {
+            failure(name, "it is on a read-only disk, or this user may not open it")
+                .with_hint("even reading it needs a folder that can be written, so copy it to one")
+        }
         Some(ErrorCode::CannotOpen) => {
             failure(name, "there is no such file or folder, or it can't be opened")
         }
@@ -281,6 +290,10 @@ impl Store for Sqlite {
         let selection =
             "decisions WHERE sequence > ?2 AND (?1 IS NULL OR policy = ?1) ORDER BY sequence LIMIT ?3";
         self.rows(selection, params![policy, number(after), count as i64])
+    }
+
+    fn latest_time(&mut self, policy: &str) -> Stored<Option<f64>> {
+        self.value("SELECT time FROM decisions WHERE policy = ? ORDER BY sequence DESC LIMIT 1", [policy])
     }
 
     /// A query needs no round trip, and the memory of a few rows is reused rather than given back to the system.
