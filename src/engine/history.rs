@@ -39,7 +39,7 @@ impl HistoryKey<'_> {
     /// session or the field that the view is keyed by.
     pub fn for_view(self, view: &HistoryView) -> Option<String> {
         match &view.field {
-            None if view.name != "session" => Some(String::new()),
+            None if view.is_all() => Some(String::new()),
             None => self.session.map(session_key),
             Some(field) => {
                 let value = field.iter().try_fold(self.state?, |text, step| json::child(text, step));
@@ -171,7 +171,7 @@ impl HistoryCache {
     }
 
     /// Sorted, so the first is the empty key of `all`.
-    fn index_keys(&self, key: HistoryKey<'_>) -> Vec<String> {
+    pub(super) fn index_keys(&self, key: HistoryKey<'_>) -> Vec<String> {
         let views = self.policies.all().flat_map(Policy::all_views);
         let mut keys: Vec<String> = views.filter_map(|view| key.for_view(view)).collect();
         keys.sort_unstable();

@@ -26,7 +26,7 @@ pub use self::counters::CounterValue;
 pub(crate) use self::deployment::{Deployment, Policies, Role, Shadow};
 pub(crate) use self::history::{History, HistoryKey, Reader, Views, WindowId, session_key};
 pub use self::journal::{AttemptRecord, OutcomeRecord};
-pub(crate) use self::journal::{Correction, CounterQuery, OutcomeReport, assess_attempts};
+pub(crate) use self::journal::{Correction, CounterQuery, OutcomeReport, Planned, assess_attempts};
 #[cfg(feature = "cli")]
 pub(crate) use self::learners::StoredLearner;
 pub use self::request::RequestContext;

@@ -142,10 +142,14 @@ pub(super) fn masks<'a>(line: impl Into<JsonRef<'a>>) -> Vec<Path> {
     line.into().at("masked").items().filter_map(JsonRef::as_str).map(document::pointer_path).collect()
 }
 
+pub(super) fn sequence_in_id(id: &str) -> Option<u64> {
+    id.rsplit('-').next()?.parse().ok()
+}
+
 /// The line of the log for the decision with an id.
 pub(crate) fn find(store: &mut dyn Store, id: &str) -> Stored<String> {
-    let sequence = id.rsplit('-').next().and_then(|number| number.parse::<u64>().ok());
-    let rows = sequence.map(|sequence| store.next(None, sequence.saturating_sub(1), 1)).transpose()?;
+    let rows =
+        sequence_in_id(id).map(|sequence| store.next(None, sequence.saturating_sub(1), 1)).transpose()?;
     let has_id = |row: &Row| json::child(&row.line, "id") == Some(&Json::from(id).to_string());
     rows.into_iter().flatten().find(has_id).map(|row| row.line).ok_or_else(|| {
         Diagnostic::error("unknown-id", format!("the store has no decision with the id `{}`", abridge(id)))

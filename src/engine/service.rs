@@ -12,7 +12,7 @@ use super::decide::{Backend, decide};
 use super::deployment::{Deployment, Role, needs_journal};
 use super::idempotency::RecentKeys;
 use super::journal::{
-    Correction, CounterQuery, JournalWriter, OutcomeRecord, list_corrections, list_counters,
+    Correction, CounterQuery, JournalWriter, OutcomeRecord, Plan, list_corrections, list_counters,
 };
 use super::replay;
 use super::request::{Request, RequestContext, Workspace};
@@ -21,6 +21,9 @@ use super::store::{Database, Started, is_store_failure};
 use crate::data::document::Node;
 use crate::diagnostic::{Diagnostic, Error};
 use crate::policy::{Event, OnFailure, Policy, State};
+
+/// The code of the error that ends a shared transaction which has a conflict. It never leaves the engine.
+const SHARING_CONFLICT: &str = "sharing-conflict";
 
 /// Serves one deployment from one database. Threads may share it: requests that use the journal take
 /// turns, and all others run in parallel.
@@ -57,6 +60,8 @@ pub(crate) struct Batch<'a> {
 enum Transaction<'a> {
     /// No request has needed the journal yet.
     NotStarted,
+    /// The same, for a batch that may get a shared transaction.
+    Planned(Plan<'a>),
     Open(MutexGuard<'a, Option<JournalWriter>>, Started),
     /// The store has failed, so every later request that needs it fails too.
     Failed(Error),
@@ -185,15 +190,38 @@ impl Engine {
         deployment: &Arc<Deployment>,
         mut work: impl FnMut(&mut Batch<'_>) -> T,
     ) -> Result<Completed<T>, Error> {
-        self.run(deployment, Transaction::NotStarted, &mut work).or_else(|failure| {
-            if self.needs_store() {
-                return Err(failure);
-            }
-            let message = format!("{}; these decisions aren't stored", failure.one_line());
-            let mut completed = self.run(deployment, Transaction::Bypassed(failure), work)?;
-            completed.warnings.push(Diagnostic::warning("store", message));
-            Ok(completed)
+        self.run(deployment, Transaction::NotStarted, &mut work)
+            .or_else(|failure| self.bypass_store(deployment, failure, work))
+    }
+
+    /// The same for a batch whose requests are known beforehand, so that other replicas may write at the same time.
+    /// If that ends in a conflict, `work` runs again while they wait.
+    pub fn planned_batch<'a, T>(
+        &'a self,
+        deployment: &'a Arc<Deployment>,
+        plan: Plan<'a>,
+        mut work: impl FnMut(&mut Batch<'_>) -> T,
+    ) -> Result<Completed<T>, Error> {
+        self.run(deployment, Transaction::Planned(plan), &mut work).or_else(|failure| match failure.code() {
+            SHARING_CONFLICT => self.batch_under(deployment, work),
+            _ => self.bypass_store(deployment, failure, work),
         })
+    }
+
+    #[cold]
+    fn bypass_store<T>(
+        &self,
+        deployment: &Arc<Deployment>,
+        failure: Error,
+        work: impl FnOnce(&mut Batch<'_>) -> T,
+    ) -> Result<Completed<T>, Error> {
+        if self.needs_store() {
+            return Err(failure);
+        }
+        let message = format!("{}; these decisions aren't stored", failure.one_line());
+        let mut completed = self.run(deployment, Transaction::Bypassed(failure), work)?;
+        completed.warnings.push(Diagnostic::warning("store", message));
+        Ok(completed)
     }
 
     /// Like [`Self::batch`], for work that is of no use without the store.
@@ -327,13 +355,16 @@ impl<'a> Batch<'a> {
         &mut self,
         work: impl FnOnce(&mut JournalWriter) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (engine, is_first) = (self.engine, matches!(self.transaction, Transaction::NotStarted));
+        let (engine, is_first) = (self.engine, !matches!(self.transaction, Transaction::Open(..)));
+        let plan = if let Transaction::Planned(plan) = self.transaction { Some(plan) } else { None };
         let (mut slot, started) = match std::mem::replace(&mut self.transaction, Transaction::NotStarted) {
             Transaction::Open(slot, started) => (slot, started),
-            Transaction::NotStarted => match engine.database.outage().current_failure() {
-                Some(failure) => return Err(self.fail(failure)),
-                None => (locked(&engine.journal), engine.database.outage().start()),
-            },
+            Transaction::NotStarted | Transaction::Planned(_) => {
+                match engine.database.outage().current_failure() {
+                    Some(failure) => return Err(self.fail(failure)),
+                    None => (locked(&engine.journal), engine.database.outage().start()),
+                }
+            }
             Transaction::Failed(failure) => return Err(self.fail(failure)),
             Transaction::Bypassed(failure) => {
                 self.transaction = Transaction::Bypassed(failure.clone());
@@ -341,10 +372,14 @@ impl<'a> Batch<'a> {
             }
         };
         let result = engine.open_journal(&mut slot, self.deployment).and_then(|journal| {
-            is_first.then(|| journal.begin(self.deployment)).transpose()?;
+            is_first.then(|| journal.begin(self.deployment, plan)).transpose()?;
             work(journal)
         });
         match result {
+            _ if slot.as_ref().is_some_and(JournalWriter::has_conflict) => {
+                slot.iter_mut().for_each(JournalWriter::abandon);
+                Err(self.fail(Diagnostic::error(SHARING_CONFLICT, "the batch has to run alone").into()))
+            }
             Err(failure) if is_store_failure(&failure) => {
                 // The next attempt connects again, since a file that was opened read-only stays so.
                 slot.take().iter_mut().for_each(JournalWriter::abandon);

@@ -185,7 +185,7 @@ impl Service {
             return Ok(last.1.clone());
         }
         // One more row than is reported shows whether there are older decisions.
-        let range = Range::all(&self.name);
+        let range = Range { through: store.settled_sequence()?, ..Range::all(&self.name) };
         let rows = store.latest(&range, MAX_REPORTED + 1)?;
         let (older, rows) = rows.split_at(rows.len().saturating_sub(MAX_REPORTED));
         let mut reporter = Reporter::new(Some(&self.name), &policy.journal_config().targets);

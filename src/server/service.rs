@@ -14,8 +14,8 @@ use crate::data::document::Node;
 use crate::data::document::json::to_text;
 use crate::diagnostic::Error;
 use crate::engine::{
-    Batch, Correction, Database, Deployment, Engine, OutcomeRecord, Request, RequestContext, Role, Shadow,
-    Workspace,
+    Batch, Correction, Database, Deployment, Engine, OutcomeRecord, Planned, Request, RequestContext, Role,
+    Shadow, Workspace,
 };
 use crate::policy::Host;
 
@@ -52,6 +52,17 @@ pub(super) enum Operation {
     Probe,
 }
 
+impl Operation {
+    /// `None` if it needs an exclusive transaction.
+    fn planned(&self) -> Option<Planned<'_>> {
+        match self {
+            Self::Decide(state, context) => Some(Planned::Decision(Request::new(state.get(), context))),
+            Self::Record(report) => Some(Planned::Outcome(report)),
+            Self::Correct(_) | Self::Probe => None,
+        }
+    }
+}
+
 /// An operation that has succeeded, but whose transaction may not have committed yet.
 enum Performed {
     Decision { json: String, role: Option<Role>, choice: Option<String>, shadow: Option<Shadow> },
@@ -83,7 +94,8 @@ impl Service {
         operations: impl Iterator<Item = (&'a tracing::Span, &'a Operation)> + Clone,
     ) -> Result<Vec<Answer>, Error> {
         let deployment = self.engine.deployment();
-        let completed = self.engine.batch_under(&deployment, |batch| -> Vec<_> {
+        let plan = || operations.clone().map(|(_, operation)| operation.planned()).collect();
+        let completed = self.engine.planned_batch(&deployment, &plan, |batch| -> Vec<_> {
             operations.clone().map(|(span, it)| span.in_scope(|| self.perform_one(batch, it))).collect()
         });
         let publish = |performed: Result<Performed, Error>| Ok(self.publish(&deployment, performed?));

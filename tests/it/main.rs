@@ -54,6 +54,7 @@ mod progress;
 mod real_data;
 mod recovery;
 mod released;
+mod replicas;
 mod reports;
 mod reward_weights;
 mod rhai_idioms;

@@ -16,6 +16,8 @@ pub(crate) struct Rows {
     fetched: std::vec::IntoIter<Row>,
     /// The sequence number of the last row that was fetched. `None` once there are no more.
     after: Option<u64>,
+    /// Past this sequence number, decisions may still be committing out of order, so reading could skip some.
+    through: u64,
 }
 
 /// Lines with their values. They share one text, because it is slow to free many on another thread.
@@ -29,8 +31,9 @@ pub(crate) struct ParsedRows {
 impl Rows {
     /// Reads the decisions of one policy, or of all.
     pub fn open(store: &Path, policy: Option<&str>) -> Stored<Self> {
-        let (store, policy) = (store::open_existing(store)?, policy.map(str::to_owned));
-        Ok(Self { store, policy, fetched: Vec::new().into_iter(), after: Some(0) })
+        let (mut store, policy) = (store::open_existing(store)?, policy.map(str::to_owned));
+        let through = store.settled_sequence()?;
+        Ok(Self { store, policy, fetched: Vec::new().into_iter(), after: Some(0), through })
     }
 
     pub fn parsed_batches(mut self) -> impl Iterator<Item = ParsedRows> {
@@ -60,7 +63,8 @@ impl Iterator for Rows {
         if self.fetched.as_slice().is_empty() {
             let count = self.store.rows_at_once();
             match self.store.next(self.policy.as_deref(), self.after.take()?, count) {
-                Ok(rows) => {
+                Ok(mut rows) => {
+                    rows.retain(|row| row.sequence <= self.through);
                     (self.after, self.fetched) = (rows.last().map(|row| row.sequence), rows.into_iter())
                 }
                 Err(failure) => return Some(Err(failure)),

@@ -79,7 +79,7 @@ struct Line<'a> {
 }
 
 /// The key under which the store indexes the decision that has an idempotency key.
-fn index_key(idempotency_key: &str) -> String {
+pub(super) fn index_key(idempotency_key: &str) -> String {
     format!("retry={idempotency_key}")
 }
 

@@ -6,6 +6,8 @@ use std::sync::atomic::Ordering;
 
 use serde_json::Value as Json;
 
+use super::contention::Contention;
+use super::plan::Plan;
 use crate::data::time::SECONDS_A_DAY;
 use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::counters::{CounterCache, Counters};
@@ -20,6 +22,8 @@ use crate::policy::Policy;
 const MEMORY_MB: f64 = if cfg!(target_family = "wasm") { 16.0 } else { 256.0 };
 /// Pruning empties the cache of history, so it waits for this many entries, or this many seconds.
 const PRUNING_GAP: (u64, f64) = (100, 60.0);
+/// Pruning needs an exclusive transaction, so it interrupts shared ones less often.
+const SHARED_PRUNING_GAP: (u64, f64) = (5000, 60.0);
 
 /// One connection to a store. Any number of writers, in any processes, may share the store.
 pub(in crate::engine) struct JournalWriter {
@@ -45,6 +49,10 @@ pub(in crate::engine) struct JournalWriter {
     default_keep_mb: Option<f64>,
     /// The sequence number and the time at which it last pruned.
     pruned: Option<(u64, f64)>,
+    is_pruning_due: bool,
+    /// The last sequence number that the latest transaction reserved, if it is a shared one.
+    pub(super) last_reserved: Option<u64>,
+    pub(super) contention: Contention,
     /// What the clock showed when the last transaction began.
     pub(super) clock_reading: Option<f64>,
     pub(super) warnings: Vec<Diagnostic>,
@@ -68,6 +76,9 @@ impl JournalWriter {
             has_stored_sources: false,
             default_keep_mb: database.is_in_memory().then_some(MEMORY_MB),
             pruned: None,
+            is_pruning_due: false,
+            last_reserved: None,
+            contention: Contention::default(),
             clock_reading: None,
             warnings: Vec::new(),
             has_proved_writable: false,
@@ -86,23 +97,31 @@ impl JournalWriter {
         self.sequence + 1
     }
 
-    /// Starts a transaction that no other writer overlaps, under this version of the deployment.
-    pub fn begin(&mut self, deployment: &Arc<Deployment>) -> Stored {
+    /// Starts a transaction under this version of the deployment. Without a plan, no other writer overlaps it.
+    pub fn begin(&mut self, deployment: &Arc<Deployment>, plan: Option<Plan<'_>>) -> Stored {
         if !Arc::ptr_eq(&self.deployment, deployment) {
             (self.deployment, self.has_stored_sources) = (Arc::clone(deployment), false);
             self.cache.replace_policies(deployment.policies.clone());
             self.counter_cache.clear();
             deployment.name().clone_into(&mut self.cache.name);
         }
-        self.cache.store.begin()?;
-        let stored = last_sequence(&mut *self.cache.store)?;
+        let was_shared = self.last_reserved.take().is_some();
+        let plan = plan.filter(|_| self.has_stored_sources && !self.is_pruning_due);
+        let stored = match plan.map(|plan| self.begin_shared(plan)).transpose()?.flatten() {
+            Some(before_reserved) => before_reserved,
+            None => self.cache.store.begin().and_then(|()| last_sequence(&mut *self.cache.store))?,
+        };
         self.status = Status::read(&mut *self.cache.store, deployment.name())?;
         if stored < self.sequence {
             (self.id_prefix, self.has_stored_sources) = (self.primary().random_seed() as u32, false);
             self.learner_cache = LearnerCache::default();
         }
-        // Another writer has been here, so the caches are out of date.
-        if stored != self.sequence {
+        if stored != self.sequence && self.has_stored_sources {
+            self.contention.note_other_writer();
+        }
+        // Another writer may have been here, so the caches are out of date. A shared transaction also has to read
+        // each key of a counter from the store, since that is what locks it.
+        if stored != self.sequence || was_shared || self.last_reserved.is_some() {
             self.cache.clear();
             self.counter_cache.clear();
             self.learner_cache.expire();
@@ -134,7 +153,7 @@ impl JournalWriter {
             self.prune(time)?;
         }
         let (store, has_written) = (&mut *self.cache.store, self.sequence != self.sequence_at_begin);
-        if has_written {
+        if has_written && self.last_reserved.is_none() {
             set_last_sequence(store, self.sequence)?;
         }
         if has_written && !self.has_stored_sources {
@@ -148,12 +167,25 @@ impl JournalWriter {
             }
         }
         store.commit()?;
+        if let Some(last_reserved) = self.last_reserved {
+            self.sequence = last_reserved;
+            self.contention.note_shared_commit();
+        }
         self.has_stored_sources |= has_written;
         self.has_proved_writable |= has_written;
         Ok(())
     }
 
+    /// Whether the transaction has failed only because it was a shared one.
+    pub fn has_conflict(&self) -> bool {
+        self.cache.store.has_conflict()
+    }
+
     pub fn abandon(&mut self) {
+        if self.has_conflict() {
+            self.contention.note_conflict();
+        }
+        self.newest_time = None;
         self.cache.store.abandon();
         self.cache.clear();
         self.counter_cache.clear();
@@ -187,10 +219,14 @@ impl JournalWriter {
     }
 
     fn prune(&mut self, newest_time: f64) -> Stored {
+        let is_shared = self.last_reserved.is_some();
+        let gap = if is_shared { SHARED_PRUNING_GAP } else { PRUNING_GAP };
         let is_recent = |(sequence, time): (u64, f64)| {
-            self.sequence < sequence + PRUNING_GAP.0 && (newest_time - time).abs() < PRUNING_GAP.1
+            self.sequence < sequence + gap.0 && (newest_time - time).abs() < gap.1
         };
-        if self.pruned.is_some_and(is_recent) {
+        let is_due = !self.pruned.is_some_and(is_recent);
+        self.is_pruning_due = is_due && is_shared;
+        if !is_due || is_shared {
             return Ok(());
         }
         self.pruned = Some((self.sequence, newest_time));

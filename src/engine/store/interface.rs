@@ -107,11 +107,43 @@ pub(crate) struct Retention {
     pub most_bytes: Option<u64>,
 }
 
+/// What a shared transaction will use, as far as that is known beforehand.
+#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "no other store has shared transactions"))]
+pub(crate) struct Claim<'a> {
+    pub policy: &'a str,
+    /// Index keys, as in [`NewDecision`].
+    pub keys: Vec<String>,
+    /// The decisions whose outcomes it will store. Their index keys are claimed too.
+    pub decisions: Vec<u64>,
+    /// How many sequence numbers it needs.
+    pub numbers: u64,
+}
+
 pub(crate) type TakePart<'a> = dyn FnMut(u64, &str) -> Stored + 'a;
 
 pub(crate) trait Store: Send {
     /// Starts a transaction that no other writer overlaps.
     fn begin(&mut self) -> Stored;
+    /// Whether [`Self::begin_shared`] is worth trying.
+    fn has_shared_transactions(&self) -> bool {
+        false
+    }
+    /// Starts a transaction that may overlap others of its kind, and reserves its sequence numbers. Returns the
+    /// number before those, or `None` if no transaction was started.
+    ///
+    /// It may read any value or part, and use counters and what it has claimed. Anything else is a conflict, and so is
+    /// a key of a counter that another transaction has used.
+    fn begin_shared(&mut self, _: &Claim<'_>) -> Stored<Option<u64>> {
+        Ok(None)
+    }
+    /// Whether the shared transaction has failed for a conflict. It has then stored nothing.
+    fn has_conflict(&self) -> bool {
+        false
+    }
+    /// Returns a sequence number that covers every decision so far, once no decision up to it can still appear.
+    fn settled_sequence(&mut self) -> Stored<u64> {
+        Ok(u64::MAX)
+    }
     /// Starts a read-only transaction on a snapshot of the store. The caller ends it with `abandon`.
     fn begin_reading(&mut self) -> Stored;
     fn commit(&mut self) -> Stored;

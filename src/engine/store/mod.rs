@@ -13,7 +13,7 @@ mod sqlite;
 pub(crate) use self::database::temporary;
 pub(crate) use self::database::{Database, open_existing};
 pub(crate) use self::interface::{
-    BucketRow, NewDecision, Range, Retention, Row, Store, Stored, damaged, damaged_at, is_store_failure,
-    parse, read_json,
+    BucketRow, Claim, NewDecision, Range, Retention, Row, Store, Stored, damaged, damaged_at,
+    is_store_failure, parse, read_json,
 };
 pub(crate) use self::outage::Started;

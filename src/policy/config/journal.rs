@@ -138,6 +138,13 @@ pub(crate) struct HistoryView {
     pub is_read: [bool; 3],
 }
 
+impl HistoryView {
+    /// Whether it is `history.all`.
+    pub fn is_all(&self) -> bool {
+        self.field.is_none() && self.name != "session"
+    }
+}
+
 impl JournalConfig {
     pub(in crate::policy) fn views(&self) -> Vec<HistoryView> {
         let (session, all) = (self.history.session.unwrap_or(50), self.history.all.unwrap_or(100));

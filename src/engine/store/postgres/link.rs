@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Row, Statement};
+use tokio_postgres::{Client, Row, SimpleQueryMessage, Statement};
 
 use super::settings::Settings;
 
@@ -50,7 +50,8 @@ macro_rules! parameters {
 
 parameters! {
     i16 => INT2, i64 => INT8, f64 => FLOAT8,
-    &str => TEXT, String => TEXT, Option<String> => TEXT, Vec<String> => TEXT_ARRAY
+    &str => TEXT, String => TEXT, Option<String> => TEXT, Vec<String> => TEXT_ARRAY,
+    Vec<i64> => INT8_ARRAY
 }
 
 fn typed(value: &dyn Parameter) -> (&(dyn ToSql + Sync), Type) {
@@ -90,6 +91,10 @@ impl Link {
         self.client.is_closed()
     }
 
+    pub fn is_pooled(&self) -> bool {
+        self.is_pooled
+    }
+
     /// Starts a transaction in this mode, and runs `first` in it, in one round trip.
     pub fn begin(&self, mode: &str, first: &str) -> Linked {
         let settings = SETTINGS.iter().filter(|_| self.is_pooled);
@@ -100,6 +105,14 @@ impl Link {
     /// Runs statements that have no parameters.
     pub fn script(&self, script: &str) -> Linked {
         wait(self.client.batch_execute(script))
+    }
+
+    /// Runs statements that have no parameters, and returns the first value that any of them gives.
+    pub fn script_value(&self, script: &str) -> Linked<Option<String>> {
+        Ok(wait(self.client.simple_query(script))?.iter().find_map(|message| match message {
+            SimpleQueryMessage::Row(row) => row.try_get(0).ok()?.map(str::to_owned),
+            _ => None,
+        }))
     }
 
     pub fn query(&mut self, query: &'static str, values: &[&dyn Parameter]) -> Linked<Vec<Row>> {
@@ -207,6 +220,11 @@ fn means_down(error: &tokio_postgres::Error) -> bool {
     error.is_closed()
         || error.code().is_some_and(is_passing)
         || io_error.is_some_and(|error| error.kind() != std::io::ErrorKind::InvalidData)
+}
+
+/// The server reports a full table of locks as a lack of memory.
+pub(super) fn is_out_of_locks(error: &(dyn Error + 'static)) -> bool {
+    error.downcast_ref().and_then(tokio_postgres::Error::code) == Some(&SqlState::OUT_OF_MEMORY)
 }
 
 /// Returns the server's own message if there is one, or else the chain of causes.

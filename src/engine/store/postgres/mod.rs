@@ -4,17 +4,19 @@ mod link;
 mod parameters;
 mod passfile;
 mod settings;
+mod sharing;
 mod tls;
 mod url;
 
 use sha2::{Digest, Sha256};
 use tokio_postgres::types::FromSqlOwned;
 
-use self::link::{ConnectError, Link, Linked, Parameter, Write, describe};
+use self::link::{ConnectError, Link, Linked, Parameter, Write, describe, is_out_of_locks};
 use self::settings::Settings;
+use self::sharing::{Held, Resource};
 use super::interface::{
-    BucketRow, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, TakePart, failure, number,
-    too_new,
+    BucketRow, Claim, MOST_EXPIRED, NewDecision, Range, Retention, Row, Store, Stored, TakePart, failure,
+    number, too_new,
 };
 use crate::data::period::Micros;
 use crate::diagnostic::hex;
@@ -60,6 +62,10 @@ pub(super) struct Postgres {
     /// `None` after a failure, until the next transaction starts.
     link: Option<Link>,
     unsent: Vec<Write>,
+    /// The connection that reserves sequence numbers. It is opened for the first shared transaction.
+    numbering: Option<Link>,
+    /// `None` outside a shared transaction.
+    held: Option<Held>,
 }
 
 /// The name itself, unless PostgreSQL's text or its index couldn't hold it.
@@ -92,7 +98,7 @@ impl Postgres {
     }
 
     fn over(settings: Settings, link: Option<Link>, may_create: bool) -> Stored<Self> {
-        let mut store = Self { settings, link, unsent: Vec::new() };
+        let mut store = Self { settings, link, unsent: Vec::new(), numbering: None, held: None };
         store.connect()?;
         let encoding =
             store.value::<String>("SELECT current_setting('server_encoding')", &[])?.unwrap_or_default();
@@ -116,6 +122,8 @@ impl Postgres {
     /// then run outside it.
     fn connect(&mut self) -> Stored {
         if self.link.as_ref().is_none_or(Link::is_closed) {
+            // After a failover, both connections must go to the new server.
+            self.numbering = None;
             let link = Link::open(&self.settings);
             self.link = Some(link.map_err(|error| failure(&self.settings.name, describe(&*error)))?);
         }
@@ -127,6 +135,9 @@ impl Postgres {
         let (link, unsent) = (self.link.take(), std::mem::take(&mut self.unsent));
         let mut link = link.ok_or_else(|| failure(&self.settings.name, "the connection was lost"))?;
         let done = link.write(&unsent).and_then(|()| work(&mut link));
+        if let (Some(held), Err(error)) = (&mut self.held, &done) {
+            held.has_conflict |= is_out_of_locks(&**error);
+        }
         done.inspect(|_| self.link = Some(link))
             .map_err(|error| failure(&self.settings.name, describe(&*error)))
     }
@@ -190,8 +201,25 @@ impl Postgres {
 impl Store for Postgres {
     fn begin(&mut self) -> Stored {
         self.connect()?;
-        // This mode lets readers and `pg_dump` go on.
-        self.run(|link| link.begin(WRITING, "LOCK TABLE outweigh_facts IN EXCLUSIVE MODE"))
+        self.begin_exclusive()
+    }
+
+    /// Through a pooler, writers that each held one session and needed a second could wait for each other for ever.
+    fn has_shared_transactions(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| !link.is_pooled())
+    }
+
+    fn begin_shared(&mut self, claim: &Claim<'_>) -> Stored<Option<u64>> {
+        self.connect()?;
+        self.begin_claiming(claim)
+    }
+
+    fn has_conflict(&self) -> bool {
+        self.held.as_ref().is_some_and(|held| held.has_conflict)
+    }
+
+    fn settled_sequence(&mut self) -> Stored<u64> {
+        self.wait_for_shared()
     }
 
     fn begin_reading(&mut self) -> Stored {
@@ -200,11 +228,16 @@ impl Store for Postgres {
     }
 
     fn commit(&mut self) -> Stored {
+        if self.has_conflict() {
+            return self.require_exclusive();
+        }
+        self.held = None;
         self.run(|link| link.script("COMMIT"))
     }
 
     fn abandon(&mut self) {
         self.unsent.clear();
+        self.held = None;
         // If this fails the connection is dropped, with the same effect.
         let _ = self.run(|link| link.script("ROLLBACK"));
     }
@@ -214,6 +247,7 @@ impl Store for Postgres {
     }
 
     fn put(&mut self, name: &str, value: Option<&str>) -> Stored {
+        self.require_exclusive()?;
         let upsert = "INSERT INTO outweigh_facts VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
         self.write(match value {
             Some(value) => (upsert, values![indexable(name), value.to_owned()]),
@@ -222,6 +256,7 @@ impl Store for Postgres {
     }
 
     fn put_part(&mut self, name: &str, table: u8, at: u64, part: Option<&str>) -> Stored {
+        self.require_exclusive()?;
         let upsert = "INSERT INTO outweigh_parts VALUES ($1, $2, $3, $4)
             ON CONFLICT (name, shelf, number) DO UPDATE SET part = $4";
         let delete = "DELETE FROM outweigh_parts WHERE name = $1 AND shelf = $2 AND number = $3";
@@ -244,6 +279,7 @@ impl Store for Postgres {
     }
 
     fn insert(&mut self, new: &NewDecision<'_>) -> Stored {
+        new.keys.iter().try_for_each(|key| self.require(Resource::IndexKey { policy: new.policy, key }))?;
         let statement = "
             WITH seen AS (INSERT INTO outweigh_views SELECT $2::text, unnest($4::text[]), $1::bigint)
             INSERT INTO outweigh_decisions VALUES ($1, $2, $3, $4, octet_length($5::text)
@@ -256,11 +292,16 @@ impl Store for Postgres {
     }
 
     fn complete(&mut self, sequence: u64, outcome: &str) -> Stored {
+        self.require(Resource::Decision(number(sequence)))?;
         let statement = "UPDATE outweigh_decisions SET outcome = $2 WHERE sequence = $1";
         self.write((statement, values![number(sequence), outcome.to_owned()]))
     }
 
     fn latest(&mut self, range: &Range<'_>, count: usize) -> Stored<Vec<Row>> {
+        match range.key {
+            Some(key) => self.require(Resource::IndexKey { policy: range.policy, key }),
+            None => self.require_exclusive(),
+        }?;
         let all = "SELECT sequence, decision, outcome FROM outweigh_decisions
             WHERE policy = $1 AND sequence > $2 AND sequence <= $3 ORDER BY sequence DESC LIMIT $4";
         // The inner limit makes each decision a lookup, whatever the planner believes of the tables' sizes.
@@ -288,6 +329,7 @@ impl Store for Postgres {
     }
 
     fn prune(&mut self, policy: &str, retention: &Retention) -> Stored<bool> {
+        self.require_exclusive()?;
         let (policy, mut has_deleted) = (indexable(policy), false);
         if let Some(oldest) = retention.oldest_time {
             let query = "SELECT sequence FROM outweigh_decisions WHERE policy = $1 AND time >= $2 ORDER BY sequence LIMIT 1";
@@ -305,6 +347,10 @@ impl Store for Postgres {
     }
 
     fn buckets(&mut self, counter: &str, keys: Option<&[String]>, from: Micros) -> Stored<Vec<BucketRow>> {
+        match keys {
+            Some(keys) => self.lock_counter(counter, keys),
+            None => self.require_exclusive(),
+        }?;
         let all =
             "SELECT key, start, expires, sum, label FROM outweigh_buckets WHERE counter = $1 AND start >= $2";
         let keyed = "SELECT key, start, expires, sum, label FROM outweigh_buckets
@@ -328,12 +374,14 @@ impl Store for Postgres {
         counter: &str,
         BucketRow { key, start, expires, sum, label }: BucketRow,
     ) -> Stored {
+        self.require(Resource::CounterKey { counter, key: &key })?;
         let upsert = "INSERT INTO outweigh_buckets VALUES ($1, $2, $3, $4, $5, $6)
             ON CONFLICT (counter, key, start) DO UPDATE SET expires = $4, sum = $5, label = $6";
         self.write((upsert, values![indexable(counter), key, start, expires, sum, label]))
     }
 
     fn expire_buckets(&mut self, counters: &[String], time: Micros) -> Stored {
+        self.require_exclusive()?;
         let statement = "DELETE FROM outweigh_buckets WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM outweigh_buckets WHERE counter = $1 AND expires < $2 ORDER BY expires LIMIT $3
         ))";
