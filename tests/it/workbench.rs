@@ -89,6 +89,8 @@ fn a_stored_decision_as_a_case_sees_what_it_saw() {
     "#;
     let settings = format!("{NUMBER}\noutcome: {{properties: {{n: {{type: number}}}}, required: [n]}}");
     let project = Project::new(&settings, rules);
+    let other = "{format: 1, name: test, state: {}, options: [gone]}";
+    project.write("old.yaml", other).run("decide old.yaml --store s.db --session s", "{}").succeeded();
     let server = project.serve("--store s.db");
     let decide = |x: u8| server.post("decide", json!({"state": {"x": x}, "session": "s"}));
     let [first, second] = [1, 2].map(decide);

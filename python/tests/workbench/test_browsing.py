@@ -114,3 +114,8 @@ def test_a_rollback_is_announced_and_alerts_lead_to_their_decisions(serve, visit
     expect(links).to_have_text([first, second, second])
     links.last.click()
     expect(region(page, "Outcome")).to_contain_text("a fraud got through")
+
+    by_baseline = server.post("shop/decide", state=ORDER)["id"]
+    button(visit(server, f"view=journal&id={by_baseline}"), "Try this decision").click()
+    expect(page.get_by_text("That decision chose hold")).to_be_visible()
+    expect_choice(page, "ship")

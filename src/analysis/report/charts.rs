@@ -39,7 +39,8 @@ fn tick(value: f64, span: f64) -> String {
     match value.abs() {
         1e5.. => format!("{value:.1e}"),
         size if span >= 100.0 || size >= 100.0 => format!("{value:.0}"),
-        size if span < 0.1 && size > 0.0 && size < 0.1 => format!("{value:.1e}"),
+        size if span < 0.01 && size > 0.0 && size < 0.01 => format!("{value:.1e}"),
+        size if span < 0.1 && size < 10.0 => format!("{value:.3}"),
         _ => format!("{value:.2}"),
     }
 }

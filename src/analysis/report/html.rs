@@ -70,10 +70,14 @@ impl Report {
                 (wide_section(&self.attempts.title(), numeric_table(&self.attempts.rows())))
             }
             (section("Reward and its terms, by option", self.terms_by_option(&series)))
-            (section("Success against confidence", self.success_by_confidence()))
+            @if self.calibration.iter().any(|bin| bin.count > 0) {
+                (section("Success against confidence", self.success_by_confidence()))
+            }
             (section("Churn over time", self.mean_over_time(|bucket| bucket.churn.mean())))
             (by_option("What follows what", numeric_table(&self.counts("after", &self.transitions))))
-            (section("Targets", table(&self.targets.iter().map(|target| target.cells()).collect())))
+            @if !self.targets.is_empty() {
+                (section("Targets", table(&self.targets.iter().map(|target| target.cells()).collect())))
+            }
             (by_option("Means", numeric_table(&self.means())))
             @for (field, groups) in &self.by {
                 @if fields.contains(field) || fields.is_empty() && (2..=16).contains(&groups.len()) {

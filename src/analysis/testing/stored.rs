@@ -1,10 +1,13 @@
 //! The inputs of a stored decision, written as those of a test case.
 
+use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json, json};
 
+use crate::data::value::Heap;
 use crate::engine::HistoryKey;
 use crate::engine::store::{Range, Store, Stored, parse};
-use crate::policy::{Phase, Policy};
+use crate::policy::history::Entry;
+use crate::policy::{Phase, Policy, State};
 
 const DECISION_KEYS: [&str; 4] = ["time", "choice", "confidence", "then"];
 const OUTCOME_KEYS: [&str; 5] = ["outcome", "used", "reward", "attempts", "then_rewards"];
@@ -23,7 +26,8 @@ pub(crate) fn case_of_line(store: &mut dyn Store, policy: &Policy, line: &Json) 
         let range = Range { policy: policy.name(), key, after, through: sequence.saturating_sub(1) };
         let rows = store.latest(&range, view.bound)?;
         let entries = rows.iter().map(|row| Ok(entry(policy, &parse(&row.line)?, sequence)));
-        let entries = entries.collect::<Stored<Vec<_>>>()?;
+        let mut entries = entries.collect::<Stored<Vec<_>>>()?;
+        entries.retain(|entry| is_readable(policy, entry));
         history.extend((!entries.is_empty()).then(|| (view.name.clone(), entries.into())));
     }
     let mut counters = line["counters"].as_object().cloned().unwrap_or_default();
@@ -37,6 +41,15 @@ pub(crate) fn case_of_line(store: &mut dyn Store, policy: &Policy, line: &Json) 
     Ok(case)
 }
 
+/// History leaves out what a baseline or an earlier version decided with other options or another schema. A test case
+/// would be refused for holding it.
+fn is_readable(policy: &Policy, written: &Json) -> bool {
+    let entry = Entry::from_line(written, 0);
+    let is_valid = |state: &RawValue| policy.read_json(state.get(), &mut State::blank(0.0)).is_ok();
+    policy.layout().option(&entry, entry.used.as_deref(), &mut Heap::default()).is_some()
+        && entry.state.as_deref().is_none_or(is_valid)
+}
+
 /// An earlier line as the decision with this sequence number saw it, without outcomes and amendments that came later.
 fn entry(policy: &Policy, line: &Json, sequence: u64) -> Json {
     let is_later = |number: &Json| number.as_u64().is_none_or(|it| it > sequence);
@@ -48,6 +61,9 @@ fn entry(policy: &Policy, line: &Json, sequence: u64) -> Json {
     let mut entry = Json::from_iter(
         keys.into_iter().filter(|key| !line[key].is_null()).map(|key| (key, line[key].clone())),
     );
+    for attempt in entry.get_mut("attempts").and_then(Json::as_array_mut).into_iter().flatten() {
+        *attempt = Json::from_iter(["option", "outcome", "reward"].map(|key| (key, attempt[key].take())));
+    }
     let superseded =
         line["superseded"].as_array().and_then(|all| all.iter().find(|old| is_later(&old["until"])));
     if let Some(old) = superseded.filter(|_| entry.get("outcome").is_some()) {

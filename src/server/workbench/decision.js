@@ -88,7 +88,8 @@ export class DecisionView {
   /** Opens its inputs in the try view. */
   #try(changes) {
     const inputs = JSON.stringify({ ...this.#case, ...changes });
-    go({ policy: this.#route.policy, view: "try", inputs, from: !changes && this.#route.id });
+    const stored = { from: this.#route.id, chose: choicePath(this.#record) };
+    go({ policy: this.#route.policy, view: "try", inputs, ...(!changes && stored) });
   }
 
   #load() {

@@ -3,7 +3,7 @@
 import { query } from "./api.js";
 
 /** @typedef {{policy?: string, view?: string, id?: string, session?: string, before?: string, tenant?: string,
- *   project?: string, inputs?: string, live?: string, from?: string}} Route */
+ *   project?: string, inputs?: string, live?: string, from?: string, chose?: string}} Route */
 
 /** @returns {Route} */
 export const currentRoute = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));

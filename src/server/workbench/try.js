@@ -20,6 +20,14 @@ function linkedInputs(text) {
   }
 }
 
+function storedNotice(policy, { from, chose }, explanation) {
+  const differs = explanation && choicePath(explanation) !== chose;
+  return h("div.notice", { "data-key": "stored", class: differs && "warn" }, h("p", {},
+    "These are the inputs of ", h("a", { href: link({ policy, view: "journal", id: from }) }, "a stored decision"),
+    ", tried on the present policy. ",
+    differs && ["That decision chose ", h("b", {}, chose), ". The policy has changed, or it had explored, learned or been rolled back."]));
+}
+
 export class TryView {
   /** As it is served, and under the profile that is being tried. @type {import("./api.js").Policy} */
   #served;
@@ -28,8 +36,8 @@ export class TryView {
   #isLive = false;
   /** The part of the address that the forms stand for. */
   #address;
-  /** The stored decision that the inputs came from, until they are edited. */
-  #from;
+  /** The stored decision that the inputs came from, until they are edited. @type {{from?: string, chose?: string}} */
+  #stored = {};
   #isLinkBroken = false;
   #whyNot;
   /** Asks again, after an error that may pass. */
@@ -64,15 +72,15 @@ export class TryView {
     this.#inputs.element, h("div.answer", {}, this.#toolbar, this.#notices, this.#result), this.#status);
 
   /** After a reload of the policy, the inputs carry over. @param {import("./route.js").Route} route */
-  show(served, { inputs, live, from }) {
+  show(served, { inputs, live, from, chose }) {
     const [isFirst, isReloaded] = [!this.#policy, served !== this.#served];
     this.#served = served;
-    const isLinked = inputs !== undefined && link({ inputs, live, from }) !== this.#address;
+    const isLinked = inputs !== undefined && link({ inputs, live, from, chose }) !== this.#address;
     const linked = isLinked ? linkedInputs(inputs) : undefined;
     if (isLinked) this.#isLinkBroken = !linked;
-    if (linked) return this.#open(linked, { isLive: Boolean(live), from });
+    if (linked) return this.#open(linked, { isLive: Boolean(live), stored: { from, chose } });
     if (isFirst) return this.#open(inputsOf(served.examples[0] ?? {}), { isLive: !served.examples.length });
-    if (isReloaded || isLinked) return this.#open(this.#inputs.all, { from: this.#from, discards: false });
+    if (isReloaded || isLinked) return this.#open(this.#inputs.all, { stored: this.#stored, discards: false });
     this.#remember();
   }
 
@@ -85,11 +93,11 @@ export class TryView {
 
   /** Fills the forms. A profile has params and rules of its own, so those are fetched first. @param {Inputs} inputs */
   #open(inputs, options = {}) {
-    const { isLive = this.#isLive, from, path, discards = true } = options;
+    const { isLive = this.#isLive, stored = {}, path, discards = true } = options;
     const served = this.#served;
     const profile = isLive ? undefined : inputs.profile;
     const fill = (policy) => {
-      [this.#policy, this.#isLive, this.#from] = [policy, isLive, from];
+      [this.#policy, this.#isLive, this.#stored] = [policy, isLive, stored];
       this.#inputs.show(policy, inputs, isLive, discards);
       if (path) this.#inputs.highlight(path);
       return this.#explain();
@@ -106,13 +114,13 @@ export class TryView {
   }
 
   #edited() {
-    [this.#from, this.#isLinkBroken] = [undefined, false];
+    [this.#stored, this.#isLinkBroken] = [{}, false];
     this.#latest.wait();
     this.#explainSoon();
   }
 
   #remember() {
-    const own = { inputs: JSON.stringify(this.#inputs.value), live: this.#isLive && "1", from: this.#from };
+    const own = { inputs: JSON.stringify(this.#inputs.value), live: this.#isLive && "1", ...this.#stored };
     const { policy = this.#served.name, view = "try" } = currentRoute();
     this.#address = link(own);
     if (policy === this.#served.name && view === "try") remember({ policy, view, ...own });
@@ -190,11 +198,9 @@ export class TryView {
       this.#open({ ...this.#inputs.all, params: undefined });
     };
     const names = abridge(edits.map(([path]) => path.join(".")).join(", "), 160);
-    const stored = link({ policy: this.#served.name, view: "journal", id: this.#from });
     patch(this.#notices,
       this.#isLinkBroken && failure("The link's inputs can't be read", { message: "It may have been cut short." }),
-      this.#from && h("div.notice", { "data-key": "from" }, h("p", {},
-        "These are the inputs of ", h("a", { href: stored }, "a stored decision"), ", tried on the present policy.")),
+      this.#stored.from && storedNotice(this.#served.name, this.#stored, explanation),
       edits.length > 0 && h("div.notice.warn.inline", { "data-key": "params" },
         h("p", {}, h("strong", {}, `Trying ${count(edits.length, "unsaved param")} `), h("code", {}, names)),
         h("button", { onclick: resetParams }, "Reset params")),
