@@ -116,29 +116,43 @@ impl Link {
     }
 
     pub fn query(&mut self, query: &'static str, values: &[&dyn Parameter]) -> Linked<Vec<Row>> {
-        self.prepare(query)?;
-        let values = values.iter().map(|value| typed(*value));
-        match self.statements.get(query) {
-            Some(prepared) => wait(self.client.query(prepared, &values.map(|it| it.0).collect::<Vec<_>>())),
-            None => wait(self.client.query_typed(query, &values.collect::<Vec<_>>())),
-        }
+        self.query_after(&[], query, values).map(|(_, rows)| rows)
+    }
+
+    /// Runs writes and then a query, in one round trip. Also returns the last write's count of rows.
+    pub fn query_after(
+        &mut self,
+        writes: &[Write],
+        query: &'static str,
+        values: &[&dyn Parameter],
+    ) -> Linked<(u64, Vec<Row>)> {
+        writes.iter().map(|write| write.0).chain([query]).try_for_each(|it| self.prepare(it))?;
+        let (count, rows) = (self.send_all(writes), send(self.fetch(query, values)));
+        Ok((count()?, rows()?))
     }
 
     /// Sends every write before it waits for any.
     pub fn write(&mut self, writes: &[Write]) -> Linked {
         writes.iter().try_for_each(|(statement, _)| self.prepare(statement))?;
-        let mut sent = Vec::new();
-        for write in writes {
-            let mut write = Box::pin(self.execute(write));
-            // A request goes out when it is first polled.
-            let polled = write.as_mut().poll(&mut Context::from_waker(Waker::noop()));
-            sent.push((polled, write));
+        self.send_all(writes)().map(drop)
+    }
+
+    /// The result waits for the answers in order, because after a failure each later one only says that there was one.
+    fn send_all<'a>(&'a self, writes: &'a [Write]) -> impl FnOnce() -> Linked<u64> + 'a {
+        let sent: Vec<_> = writes.iter().map(|write| send(self.execute(write))).collect();
+        move || sent.into_iter().try_fold(0, |_, answer| answer())
+    }
+
+    async fn fetch(
+        &self,
+        query: &'static str,
+        values: &[&dyn Parameter],
+    ) -> Result<Vec<Row>, tokio_postgres::Error> {
+        let values = values.iter().map(|value| typed(*value));
+        match self.statements.get(query) {
+            Some(prepared) => self.client.query(prepared, &values.map(|it| it.0).collect::<Vec<_>>()).await,
+            None => self.client.query_typed(query, &values.collect::<Vec<_>>()).await,
         }
-        // Results are taken in order, because after a failure each later write only says that there was one.
-        sent.into_iter().try_for_each(|(polled, write)| match polled {
-            Poll::Ready(done) => Ok(done.map(drop)?),
-            Poll::Pending => wait(write).map(drop),
-        })
     }
 
     async fn execute(&self, (statement, values): &Write) -> Result<u64, tokio_postgres::Error> {
@@ -256,6 +270,16 @@ struct Unpark(Thread);
 impl Wake for Unpark {
     fn wake(self: Arc<Self>) {
         self.0.unpark();
+    }
+}
+
+/// Sends a request, which goes out when it is first polled. The result waits for the answer.
+fn send<T>(request: impl Future<Output = Result<T, tokio_postgres::Error>>) -> impl FnOnce() -> Linked<T> {
+    let mut request = Box::pin(request);
+    let polled = request.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    move || match polled {
+        Poll::Ready(answer) => Ok(answer?),
+        Poll::Pending => wait(request),
     }
 }
 

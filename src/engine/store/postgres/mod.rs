@@ -130,11 +130,16 @@ impl Postgres {
         Ok(())
     }
 
-    /// Sends the queued writes, and then runs `work`. A failure drops the connection, which rolls back.
+    /// Sends the queued writes, and then runs `work`.
     fn run<T>(&mut self, work: impl FnOnce(&mut Link) -> Linked<T>) -> Stored<T> {
+        self.run_with_unsent(|link, unsent| link.write(unsent).and_then(|()| work(link)))
+    }
+
+    /// `work` must send the queued writes. A failure drops the connection, which rolls back.
+    fn run_with_unsent<T>(&mut self, work: impl FnOnce(&mut Link, &[Write]) -> Linked<T>) -> Stored<T> {
         let (link, unsent) = (self.link.take(), std::mem::take(&mut self.unsent));
         let mut link = link.ok_or_else(|| failure(&self.settings.name, "the connection was lost"))?;
-        let done = link.write(&unsent).and_then(|()| work(&mut link));
+        let done = work(&mut link, &unsent);
         if let (Some(held), Err(error)) = (&mut self.held, &done) {
             held.has_conflict |= is_out_of_locks(&**error);
         }
@@ -153,12 +158,16 @@ impl Postgres {
         query: &'static str,
         values: &[&dyn Parameter],
     ) -> Stored<Option<T>> {
-        self.run(|link| Ok(link.query(query, values)?.first().map(|row| row.try_get(0)).transpose()?))
+        self.run_with_unsent(|link, unsent| {
+            Ok(link.query_after(unsent, query, values)?.1.first().map(|row| row.try_get(0)).transpose()?)
+        })
     }
 
     fn rows(&mut self, query: &'static str, values: &[&dyn Parameter]) -> Stored<Vec<Row>> {
         let row = |row: &tokio_postgres::Row| Ok(Row::new(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?));
-        self.run(|link| link.query(query, values)?.iter().map(row).collect())
+        self.run_with_unsent(|link, unsent| {
+            link.query_after(unsent, query, values)?.1.iter().map(row).collect()
+        })
     }
 
     fn format(&mut self) -> Stored<usize> {
@@ -347,10 +356,10 @@ impl Store for Postgres {
     }
 
     fn buckets(&mut self, counter: &str, keys: Option<&[String]>, from: Micros) -> Stored<Vec<BucketRow>> {
-        match keys {
-            Some(keys) => self.lock_counter(counter, keys),
-            None => self.require_exclusive(),
-        }?;
+        let is_locking = match keys {
+            Some(keys) => self.queue_counter_locks(counter, keys)?,
+            None => self.require_exclusive().map(|()| false)?,
+        };
         let all =
             "SELECT key, start, expires, sum, label FROM outweigh_buckets WHERE counter = $1 AND start >= $2";
         let keyed = "SELECT key, start, expires, sum, label FROM outweigh_buckets
@@ -360,13 +369,17 @@ impl Store for Postgres {
             Ok(BucketRow { key, start, expires, sum: row.try_get(3)?, label: row.try_get(4)? })
         };
         let counter = indexable(counter);
-        self.run(|link| {
-            let rows = match keys {
-                None => link.query(all, &[&counter, &from]),
-                Some(keys) => link.query(keyed, &[&counter, &from, &keys.to_vec()]),
-            };
-            rows?.iter().map(bucket).collect()
-        })
+        let (refused_locks, buckets) = self.run_with_unsent(|link, unsent| {
+            let (count, rows) = match keys {
+                None => link.query_after(unsent, all, &[&counter, &from]),
+                Some(keys) => link.query_after(unsent, keyed, &[&counter, &from, &keys.to_vec()]),
+            }?;
+            Ok((count, rows.iter().map(bucket).collect::<Linked<_>>()?))
+        })?;
+        if is_locking && refused_locks > 0 {
+            self.require_exclusive()?;
+        }
+        Ok(buckets)
     }
 
     fn put_bucket(

@@ -115,14 +115,22 @@ impl Postgres {
 
     /// Locks keys of a counter, which are known only once a decision is under way. Their order among sequence numbers
     /// doesn't matter, because a decision is stored with the values that it read.
-    pub(super) fn lock_counter(&mut self, counter: &str, keys: &[String]) -> Stored {
-        let Some(held) = &mut self.held else { return Ok(()) };
+    ///
+    /// The statement is queued, so that it shares a round trip with the read. Its count of rows is the number of locks
+    /// that were refused. Returns false if there is nothing to lock.
+    pub(super) fn queue_counter_locks(&mut self, counter: &str, keys: &[String]) -> Stored<bool> {
+        let Some(held) = &mut self.held else { return Ok(false) };
         let locks = keys.iter().map(|key| Resource::CounterKey { counter, key }.lock());
         let new: Vec<i64> = locks.filter(|lock| held.locks.insert(*lock)).collect();
-        let query = "SELECT bool_and(pg_try_advisory_xact_lock(id)) FROM unnest($1::bigint[]) id";
-        let has_room = held.locks.len() <= MOST_LOCKS;
-        let is_locked = new.is_empty() || has_room && self.value(query, &[&new])? == Some(true);
-        if is_locked { Ok(()) } else { self.require_exclusive() }
+        if held.locks.len() > MOST_LOCKS {
+            self.require_exclusive()?;
+        }
+        if new.is_empty() {
+            return Ok(false);
+        }
+        let statement = "SELECT id FROM unnest($1::bigint[]) id WHERE NOT pg_try_advisory_xact_lock(id)";
+        self.unsent.push((statement, vec![Box::new(new)]));
+        Ok(true)
     }
 
     /// A lower number than the last decision's can only be that of a shared transaction which is under way already.
