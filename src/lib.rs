@@ -14,7 +14,10 @@
 //! For a hot loop, [`Policy::prepare`] a state and reuse one [`Decision`] with [`Policy::decide_into`].
 
 // The library alone needs less of each module than the command does.
-#![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports, reason = "the command uses them"))]
+#![cfg_attr(
+    not(all(feature = "lsp", feature = "server")),
+    allow(dead_code, unused_imports, reason = "the command uses them")
+)]
 
 #[cfg(feature = "agent")]
 pub mod agent;
@@ -32,6 +35,8 @@ mod diagnostic;
 mod engine;
 mod graph;
 mod lang;
+#[cfg(feature = "lsp")]
+mod lsp;
 mod plugin;
 mod policy;
 #[path = "../plugins/sdk/plugin/mod.rs"]

@@ -13,6 +13,7 @@ mod reward_model;
 mod rewards;
 mod sample;
 mod states;
+pub(crate) mod test_files;
 pub(crate) mod testing;
 mod traffic;
 mod tune;

@@ -7,13 +7,13 @@ use clap::{Args, ValueEnum};
 use super::args::PolicyArgs;
 use super::output::{self, CliResult, Failure};
 use super::records::Records;
-use crate::analysis::testing;
+use crate::analysis::test_files::check_test_files;
 use crate::data::document::{Document, Files, Node};
 use crate::data::schema::{Dialect, Nullable, Validator, bundle, type_of};
 use crate::diagnostic::{BAD, Diagnostic, Error, GOOD, count};
 use crate::engine::system::{self, read_source};
 use crate::graph::GraphJson;
-use crate::policy::{Definition, Overrides, Policy};
+use crate::policy::{Definition, Policy};
 
 #[derive(Args)]
 pub(super) struct Check {
@@ -71,20 +71,6 @@ fn emit(policy: &Policy, stage: Emit) -> CliResult {
     let text =
         text.ok_or_else(|| Diagnostic::error("usage", "nothing is compiled for Rhai's interpreter"))?;
     output::print(text.trim_end())
-}
-
-/// Mistakes in test files are errors, except under format 1, where `check` has always accepted them.
-fn check_test_files(definition: &mut Definition, overrides: &Overrides) -> Result<Vec<Diagnostic>, Error> {
-    let as_warning = |error: Diagnostic| {
-        let warning = Diagnostic::warning("test", error.message())
-            .with_optional_hint(error.hint().map(str::to_owned))
-            .with_note("`outweigh test` fails on this");
-        error.span().into_iter().fold(warning, Diagnostic::at)
-    };
-    match testing::check(definition, overrides) {
-        Err(errors) if definition.format() == 1 => Ok(errors.into_iter().map(as_warning).collect()),
-        checked => checked.map(|()| Vec::new()),
-    }
 }
 
 #[derive(Args)]

@@ -17,6 +17,8 @@ mod init;
 mod journal;
 mod learn;
 mod logs;
+#[cfg(feature = "lsp")]
+mod lsp;
 mod memories;
 mod output;
 mod parallel;
@@ -107,6 +109,9 @@ enum Command {
     /// Run an agent that a policy steers, and give it memories
     #[command(subcommand)]
     Agent(agent::Verb),
+    /// Run the language server for an editor, over standard input and output
+    #[cfg(feature = "lsp")]
+    Lsp(lsp::Lsp),
     /// Print the script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -153,6 +158,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Learned(command) => command.run(),
         #[cfg(feature = "server")]
         Command::Serve(command) => command.run(),
+        #[cfg(feature = "lsp")]
+        Command::Lsp(command) => command.run(),
         Command::Completions { shell } => completions(shell),
         Command::Graph(command) => command.run(),
         Command::Plugin(command) => command.run(),

@@ -1,5 +1,6 @@
 //! Errors and warnings, with their positions and hints.
 
+mod fix;
 mod source;
 pub(crate) mod table;
 mod wording;
@@ -12,6 +13,7 @@ use anstyle::{AnsiColor, Style};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub(crate) use fix::Fix;
 pub(crate) use source::{Source, Span};
 pub(crate) use wording::{abridge, abridge_to, closest, count, hex, list, rounded, suggest, to_digits};
 
@@ -30,10 +32,11 @@ struct Details {
     span: Option<Span>,
     hint: Option<String>,
     notes: Vec<String>,
+    fixes: Vec<Fix>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Severity {
+pub(crate) enum Severity {
     Error,
     /// A warning that is an error in a policy of this format or a later one.
     ErrorFrom(u32),
@@ -63,7 +66,8 @@ impl Diagnostic {
     }
 
     fn new(severity: Severity, code: &'static str, message: String) -> Self {
-        Self(Box::new(Details { severity, code, message, span: None, hint: None, notes: Vec::new() }))
+        let (notes, fixes) = (Vec::new(), Vec::new());
+        Self(Box::new(Details { severity, code, message, span: None, hint: None, notes, fixes }))
     }
 
     pub(crate) fn error(code: &'static str, message: impl Into<String>) -> Self {
@@ -117,6 +121,12 @@ impl Diagnostic {
         self
     }
 
+    /// Sets the hint, unless there is one already.
+    pub(crate) fn with_default_hint(mut self, hint: Option<&str>) -> Self {
+        self.0.hint = self.0.hint.or(hint.map(str::to_owned));
+        self
+    }
+
     pub(crate) fn with_note(mut self, note: impl Into<String>) -> Self {
         self.0.notes.push(note.into());
         self
@@ -130,6 +140,14 @@ impl Diagnostic {
 
     pub(crate) fn is_error(&self) -> bool {
         self.0.severity == Severity::Error
+    }
+
+    pub(crate) fn severity(&self) -> Severity {
+        self.0.severity
+    }
+
+    pub(crate) fn notes(&self) -> &[String] {
+        &self.0.notes
     }
 
     pub(crate) fn span(&self) -> Option<&Span> {

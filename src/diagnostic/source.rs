@@ -65,6 +65,17 @@ impl Span {
         &self.source.text[self.range()]
     }
 
+    /// The span of `part`, which must be a slice of this span's text.
+    pub fn part(&self, part: &str) -> Self {
+        let start = part.as_ptr().addr().saturating_sub(self.source.text.as_ptr().addr());
+        self.source.span(start..start + part.len())
+    }
+
+    /// The span without the quotes around its text, if it has any.
+    pub fn unquoted(&self) -> Self {
+        self.part(self.text().trim_matches(['"', '\'', '`']))
+    }
+
     /// The text on one line, short enough for a message.
     pub fn quote(&self) -> String {
         super::abridge(&self.text().split_whitespace().collect::<Vec<_>>().join(" "))

@@ -14,6 +14,14 @@ pub(crate) fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
     }
 }
 
+/// The words that a hint offers in place of a wrong one, as [`suggest`] words it.
+pub(super) fn suggested(hint: &str) -> Vec<&str> {
+    let is_list =
+        ["there is only `", "there are `", "it can be `"].iter().any(|start| hint.starts_with(start));
+    let most = if is_list { LONGEST_LIST } else { usize::from(hint.starts_with("did you mean `")) };
+    hint.split('`').skip(1).step_by(2).take(most).collect()
+}
+
 /// The known word that `word` most likely misspells, if any is close.
 pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();

@@ -17,6 +17,7 @@
 //! | `program` | Holds a policy's compiled declarations and its pipeline. |
 //! | `backend` | Makes the results runnable, and picks among them. |
 //! | `ops`, `builtins` | Implement the operators and the functions, for all the stages. |
+//! | `editor`, `symbols`, `help` | Tell an editor what each name stands for, and what can be written at its cursor. |
 //! | `runtime` | Defines the interface through which the pipeline runs the result. |
 
 mod backend;
@@ -25,7 +26,9 @@ mod bytecode;
 mod check;
 pub(crate) mod dead_code;
 mod debug;
+pub(crate) mod editor;
 mod format;
+pub(crate) mod help;
 mod interpret;
 mod ir;
 mod lower;
@@ -37,6 +40,7 @@ mod program;
 pub(crate) mod runtime;
 mod sandbox;
 mod stack;
+pub(crate) mod symbols;
 mod syntax;
 
 use std::cmp::Reverse;

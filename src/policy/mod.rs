@@ -37,6 +37,7 @@ pub(crate) use self::load::bundle_file::BundleFile;
 #[cfg(feature = "cli")]
 pub(crate) use self::load::definition::LATEST_FORMAT;
 pub(crate) use self::load::definition::{Definition, Overlay, Overrides};
+pub(crate) use self::load::draft::Draft;
 pub(crate) use self::load::host::{Host, Libraries};
 pub use self::load::host_scorer::HostScorer;
 pub use self::load::loader::Loader;

@@ -129,3 +129,31 @@ fn mistakes_in_several_files_and_after_a_syntax_error_are_all_reported() {
         error.diagnostics().iter().map(|it| it.location().map(|(_, line, column)| (line, column))).collect();
     assert_eq!(places, [(1, 19), (1, 27), (1, 17), (2, 32), (3, 18)].map(Some), "{error}");
 }
+
+#[test]
+fn a_syntax_error_hides_only_its_own_statement() {
+    let codes = |rules: &str| {
+        let policy =
+            "{format: 2, name: p, state: {properties: {n: {type: integer}}}, options: [a], rules: [r.rhai]}";
+        let error = outweigh::Loader::from_sources("p.yaml", [("p.yaml", policy), ("r.rhai", rules)])
+            .load()
+            .unwrap_err();
+        error.diagnostics().iter().map(|it| it.code().to_owned()).collect::<Vec<_>>().join(" ")
+    };
+    for (rules, expected) in [
+        (r#"rule r { let x = 1 +; add("a", x); veto("b"); }"#, "syntax unknown-option"),
+        (r#"rule r when state.n = 1 { veto("b"); }"#, "syntax unknown-option"),
+        (
+            "rule r {\n  if (true { veto(b); }\n  veto(c)\n  veto(d);\n}",
+            "syntax unknown-name unknown-name syntax unknown-name",
+        ),
+        ("rule r { because(`${1 +} ${b}`); }", "syntax unknown-name"),
+        ("rule r when state.\nrule s { veto(b); }", "syntax unknown-name"),
+        // What was skipped may have been a guard, a read of `option`, or the value.
+        (r#"rule r when state.n != () and option.id == "a" { add(state.n); }"#, "syntax"),
+        ("scorer s { if true { 1.0 } else { 2.0\nfeature f = 1;", "syntax"),
+        ("rule r { veto(1 +); /* never closed", "syntax syntax"),
+    ] {
+        assert_eq!(codes(rules), expected, "{rules}");
+    }
+}

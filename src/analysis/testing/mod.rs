@@ -4,7 +4,6 @@ mod case;
 mod counters;
 mod difference;
 mod inputs;
-#[allow(dead_code, reason = "it is for the language server")]
 pub(crate) mod inspect;
 pub(crate) mod junit;
 mod names;

@@ -136,6 +136,15 @@ impl Node {
         T::deserialize(self.json()).map_err(|error| self.error("schema", error.to_string()))
     }
 
+    pub fn path(&self) -> &[String] {
+        &self.path
+    }
+
+    /// The whole document that this value is in.
+    pub fn root(&self) -> Self {
+        Self { document: Arc::clone(&self.document), path: Path::new() }
+    }
+
     pub fn child(&self, key: impl ToString) -> Self {
         self.descendant(&[key.to_string()])
     }

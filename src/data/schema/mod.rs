@@ -94,6 +94,11 @@ impl Object {
         self.fields.keys().position(|field| **field == *name).filter(|_| self.fixed)
     }
 
+    /// An address that copies of this type share. A union keeps it when it is narrowed.
+    pub fn identity(this: &Arc<Self>) -> usize {
+        this.variants.as_ref().map_or(Arc::as_ptr(this).addr(), |variants| Arc::as_ptr(&variants.all).addr())
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.fields.keys().map(|name| &**name)
     }

@@ -66,11 +66,9 @@ pub(super) struct Builtin {
     pub on_floats: Option<fn(f64, f64) -> f64>,
     /// Runs at load on the last argument, if that is constant text.
     pub prepare: Option<Prepare>,
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual from it"))]
-    summary: &'static str,
+    pub summary: &'static str,
     /// An example for the manual, which must evaluate to `true`.
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test runs it, and writes it into the manual"))]
-    example: &'static str,
+    pub example: &'static str,
 }
 
 /// The default values of the fields that a definition omits.

@@ -23,29 +23,52 @@ impl Body<'_, '_> {
 
     fn link(&mut self, expr: &Expr) -> Node {
         let span = &expr.span;
-        let node = match &expr.kind {
-            Kind::Variable(_) | Kind::Access { .. } if let Some(node) = self.lowered(expr) => return node,
-            Kind::Name(name) => self.name(name, None, span),
-            Kind::Variable(variable) => match self.pass.variables.get(variable) {
-                Some(&local) => Node::new(Op::Local(local), Vec::new(), self.locals[local].clone(), span),
-                None => Node::invalid(span),
-            },
+        match &expr.kind {
+            Kind::Variable(_) | Kind::Access { .. } if let Some(node) = self.lowered(expr) => node,
+            Kind::Name(_) if self.is_cursor(span) => {
+                self.suggest_names();
+                Node::invalid(span)
+            }
+            Kind::Name(name) => self.global((name, span), None, span),
+            Kind::Variable(variable) => {
+                let Some(&local) = self.pass.variables.get(variable) else { return Node::invalid(span) };
+                let node =
+                    self.narrowed(Node::new(Op::Local(local), Vec::new(), self.locals[local].clone(), span));
+                self.record(expr, &node);
+                node
+            }
             Kind::Access { base, key, .. } if let Kind::Range { from, to, inclusive } = &key.kind => {
                 let operands = vec![self.link(base), self.expr(from), self.expr(to)];
-                return self.slice(Site::new(span, [&base.span, &from.span, &to.span]), operands, *inclusive);
+                self.slice(Site::new(span, [&base.span, &from.span, &to.span]), operands, *inclusive)
             }
             Kind::Access { base, key, optional } => match &base.kind {
                 Kind::Name(namespace) if is_namespace(namespace) && self.is_root(namespace) => {
-                    self.name(namespace, Some(key), span)
+                    if self.is_cursor(&key.span) {
+                        self.suggest_members(namespace);
+                    }
+                    self.global((namespace, &base.span), Some(key), span)
                 }
                 _ => {
                     let operands = [self.link(base), self.expr(key)];
-                    self.access(expr, operands, key.text(), *optional)
+                    let holder = operands[0].ty.clone();
+                    if self.is_cursor(&key.span) {
+                        self.suggest_fields(&holder, key.text().is_none());
+                    }
+                    let node = self.access(expr, operands, key.text(), *optional);
+                    let node = self.narrowed(node);
+                    self.record_field(&holder, key, &node);
+                    node
                 }
             },
-            _ => return self.expr(expr),
-        };
-        self.narrowed(node)
+            _ => self.expr(expr),
+        }
+    }
+
+    fn global(&mut self, name: (&str, &Span), member: Option<&Expr>, span: &Span) -> Node {
+        let node = self.name(name.0, member, span);
+        let node = self.narrowed(node);
+        self.record_name(name, member, &node);
+        node
     }
 
     /// Checks `text[from..to]`.
@@ -76,6 +99,11 @@ impl Body<'_, '_> {
             let link = name.map_or("[…]".to_owned(), |name| format!(".{name}"));
             let hint = format!("write `{quoted}?{link} ?? …`, or test `{quoted} != ()` first");
             self.fail("optional", format!("`{quoted}` may be `()`"), &base.span, Some(hint));
+            let between = span.source().span(base.span.range().end..key.span.range().start);
+            if let Some(at) = between.text().rfind(['.', '[']) {
+                let link = between.part(&between.text()[at..=at]);
+                self.fix(|error| error.with_replacement(&link, format!("?{}", link.text())));
+            }
         }
         let Some(found) = self.access_type(&base, &key, name) else { return Node::invalid(span) };
         if let (Type::Object(object), Some(name), false) = (&base.ty, name, optional)
@@ -120,11 +148,13 @@ impl Body<'_, '_> {
             }
             (ty, _) => {
                 let what = name.map_or("items".to_owned(), |name| format!("field `{name}`"));
-                let hint = match name {
-                    Some("length" | "size" | "count") => Some("use `len()`".to_owned()),
-                    Some(name) if has_function(name, 1) => Some(format!("call it as a method: `{name}()`")),
-                    None if *ty == Type::Int => Some("`get_bit(index)` reads a bit".to_owned()),
-                    _ => None,
+                let (hint, method) = match name {
+                    Some("length" | "size" | "count") => (Some("use `len()`".to_owned()), Some("len")),
+                    Some(name) if has_function(name, 1) => {
+                        (Some(format!("call it as a method: `{name}()`")), Some(name))
+                    }
+                    None if *ty == Type::Int => (Some("`get_bit(index)` reads a bit".to_owned()), None),
+                    _ => (None, None),
                 };
                 self.fail(
                     "type",
@@ -132,6 +162,9 @@ impl Body<'_, '_> {
                     &key.span,
                     hint,
                 );
+                if let Some(method) = method.filter(|_| name == Some(key.span.text())) {
+                    self.fix(|error| error.with_replacement(&key.span, format!("{method}()")));
+                }
                 None
             }
         }

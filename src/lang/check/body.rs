@@ -51,6 +51,8 @@ pub(super) struct Pass {
     /// The locals of those variables.
     pub mutable_locals: HashSet<usize>,
     pub in_condition: bool,
+    /// How many diagnostics there were when the first code that didn't parse was reached.
+    pub broken_at: Option<usize>,
     pub variables: HashMap<Variable, usize>,
     /// The functions being inlined, each with the locals of its parameters.
     pub calls: Vec<(usize, Vec<usize>)>,
@@ -64,6 +66,16 @@ pub(super) struct Pass {
     widened: bool,
     nodes: usize,
     depth: usize,
+}
+
+impl Pass {
+    /// Leaves out what may only follow from a syntax error, since the code that was skipped may have been a guard.
+    fn take_diagnostics(&mut self) -> Vec<Diagnostic> {
+        let mut found = std::mem::take(&mut self.diagnostics);
+        let later = found.split_off(self.broken_at.unwrap_or(usize::MAX).min(found.len()));
+        found.extend(later.into_iter().filter(|it| !["optional", "unused-value"].contains(&it.code())));
+        found
+    }
 }
 
 /// A value that exists only inside Rhai's interpreter, and that no operator or built-in takes.
@@ -96,8 +108,10 @@ impl<'c, 'a> Body<'c, 'a> {
         }
         body.check_option_ids();
         body.check_graph_declaration(&declaration.name.span);
-        let Pass { diagnostics: found, reads, vetoes, foreign, locals, .. } = body.pass;
-        let mut is_sound = !found.iter().any(Diagnostic::is_error);
+        let mut is_sound = body.pass.broken_at.is_none();
+        let found = body.pass.take_diagnostics();
+        let Pass { reads, vetoes, foreign, locals, .. } = body.pass;
+        is_sound &= !found.iter().any(Diagnostic::is_error);
         node.walk(&mut |node| is_sound &= !(matches!(node.op, Op::Foreign) && node.ty == Type::Never));
         (Checked { index, condition, body: node, locals, reads, vetoes, foreign, is_sound }, found)
     }
@@ -118,7 +132,7 @@ impl<'c, 'a> Body<'c, 'a> {
         let mut body =
             Self { checker, stage: None, locals: Vec::new(), pass: Pass::default(), lowers: false };
         body.until_stable(|body| body.inline_dynamically(function));
-        body.pass.diagnostics
+        body.pass.take_diagnostics()
     }
 
     fn until_stable<T>(&mut self, mut check: impl FnMut(&mut Self) -> T) -> T {
@@ -144,6 +158,12 @@ impl<'c, 'a> Body<'c, 'a> {
     pub fn fail(&mut self, code: &'static str, message: String, span: &Span, hint: Option<String>) -> Node {
         self.report(Diagnostic::error(code, message).at(span).with_optional_hint(hint));
         Node::invalid(span)
+    }
+
+    /// Attaches a fix to the diagnostic that was reported last.
+    pub fn fix(&mut self, attach: impl FnOnce(Diagnostic) -> Diagnostic) {
+        let last = self.pass.diagnostics.pop().map(attach);
+        self.pass.diagnostics.extend(last);
     }
 
     /// Marks the declaration as interpreted. `what` names the construct that the compiler doesn't support.
@@ -193,6 +213,9 @@ impl<'c, 'a> Body<'c, 'a> {
         self.pass.depth += 1;
         let node = self.lowered(expr).unwrap_or_else(|| self.dispatch(expr));
         self.pass.depth -= 1;
+        if !matches!(expr.kind, Kind::Variable(_)) {
+            self.record(expr, &node);
+        }
         node
     }
 
@@ -234,7 +257,10 @@ impl<'c, 'a> Body<'c, 'a> {
                 self.opaque(Opaque::Range, node)
             }
             Kind::This => self.foreign("`this`", Vec::new(), span),
-            _ => Node::invalid(span),
+            _ => {
+                self.pass.broken_at.get_or_insert(self.pass.diagnostics.len());
+                Node::invalid(span)
+            }
         }
     }
 
@@ -265,12 +291,17 @@ impl<'c, 'a> Body<'c, 'a> {
             Type::Unit => Diagnostic::error("type", format!("`{quoted}` is `()`, not {needs}")),
             _ if !fits => {
                 let is_truth_test = needs == Kinds::BOOL;
-                Diagnostic::error("type", format!("`{quoted}` is {}, not {needs}", node.ty.present()))
-                    .with_hint(if is_truth_test {
-                        "compare it with something"
-                    } else {
-                        conversion(&node.ty, needs)
-                    })
+                let (hint, form) = if is_truth_test {
+                    ("compare it with something", None)
+                } else {
+                    conversion(&node.ty, needs)
+                };
+                let error =
+                    Diagnostic::error("type", format!("`{quoted}` is {}, not {needs}", node.ty.present()));
+                let converted = form.map(|form| form.replace('…', node.span.text()));
+                converted
+                    .into_iter()
+                    .fold(error.with_hint(hint), |error, it| error.with_replacement(&node.span, it))
             }
             Type::Optional(inner) => {
                 let fallback = match **inner {
@@ -281,9 +312,12 @@ impl<'c, 'a> Body<'c, 'a> {
                     Type::Text | Type::Formatted | Type::Enum(_) => "\"\"",
                     _ => "…",
                 };
-                Diagnostic::error("optional", format!("`{quoted}` may be `()`")).with_hint(format!(
-                    "give it a fallback, as in `({quoted} ?? {fallback})`, or test it with `!= ()` first"
-                ))
+                let error =
+                    Diagnostic::error("optional", format!("`{quoted}` may be `()`")).with_hint(format!(
+                        "give it a fallback, as in `({quoted} ?? {fallback})`, or test it with `!= ()` first"
+                    ));
+                let guarded = format!("({} ?? {fallback})", node.span.text());
+                if fallback == "…" { error } else { error.with_replacement(&node.span, guarded) }
             }
             _ => return true,
         };
@@ -315,25 +349,31 @@ impl<'c, 'a> Body<'c, 'a> {
     }
 }
 
-/// Returns a hint on how to convert `found` to one of `needs`.
-fn conversion(found: &Type, needs: Kinds) -> &'static str {
+/// Returns a hint on how to convert `found` to one of `needs` and, if there is just one way, the code for it, in
+/// which `…` stands for the value.
+fn conversion(found: &Type, needs: Kinds) -> (&'static str, Option<&'static str>) {
+    const TO_STRING: (&str, Option<&str>) = ("`to_string` makes text of any value", Some("to_string(…)"));
     match found.present() {
-        Type::Float | Type::Number if needs.overlaps(Kinds::INT) => "`to_int` makes an integer of a float",
-        Type::Text | Type::Formatted | Type::Enum(_) if needs.overlaps(Kinds::NUMBER) => {
-            "remove the quotes, or use `parse_float`"
+        Type::Float | Type::Number if needs.overlaps(Kinds::INT) => {
+            ("`to_int` makes an integer of a float", Some("to_int(…)"))
         }
-        Type::Bool if needs.overlaps(Kinds::NUMBER) => "write `if condition { 1.0 } else { 0.0 }`",
+        Type::Text | Type::Formatted | Type::Enum(_) if needs.overlaps(Kinds::NUMBER) => {
+            ("remove the quotes, or use `parse_float`", Some("parse_float(…)"))
+        }
+        Type::Bool if needs.overlaps(Kinds::NUMBER) => {
+            ("write `if condition { 1.0 } else { 0.0 }`", Some("(if … { 1.0 } else { 0.0 })"))
+        }
         Type::Array(_) | Type::Object(_) if needs.overlaps(Kinds::TEXT) && needs.overlaps(Kinds::BOOL) => {
-            "`to_string` makes text of any value"
+            TO_STRING
         }
         Type::Object(_) if needs == Kinds::ARRAY => {
-            "name one of its fields, or take its `keys()` or `values()`"
+            ("name one of its fields, or take its `keys()` or `values()`", None)
         }
         Type::Array(_) if needs.overlaps(Kinds::NUMBER) => {
-            "take an item, or its `len()`, `sum()` or `mean()`"
+            ("take an item, or its `len()`, `sum()` or `mean()`", None)
         }
-        Type::Object(_) => "name one of its fields",
-        _ if needs.overlaps(Kinds::TEXT) => "`to_string` makes text of any value",
-        _ => "check the name, and its type in the schema",
+        Type::Object(_) => ("name one of its fields", None),
+        _ if needs.overlaps(Kinds::TEXT) => TO_STRING,
+        _ => ("check the name, and its type in the schema", None),
     }
 }

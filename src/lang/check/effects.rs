@@ -31,7 +31,16 @@ impl Body<'_, '_> {
     pub fn effect(&mut self, effect: Effect, call: &Expr, name: &Name, arguments: &[Expr]) -> Node {
         let operands = effect_operands(effect, arguments);
         let nodes = self.exprs(operands.iter().copied());
-        self.check_effect_allowed(effect, name);
+        if let Some((place, hint)) = self.why_not_allowed(effect) {
+            let message = format!("`{}` can't be used in {place}", name.text);
+            self.fail("effect", message, &name.span, Some(hint.to_owned()));
+        }
+        if let Some(first) = nodes.first().filter(|_| self.checker.recorder.is_some())
+            && matches!(effect, Effect::Add | Effect::Scale | Effect::Veto | Effect::Force)
+            && let Some(options) = self.checker.options()
+        {
+            self.record_expectation(&options.id(), &first.span);
+        }
         match (effect, nodes.as_slice()) {
             (Effect::Edit(edit), arguments) => self.edit(edit, call, name, arguments),
             (Effect::Rollback | Effect::Resume, []) if self.checker.env.has_baseline => {
@@ -66,24 +75,25 @@ impl Body<'_, '_> {
         Node::new(Op::Effect(effect, Arc::new(site(call, &operands))), nodes, Type::Unit, &call.span)
     }
 
-    fn check_effect_allowed(&mut self, effect: Effect, name: &Name) {
-        let (place, hint) = match self.stage {
+    /// If the effect can't be used here, returns a name for this place, and a hint.
+    pub fn why_not_allowed(&self, effect: Effect) -> Option<(String, &'static str)> {
+        Some(match self.stage {
             _ if self.pass.in_condition => ("a condition".to_owned(), "move it into the body"),
-            None => return,
-            Some(Stage::Action) if matches!(effect, Effect::Edit(_) | Effect::Because) => return,
+            None => return None,
+            Some(Stage::Action) if matches!(effect, Effect::Edit(_) | Effect::Because) => return None,
             Some(Stage::Action) => {
                 ("an action".to_owned(), "an action changes the graph, and can give a `because`")
             }
             Some(stage) if let Effect::Edit(_) = effect => {
                 (format!("this `{}`", stage.keyword()), "only an action changes the graph")
             }
-            Some(Stage::Alert) if effect.is_remark() => return,
+            Some(Stage::Alert) if effect.is_remark() => return None,
             Some(Stage::Alert) => ("an alert".to_owned(), "the decision has been made by then"),
             Some(stage) if effect.is_remark() && effect != Effect::Because => {
                 (format!("this `{}`", stage.keyword()), "only an alert can")
             }
-            Some(Stage::Rule) => return,
-            Some(Stage::Review) if matches!(effect, Effect::Force | Effect::Because) => return,
+            Some(Stage::Rule) => return None,
+            Some(Stage::Review) if matches!(effect, Effect::Force | Effect::Because) => return None,
             Some(Stage::Review) => (
                 "a review".to_owned(),
                 "scores are final by then: a review can `force`, and give a `because`",
@@ -92,13 +102,7 @@ impl Body<'_, '_> {
                 format!("this `{}`", stage.keyword()),
                 "only rules, reviews, alerts and actions have effects",
             ),
-        };
-        self.fail(
-            "effect",
-            format!("`{}` can't be used in {place}", name.text),
-            &name.span,
-            Some(hint.to_owned()),
-        );
+        })
     }
 
     fn option_id(&mut self, effect: Effect, id: &Node) {
@@ -121,13 +125,20 @@ impl Body<'_, '_> {
 
     /// Reports effects that omit the option id in a declaration that doesn't run per option.
     pub fn check_option_ids(&mut self) {
-        if self.pass.reads.overlaps(&["option"]) || !self.stage.is_some_and(Stage::acts) {
+        if self.pass.reads.overlaps(&["option"])
+            || self.pass.broken_at.is_some()
+            || !self.stage.is_some_and(Stage::acts)
+        {
             return;
         }
         for span in std::mem::take(&mut self.pass.without_id) {
             let hint =
                 "give the option's id first, or `option.id` for every option; only a rule that reads `option` runs per option".to_owned();
             self.fail("effect", format!("`{}` doesn't say which option", span.quote()), &span, Some(hint));
+            if let Some((effect, rest)) = span.text().split_once('(') {
+                let comma = if rest.trim() == ")" { "" } else { ", " };
+                self.fix(|error| error.with_replacement(&span, format!("{effect}(option.id{comma}{rest}")));
+            }
         }
     }
 }

@@ -20,12 +20,15 @@ mod natives;
 mod offers;
 mod operators;
 mod pitfalls;
+mod recorder;
+mod suggestions;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use self::body::Body;
 pub(super) use self::offers::Options;
+pub(super) use self::recorder::Recorder;
 use super::backend::evaluate_constant;
 use super::ir::Checked;
 use super::runtime::{Input, Reads, slot};
@@ -65,6 +68,8 @@ pub(super) struct Checker<'a> {
     /// The first slot that no feature has.
     pub next_feature: usize,
     option_features: usize,
+    /// Set when checking for an editor.
+    pub recorder: Option<Recorder>,
 }
 
 impl<'a> Checker<'a> {
@@ -84,6 +89,7 @@ impl<'a> Checker<'a> {
             options: None,
             next_feature: slot::FIRST_FEATURE,
             option_features: 0,
+            recorder: None,
         }
     }
 

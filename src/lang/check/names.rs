@@ -55,7 +55,7 @@ pub(super) fn fixed_inputs(env: &Environment<'_>) -> Inputs {
 }
 
 /// Returns the reason why `stage` can't read the global `root`, or `None` if it can.
-fn why_unreadable(root: &str, stage: Stage) -> Option<&'static str> {
+pub(super) fn why_unreadable(root: &str, stage: Stage) -> Option<&'static str> {
     match (root, stage) {
         ("params", _) => None,
         (_, Stage::Const | Stage::Require) => Some("it runs at load, and sees only `params` and constants"),
@@ -90,7 +90,7 @@ fn why_unreadable(root: &str, stage: Stage) -> Option<&'static str> {
 }
 
 /// The kind of declaration that makes the members of a namespace.
-fn members_stage(namespace: &str) -> Option<Stage> {
+pub(super) fn members_stage(namespace: &str) -> Option<Stage> {
     match namespace {
         "features" => Some(Stage::Feature),
         "counters" => Some(Stage::Counter),
@@ -151,7 +151,7 @@ impl Body<'_, '_> {
         false
     }
 
-    fn type_of(&mut self, input: Input) -> Option<Type> {
+    pub fn type_of(&mut self, input: Input) -> Option<Type> {
         let (env, is_final) = (self.checker.env, self.stage.is_some_and(Stage::follows_decision));
         let may_be_undecided = is_final && self.checker.may_choose_nothing();
         let once_decided = |ty: Type| if may_be_undecided { ty.optional() } else { ty };
@@ -236,7 +236,19 @@ impl Body<'_, '_> {
                     format!("feature {key}")
                 };
                 let hint = suggest(key, members).or(Some(format!("declare it: `{form} = …;`")));
-                self.fail("unknown-field", format!("`{namespace}` has no `{key}`"), &member.span, hint)
+                let node =
+                    self.fail("unknown-field", format!("`{namespace}` has no `{key}`"), &member.span, hint);
+                if namespace == "features" {
+                    let text = &span.source().text;
+                    let (end, gap) = (
+                        span.source().span(text.len()..text.len()),
+                        if text.ends_with('\n') { "" } else { "\n" },
+                    );
+                    self.fix(|error| {
+                        error.with_fix(format!("declare `{form}`"), &end, format!("{gap}\n{form} = false;\n"))
+                    });
+                }
+                node
             }
             None => {
                 let hint = members.first().map(|first| format!("name one, as in `{namespace}.{first}`"));

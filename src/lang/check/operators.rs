@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::body::Body;
 use crate::data::schema::Type;
 use crate::data::value::Kinds;
-use crate::diagnostic::{Span, suggest};
+use crate::diagnostic::{Diagnostic, Span, suggest};
 use crate::lang::builtins::{Builtin, arithmetic_type};
 use crate::lang::ir::resolve::site;
 use crate::lang::ir::{Node, Op, Primitive};
@@ -110,21 +110,21 @@ impl Body<'_, '_> {
             }
             (Binary::Divide, [Type::Int, Type::Int]) => {
                 let (dividend, divisor) = (left.span.quote(), right.span.quote());
-                let hint = match right.as_constant() {
-                    Some(_) if divisor.parse::<i64>().is_ok() => format!("write `{divisor}.0`"),
+                let converted = (&left.span, format!("to_float({})", left.span.text()));
+                let (hint, (place, text)) = match right.as_constant() {
+                    Some(_) if divisor.parse::<i64>().is_ok() => {
+                        (format!("write `{divisor}.0`"), (&right.span, format!("{divisor}.0")))
+                    }
                     // The divisor's span leaves out any parentheses around it.
                     _ if right.span.range().end < span.range().end && span.text().ends_with(')') => {
-                        format!("write `to_float({dividend}) / ({divisor})`")
+                        (format!("write `to_float({dividend}) / ({divisor})`"), converted)
                     }
-                    _ => format!("write `to_float({dividend}) / {divisor}`"),
+                    _ => (format!("write `to_float({dividend}) / {divisor}`"), converted),
                 };
-                let message = "an integer divided by an integer would lose its fraction".to_owned();
-                self.fail(
-                    "integer-division",
-                    message,
-                    span,
-                    Some(format!("{hint}; `to_int` drops the fraction on purpose")),
-                );
+                let message = "an integer divided by an integer would lose its fraction";
+                let error =
+                    Diagnostic::error("integer-division", message).at(span).with_replacement(place, text);
+                self.report(error.with_hint(format!("{hint}; `to_int` drops the fraction on purpose")));
                 Type::Float
             }
             (Binary::Divide, _) => self.type_if_valid(both, Kinds::NUMBER, Type::Float),
@@ -141,16 +141,20 @@ impl Body<'_, '_> {
         let (left_type, right_type) = (left.0.present(), right.0.present());
         let are_alike = left_type.kinds().comparable().overlaps(right_type.kinds());
         if !are_alike {
-            let quoted = [left.1, right.1]
+            let mut unquoted = [left.1, right.1]
                 .into_iter()
-                .find_map(|side| side.text().strip_prefix('"')?.strip_suffix('"'));
-            let hint = match quoted.filter(|text| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok())
-            {
-                Some(plain) => format!("remove the quotes: `{plain}`"),
-                None if left_type.is_text() && right_type.is_number() => {
-                    format!("if the text holds a number, write `parse_float({})`", left.1.quote())
+                .filter_map(|side| Some((side, side.text().strip_prefix('"')?.strip_suffix('"')?)));
+            let is_plain =
+                |(_, text): &(&Span, &str)| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok();
+            let (hint, fix) = match unquoted.next().filter(is_plain) {
+                Some((side, plain)) => {
+                    (format!("remove the quotes: `{plain}`"), Some((side, plain.to_owned())))
                 }
-                None => "they could never be equal; compare like with like".to_owned(),
+                None if left_type.is_text() && right_type.is_number() => (
+                    format!("if the text holds a number, write `parse_float({})`", left.1.quote()),
+                    Some((left.1, format!("parse_float({})", left.1.text()))),
+                ),
+                None => ("they could never be equal; compare like with like".to_owned(), None),
             };
             let message = format!(
                 "`{}` is {left_type} and `{}` is {right_type}, so they can't be compared",
@@ -158,11 +162,16 @@ impl Body<'_, '_> {
                 right.1.quote()
             );
             self.fail("type", message, span, Some(hint));
+            if let Some((side, text)) = fix {
+                self.fix(|error| error.with_replacement(side, text));
+            }
         }
         are_alike
     }
 
     fn comparable(&mut self, left: (&Type, &Span), right: (&Type, &Span), span: &Span) {
+        self.record_expectation(left.0, right.1);
+        self.record_expectation(right.0, left.1);
         if !self.check_same_kind(left, right, span) {
             return;
         }

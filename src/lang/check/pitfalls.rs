@@ -98,6 +98,7 @@ impl Body<'_, '_> {
         {
             let message = "a function can't be named by text".to_owned();
             self.pitfall("type", message, &argument.span, format!("remove the quotes: `{name}`"));
+            self.fix(|error| error.with_replacement(&argument.span, name));
         }
     }
 

@@ -61,14 +61,17 @@ impl Parser<'_> {
         let key = module.declarations.len();
         module.declarations.push(header);
         let parsed = self.counter_clauses(key, module);
-        parsed.map_err(|error| if error.hint().is_some() { error } else { error.with_hint(FORM) })
+        parsed.map_err(|error| error.with_default_hint(Some(FORM)))
     }
 
     fn counter_clauses(&mut self, index: usize, module: &mut Module) -> Parsed<()> {
         let key = self.eat_word("by").then(|| self.expression()).transpose()?;
         let is_sliding = self.eat_word("over");
-        if !is_sliding && !self.eat_word("per") {
+        if !is_sliding && !self.eat_word("per") && !self.is_cut_off() {
             return Err(self.unexpected("`over` or `per`").with_hint(FORM));
+        }
+        if self.is_cut_off() {
+            self.take_cursor();
         }
         let period = self.expression()?;
         let is_unquoted = match &period.kind {

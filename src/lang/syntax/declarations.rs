@@ -5,29 +5,29 @@ use std::sync::Arc;
 use rhai::Token;
 
 use super::parser::{Parsed, Parser, syntax_error};
+use super::recovery::MAX_ERRORS;
 use super::{Declaration, Expr, Function, Kind, Module, Name, Stage};
 use crate::diagnostic::{Diagnostic, Source, suggest};
 
-const MAX_ERRORS: usize = 100;
-
-/// Adds the files' declarations to `module`. After a syntax error, parsing resumes at the next declaration.
+/// Adds the files' declarations to `module`. After a syntax error, parsing resumes at the next statement, or else
+/// at the next declaration.
 pub(in crate::lang) fn parse(sources: &[Arc<Source>], module: &mut Module, found: &mut Vec<Diagnostic>) {
     let own_functions: Vec<&str> = sources.iter().flat_map(|source| function_names(&source.text)).collect();
     let mut errors = 0;
     for source in sources {
-        let mut parser = Parser::new(source, 0, &own_functions);
-        while parser.token != Token::EOF && errors < MAX_ERRORS {
-            let start = parser.range.start;
-            let parsed = parser.item(module);
-            found.append(&mut parser.warnings);
-            if let Err(error) = parsed {
-                found.push(error);
-                errors += 1;
-                let Some(next) = next_declaration(&source.text, start) else { break };
-                parser = Parser::new(source, next, &own_functions);
-            }
-        }
+        let cursor = module.cursor.take_if(|cursor| Arc::ptr_eq(cursor.span.source(), source));
+        let mut parser = Parser::new(source, &own_functions, cursor);
+        parser.errors = errors;
+        parser.items(module);
+        errors = parser.errors;
+        found.append(&mut parser.found);
+        module.variables.append(&mut parser.declared);
     }
+}
+
+/// The words that can start a declaration.
+fn keywords() -> impl Iterator<Item = &'static str> {
+    Stage::ALL.into_iter().filter(|it| *it != Stage::CounterPart).map(Stage::keyword).chain(["fn"])
 }
 
 /// Returns each word that follows `fn`. A call can precede its function, so the names are collected before parsing.
@@ -57,13 +57,35 @@ fn description(text: &str, offset: usize) -> String {
 }
 
 impl Parser<'_> {
+    fn items(&mut self, module: &mut Module) {
+        while self.errors < MAX_ERRORS && (self.token != Token::EOF || self.cursor.is_some()) {
+            let start = self.range.start;
+            if self.token == Token::EOF {
+                self.offer_keywords(keywords());
+            } else if let Err(error) = self.item(module) {
+                self.abandon(error);
+            } else if !self.is_cut_off() || self.ends_item_before_cursor() {
+                continue;
+            }
+            let next = next_declaration(&self.source.text, start);
+            if let Some(cursor) =
+                self.cursor.take_if(|it| next.is_none_or(|next| next > it.span.range().start))
+            {
+                module.cursor = Some(cursor);
+            }
+            let Some(next) = next else { break };
+            self.restart(next);
+        }
+    }
+
     fn item(&mut self, module: &mut Module) -> Parsed<()> {
         if self.eat(&Token::SemiColon) {
             return Ok(());
         }
+        let start = self.range.start;
         self.eat(&Token::Private);
         if self.eat(&Token::Fn) {
-            return self.nested(|parser| parser.function(module));
+            return self.nested(|parser| parser.function(start, module));
         }
         let Some(stage) = self.word().and_then(Stage::named) else { return Err(self.not_a_declaration()) };
         let keyword = self.name("a declaration")?;
@@ -78,6 +100,11 @@ impl Parser<'_> {
             return self.counter(declaration, module);
         }
         let parsed = self.rest_of(&mut declaration);
+        if self.is_cut_off() && !self.ends_item_before_cursor() {
+            // The placeholder keeps an unfinished feature from being given the type of its first half.
+            let parts = vec![declaration.body, self.finish(self.end, Kind::Invalid)];
+            declaration.body = self.finish(start, Kind::Block(parts));
+        }
         declaration.source = self.since(start);
         module.declarations.push(declaration);
         parsed
@@ -101,21 +128,18 @@ impl Parser<'_> {
         if stage.acts() && self.eat_word("priority") {
             declaration.priority = self.priority()?;
         }
-        if (stage.acts() || stage == Stage::Offer) && self.eat_word("when") {
-            declaration.condition = Some(self.expression()?);
+        let optional = match stage {
+            _ if stage.acts() => " [priority N] [when CONDITION]",
+            Stage::Offer => " [when CONDITION]",
+            _ => "",
+        };
+        let name = if stage == Stage::Confidence { "" } else { " NAME" };
+        let form = format!("the form is `{}{name}{optional} {{ … }}`", stage.keyword());
+        if !optional.is_empty() && self.eat_word("when") {
+            declaration.condition = Some(self.condition(Some(&form))?);
         }
-        if self.token != Token::LeftBrace {
-            let optional = match stage {
-                _ if stage.acts() => " [priority N] [when CONDITION]",
-                Stage::Offer => " [when CONDITION]",
-                _ => "",
-            };
-            let name = if stage == Stage::Confidence { "" } else { " NAME" };
-            // The condition may be incomplete, so it is not checked.
-            declaration.condition = None;
-            let error = self.unexpected("`{`");
-            let form = format!("the form is `{}{name}{optional} {{ … }}`", stage.keyword());
-            return Err(if error.hint().is_some() { error } else { error.with_hint(form) });
+        if self.token != Token::LeftBrace && !self.is_cut_off() {
+            return Err(self.unexpected("`{`").with_default_hint(Some(&form)));
         }
         declaration.body = self.block()?;
         Ok(())
@@ -123,7 +147,8 @@ impl Parser<'_> {
 
     /// Expects the `;` after a declaration's value, which a final `}` or the end of the file makes optional.
     pub(super) fn end_of_value(&mut self) -> Parsed<()> {
-        let ends_itself = self.token == Token::EOF || self.follows_brace() && self.is_on_new_line();
+        let ends_file = self.token == Token::EOF && !self.is_cut_off();
+        let ends_itself = ends_file || self.follows_brace() && self.is_on_new_line();
         if ends_itself { Ok(()) } else { self.expect(&Token::SemiColon) }
     }
 
@@ -136,7 +161,7 @@ impl Parser<'_> {
         Ok(priority.saturating_mul(sign))
     }
 
-    fn function(&mut self, module: &mut Module) -> Parsed<()> {
+    fn function(&mut self, start: usize, module: &mut Module) -> Parsed<()> {
         let name = self.identifier("the function's name")?;
         if self.token == Token::Period {
             return Err(syntax_error("a function can't be limited to one type", &name.span)
@@ -150,20 +175,19 @@ impl Parser<'_> {
         };
         let parsed = self.block();
         let body = parsed.clone().unwrap_or_else(|_| Expr::new(Kind::Invalid, &name.span));
-        module.functions.push(Function { name, parameters, body });
+        let (description, source) = (description(&self.source.text, start), self.since(start));
+        module.functions.push(Function { name, description, source, parameters, body });
         parsed.map(drop)
     }
 
     fn not_a_declaration(&self) -> Diagnostic {
-        let keywords =
-            Stage::ALL.into_iter().filter(|it| *it != Stage::CounterPart).map(Stage::keyword).chain(["fn"]);
         let hint = match self.word() {
             Some("import" | "export") => {
                 return syntax_error("rule files can't import or export", &self.here())
                     .with_hint("list the file under `rules`: all of a policy's files share their functions");
             }
             Some("let") => Some("at the top level, use `const` or `feature`".to_owned()),
-            word => suggest(word.unwrap_or_default(), keywords),
+            word => suggest(word.unwrap_or_default(), keywords()),
         };
         self.unexpected("a declaration").with_optional_hint(hint)
     }

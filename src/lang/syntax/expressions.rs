@@ -3,6 +3,7 @@
 use rhai::Token;
 
 use super::parser::{Parsed, Parser, syntax_error};
+use super::recovery::indentation;
 use super::{Expr, Kind, Literal, Name, Style};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::lang::ops::{Binary, Unary};
@@ -27,6 +28,7 @@ fn ambiguous_power(base: &Span) -> Diagnostic {
         .at(base)
         .with_note("Rhai applies the minus before the power, unlike Python and mathematics")
         .with_hint(format!("write `-({plain} ** …)` to negate the power, or `({negated}) ** …`"))
+        .with_replacement(base, format!("({})", base.text()))
 }
 
 impl Parser<'_> {
@@ -45,7 +47,7 @@ impl Parser<'_> {
             let is_negated = parser.source.text[start..].starts_with('-');
             let mut left = parser.unary()?;
             if is_negated && parser.token == Token::PowerOf {
-                parser.warnings.push(ambiguous_power(&parser.since(start)));
+                parser.found.push(ambiguous_power(&parser.since(start)));
             }
             let mut last = Token::EOF;
             while precedence(&parser.token) > min_precedence {
@@ -116,6 +118,10 @@ impl Parser<'_> {
             let link = self.advance();
             optional |= matches!(link, Token::Elvis | Token::QuestionBracket);
             let key = if matches!(link, Token::Period | Token::Elvis) {
+                let indent = |offset| indentation(&self.source.text, offset);
+                if self.is_on_new_line() && indent(self.range.start) <= indent(self.end) {
+                    self.dangling_dot = Some(self.since(self.end - 1));
+                }
                 let name = self.name("a field or a method")?;
                 if let Some(mut arguments) = self.arguments()? {
                     let span = self.since(start);
@@ -164,6 +170,9 @@ impl Parser<'_> {
             // A range may leave out its start, as in `text[..5]`.
             Token::ExclusiveRange | Token::InclusiveRange => {
                 return Ok(Expr::new(Kind::Literal(Literal::Int(0)), &self.source.span(start..start)));
+            }
+            Token::EOF if self.is_cut_off() => {
+                self.take_cursor().map_or(Kind::Invalid, |it| Kind::Name(it.text))
             }
             Token::MapStart => self.map()?,
             Token::LeftBracket => {
@@ -219,7 +228,7 @@ impl Parser<'_> {
 
     fn template(&mut self) -> Parsed<Kind> {
         let mut parts = Vec::new();
-        loop {
+        while !self.is_cut_off() {
             let (Token::InterpolatedString(text) | Token::StringConstant(text)) = &self.token else {
                 return Err(self.unexpected("the end of the text"));
             };
@@ -230,7 +239,7 @@ impl Parser<'_> {
                 });
             }
             if let Token::StringConstant(_) = self.advance() {
-                return Ok(Kind::Template(parts));
+                break;
             }
             let start = self.range.end;
             let mut statements = self.statements()?;
@@ -240,9 +249,12 @@ impl Parser<'_> {
             } else {
                 self.finish(start, Kind::Block(statements))
             });
-            self.lexer.resume_template();
-            self.advance();
+            if !self.is_cut_off() {
+                self.lexer.resume_template();
+                self.advance();
+            }
         }
+        Ok(Kind::Template(parts))
     }
 
     fn closure(&mut self) -> Parsed<Kind> {

@@ -8,13 +8,15 @@ pub(in crate::lang) struct Lexer<'a> {
     stream: Stream<'a>,
     state: TokenizeState,
     position: Position,
+    /// Whether a comment has run to the end of the text.
+    pub ends_in_comment: bool,
 }
 
 impl<'a> Lexer<'a> {
-    /// `offset` is the start of a line.
+    /// `offset` is the start of a line or of a token.
     pub fn new(text: &'a str, offset: usize) -> Self {
         let state = TokenizeState { include_comments: true, ..TokenizeState::default() };
-        Self { stream: Stream { text, offset }, state, position: Position::START }
+        Self { stream: Stream { text, offset }, state, position: Position::START, ends_in_comment: false }
     }
 
     pub fn next(&mut self) -> (Token, Range<usize>) {
@@ -26,8 +28,15 @@ impl<'a> Lexer<'a> {
             let start = if in_template { before } else { self.stream.offset - taken.trim_start().len() };
             let is_open = self.state.is_within_text_terminated_by.is_some();
             let token = match token {
-                Token::Comment(_) if self.state.comment_level > 0 => unclosed("this comment is never closed"),
-                Token::Comment(_) => continue,
+                Token::Comment(_) if self.state.comment_level > 0 => {
+                    // Rhai's lexer would otherwise stay in the comment, and never give the end of the text.
+                    self.state.comment_level = 0;
+                    unclosed("this comment is never closed")
+                }
+                Token::Comment(_) => {
+                    self.ends_in_comment = self.stream.peek_next().is_none() && !taken.ends_with('\n');
+                    continue;
+                }
                 Token::StringConstant(_) if is_open => unclosed("this text is never closed"),
                 token => token,
             };
@@ -37,6 +46,11 @@ impl<'a> Lexer<'a> {
 
     pub fn end_operand(&mut self) {
         self.state.next_token_cannot_be_unary = true;
+    }
+
+    /// Switches to lexing code, after text that was never closed.
+    pub fn leave_text(&mut self) {
+        self.state.is_within_text_terminated_by = None;
     }
 
     /// Switches back to lexing template text, after the `}` of a `${…}`.

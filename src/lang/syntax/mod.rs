@@ -5,11 +5,13 @@
 //! `switch`, `+=` and the like, so the compiler and the interpreter see the same program.
 
 mod counters;
+mod cursor;
 mod declarations;
 mod expressions;
 pub(super) mod lexer;
 pub(super) mod natives;
 mod parser;
+mod recovery;
 mod statements;
 mod sugar;
 
@@ -30,6 +32,10 @@ pub(super) struct Module {
     pub counters: Vec<CounterSyntax>,
     /// The native extensions, each with its generated declaration's source. A function has none.
     pub natives: Vec<(Arc<Native>, Option<Arc<Source>>)>,
+    /// Each variable that the source names, with the place that declares it.
+    pub variables: Vec<(Variable, Span)>,
+    /// It is set before parsing, and the parser fills it in.
+    pub cursor: Option<Cursor>,
 }
 
 impl Module {
@@ -37,6 +43,27 @@ impl Module {
         self.functions
             .iter()
             .position(|function| function.name.text == name && function.parameters.len() == arity)
+    }
+}
+
+/// Where an editor has asked for completions, and what the parser found there.
+#[derive(Debug)]
+pub(super) struct Cursor {
+    /// An empty span, at the start of the word that is being typed.
+    pub span: Span,
+    /// The offset of the opening quote, if the cursor is in a string literal.
+    pub quote: Option<usize>,
+    /// The keywords that could come next.
+    pub keywords: Vec<&'static str>,
+    /// The variables in scope.
+    pub variables: Vec<(String, Variable)>,
+    /// Whether the parser has gone past it, so that nothing more can be written there.
+    is_passed: bool,
+}
+
+impl Cursor {
+    pub fn new(span: Span) -> Self {
+        Self { span, quote: None, keywords: Vec::new(), variables: Vec::new(), is_passed: false }
     }
 }
 
@@ -144,9 +171,18 @@ pub(super) struct Declaration {
     pub body: Expr,
 }
 
+impl Declaration {
+    /// Whether it was made from one of a counter's clauses.
+    pub fn is_part_of_counter(&self) -> bool {
+        self.stage == Stage::CounterPart || self.stage == Stage::Const && self.name.text.contains(' ')
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Function {
     pub name: Name,
+    pub description: String,
+    pub source: Span,
     pub parameters: Vec<Variable>,
     pub body: Expr,
 }
@@ -181,6 +217,7 @@ pub(super) enum Kind {
     Map(Vec<Expr>),
     Variable(Variable),
     /// A name that is not a variable: a global such as `state`, a constant, a function, or an unknown name.
+    /// It is empty at the [`Cursor`].
     Name(String),
     This,
     /// `base.key` or `base[key]`. `optional` is true from a `?.` or `?[` to the end of the chain.

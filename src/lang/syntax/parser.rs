@@ -6,11 +6,24 @@ use std::sync::Arc;
 use rhai::Token;
 
 use super::lexer::Lexer;
-use super::{Expr, Kind, Name, Variable};
+use super::{Cursor, Expr, Kind, Name, Variable};
 use crate::diagnostic::{Diagnostic, Source, Span};
 
 /// Every later pass recurses over the tree, so its depth is bounded here.
 const MAX_DEPTH: usize = 200;
+
+/// Operators of other languages, each with what Rhai has in its place.
+const MISTAKEN_OPERATORS: [(&str, &str); 9] = [
+    ("=", "=="),
+    ("===", "=="),
+    ("!==", "!="),
+    ("and", "&&"),
+    ("or", "||"),
+    ("not", "!"),
+    ("#", "//"),
+    ("++", " += 1"),
+    ("--", " -= 1"),
+];
 
 pub(super) type Parsed<T = Expr> = Result<T, Diagnostic>;
 
@@ -24,8 +37,17 @@ pub(super) struct Parser<'a> {
     pub scope: Vec<Binding>,
     pub in_loop: bool,
     pub depth: usize,
-    /// Diagnostics for code that parses but is misleading.
-    pub warnings: Vec<Diagnostic>,
+    /// The errors that parsing went on after, and warnings about code that parses but is misleading.
+    pub found: Vec<Diagnostic>,
+    /// The number of syntax errors so far, in this file and those before it.
+    pub errors: usize,
+    /// The last `.` that ended a line without the next line being indented further. Its field is probably missing.
+    pub dangling_dot: Option<Span>,
+    /// Set until the declaration at the cursor has been parsed.
+    pub cursor: Option<Cursor>,
+    /// Whether the rest of the declaration has been given up on.
+    pub is_abandoned: bool,
+    pub declared: Vec<(Variable, Span)>,
     /// The names of the policy's functions, which shadow built-ins.
     pub own_functions: &'a [&'a str],
     variables: usize,
@@ -38,29 +60,55 @@ pub(super) struct Binding {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(source: &'a Arc<Source>, offset: usize, own_functions: &'a [&'a str]) -> Self {
-        let mut lexer = Lexer::new(&source.text, offset);
-        let (token, range) = lexer.next();
-        Self {
+    pub fn new(source: &'a Arc<Source>, own_functions: &'a [&'a str], cursor: Option<Cursor>) -> Self {
+        let mut parser = Self {
             source,
-            lexer,
-            token,
-            range,
-            end: offset,
+            lexer: Lexer::new("", 0),
+            token: Token::EOF,
+            range: 0..0,
+            end: 0,
             scope: Vec::new(),
             in_loop: false,
             depth: 0,
-            warnings: Vec::new(),
+            found: Vec::new(),
+            errors: 0,
+            dangling_dot: None,
+            cursor,
+            is_abandoned: false,
+            declared: Vec::new(),
             own_functions,
             variables: 0,
-        }
+        };
+        parser.restart(0);
+        parser
+    }
+
+    /// Goes on at `offset`, which is the start of a line or of a token.
+    pub fn restart(&mut self, offset: usize) {
+        let end = self.cursor.as_ref().map_or(self.source.text.len(), |cursor| cursor.span.range().start);
+        self.lexer = Lexer::new(&self.source.text[..end], offset.min(end));
+        (self.range, self.is_abandoned, self.dangling_dot) = (offset.min(end)..offset.min(end), false, None);
+        self.advance();
+    }
+
+    /// Makes the text seem to end here.
+    pub fn cut_off(&mut self) {
+        self.lexer = Lexer::new(&self.source.text[..self.end], self.end);
+        (self.token, self.range, self.is_abandoned) = (Token::EOF, self.end..self.end, true);
+    }
+
+    /// Whether the text has ended early, at the cursor or after an error. Whatever is missing is then assumed.
+    pub fn is_cut_off(&self) -> bool {
+        self.token == Token::EOF && (self.is_abandoned || self.cursor.is_some())
     }
 
     pub fn advance(&mut self) -> Token {
         self.end = self.range.end;
-        let (token, range) = self.lexer.next();
+        let (next, range) = self.lexer.next();
         self.range = range;
-        std::mem::replace(&mut self.token, token)
+        let token = std::mem::replace(&mut self.token, next);
+        self.check_token_at_cursor();
+        token
     }
 
     pub fn eat(&mut self, token: &Token) -> bool {
@@ -72,6 +120,10 @@ impl<'a> Parser<'a> {
     }
 
     pub fn expect(&mut self, token: &Token) -> Parsed<()> {
+        if self.is_cut_off() {
+            self.take_cursor();
+            return Ok(());
+        }
         if self.eat(token) { Ok(()) } else { Err(self.unexpected(&format!("`{token}`"))) }
     }
 
@@ -83,7 +135,8 @@ impl<'a> Parser<'a> {
         (is_word && !matches!(self.token, Token::LexError(_))).then_some(text)
     }
 
-    pub fn eat_word(&mut self, word: &str) -> bool {
+    pub fn eat_word(&mut self, word: &'static str) -> bool {
+        self.offer_keywords([word]);
         let is_next = self.word() == Some(word);
         if is_next {
             self.advance();
@@ -92,6 +145,9 @@ impl<'a> Parser<'a> {
     }
 
     pub fn name(&mut self, what: &str) -> Parsed<Name> {
+        if let Some(name) = self.take_cursor() {
+            return Ok(name);
+        }
         let text = self.word().ok_or_else(|| self.unexpected(what))?.to_owned();
         let span = self.here();
         // A keyword used as a name ends an operand, so a `-` after it subtracts.
@@ -129,10 +185,16 @@ impl<'a> Parser<'a> {
     pub fn unexpected(&self, expected: &str) -> Diagnostic {
         let here = self.here();
         let last = self.source.span(self.end.saturating_sub(1)..self.end);
+        let follows = |dot: &&Span| self.source.text[dot.range().end..self.end].matches('\n').count() == 1;
         match &self.token {
+            _ if let Some(dot) = self.dangling_dot.as_ref().filter(follows) => {
+                syntax_error("expected a field or a method after this", dot)
+            }
             Token::LexError(error) => syntax_error(lowercase_first(&error.to_string()), &here),
             Token::EOF => syntax_error(format!("expected {expected}, but the file ends"), &last),
-            _ if expected == "`;`" && self.is_on_new_line() => syntax_error("expected `;` after this", &last),
+            _ if expected == "`;`" && self.is_on_new_line() => {
+                syntax_error("expected `;` after this", &last).with_fix("add `;`", &self.since(self.end), ";")
+            }
             _ => {
                 let hint = match here.text() {
                     "=" => Some("`==` compares; `=` assigns"),
@@ -143,8 +205,10 @@ impl<'a> Parser<'a> {
                     "++" | "--" => Some("write `+= 1` or `-= 1`"),
                     _ => None,
                 };
-                syntax_error(format!("expected {expected}, found `{}`", here.quote()), &here)
-                    .with_optional_hint(hint.map(str::to_owned))
+                let error = syntax_error(format!("expected {expected}, found `{}`", here.quote()), &here)
+                    .with_optional_hint(hint.map(str::to_owned));
+                let meant = MISTAKEN_OPERATORS.iter().filter(|(mistaken, _)| *mistaken == here.text());
+                meant.fold(error, |error, (_, meant)| error.with_replacement(&here, *meant))
             }
         }
     }
@@ -154,6 +218,10 @@ impl<'a> Parser<'a> {
         let mut items = Vec::new();
         while !self.eat(close) {
             items.push(item(self)?);
+            if self.is_cut_off() {
+                self.take_cursor();
+                break;
+            }
             if !self.eat(&Token::Comma) && self.token != *close {
                 return Err(self.unexpected(&format!("`,` or `{close}`")));
             }
@@ -175,8 +243,7 @@ impl<'a> Parser<'a> {
     /// Runs `parse` one level deeper, in a new variable scope.
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         let (depth, variables, in_loop) = (self.depth, self.scope.len(), self.in_loop);
-        self.deepen()?;
-        let parsed = parse(self);
+        let parsed = self.deepen().and_then(|()| parse(self));
         self.scope.truncate(variables);
         (self.depth, self.in_loop) = (depth, in_loop);
         parsed
@@ -189,6 +256,7 @@ impl<'a> Parser<'a> {
 
     pub fn declare(&mut self, name: Name, is_constant: bool) -> Variable {
         let variable = self.fresh_variable();
+        self.declared.push((variable, name.span));
         self.scope.push(Binding { name: name.text, variable, is_constant });
         variable
     }

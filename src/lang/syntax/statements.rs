@@ -28,17 +28,44 @@ impl Parser<'_> {
                     continue;
                 }
                 if parser.token == Token::EOF {
-                    return Err(syntax_error("this `{` is never closed", &opening));
+                    statements
+                        .extend(parser.take_cursor().map(|it| Expr::new(Kind::Name(it.text), &it.span)));
+                    parser.abandon(syntax_error("this `{` is never closed", &opening));
+                    // The placeholder keeps the block from being taken to end without a value.
+                    statements.push(parser.finish(parser.end, Kind::Invalid));
+                    break;
+                }
+                if parser.starts_declaration() {
+                    let error = syntax_error("a declaration can't be inside another", &parser.here());
+                    parser.abandon(error.with_hint("is a `}` missing above?"));
+                    continue;
                 }
                 statements.last_mut().into_iter().for_each(|earlier| parser.change_in_place(earlier));
-                let needs_no_semicolon = parser.starts_block_form();
-                statements.push(parser.statement()?);
-                if !needs_no_semicolon && !matches!(parser.token, Token::RightBrace | Token::EOF) {
-                    parser.expect(&Token::SemiColon)?;
-                }
+                let start = parser.range.start;
+                let statement = parser.statement_and_semicolon();
+                statements.push(statement.or_else(|error| parser.recover_statement(start, error))?);
             }
             Ok(statements)
         })
+    }
+
+    fn statement_and_semicolon(&mut self) -> Parsed {
+        let needs_no_semicolon = self.starts_block_form();
+        let statement = self.statement()?;
+        if self.is_cut_off() && !needs_no_semicolon && !self.is_on_new_line() {
+            self.take_cursor();
+        }
+        // Before a declaration, it is the `}` that is missing.
+        let is_last = matches!(self.token, Token::RightBrace | Token::EOF)
+            || self.is_on_new_line() && self.starts_declaration();
+        if !needs_no_semicolon && !is_last {
+            match self.expect(&Token::SemiColon) {
+                // Only the `;` is missing, so the statement is whole.
+                Err(error) if self.is_on_new_line() && self.dangling_dot.is_none() => self.report(error),
+                expected => expected?,
+            }
+        }
+        Ok(statement)
     }
 
     pub fn follows_brace(&self) -> bool {
@@ -65,10 +92,6 @@ impl Parser<'_> {
             }
             return Ok(statement);
         }
-        if self.token == Token::Fn || self.starts_inner_declaration() {
-            return Err(syntax_error("a declaration can't be inside another", &self.here())
-                .with_hint("is a `}` missing above?"));
-        }
         let kind = match self.token {
             Token::Let | Token::Const => {
                 let is_constant = self.advance() == Token::Const;
@@ -92,8 +115,9 @@ impl Parser<'_> {
         Ok(self.finish(start, kind))
     }
 
-    fn starts_inner_declaration(&self) -> bool {
-        let Some(stage) = self.word().and_then(Stage::named) else { return false };
+    /// Whether what comes next can only be a declaration. A `const` could be a statement too.
+    pub fn starts_declaration(&self) -> bool {
+        let Some(stage) = self.word().and_then(Stage::named) else { return self.token == Token::Fn };
         let after = self.source.text[self.range.end..].trim_start_matches(' ');
         let next_word =
             after.split(|character: char| !character.is_alphanumeric()).next().unwrap_or_default();
@@ -137,7 +161,7 @@ impl Parser<'_> {
             Token::Switch => parser.switch(),
             Token::For => parser.for_loop(),
             Token::Try => parser.try_catch(),
-            Token::While => Ok(sugar::while_loop(parser.expression()?, parser.loop_body()?)),
+            Token::While => Ok(sugar::while_loop(parser.condition(None)?, parser.loop_body()?)),
             Token::Do => parser.do_loop(),
             _ => Ok(Kind::Loop(Box::new(parser.loop_body()?))),
         })?;
@@ -165,7 +189,7 @@ impl Parser<'_> {
         let mut arms = Vec::new();
         loop {
             self.check_branch_count(arms.len())?;
-            arms.push((self.expression()?, self.block()?));
+            arms.push((self.condition(None)?, self.block()?));
             if !self.eat(&Token::Else) {
                 return Ok(Kind::If { arms, otherwise: None });
             }
@@ -190,7 +214,8 @@ impl Parser<'_> {
             self.expect(&Token::DoubleArrow)?;
             let body = self.nested(Self::statement)?;
             let body = Expr { span: body.span.clone(), kind: Kind::Block(vec![body]) };
-            if !self.follows_brace() && !matches!(self.token, Token::RightBrace | Token::Comma) {
+            let is_last = self.is_cut_off();
+            if !is_last && !self.follows_brace() && !matches!(self.token, Token::RightBrace | Token::Comma) {
                 return Err(self.unexpected("`,` or `}`"));
             }
             self.eat(&Token::Comma);
@@ -198,6 +223,9 @@ impl Parser<'_> {
                 otherwise = Some(Box::new(body));
             } else {
                 cases.push(Case { patterns, guard, body });
+            }
+            if is_last {
+                break;
             }
         }
         Ok(sugar::switch(subject, self.fresh_variable(), cases, otherwise))
@@ -218,7 +246,7 @@ impl Parser<'_> {
             use Kind::{Array, Literal, Map, Range, Unary};
             is_literal &= matches!(part.kind, Literal(_) | Array(_) | Map(_) | Range { .. } | Unary(..));
         });
-        if !is_literal {
+        if !is_literal && !self.is_cut_off() {
             return Err(syntax_error("a case must be a literal or a range", &pattern.span)
                 .with_hint("compare with other values in an `if`"));
         }

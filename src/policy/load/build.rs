@@ -4,36 +4,23 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use serde::Deserialize;
-
-use super::definition::{Definition, Overlaid, Overrides};
+use super::definition::{Definition, Overrides};
 use super::learner::Scope;
-use super::options::Listed;
 use super::params::Params;
-use crate::data::document::{Layers, Node, Part, Path};
+use super::parts::{Mistakes, Parts};
+use crate::data::document::{Layers, Part, Path};
 use crate::data::schema::{MaskedReader, Nullable, Schema, Type, Unions};
 use crate::data::value::{Arena, Constants, Heaps, Value};
 use crate::diagnostic::{Diagnostic, Error, in_order, suggest};
 use crate::lang::runtime::{EvalState, Frame, HISTORY_FIELDS, Reads};
-use crate::lang::{Environment, Program};
+use crate::lang::{self, Environment, Program};
 use crate::policy::config::explore::Explore;
-use crate::policy::config::file::{Combine, Settings, Weight};
+use crate::policy::config::file::{Combine, Weight};
 use crate::policy::config::journal::EXPLORE_VIEW;
 use crate::policy::config::tunable;
 use crate::policy::history::Layout;
 use crate::policy::pipeline::actions::GRAPH_FIELDS;
 use crate::policy::{ListedOption, Loaded, Policy};
-use crate::{graph, lang};
-
-/// Collects the errors of independent steps, so that one run reports them all.
-#[derive(Default)]
-struct Mistakes(Vec<Diagnostic>);
-
-impl Mistakes {
-    fn keep<T>(&mut self, step: Result<T, impl Into<Error>>) -> Option<T> {
-        step.map_err(|error| self.0.extend(error.into())).ok()
-    }
-}
 
 impl Definition {
     pub fn build(&mut self, overrides: &Overrides) -> Result<Policy, Error> {
@@ -94,40 +81,11 @@ impl Definition {
         unions: Unions,
         warnings: Vec<Diagnostic>,
     ) -> Result<Policy, Error> {
-        let profile = self.profile(overrides.profile.as_deref())?;
-        let base = self.base_params()?;
-        let Overlaid { settings: layers, params, overlays } =
-            self.overlaid(&base, profile.as_deref(), &overrides.overlays)?;
-        let settings = Settings::deserialize(&layers.json)
-            .map_err(|error| self.root.error("schema", error.to_string()))?;
-        let (file, root) = (Arc::clone(&self.file), self.root.clone());
-        let each_layer: Vec<(&Settings, &Node)> = [(&file.settings, &root)]
-            .into_iter()
-            .chain(overlays.iter().map(|(it, node)| (it, node)))
-            .collect();
-        let rule_entries = super::rule_files::rule_entries(&each_layer);
-
-        let (mut constants, mut mistakes) = (Constants::default(), Mistakes::default());
-        let mut origins = BTreeMap::new();
-        let mut record_schema = |key: &'static str, value| -> Result<Option<Schema>, Error> {
-            let Some((json, origin)) = self.schema(key, value)? else { return Ok(None) };
-            Schema::with_unions(json, unions, origins.entry(key).or_insert(origin), &mut constants).map(Some)
-        };
-        // The state's symbols are interned first, so that a prepared state is valid for this policy under any params.
-        let state = mistakes.keep(record_schema("state", file.state.as_ref()));
-        let outcome = mistakes.keep(record_schema("outcome", file.outcome.as_ref())).flatten();
-        let observation = mistakes.keep(record_schema("observation", file.observation.as_ref()));
-        constants.graph_settings =
-            mistakes.keep(graph_settings(settings.graph, &each_layer)).map(|it| Arc::new(it) as _);
-        let params = mistakes.keep(Params::new(self, base.json, params, &mut constants));
-        let options = mistakes.keep(Listed::new(self, &each_layer, &mut constants));
-        let sources = mistakes.keep(self.sources(&rule_entries, &["rhai"]));
+        let (mut mistakes, file) = (Mistakes::default(), Arc::clone(&self.file));
+        let parts = self.parts(overrides, unions, &mut mistakes)?;
         let natives = mistakes.keep(self.natives(overrides));
-        let (Some(Some(state)), Some(observation), Some(params), Some(options), Some(sources), Some(natives)) =
-            (state, observation, params, options, sources, natives)
-        else {
-            return Err(mistakes.0.into());
-        };
+        let (Some(mut parts), Some(natives)) = (parts, natives) else { return Err(mistakes.0.into()) };
+        let Parts { layers, settings, state, outcome, params, constants, .. } = &mut parts;
 
         let journal_config = &file.journal_config;
         let mut masks = journal_config.journal.masks();
@@ -142,9 +100,8 @@ impl Definition {
         let past_outcome =
             outcome.as_ref().and_then(|schema| schema.masked_reader(&[]).ok()).unwrap_or(MaskedReader::ANY);
         let (mut views, entry_keys) = (journal_config.views(), constants.keys(HISTORY_FIELDS));
-        let explore = settings
-            .explore
-            .filter(|it| mistakes.keep(it.check(&layers, &journal_config.journal, &state.ty)).is_some());
+        let explore = (settings.explore.take())
+            .filter(|it| mistakes.keep(it.check(layers, &journal_config.journal, &state.ty)).is_some());
         views.extend(explore.as_ref().and_then(Explore::view));
         let tunables = mistakes.keep(tunable::tunables(
             &file.tune,
@@ -153,25 +110,20 @@ impl Definition {
             &params.schema.ty,
         ));
         let graph_keys = constants.keys(GRAPH_FIELDS);
+        let constants = Arc::new(std::mem::take(constants));
         let environment = Environment {
-            observation: observation.as_ref().map(|schema| schema.ty.clone()),
-            views: views.iter().map(|view| (view.name.clone(), view.bound)).collect(),
             past_state: past_state.ty(),
             outcome: past_outcome.ty(),
-            natives: &natives,
-            format: self.format(),
-            has_baseline: journal_config.rollback.is_some(),
-            state: &state.ty,
-            params: params.value,
-            params_type: params.schema.ty.clone(),
-            listed: &options.values,
-            option_data: options.ty.clone(),
-            has_fallback: settings.on_error.is_some(),
             backend: overrides.backend,
+            ..parts.environment(&file, &views, &natives)
         };
-        let (state_fields, mut constants) = (environment.state_fields(), Arc::new(constants));
+        let (state_fields, mut constants) = (environment.state_fields(), constants);
+        let loaded = lang::load(&parts.sources, &environment, &mut constants);
+        let Parts {
+            profile, layers, settings, origins, state, outcome, observation, params, options, ..
+        } = parts;
         let on_error = mistakes.keep(fallback(settings.on_error, &options.values, &layers));
-        let Some(mut program) = mistakes.keep(lang::load(&sources, &environment, &mut constants)) else {
+        let Some(mut program) = mistakes.keep(loaded) else {
             mistakes.0.extend(options.causes_of(&mistakes.0));
             return Err(mistakes.0.into());
         };
@@ -325,28 +277,6 @@ impl Definition {
                 .with_hint("name one of its schemas, as in `api.yaml#/components/schemas/NAME`")
         })
     }
-}
-
-/// Completes the merged `graph` key. Of `mean_life_days` and `half_life_days`, the one in the topmost layer applies.
-fn graph_settings(
-    merged: Option<graph::Settings>,
-    layers: &[(&Settings, &Node)],
-) -> Result<graph::Settings, Diagnostic> {
-    let mut settings = merged.unwrap_or_default();
-    for (layer, written) in layers.iter().rev() {
-        match layer.graph.as_ref().map(|graph| (graph.mean_life_days, graph.half_life_days)) {
-            Some((Some(_), Some(_))) => {
-                let mistake =
-                    Diagnostic::error("schema", "give `mean_life_days` or `half_life_days`, not both");
-                return Err(mistake.at(&written.descendant(&["graph", "half_life_days"]).span(Part::Key)));
-            }
-            Some((Some(_), None)) => settings.half_life_days = None,
-            Some((None, Some(_))) => {}
-            _ => continue,
-        }
-        break;
-    }
-    Ok(settings)
 }
 
 /// Returns the position of the `on_error` option among the listed options.
