@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::check::{Checker, Recorder};
 use super::ir::Checked;
 use super::symbols::{Item, Occurrence, Suggestion, SuggestionKind, Symbol};
-use super::syntax::{self, Cursor, Module, Stage};
-use super::{Environment, with_stack};
+use super::syntax::{Cursor, Module, Stage};
+use super::{Environment, parse, with_stack};
 use crate::data::schema::Type;
 use crate::data::value::Constants;
 use crate::diagnostic::{Diagnostic, Source, Span};
@@ -36,10 +36,8 @@ pub(crate) fn index(
     cursor: Option<Span>,
 ) -> Index {
     with_stack(|| {
-        let (mut module, mut found) =
-            (Module { cursor: cursor.map(Cursor::new), ..Module::default() }, Vec::new());
-        syntax::parse(sources, &mut module, &mut found);
-        module.add_natives(env.natives, &mut found);
+        let mut found = Vec::new();
+        let module = parse(sources, env, cursor.map(Cursor::new), &mut found);
         let (module, mut constants) = (Arc::new(module), Arc::new(constants.clone()));
         let mut checker = Checker::new(&module, env, &mut constants);
         checker.recorder = Some(Recorder::new(&module));

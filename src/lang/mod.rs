@@ -59,7 +59,7 @@ pub(crate) use self::program::Program;
 use self::runtime::{
     Candidate, Counter, DeclarationInfo, Declared, Extensions, Input, Native, OptionTable, Reads,
 };
-use self::syntax::{CounterSyntax, Module, Stage};
+use self::syntax::{CounterSyntax, Cursor, Module, Stage};
 use crate::data::period::Period;
 use crate::data::schema::Type;
 use crate::data::value::{Arena, Constants, Heaps, Value};
@@ -112,8 +112,8 @@ pub(crate) fn load(
 ) -> Result<Program, Error> {
     with_stack(|| {
         let mut found = Vec::new();
-        let mut module = parse(sources, env, &mut found);
-        let with_debug = debug::remove_calls(&mut module, || parse(sources, env, &mut Vec::new()));
+        let mut module = parse(sources, env, None, &mut found);
+        let with_debug = debug::remove_calls(&mut module, || parse(sources, env, None, &mut Vec::new()));
         let module = Arc::new(module);
         let mut checker = Checker::new(&module, env, constants);
         let options = checker.check_all();
@@ -207,8 +207,13 @@ pub(crate) fn load(
     })
 }
 
-fn parse(sources: &[Arc<Source>], env: &Environment<'_>, found: &mut Vec<Diagnostic>) -> Module {
-    let mut module = Module::default();
+fn parse(
+    sources: &[Arc<Source>],
+    env: &Environment<'_>,
+    cursor: Option<Cursor>,
+    found: &mut Vec<Diagnostic>,
+) -> Module {
+    let mut module = Module { cursor, ..Module::default() };
     syntax::parse(sources, &mut module, found);
     module.add_natives(env.natives, found);
     module

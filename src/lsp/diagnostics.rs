@@ -10,15 +10,11 @@ use super::documents::{Locator, file_of, is_rule_file};
 use super::protocol::Client;
 use super::workspace::{UNTRUSTED, Workspace};
 use crate::analysis::test_files::check_test_files;
-use crate::diagnostic::{Diagnostic, Error, Severity, in_order};
+use crate::diagnostic::{Diagnostic, Severity, in_order};
 use crate::policy::{Definition, Host, Overrides};
 
 /// An editor can't show more than this in one file usefully.
 const MOST_IN_ONE_FILE: usize = 1000;
-
-fn flatten(result: Result<Vec<Diagnostic>, Error>) -> Vec<Diagnostic> {
-    result.unwrap_or_else(|error| error.into_iter().collect())
-}
 
 /// Returns the definition too if the policy has no errors.
 fn check_rules(host: &Host, policy: &Path) -> (Vec<Diagnostic>, Option<Definition>) {
@@ -28,7 +24,7 @@ fn check_rules(host: &Host, policy: &Path) -> (Vec<Diagnostic>, Option<Definitio
 }
 
 fn check_tests(definition: &mut Definition) -> Vec<Diagnostic> {
-    flatten(check_test_files(definition, &Overrides::default()))
+    check_test_files(definition, &Overrides::default()).unwrap_or_else(|error| error.into_iter().collect())
 }
 
 /// All that `check` would report.

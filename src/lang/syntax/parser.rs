@@ -12,19 +12,6 @@ use crate::diagnostic::{Diagnostic, Source, Span};
 /// Every later pass recurses over the tree, so its depth is bounded here.
 const MAX_DEPTH: usize = 200;
 
-/// Operators of other languages, each with what Rhai has in its place.
-const MISTAKEN_OPERATORS: [(&str, &str); 9] = [
-    ("=", "=="),
-    ("===", "=="),
-    ("!==", "!="),
-    ("and", "&&"),
-    ("or", "||"),
-    ("not", "!"),
-    ("#", "//"),
-    ("++", " += 1"),
-    ("--", " -= 1"),
-];
-
 pub(super) type Parsed<T = Expr> = Result<T, Diagnostic>;
 
 pub(super) struct Parser<'a> {
@@ -196,19 +183,9 @@ impl<'a> Parser<'a> {
                 syntax_error("expected `;` after this", &last).with_fix("add `;`", &self.since(self.end), ";")
             }
             _ => {
-                let hint = match here.text() {
-                    "=" => Some("`==` compares; `=` assigns"),
-                    "===" | "!==" => Some("compare with `==` or `!=`"),
-                    "and" | "or" | "not" => Some("Rhai writes these as `&&`, `||` and `!`"),
-                    "?" => Some("write `if condition { a } else { b }`"),
-                    "#" => Some("a comment starts with `//`, and a map with `#{`"),
-                    "++" | "--" => Some("write `+= 1` or `-= 1`"),
-                    _ => None,
-                };
-                let error = syntax_error(format!("expected {expected}, found `{}`", here.quote()), &here)
-                    .with_optional_hint(hint.map(str::to_owned));
-                let meant = MISTAKEN_OPERATORS.iter().filter(|(mistaken, _)| *mistaken == here.text());
-                meant.fold(error, |error, (_, meant)| error.with_replacement(&here, *meant))
+                let error = syntax_error(format!("expected {expected}, found `{}`", here.quote()), &here);
+                let Some((hint, meant)) = foreign_operator(here.text()) else { return error };
+                meant.into_iter().fold(error.with_hint(hint), |error, it| error.with_replacement(&here, it))
             }
         }
     }
@@ -269,6 +246,26 @@ impl<'a> Parser<'a> {
 
 pub(super) fn syntax_error(message: impl Into<String>, span: &Span) -> Diagnostic {
     Diagnostic::error("syntax", message).at(span)
+}
+
+/// For an operator of another language, returns a hint and, if there is one, what Rhai has in its place.
+fn foreign_operator(text: &str) -> Option<(&'static str, Option<&'static str>)> {
+    const COMPARE: &str = "compare with `==` or `!=`";
+    const LOGIC: &str = "Rhai writes these as `&&`, `||` and `!`";
+    const STEP: &str = "write `+= 1` or `-= 1`";
+    Some(match text {
+        "=" => ("`==` compares; `=` assigns", Some("==")),
+        "===" => (COMPARE, Some("==")),
+        "!==" => (COMPARE, Some("!=")),
+        "and" => (LOGIC, Some("&&")),
+        "or" => (LOGIC, Some("||")),
+        "not" => (LOGIC, Some("!")),
+        "?" => ("write `if condition { a } else { b }`", None),
+        "#" => ("a comment starts with `//`, and a map with `#{`", Some("//")),
+        "++" => (STEP, Some(" += 1")),
+        "--" => (STEP, Some(" -= 1")),
+        _ => return None,
+    })
 }
 
 fn lowercase_first(message: &str) -> String {
