@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { delimiter, extname, join } from "node:path";
 import { test } from "node:test";
@@ -29,7 +29,9 @@ const WASM = inApp("node_modules/outweigh/dist/outweigh.wasm");
 outweigh(["init", "router"], { cwd: app });
 outweigh(["bundle", "router", "--out", "router.bundle.json"], { cwd: app });
 outweigh(["types", "router", "--lang", "typescript", "--out", "router.ts"], { cwd: app });
-for (const page of [inApp("node_modules/outweigh/README.md"), repository("docs/javascript.md")]) {
+cpSync(repository("examples"), inApp("examples"), { recursive: true });
+const pages = [inApp("node_modules/outweigh/README.md"), repository("README.md"), repository("docs/javascript.md")];
+for (const page of pages) {
   for (const [, file, code] of readFileSync(page, "utf8").matchAll(/^```\w+ file=(\S+)\n([^]*?)^```/gm)) {
     writeFileSync(inApp(file), code);
   }
@@ -50,7 +52,7 @@ const bundle = (file, outdir, options) =>
 
 test("the examples run in Node", async () => {
   const env = { ...process.env, OUTWEIGH_URL: await serve([inApp("router"), "--store", ":memory:"]) };
-  for (const file of ["example.js", "decide.js", "scorer.js", "client.js"]) {
+  for (const file of ["readme.js", "example.js", "decide.js", "scorer.js", "client.js"]) {
     assertPrints(file, run(process.execPath, [file], { env }).trimEnd().split("\n"));
   }
 });

@@ -1,5 +1,6 @@
 import pathlib
 import re
+import shutil
 import subprocess
 import sys
 
@@ -16,8 +17,8 @@ def test_a_pages_python_runs_and_prints_what_its_comments_say(page, tmp_path, co
     monkeypatch.setenv("MODEL_URL", model.url)
     monkeypatch.setenv("MODEL_KEY", "none")
     text = (ROOT / page).read_text()
-    setup = r"^outweigh (init [^#\n]*)" if page == "README.md" else SETUP
-    for arguments in re.findall(setup, text, re.MULTILINE):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    for arguments in re.findall(SETUP, text, re.MULTILINE):
         command(*arguments.split())
     script = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).splitlines()

@@ -98,3 +98,11 @@ fn the_manual_shows_what_the_command_prints() {
 fn messages_read_as_recorded() {
     run_pages("tests/transcripts", &[]);
 }
+
+#[test]
+fn the_readme_shows_the_files_of_its_example() {
+    let read = |path: &str| std::fs::read_to_string(repository(path)).unwrap();
+    for file in ["policy.yaml", "rules.rhai", "request.json"] {
+        assert!(read("README.md").contains(read(&format!("examples/router/{file}")).trim_end()), "{file}");
+    }
+}
