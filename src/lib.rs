@@ -33,6 +33,10 @@ pub mod context;
 mod data;
 mod diagnostic;
 mod engine;
+// Test builds compile it too, so that a change which breaks it is noticed without a fuzzer.
+#[cfg(all(any(fuzzing, test), feature = "graph"))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod graph;
 mod lang;
 #[cfg(feature = "lsp")]
@@ -60,3 +64,8 @@ pub use self::policy::{Decision, Event, Explanation, Flip, Loader, Policy, Ranke
 // The names that these types had in release 0.1.
 #[cfg(feature = "graph")]
 pub use self::{GraphUpdate as Applied, KnowledgeGraph as Knowledge, ReachedMemory as Recalled};
+
+/// Makes the README's example a doctest.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

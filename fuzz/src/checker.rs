@@ -41,8 +41,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             DECLARATIONS[choice % DECLARATIONS.len()].replace('N', &format!("n{}", rules.len()));
         rules += &(fill(&declaration, &mut choices, 0) + "\n");
     }
-    if let Ok(compiled) = load(rules.as_bytes(), false) {
-        let both = decisions(&compiled).into_iter().zip(decisions(&load(rules.as_bytes(), true).unwrap()));
+    if let Ok(compiled) = load(&rules, false) {
+        let both = decisions(&compiled).into_iter().zip(decisions(&load(&rules, true).unwrap()));
         for (first, second) in both.filter(|(first, second)| first != "limit" && second != "limit") {
             assert_eq!(first.to_string(), second.to_string(), "{rules}");
         }

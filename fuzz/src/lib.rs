@@ -1,6 +1,10 @@
 //! What the targets share: a policy with a field of every type, around any rules.
 
-use outweigh::{Error, Loader, Policy};
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+
+use outweigh::{Error, Loader, Policy, World, binding};
 use serde_json::{Value, json};
 
 const POLICY: &str = "
@@ -24,12 +28,36 @@ state:
     extra: {type: object, default: {}}
 ";
 
-pub fn load(rules: &[u8], interpret: bool) -> Result<Policy, Error> {
-    let folder = std::env::temp_dir().join(format!("outweigh-fuzz-{}", std::process::id()));
-    std::fs::create_dir_all(&folder).unwrap();
-    std::fs::write(folder.join("policy.yaml"), POLICY).unwrap();
-    std::fs::write(folder.join("rules.rhai"), rules).unwrap();
-    Loader::new(folder.join("policy.yaml")).interpret(interpret).load().inspect_err(|it| drop(it.to_string()))
+/// A world with no files and a stopped clock, so that an input does the same on every run.
+struct Empty;
+
+impl World for Empty {
+    fn read(&self, _: &Path) -> io::Result<String> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    fn list(&self, _: &Path) -> io::Result<Option<Vec<OsString>>> {
+        Ok(None)
+    }
+
+    fn now(&self) -> f64 {
+        0.0
+    }
+
+    fn random_seed(&self) -> u64 {
+        0
+    }
+}
+
+/// Loads the first of these files, given as names and texts. An error is rendered, since that can fail too.
+pub fn load_files(files: &[(&str, &str)], interpret: bool) -> Result<Policy, Error> {
+    let owned = Vec::from_iter(files.iter().map(|&(name, text)| (name.into(), text.into())));
+    let world = binding::in_memory(owned.into_iter(), Empty);
+    Loader::with_world(files[0].0, world).interpret(interpret).load().inspect_err(|it| drop(it.to_string()))
+}
+
+pub fn load(rules: &str, interpret: bool) -> Result<Policy, Error> {
+    load_files(&[("policy.yaml", POLICY), ("rules.rhai", rules)], interpret)
 }
 
 /// Two states' decisions, or the codes of their faults. Explaining must give the same.
