@@ -86,7 +86,7 @@ def fuzz(target: str, flags: argparse.Namespace) -> None:
     corpus.mkdir(parents=True, exist_ok=True)
     for seed in (text.encode() for text in SEEDS[target](flags.outweigh)):
         (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
-    # These parsers have no unsafe code, so a sanitizer would only slow them. Overflows and assertions are checked.
+    # The parsers have no unsafe code, so a sanitizer would only slow them down.
     options = ["--sanitizer=none", "--release", "--debug-assertions", "--codegen-units=16", target]
     subprocess.run(["cargo", "fuzz", "build", *options], cwd=ROOT, check=True)
     started, runs = cpu_seconds(), 0
