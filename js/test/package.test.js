@@ -57,6 +57,12 @@ test("the examples run in Node", async () => {
   }
 });
 
+test("a program that was written against the first release still runs", () => {
+  cpSync(repository("tests/released/format-2"), inApp("released"), { recursive: true });
+  const ran = spawnSync(process.execPath, ["caller.js"], { cwd: inApp("released"), encoding: "utf8" });
+  assert.equal(ran.status, 0, ran.stderr);
+});
+
 const browser = process.env.PATH.split(delimiter)
   .map((folder) => join(folder, "chromium"))
   .find(existsSync);

@@ -1,5 +1,7 @@
 //! What each release's users may have must go on working. Nothing in `tests/released` is ever edited.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use crate::postgres::Cluster;
@@ -8,6 +10,9 @@ use crate::support::{Project, assert_has, repository};
 #[path = "../released/0.1/caller.rs"]
 #[rustfmt::skip]
 mod caller;
+#[path = "../released/format-2/caller.rs"]
+#[rustfmt::skip]
+mod format_2_caller;
 
 fn copy(release: &str) -> Project {
     let project = Project::empty();
@@ -21,7 +26,8 @@ fn copy(release: &str) -> Project {
     project
 }
 
-fn opens_whole(project: &Project, store: &str) {
+/// Checks the store's log and explanations, and returns its place for a caller.
+fn opens_whole(project: &Project, store: &str) -> PathBuf {
     let run = |command: &str| project.run(&format!("{command} --store {store}"), "").succeeded();
     let (log, written) = (run("log").lines(), project.read("log.jsonl"));
     assert_eq!(log.len(), written.lines().count());
@@ -37,8 +43,12 @@ fn opens_whole(project: &Project, store: &str) {
             run(&format!("explain --json --id {}", line["id"].as_str().unwrap())).lines().remove(0);
         assert_eq!((&explained["ranking"], &explained["outputs"]), (&line["ranking"], &line["outputs"]));
     }
+    if store.contains(':') { store.into() } else { project.path(store) }
+}
+
+fn serves_the_first_caller(project: &Project, store: &str) {
+    let store = opens_whole(project, store);
     project.run("init agent --template agent", "").succeeded();
-    let store = if store.contains(':') { store.into() } else { project.path(store) };
     caller::run(&project.path("policy.yaml"), &store, &project.path("agent/policy.yaml")).unwrap();
 }
 
@@ -50,7 +60,7 @@ fn the_first_releases_policy_store_and_caller_still_work() {
         project.run("replay policy.yaml log.jsonl --profile exploring", "").succeeded().out,
         "0 changed",
     );
-    opens_whole(&project, "store.db");
+    serves_the_first_caller(&project, "store.db");
 }
 
 #[test]
@@ -59,7 +69,7 @@ fn so_does_its_database() {
     let cluster = Cluster::new();
     let (project, url) = (copy("0.1"), cluster.database());
     cluster.sql(&url, &project.read("store.sql"));
-    opens_whole(&project, &url);
+    serves_the_first_caller(&project, &url);
 }
 
 #[test]
@@ -110,6 +120,42 @@ fn the_first_bundle_passes_its_tests_and_keeps_its_hash() {
     assert_has(project.run("test policy.bundle.json --states 100", "").succeeded().out, "2 passed, 0 failed");
     let made = project.run("bundle policy.bundle.json --out again.json --states 5", "").succeeded();
     assert_has(made.out, "policy b2427f21c9e5b90562f41d06c1fb6ed1");
+}
+
+fn serves_the_format_2_caller(project: &Project, store: &str) {
+    let run = |command: &str| project.run(&format!("{command} --store {store}"), "").succeeded().out;
+    let place = opens_whole(project, store);
+    assert_eq!(run("counters policy.yaml --time 2026-03-31T21:00:00Z"), project.read("counters.jsonl"));
+    assert_has(run("replay policy.bundle.json"), "24 records: 0 changed, 0 unreplayable, 0 failed");
+    assert_has(run("learned policy.yaml"), "Within bot: Learned from 21 outcomes");
+
+    let first = &project.run(&format!("log --store {store}"), "").lines()[0];
+    let flags = "--time 2026-03-31T21:00:00Z --seed 0 --session s0 --idempotency-key k0";
+    let repeated =
+        project.run(&format!("decide policy.yaml --store {store} {flags}"), first["state"].to_string());
+    assert_eq!(repeated.succeeded().lines()[0]["id"], first["id"]);
+    format_2_caller::run(&project.path("policy.yaml"), &place).unwrap();
+}
+
+#[test]
+fn the_first_policy_store_and_caller_with_format_2_still_work() {
+    let project = copy("format-2");
+    for policy in ["policy.yaml", "policy.bundle.json"] {
+        assert_has(
+            project.run(&format!("test {policy} --states 100"), "").succeeded().out,
+            "3 passed, 0 failed",
+        );
+    }
+    serves_the_format_2_caller(&project, "store.db");
+}
+
+#[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
+fn so_does_the_first_database_with_format_2() {
+    let cluster = Cluster::new();
+    let (project, url) = (copy("format-2"), cluster.database());
+    cluster.sql(&url, &project.read("store.sql"));
+    serves_the_format_2_caller(&project, &url);
 }
 
 /// Callers may depend on these auto traits, which a private field can remove without any other sign.
