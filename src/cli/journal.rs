@@ -1,4 +1,4 @@
-//! `outweigh record` and `outweigh log`.
+//! `outweigh record`, `outweigh resume` and `outweigh log`.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -9,6 +9,7 @@ use super::answers::{Answers, Printer};
 use super::args::PolicyArgs;
 use super::logs::{self, each_row};
 use super::output::{self, CliResult};
+use crate::diagnostic::table::printable;
 use crate::engine::Engine;
 
 #[derive(Args)]
@@ -41,6 +42,27 @@ impl Record {
             printer.print(answers, &mut io::stdout())?;
         }
         printer.finish()
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Resume {
+    /// The policy file
+    policy: PathBuf,
+    /// The store in which the policy is rolled back
+    #[arg(long, value_name = "STORE")]
+    store: PathBuf,
+    #[command(flatten)]
+    options: PolicyArgs,
+}
+
+impl Resume {
+    pub fn run(self) -> CliResult {
+        let policy = self.options.load(&self.policy)?;
+        let engine = Engine::on_existing_store(&policy, &self.store)?;
+        let has_resumed = engine.transaction(|batch| batch.resume())??;
+        let result = if has_resumed { "decides again in place of its baseline" } else { "isn't rolled back" };
+        output::print(format_args!("`{}` {result}", printable(policy.name())))
     }
 }
 

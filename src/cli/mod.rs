@@ -74,6 +74,8 @@ enum Command {
     Bench(bench::Bench),
     /// Record the outcomes of stored decisions, and print their rewards and alerts
     Record(journal::Record),
+    /// End a rollback, so that the policy decides again in place of its baseline
+    Resume(journal::Resume),
     /// Print a store's journal as a log
     Log(journal::Log),
     /// List the values of a policy's counters, or set one
@@ -146,6 +148,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Types(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::Record(command) => command.run(),
+        Command::Resume(command) => command.run(),
         Command::Log(command) => command.run(),
         Command::Counters(command) => command.run(),
         Command::Reward(command) => command.run(),

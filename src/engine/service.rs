@@ -327,6 +327,12 @@ impl<'a> Batch<'a> {
         self.with_journal(|journal| journal.correct(correction))
     }
 
+    /// Ends a rollback. Returns false if there is none.
+    #[cfg(feature = "cli")]
+    pub fn resume(&mut self) -> Result<bool, Error> {
+        self.with_journal(|journal| Ok(journal.resume()?))
+    }
+
     /// Changes the learner of the policy that these options lead to.
     #[cfg(feature = "cli")]
     pub fn change_learner(

@@ -20,7 +20,7 @@ pub(super) fn set_last_sequence(store: &mut dyn Store, sequence: u64) -> Stored 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Status {
     pub rolled_back: bool,
-    /// The sequence number of the outcome that last caused a rollback or a resumption.
+    /// The sequence number of the outcome or the command that last caused a rollback or a resumption.
     pub epoch: u64,
 }
 

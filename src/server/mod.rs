@@ -71,6 +71,10 @@ pub(crate) fn serve(settings: Settings) -> Result<(), Error> {
     for service in &services {
         // If the database is down, the engine logs that, and the server starts without being ready.
         let _ = service.perform([(&tracing::Span::none(), &Operation::Probe)].into_iter());
+        if service.engine.is_rolled_back() {
+            let message = "it is rolled back, so its baseline decides; `outweigh resume` ends that";
+            tracing::warn!(policy = service.name, "{message}");
+        }
     }
     let _polling = reload::start(watches).map_err(start_failure)?;
     let server = Server::new(services, database, metrics, guard.has_token()).map_err(start_failure)?;

@@ -39,6 +39,7 @@ crate::postgres::also_on_postgres! {
     the_reward_and_the_history_follow_the_option_that_was_used,
     an_alert_is_raised_once_and_cleared_once_by_session_if_it_reads_one,
     a_rollback_outlasts_the_process_and_empties_the_window,
+    an_operator_is_told_of_a_rollback_and_can_end_it,
     a_past_decision_is_explained_under_the_policy_and_history_that_made_it,
     a_masked_field_reaches_the_caller_and_nothing_that_is_stored,
     the_journal_keeps_only_the_parts_and_the_time_that_it_is_told_to,
@@ -207,6 +208,24 @@ fn a_rollback_outlasts_the_process_and_empties_the_window() {
         project.run(&format!("explain --store s.db --id {id}"), "").succeeded().out,
         "its baseline decided.\nChose c",
     );
+}
+
+#[test]
+fn an_operator_is_told_of_a_rollback_and_can_end_it() {
+    let rules = "alert bad when outcome.n < 0 { rollback(); } output seen = history.all.len();";
+    let project = Project::new(&format!("{OUTCOME}\nrollback: {{to: base.yaml}}"), rules);
+    project.write("base.yaml", "{format: 1, name: base, state: {}, options: [c]}");
+    project.record(&project.store("", "{}")[0], json!({"n": -1})).succeeded();
+    let server = project.serve("--store s.db");
+    assert_has(server.log.lock().unwrap().clone(), "it is rolled back");
+    assert_eq!(server.post("decide", json!({"state": {}}))["choice"], "c");
+
+    let resume = || project.run("resume policy.yaml --store s.db", "").succeeded().out;
+    assert_has(resume(), "decides again");
+    assert_has(resume(), "isn't rolled back");
+    let decision = server.post("decide", json!({"state": {}}));
+    assert_eq!((&decision["choice"], &decision["outputs"]["seen"]), (&json!("a"), &json!(0)));
+    assert_has(project.run("replay policy.yaml --store s.db", "").succeeded().out, "3 records: 0 changed");
 }
 
 #[test]

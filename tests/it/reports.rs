@@ -197,6 +197,16 @@ fn a_rollback_is_marked_where_the_baseline_took_over() {
 }
 
 #[test]
+fn a_rollback_that_an_operator_ended_is_not_marked_again_at_the_end() {
+    let line = |number: u32| json!({"choice": "a", "sequence": 2 * number + 1, "rolled_back": (1..50).contains(&number)});
+    let mut log = Vec::from_iter((0..100).map(line));
+    (log[0]["outcome_sequence"], log[0]["alerts"]) =
+        (2.into(), json!([{"name": "bad", "event": "rollback"}]));
+    let page = page_of(lines(log.into_iter()));
+    assert_eq!(between(section(&page, "Choices over time"), r#"class="mark" d="M"#, " "), ["50.7", "283.0"]);
+}
+
+#[test]
 fn the_newest_alerts_are_kept_and_come_first() {
     let line = |number| json!({"id": format!("d-{number}"), "choice": "a", "outcome_sequence": number, "alerts": [{"name": "bad", "event": "raised"}]});
     let page = page_of(lines((1..=2500).map(line)));

@@ -24,6 +24,8 @@ pub(super) struct Alerts {
     /// Whether the baseline made the last decision so far.
     #[serde(skip)]
     is_rolled_back: bool,
+    #[serde(skip)]
+    last_sequence: Option<u64>,
 }
 
 impl Alerts {
@@ -36,7 +38,7 @@ impl Alerts {
         if record > 1 && is_rolled_back != self.is_rolled_back && self.switches.len() < MOST_EVENTS {
             self.switches.push((record - 1, is_rolled_back));
         }
-        self.is_rolled_back = is_rolled_back;
+        (self.is_rolled_back, self.last_sequence) = (is_rolled_back, line.at("sequence").as_u64());
         for alert in line.at("alerts").items().filter(|alert| alert.is_object()) {
             let mut event = alert.to_json();
             (event["record"], event["order"]) = (record.into(), line.at("outcome_sequence").to_json());
@@ -60,6 +62,9 @@ impl Alerts {
     pub fn finish(&mut self, records: u64) {
         self.keep_latest();
         let last = self.events.iter().rfind(|it| it["event"] == "rollback" || it["event"] == "resume");
+        // `outweigh resume` leaves no event, so later decisions may differ from the last event.
+        let last =
+            last.filter(|it| it["order"].as_u64().is_none_or(|order| Some(order) > self.last_sequence));
         if last.is_some_and(|it| (it["event"] == "rollback") != self.is_rolled_back) {
             self.switches.push((records, !self.is_rolled_back));
         }

@@ -17,7 +17,6 @@ use crate::diagnostic::{Diagnostic, Error};
 use crate::engine::deployment::{Policies, Role};
 use crate::engine::history::History;
 use crate::engine::replay::find;
-use crate::engine::status::Status;
 use crate::engine::store::{Stored, parse};
 use crate::lang::runtime::Effect;
 use crate::policy::counters::Counted;
@@ -343,8 +342,7 @@ impl JournalWriter {
         if let Some(result) =
             results.iter().find(|result| result.effects.iter().any(|(given, _)| *given == effect))
         {
-            self.status = Status { rolled_back: !self.status.rolled_back, epoch: self.next_sequence() };
-            self.status.write(&mut *self.cache.store, self.deployment.name())?;
+            self.set_rolled_back(!self.status.rolled_back)?;
             events.push(Event::new(event, result, None));
         }
         Ok(events)

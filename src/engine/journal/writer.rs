@@ -93,6 +93,23 @@ impl JournalWriter {
         self.status.rolled_back && self.deployment.policies.baseline.is_some()
     }
 
+    /// The caller must then take the next sequence number, which starts the new epoch.
+    pub(super) fn set_rolled_back(&mut self, rolled_back: bool) -> Stored {
+        self.status = Status { rolled_back, epoch: self.next_sequence() };
+        self.status.write(&mut *self.cache.store, self.deployment.name())
+    }
+
+    /// Ends a rollback as an alert's `resume()` would. Returns false if there is none.
+    #[cfg(feature = "cli")]
+    pub fn resume(&mut self) -> Stored<bool> {
+        if !self.status.rolled_back {
+            return Ok(false);
+        }
+        self.set_rolled_back(false)?;
+        self.sequence = self.next_sequence();
+        Ok(true)
+    }
+
     pub fn next_sequence(&self) -> u64 {
         self.sequence + 1
     }

@@ -5,7 +5,7 @@ import { link } from "./route.js";
 
 function rollbackBanner(policy, { baseline, alert, id }) {
   return h("div.notice.warn", { "data-key": "rollback" },
-    h("strong", {}, `Rolled back: ${baseline.name} (${baseline.file}) decides until an alert resumes this policy`),
+    h("strong", {}, `Rolled back: ${baseline.name} (${baseline.file}) decides until this policy is resumed`),
     h("p", {},
       alert && ["The alert ", h("code", {}, alert.name), " set it off, at the outcome of ",
         h("a", { href: link({ policy, view: "journal", id }) }, "this decision"), alert.reason && `: ${alert.reason}`, ". "],
