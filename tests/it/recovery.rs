@@ -141,6 +141,8 @@ fn a_database_that_is_read_only_or_full_is_named_as_such_and_is_used_again() {
             ""
         );
         eventually(|| decide(&server).refused(503, "can't use the store").text.contains(cause));
+        // A read-only database is first met as a lost connection, so its cause is the second to be logged.
+        eventually(|| server.log.lock().unwrap().contains(cause));
         (0..20).for_each(|_| assert_eq!(server.get("/readyz").status, 503));
         assert_eq!(project.run(&format!("log --store {url}"), "").succeeded().lines().len(), 1);
         cluster.sql(&url, remedy);

@@ -119,3 +119,12 @@ def test_a_rollback_is_announced_and_alerts_lead_to_their_decisions(serve, visit
     button(visit(server, f"view=journal&id={by_baseline}"), "Try this decision").click()
     expect(page.get_by_text("That decision chose hold")).to_be_visible()
     expect_choice(page, "ship")
+
+
+def test_a_journal_in_memory_can_be_browsed(serve, visit):
+    server = serve(["shop"], store=False)
+    decision = server.post("shop/decide", state=ORDER)["id"]
+    page = visit(server, "view=journal")
+    expect(page.locator(f'tr[data-key="{decision}"]')).to_contain_text("ship")
+    page.get_by_role("link", name="Report").click()
+    expect(page.get_by_text("1 decision, 0 with an outcome")).to_be_visible()

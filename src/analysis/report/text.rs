@@ -3,6 +3,7 @@
 use super::cells::{Rows, three_decimals};
 use super::graph::GraphReport;
 use super::{Counts, Figures, Report, sorted_groups};
+use crate::diagnostic::count;
 use crate::diagnostic::table::{plain_table, printable};
 
 impl Report {
@@ -11,9 +12,8 @@ impl Report {
         let latest = if self.latest_only { "The latest " } else { "" };
         let trial =
             if *by_candidate > 0 { format!(", {by_candidate} by a candidate") } else { String::new() };
-        format!(
-            "{latest}{records} decisions, {outcomes} with an outcome, {rolled_back} by the baseline{trial}"
-        )
+        let records = count(*records as usize, "decision");
+        format!("{latest}{records}, {outcomes} with an outcome, {rolled_back} by the baseline{trial}")
     }
 
     /// The mean of each figure, overall and for each option.

@@ -34,11 +34,12 @@ impl Outage {
         Started(self.backs_off.then(Instant::now))
     }
 
-    /// Takes the result of an attempt. Only the start and the end of an outage are logged.
+    /// Takes the result of an attempt. Only the start of an outage, a change of its cause and its end are logged.
     pub fn note(&self, started: Started, failure: Option<&Error>) {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         match (&*last, failure) {
-            (None, Some(failure)) => tracing::error!(cause = failure.one_line(), "the store is failing"),
+            (Some((known, _)), Some(failure)) if known.one_line() == failure.one_line() => {}
+            (_, Some(failure)) => tracing::error!(cause = failure.one_line(), "the store is failing"),
             (Some(_), None) => tracing::info!("the store works again"),
             _ => {}
         }

@@ -99,7 +99,7 @@ export class JournalView {
       h("tbody", {}, lines.map((line) => this.#row(line)))));
     patch(this.#list, lines.length ? table : session || before
       ? emptyState("No decisions here", older ? "None of the latest matches. Older goes on searching." : "None matches.")
-      : emptyState("No decisions yet", "They appear here as the server makes them.",
+      : emptyState("No decisions yet", "They appear here as the server makes them. Without --store, a request may need a session to be kept.",
         h("pre", {}, `POST /v1/policies/${encodeURIComponent(this.#route.policy)}/decide\n{"state": {…}}`)));
   }
 

@@ -46,14 +46,14 @@ const newBench = () => ({
 });
 
 /** @returns {View} */
-function viewFor(bench, route) {
+function viewFor(bench, summary, route) {
   if (route.view !== "report" && !bench.policy.decides) {
     const toReport = h("a", { href: link({ policy: route.policy, view: "report" }) }, "See the graph in its report");
     const text = "It takes observations and makes no decisions, so it has no state to try and no journal.";
     return { element: emptyState("This policy only keeps a graph", text, toReport) };
   }
   if (route.view === "try" || route.view === "counters") return bench[route.view];
-  if (!server.store) return { element: noStore(route.view) };
+  if (!summary.has_journal) return { element: noStore(route.view) };
   return route.view === "report" ? bench.report : route.id ? bench.decision : bench.journal;
 }
 
@@ -121,11 +121,11 @@ function drawView(bench, summary, route) {
   const { policy } = bench;
   if (!viewsOf(policy).includes(route.view)) route.view = policy.decides ? "try" : "report";
   drawHeader(summary, route);
-  const hash = `${link(route)} ${server.store}`;
+  const hash = `${link(route)} ${summary.has_journal}`;
   shown.summary = summary;
   if (policy === shown.policy && hash === shown.hash) return;
 
-  const [view, previous] = [viewFor(bench, route), shown];
+  const [view, previous] = [viewFor(bench, summary, route), shown];
   shown = { view, policy, summary, route, hash };
   view.show?.(policy, route);
   if (view === previous.view) return;
