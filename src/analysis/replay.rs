@@ -29,6 +29,22 @@ pub(crate) struct Changes {
     pub failed: usize,
     groups: Vec<Group>,
     failures: Vec<Json>,
+    /// The number of the first record that is unreplayable, and why it is.
+    #[serde(skip)]
+    first_unreplayable: Option<(usize, Error)>,
+}
+
+impl Changes {
+    /// A replay that compares nothing finds no change, which could be taken for a pass.
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let (number, cause) = self.first_unreplayable.as_ref()?;
+        let message =
+            format!("{} of {} couldn't be compared", self.unreplayable, count(self.records, "record"));
+        Some(
+            Diagnostic::warning("unreplayable", message)
+                .with_note(format!("record {number}: {}", cause.one_line())),
+        )
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -67,7 +83,10 @@ impl Replay {
         self.changes.records += 1;
         match record.and_then(|record| self.replay_record(number, &record)) {
             Err(error) if is_store_failure(&error) => return Err(error),
-            Err(error) if error.code() == "unreplayable" => self.changes.unreplayable += 1,
+            Err(error) if error.code() == "unreplayable" => {
+                self.changes.unreplayable += 1;
+                self.changes.first_unreplayable.get_or_insert((number, error));
+            }
             Err(error) => {
                 self.changes.failed += 1;
                 let failure = json!({"record": number, "message": error.one_line()});

@@ -73,6 +73,10 @@ impl Replay {
         self.log.each_to_try(&policy, |number, record| Ok(replay.take(number, record)?))?;
         let changes = replay.finish();
         print(&changes, self.json)?;
+        output::show(changes.warning().as_slice());
+        if self.allow > 0 && changes.changed > self.allow {
+            output::note(format_args!("{} changed, and `--allow` permits {}", changes.changed, self.allow));
+        }
         Failure::unless(changes.changed <= self.allow && changes.failed == 0)
     }
 }

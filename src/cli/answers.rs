@@ -1,5 +1,6 @@
 //! Printing one answer for each record of an input, with an error in place of each that fails.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
 
@@ -21,6 +22,7 @@ pub(super) struct Answers {
     records: usize,
     /// Each with the number of its record.
     failures: Vec<(usize, Error)>,
+    warnings: Vec<Diagnostic>,
 }
 
 impl Answers {
@@ -39,6 +41,10 @@ impl Answers {
     pub fn add_line(&mut self, line: &str) {
         self.text.extend_from_slice(line.as_bytes());
         self.text.push(b'\n');
+    }
+
+    pub fn warn(&mut self, warnings: Vec<Diagnostic>) {
+        self.warnings.extend(warnings);
     }
 
     /// Counts a record whose answer has been added, or adds a line of JSON for its error.
@@ -70,10 +76,16 @@ pub(super) struct Printer {
     records: usize,
     failures: usize,
     first_failure: Option<(usize, Error)>,
+    /// The messages of the warnings that have been shown. Many records often have the same mistake.
+    warned: HashSet<String>,
 }
 
 impl Printer {
-    pub fn print(&mut self, answers: Answers, output: &mut impl Write) -> CliResult {
+    pub fn print(&mut self, mut answers: Answers, output: &mut impl Write) -> CliResult {
+        answers.warnings.retain(|warning| self.warned.insert(warning.message().to_owned()));
+        if !answers.warnings.is_empty() {
+            output::show(&answers.warnings);
+        }
         self.records += answers.records;
         self.failures += answers.failures.len();
         self.first_failure = self.first_failure.take().or(answers.failures.into_iter().next());

@@ -155,6 +155,10 @@ impl StateArgs {
         work(&Request { state, context, position: record.number - 1 })
     }
 
+    pub fn misspelled_keys(&self, policy: &Policy, record: &Record<'_>) -> Vec<Diagnostic> {
+        record.node(&self.pointer.0).map_or(Vec::new(), |state| policy.state_type().misspelled_keys(&state))
+    }
+
     /// Reads a record's state as `decide` would without a store.
     pub fn read(&self, policy: &Policy, record: &Record<'_>, state: &mut State) -> Result<(), Error> {
         self.with_request(record, &self.context(), |request| request.prepare(policy, state))

@@ -94,6 +94,9 @@ impl Explain {
                 None => request.prepare(policy, &mut state),
             });
             let number = record.number;
+            if read.is_ok() {
+                answers.warn(self.states.misspelled_keys(policy, &record));
+            }
             let explanation = read.and_then(|()| Ok(policy.explain_fully(&state, self.why_not.as_deref())?));
             if self.json {
                 answers.answer(number, explanation);

@@ -137,6 +137,7 @@ fn new(dir: &Path, language: Language) -> CliResult {
         let own = path.strip_prefix(folder).ok().or((path.components().count() == 1).then_some(&path));
         files.extend(own.map(|own| (own.to_owned(), text.replace(TEMPLATE_NAME, &name))));
     }
+    files.sort();
     write_new(&files.into_iter().map(|(path, text)| (dir.join(path), text)).collect::<Vec<_>>())?;
     output::note(format_args!("Try it: {build} && outweigh test {}", dir.join("policy.yaml").display()));
     Ok(())

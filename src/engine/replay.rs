@@ -171,8 +171,11 @@ pub(crate) fn restore_logged(
     state.clear_inner();
     let (replay, masks) = (Replay::new(logged, first_sequence, past)?, masks(logged.line));
     let policy = &replay.policy;
-    if reads_any(policy.reads(Phase::Decision), &masks) {
-        return Err(unreplayable("the policy reads a field that was masked"));
+    if let Some(mask) = masks.chunks(1).find(|mask| reads_any(policy.reads(Phase::Decision), mask)) {
+        return Err(unreplayable(&format!(
+            "the policy reads `state.{}`, which was masked",
+            mask[0].join(".")
+        )));
     }
     match (&logged.state, masks.is_empty()) {
         (Some(text), true) => policy.read_json(text, state)?,

@@ -343,7 +343,10 @@ fn the_outer_masks_hold_for_the_inner_decision() {
     let log = project.run("log --store s.db", "").succeeded();
     assert!(!log.out.contains("secret"), "{}", log.out);
     assert_eq!(log.lines()[0]["then"]["outputs"], json!({"echo": "[masked]", "count": 4}));
-    assert_has(project.run("replay policy.yaml --store s.db", "").out, "1 unreplayable");
+    let replayed = project.run("replay policy.yaml --store s.db", "");
+    assert_has(replayed.out, "1 unreplayable");
+    assert_has(&replayed.err, "1 of 1 record couldn't be compared");
+    assert_has(&replayed.err, "the policy reads `state.text`, which was masked");
     project.write("sub/rules.rhai", r#"rule r when state.count == 4 { veto("x"); }"#);
     assert_has(project.run("replay policy.yaml --store s.db", "").out, "0 changed, 0 unreplayable, 0 failed");
 }

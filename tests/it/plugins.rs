@@ -108,6 +108,13 @@ fn a_plugin_is_explained_and_inspected() {
 }
 
 #[test]
+fn a_name_with_hyphens_leads_to_the_library_that_cargo_built() {
+    let project = Project::empty();
+    project.write(&library("secret_scan"), "");
+    project.run("plugin inspect secret-scan", "").failed_with("did you mean `secret_scan`?");
+}
+
+#[test]
 fn eight_threads_share_one_plugin() {
     let policy = example("plugins/example", "plugins/include").load();
     let decide = |at: usize| {

@@ -84,7 +84,10 @@ fn unknown(noun: &str, written: Vec<Written>, known: Vec<&str>) -> Vec<Diagnosti
         };
         (!known.contains(&name.as_str())).then(|| {
             let error = Diagnostic::error(code, format!("there is no {noun} `{}`", abridge(name)));
-            error.at(&span()).with_optional_hint(suggest(name, known.iter().copied()))
+            match noun == "option" && name.eq_ignore_ascii_case("none") {
+                true => error.at(&span()).with_hint("write `null` to expect that nothing is chosen"),
+                false => error.at(&span()).with_optional_hint(suggest(name, known.iter().copied())),
+            }
         })
     };
     written.into_iter().filter_map(mistake).collect()

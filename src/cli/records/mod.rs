@@ -82,7 +82,10 @@ impl Records {
         };
         let (is_live, bar) = (!path.is_file(), ProgressBar::hidden());
         let open = || -> Result<Box<dyn Read + Send>, Diagnostic> {
-            let file = std::fs::File::open(path).map_err(|error| unreadable(path, &error))?;
+            let is_json = path.to_string_lossy().starts_with('{');
+            let hint = is_json.then_some("this argument names a file; pipe JSON to standard input instead");
+            let file = std::fs::File::open(path)
+                .map_err(|error| unreadable(path, &error).with_default_hint(hint))?;
             file.metadata().iter().filter(|_| !is_live).for_each(|it| bar.set_length(it.len()));
             Ok(Box::new(decoded(bar.wrap_read(file))))
         };

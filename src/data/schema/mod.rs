@@ -10,6 +10,8 @@ mod domain;
 mod infer;
 mod keywords;
 mod masked_reader;
+#[cfg(feature = "cli")]
+mod misspelling;
 mod near_union;
 mod openapi;
 mod reader;

@@ -47,8 +47,14 @@ pub(super) fn open(named: &Path, pinned: Option<&str>) -> Result<Arc<Library>, D
 
     let path = library_file(named);
     if !path.is_file() {
-        let hint =
-            format!("build it first; a library is named without its `{DLL_PREFIX}` and `{DLL_SUFFIX}`");
+        // Cargo writes the hyphens of a crate's name as underscores in its library's name.
+        let by_cargo = named.file_name().unwrap_or_default().to_string_lossy().replace('-', "_");
+        let hint = match library_file(&named.with_file_name(&by_cargo)).is_file() {
+            true => format!("did you mean `{by_cargo}`?"),
+            false => {
+                format!("build it first; a library is named without its `{DLL_PREFIX}` and `{DLL_SUFFIX}`")
+            }
+        };
         return Err(refusal(&path, "there is no such file").with_hint(hint));
     }
     let bytes = std::fs::read(&path).map_err(|error| refusal(&path, error))?;

@@ -8,7 +8,7 @@ use super::facts::Facts;
 use super::lowered_locals::Lowering;
 use crate::data::schema::Type;
 use crate::data::value::{Kinds, Value};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Span, closest};
 use crate::lang::ir::{Checked, Node, Op, Primitive, Site, resolve};
 use crate::lang::runtime::{Reads, Vetoes};
 use crate::lang::syntax::{Declaration, Expr, Kind, Literal, Stage, Variable};
@@ -317,12 +317,22 @@ impl<'c, 'a> Body<'c, 'a> {
                         "give it a fallback, as in `({quoted} ?? {fallback})`, or test it with `!= ()` first"
                     ));
                 let guarded = format!("({} ?? {fallback})", node.span.text());
+                let error = self.similar_option_key(node).into_iter().fold(error, Diagnostic::with_note);
                 if fallback == "…" { error } else { error.with_replacement(&node.span, guarded) }
             }
             _ => return true,
         };
         self.report(error.at(&node.span));
         fits && node.ty != Type::Unit
+    }
+
+    /// A key that is misspelled in one option's data makes the right key optional, where a fallback would hide the mistake.
+    fn similar_option_key(&self, node: &Node) -> Option<String> {
+        let (base, name) = self.field_access(node).filter(|(base, _)| base.span.text() == "option")?;
+        let Type::Object(option) = &base.ty else { return None };
+        let others = option.fields.iter().filter(|(key, ty)| &***key != name && ty.may_be_absent());
+        let similar = closest(name, others.map(|(key, _)| &**key))?;
+        Some(format!("not every option has `{name}`, and some have `{similar}`, which may be a misspelling"))
     }
 
     /// Checks `expr`, and adds a run-time check unless its static type is exactly `ty`.

@@ -177,13 +177,21 @@ impl<'a> Parser<'a> {
             _ if let Some(dot) = self.dangling_dot.as_ref().filter(follows) => {
                 syntax_error("expected a field or a method after this", dot)
             }
-            Token::LexError(error) => syntax_error(lowercase_first(&error.to_string()), &here),
+            Token::LexError(error) => {
+                let is_escape = matches!(**error, rhai::LexError::MalformedEscapeSequence(_));
+                let hint = is_escape.then_some("write a backslash twice, as in the pattern `\"\\\\d+\"`");
+                syntax_error(lowercase_first(&error.to_string()), &here).with_default_hint(hint)
+            }
             Token::EOF => syntax_error(format!("expected {expected}, but the file ends"), &last),
             _ if expected == "`;`" && self.is_on_new_line() => {
                 syntax_error("expected `;` after this", &last).with_fix("add `;`", &self.since(self.end), ";")
             }
             _ => {
                 let error = syntax_error(format!("expected {expected}, found `{}`", here.quote()), &here);
+                if here.text() == "not" && self.source.text[self.range.end..].starts_with(" in ") {
+                    let both = self.source.span(self.range.start..self.range.end + " in".len());
+                    return error.with_hint("Rhai writes `not in` as `!in`").with_replacement(&both, "!in");
+                }
                 let Some((hint, meant)) = foreign_operator(here.text()) else { return error };
                 meant.into_iter().fold(error.with_hint(hint), |error, it| error.with_replacement(&here, it))
             }

@@ -147,7 +147,7 @@ impl Explanation {
             None if verdict.choice != Some(leader) => {
                 format!("Exploration drew it, with probability {probability}{leader_lost}")
             }
-            None if !verdict.probabilities.is_empty() => {
+            None if !verdict.probabilities.is_empty() && runner_up.is_some() => {
                 format!("It {lead}. Exploration kept it, with probability {probability}.")
             }
             None => format!("It {lead}."),

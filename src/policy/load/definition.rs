@@ -70,6 +70,10 @@ pub(in crate::policy) struct Overlaid {
     pub overlays: Vec<(Settings, Node)>,
 }
 
+fn not_a_policy(error: Diagnostic) -> Diagnostic {
+    error.with_hint("give the policy's own YAML file, which lists the others under `rules` and `tests`")
+}
+
 impl Definition {
     /// Reads and validates a policy file or a bundle. If `path` is a folder, the file is its `policy.yaml`.
     pub fn open(host: &Host, path: &Path) -> Result<Self, Error> {
@@ -85,6 +89,10 @@ impl Definition {
 
     /// Reads and validates the policy file at `path` among `files`.
     pub fn from_files(host: Host, mut files: Files, path: PathBuf) -> Result<Self, Error> {
+        if path.extension().is_some_and(|it| it == "rhai") {
+            let message = format!("`{}` is a rule file, not a policy", files.read(&path)?.name);
+            return Err(not_a_policy(Diagnostic::error("schema", message)).into());
+        }
         let root = files.document(&path)?;
         if root.json().get(VERSION_KEY).is_some() {
             let message = format!("`{}` is a bundle, which another policy can't name", root.source().name);
@@ -97,6 +105,9 @@ impl Definition {
                 "this policy has format {format}, and this version of Outweigh reads formats up to {LATEST_FORMAT}"
             );
             return Err(root.child("format").error("schema", message).with_hint("upgrade Outweigh").into());
+        }
+        if !root.json().is_object() && !root.json().is_null() {
+            return Err(not_a_policy(root.error("schema", "the policy must be a map")).into());
         }
         POLICY_SCHEMA.as_ref().map_err(Error::clone)?.check("the policy", &root)?;
         let file = Arc::new(root.read()?);
@@ -156,7 +167,14 @@ impl Definition {
         let mut applied = Vec::new();
         for overlay in overlays {
             if let Overlay::Settings(node) = overlay {
-                OVERLAY_SCHEMA.as_ref().map_err(Error::clone)?.check("the setting", node)?;
+                let mut keys = node.json().as_object().into_iter().flat_map(|settings| settings.keys());
+                let param = keys.find(|key| base.json.get(key).is_some());
+                let hint = |error: Diagnostic| match param {
+                    Some(param) => error.with_hint(format!("a param is set as `params.{param}`")),
+                    None => error,
+                };
+                let checked = OVERLAY_SCHEMA.as_ref().map_err(Error::clone)?.check("the setting", node);
+                checked.map_err(|error| error.map(hint))?;
             }
         }
         for overlay in profile.iter().chain(overlays) {

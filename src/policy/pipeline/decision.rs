@@ -127,7 +127,7 @@ impl Decision {
         self.verdict.confidence
     }
 
-    /// How likely this choice was: 1 unless the policy explores. Options that share its id count together.
+    /// How likely this choice was: 1 unless the policy explores or learns. Options that share its id count together.
     pub fn probability(&self) -> f64 {
         self.propensities()
             .filter(|(id, _)| *id == self.choice())

@@ -215,7 +215,7 @@ pub(crate) struct DecisionJson<'a, Then = InnerJson<'a>> {
     option: Option<Data<'a>>,
     #[schemars(range(min = 0, max = 1))]
     confidence: Option<f64>,
-    /// How likely this choice was: 1 unless the policy explores.
+    /// How likely this choice was: 1 unless the policy explores or learns.
     #[schemars(range(min = 0, max = 1))]
     probability: f64,
     /// The order to fall back in: the choice, the other eligible options by score, then vetoed ones. If the

@@ -55,7 +55,7 @@ impl Body<'_, '_> {
     }
 
     /// The map and the key, if the node reads a field by its name.
-    fn field_access<'n>(&'n self, node: &'n Node) -> Option<(&'n Node, &'n str)> {
+    pub fn field_access<'n>(&'n self, node: &'n Node) -> Option<(&'n Node, &'n str)> {
         let node = self.unaliased(node);
         match (&node.op, node.args.as_slice()) {
             (Op::Field(position), [base @ Node { ty: Type::Object(object), .. }]) => {
