@@ -197,3 +197,26 @@ fn a_long_label_survives_dot_and_graphviz() {
         );
     }
 }
+
+#[test]
+fn too_many_elements_are_refused_before_any_is_built() {
+    // Each file ends in a mistake that the parser would otherwise report first.
+    for (name, start, element, end) in [
+        ("g.json", r#"{"nodes": [0"#, ",0", "]}"),
+        ("g.graphml", "<graphml><graph>", "<node/>", "<"),
+        ("g.dot", "digraph { a", "->a", "->"),
+    ] {
+        let project = shipped();
+        project.write(name, [start, &element.repeat(4_000_001), end].concat());
+        project.graph("import", name, "").failed_with("than the limit of 4000000");
+    }
+}
+
+#[test]
+fn attributes_that_dot_copies_to_many_elements_are_limited() {
+    let (project, note, chain) = (shipped(), "x".repeat(100_000), "->a".repeat(10_000));
+    for body in [format!("edge [note={note}]; a{chain}"), format!("a{chain} [note={note}]")] {
+        project.write("g.dot", format!("digraph {{ {body} }}"));
+        project.graph("import", "g.dot", "").failed_with("than the limit of 512 MiB");
+    }
+}

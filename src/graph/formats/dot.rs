@@ -7,10 +7,15 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use regex::Regex;
 
-use super::{EDGE_FIELDS, Element, ElementGraph, Fields, GRAPH_FIELDS, NODE_FIELDS, ParseError, check_size};
+use super::{
+    EDGE_FIELDS, Element, ElementGraph, Fields, GRAPH_FIELDS, MAX_ELEMENTS, NODE_FIELDS, ParseError,
+    check_size,
+};
 
 /// Graphviz 2 can't scan 16 KiB of a string at once, so longer ones are continued on the next line.
 const LONGEST_LINE: usize = 4096;
+/// Defaults, and the attributes of a chain of edges, are copied to each element, so a small file could fill any memory.
+const MOST_COPIED_MIB: usize = 512;
 
 fn quoted(text: Option<&str>) -> String {
     let (mut quoted, mut line_start) = (String::from('"'), 0);
@@ -88,16 +93,25 @@ struct Parser<'a, I: Iterator<Item = Token<'a>>> {
     positions: HashMap<String, usize>,
     /// The default attributes set so far by `node [...]` and by `edge [...]`.
     defaults: [Vec<(String, String)>; 2],
+    copied_bytes: usize,
+}
+
+fn bytes_of(attributes: &[(String, String)]) -> usize {
+    attributes.iter().map(|(key, text)| size_of::<(String, String)>() + key.len() + text.len()).sum()
 }
 
 pub(super) fn read(text: &str) -> Result<ElementGraph, ParseError> {
     let pattern = TOKEN.as_ref().map_err(|error| (error.to_string(), 0..0))?;
+    // Counting the edges first is much cheaper than building them, and one statement can have any number.
+    let arrows = pattern.find_iter(text).filter(|found| matches!(found.as_str(), "->" | "--"));
+    check_size(arrows.take(MAX_ELEMENTS + 1).count(), 0..0)?;
     let tokens = pattern.captures_iter(text).filter(|found| found.get(1).is_none()).map(|found| {
         let whole = found.get_match();
         Token { text: whole.as_str(), is_name: found.get(2).is_some(), range: whole.range() }
     });
     let (graph, positions, defaults) = Default::default();
-    let mut parser = Parser { tokens: tokens.peekable(), end: text.len(), graph, positions, defaults };
+    let mut parser =
+        Parser { tokens: tokens.peekable(), end: text.len(), graph, positions, defaults, copied_bytes: 0 };
     parser.eat("strict");
     parser.graph.is_undirected = parser.eat("graph");
     if !parser.graph.is_undirected {
@@ -160,6 +174,17 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
         Ok(attributes)
     }
 
+    fn count_copies(&mut self, bytes: usize, copies: usize, range: &Range<usize>) -> Result<(), ParseError> {
+        self.copied_bytes = self.copied_bytes.saturating_add(bytes.saturating_mul(copies));
+        if self.copied_bytes > MOST_COPIED_MIB << 20 {
+            let cause = format!(
+                "the attributes that nodes and edges share come to more than the limit of {MOST_COPIED_MIB} MiB"
+            );
+            return Err((cause, range.clone()));
+        }
+        Ok(())
+    }
+
     fn statement(&mut self) -> Result<(), ParseError> {
         if let Some(keyword) = ["node", "edge", "graph"].iter().position(|keyword| self.eat(keyword)) {
             let attributes = self.attributes()?;
@@ -176,9 +201,14 @@ impl<'a, I: Iterator<Item = Token<'a>>> Parser<'a, I> {
             chain.push(self.name()?);
         }
         let attributes = self.attributes()?;
+        if let edges @ 1.. = chain.len() - 1 {
+            self.count_copies(bytes_of(&self.defaults[1]), edges, &chain[0].1)?;
+            self.count_copies(bytes_of(&attributes), edges - 1, &chain[0].1)?;
+        }
         for (id, range) in &chain {
             let position = *self.positions.entry(id.clone()).or_insert(self.graph.nodes.len());
             if position == self.graph.nodes.len() {
+                self.count_copies(bytes_of(&self.defaults[0]), 1, range)?;
                 self.graph.nodes.push(Element {
                     attributes: self.defaults[0].clone(),
                     range: range.clone(),

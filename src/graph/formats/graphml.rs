@@ -178,7 +178,18 @@ impl Keys<'_> {
     }
 }
 
+/// Counts the start tags of nodes and edges that have no namespace prefix.
+fn count_start_tags(text: &str) -> usize {
+    let is_element = |tag: &&str| {
+        let rest = tag.strip_prefix("node").or_else(|| tag.strip_prefix("edge"));
+        rest.is_some_and(|rest| rest.starts_with([' ', '\t', '\n', '/', '>']))
+    };
+    text.split('<').filter(is_element).count()
+}
+
 pub(super) fn read(text: &str) -> Result<ElementGraph, ParseError> {
+    // The parser builds the whole tree, which takes many times the memory of the text.
+    check_size(count_start_tags(text), 0..0)?;
     // The parser refuses a DTD, which rules out entity expansion and external entities.
     let document = Document::parse(text).map_err(|error| {
         let start: usize = text.split_inclusive('\n').take(error.pos().row as usize - 1).map(str::len).sum();

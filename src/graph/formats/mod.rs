@@ -10,8 +10,8 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::{Export, GraphError, GraphJson, TakenIds};
@@ -91,6 +91,19 @@ fn check_size(parts: usize, range: Range<usize>) -> Result<(), ParseError> {
         return Err((format!("the file has more nodes and edges than the limit of {MAX_ELEMENTS}"), range));
     }
     Ok(())
+}
+
+/// Counts the nodes and edges of a JSON file without keeping them. A file that isn't a graph counts as empty, and is
+/// left for the real parser to explain.
+fn count_in_json(text: &str) -> usize {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Lists {
+        nodes: Vec<IgnoredAny>,
+        edges: Vec<IgnoredAny>,
+    }
+    let lists: Lists = serde_json::from_str(text).unwrap_or_default();
+    lists.nodes.len() + lists.edges.len()
 }
 
 /// Reads a finite number in any spelling that XML Schema or DOT allows, such as `.5`, `+2` or `1E-3`.
@@ -275,11 +288,11 @@ impl Format {
             Self::Graphml => graphml::read(&source.text),
             Self::Dot => dot::read(&source.text),
             Self::Json => {
+                check_size(count_in_json(&source.text), 0..0).map_err(placed)?;
                 let document: GraphJson = serde_json::from_str(&source.text).map_err(|error| {
                     Diagnostic::error("graph", json::cause(&error))
                         .at(&source.span_at(error.line(), error.column()))
                 })?;
-                check_size(document.nodes.len() + document.edges.len(), 0..0).map_err(placed)?;
                 let places = Places { source: Arc::clone(source), lists: None };
                 return Ok(GraphFile { document, places, taken_ids: TakenIds::Refuse, is_undirected: false });
             }
