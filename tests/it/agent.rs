@@ -290,6 +290,7 @@ fn a_graph_from_the_model_is_checked_before_it_changes_anything() {
     for (reply, cause) in [
         (json!("Sure! Here you go."), "can't be used"),
         (json!({"edges": [edge("b", "new"), edge(" ", "new")]}), "is blank"),
+        (json!({"edges": [edge(&"b".repeat(201), "new")]}), "over 200 characters"),
         (json!({"edges": [edge("b", "firm")]}), "which it wasn't shown"),
         (json!({"edges": [], "remove": ["launch"]}), "unknown field"),
     ] {

@@ -264,3 +264,13 @@ fn a_reflection_with_a_large_max_tokens_still_calls_the_model() {
     let asked: Vec<u64> = mock.requests().iter().map(|it| it.body["max_tokens"].as_u64().unwrap()).collect();
     assert!(asked.len() == 2 && asked.iter().all(|it| *it < 8000), "{asked:?}");
 }
+
+#[test]
+fn a_reply_past_a_limit_is_refused_with_the_limit() {
+    for (reply, cause) in [
+        (format!("[0{}]", ",0".repeat(4_000_000)), "more than 4000000 values"),
+        (" ".repeat(65 << 20), "larger than the limit of 64 MiB"),
+    ] {
+        agent().ask(&Mock::new(move |_, _| Some(("200 OK", reply.clone()))), "").failed_with(cause);
+    }
+}

@@ -117,7 +117,7 @@ pub(super) fn extract_graph(task: &Task<'_>) -> HandlerResult {
         };
         if let Some(odd) = [&source, &relation, &target].into_iter().find(is_odd) {
             return Err(refused(&format_args!(
-                "{:?} is blank, too long or holds a control character",
+                "{:?} is blank, has over {LONGEST_LABEL} characters or holds a control character",
                 abridge(odd)
             )));
         }

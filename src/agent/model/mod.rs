@@ -13,6 +13,7 @@ use serde_json::Value as Json;
 use ureq::http::{Response, Uri};
 
 pub(crate) use self::chat::Chat;
+use crate::data::document::json::check_size;
 use crate::diagnostic::{Diagnostic, Error, abridge_to};
 
 const ATTEMPTS: u32 = 4;
@@ -163,6 +164,10 @@ impl Endpoint {
                 ureq::Error::Timeout(_) => {
                     (format!("it timed out after {:.1} s", timeout.as_secs_f64()), true)
                 }
+                ureq::Error::BodyExceedsLimit(_) => (
+                    format!("its reply is larger than the limit of {} MiB", LARGEST_REPLY_BYTES >> 20),
+                    false,
+                ),
                 ureq::Error::Io(error) => describe_connection(&error),
                 other => (self.quote(&other.to_string()), false),
             };
@@ -186,7 +191,9 @@ impl Endpoint {
             .lossy_utf8(true)
             .read_to_string()
             .map_err(broken)?;
-        let parsed = serde_json::from_str::<Json>(&text);
+        let parsed = check_size(&text)
+            .map_err(<serde_json::Error as serde::de::Error>::custom)
+            .and_then(|()| serde_json::from_str::<Json>(&text));
         // Gemini wraps an error in a list.
         let reply = parsed.as_ref().map_or(&Json::Null, |reply| reply.get(0).unwrap_or(reply));
         let (status, error) = (response.status(), &reply["error"]);
