@@ -96,10 +96,14 @@ impl Library {
             );
         }
         // SAFETY: the list ends with a null pointer, and nothing past that is read.
-        let listed = (0..MAX_DEFINITIONS)
+        let listed = (0..=MAX_DEFINITIONS)
             .map_while(|at| (!plugin.definitions.is_null()).then(|| unsafe { *plugin.definitions.add(at) }));
+        let listed: Vec<_> = listed.take_while(|raw| !raw.is_null()).collect();
+        if listed.len() > MAX_DEFINITIONS {
+            return Err(format!("it has more than {MAX_DEFINITIONS} definitions"));
+        }
         // SAFETY: the caller's guarantee covers each definition.
-        let definitions = listed.take_while(|raw| !raw.is_null()).map(|raw| unsafe { Definition::read(raw) });
+        let definitions = listed.into_iter().map(|raw| unsafe { Definition::read(raw) });
         // SAFETY: the caller's guarantee covers each string.
         let [name, version, settings_schema] =
             [plugin.name, plugin.version, plugin.settings_schema].map(|it| unsafe { string(it) });

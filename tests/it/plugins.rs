@@ -271,6 +271,9 @@ fn each_fault_of_a_file_gives_a_clear_message() {
         project.c_scorer("(void)run", descriptor, definition);
         refused(cause);
     }
+    let many = format!(".definitions = (const ow_definition *const[]){{{}NULL}}", "&s, ".repeat(10_001));
+    project.c_scorer("", &many, "");
+    refused("more than 10000 definitions");
     project.c_scorer("void absent(void); absent()", "", "");
     refused("absent");
     let whole = std::fs::read(project.c_scorer("", "", "").path(&library("p"))).unwrap();
