@@ -80,3 +80,28 @@ fn documents_past_the_limits_are_refused() {
     assert_has(&lines[1], "larger than the limit of 32 MiB");
     assert_eq!(lines[2]["choice"], "a");
 }
+
+#[test]
+fn a_refusal_names_the_limit_that_was_reached() {
+    let nested = |depth| format!("params: {{a: {}{}}}", "[".repeat(depth), "]".repeat(depth));
+    let aliased = format!("params: {{a: &a {}, b: [{}]}}", "x".repeat(1 << 20), "*a, ".repeat(100));
+    let views: String = (0..9).map(|n| format!("v{n}: /text, ")).collect();
+    for (settings, rules, cause) in [
+        (nested(70), "", "limit of 64 levels"),
+        (nested(1000), "", "limit of 64 levels"),
+        (aliased, "", "limit of 64 MiB of text"),
+        (format!("history: {{by: {{{views}}}}}"), "", "at most 8 keys"),
+        (String::new(), r#"output x = state.text.matches("(a{1000}){1000}");"#, "limit of 2 MiB"),
+    ] {
+        assert_has(Project::new(&settings, rules).refusal().diagnostics()[0].message(), cause);
+    }
+
+    let padded =
+        Project::new("", r#"output x = { let text = "x"; text.pad(state.count, "x"); text.len() };"#);
+    assert_has(&padded.decide(json!({"count": 40 << 20}))["failed"], "32 MiB of text");
+
+    let project = Project::empty();
+    project.write("p.yaml", "{format: 2, name: p, state: {type: object}, options: [a], rules: [in]}");
+    project.write(&format!("{}a.rhai", "in/".repeat(17)), "");
+    project.run("check p.yaml", "").failed_with("more than 16 deep");
+}

@@ -136,7 +136,9 @@ fn has_extension(file: &Path, extensions: &[&str]) -> bool {
 /// All the files under a folder, by their paths from `root`. `None` if it isn't a folder.
 fn list(world: &dyn World, root: &Path, folder: &Path, depth: usize) -> io::Result<Option<Vec<PathBuf>>> {
     let Some(names) = world.list(&root.join(folder))? else { return Ok(None) };
-    let depth = depth.checked_sub(1).ok_or_else(|| io::Error::other("its folders nest too deeply"))?;
+    let depth = depth
+        .checked_sub(1)
+        .ok_or_else(|| io::Error::other(format!("its folders nest more than {DEEPEST_FOLDER} deep")))?;
     let mut found = Vec::new();
     for name in names.into_iter().filter(|name| !is_hidden(name)) {
         let path = folder.join(name);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Location, Options, Spanned, UserMessageFormatter};
 
 use super::Part;
@@ -14,6 +15,7 @@ use super::json::{MOST_VALUES, Strict};
 use crate::diagnostic::{Diagnostic, Source};
 
 const DEEPEST: usize = 64;
+const MOST_TEXT_MIB: usize = 64;
 
 fn options() -> Options {
     serde_saphyr::options! {
@@ -30,6 +32,7 @@ fn options() -> Options {
             max_anchors: MOST_VALUES,
             max_merge_keys: MOST_VALUES,
             max_depth: DEEPEST,
+            max_total_scalar_bytes: MOST_TEXT_MIB << 20,
             enforce_alias_anchor_ratio: false,
         },
     }
@@ -49,18 +52,33 @@ pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Json>, Diagnostic> {
 }
 
 fn cause(error: &Error) -> String {
+    let too_deep = || format!("this YAML is past the limit of {DEEPEST} levels");
     match error.original_error() {
         Error::DuplicateMappingKey { key: Some(key), .. } => format!("the key `{key}` appears twice"),
         Error::NonFiniteFloat { value, .. } => format!("`{value}` isn't a finite number"),
-        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
+        Error::Budget {
+            breach: BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. },
+            ..
+        } => {
             format!(
-                "this YAML is past a limit: {MOST_VALUES} values, {DEEPEST} levels, or aliases for 1000000 values"
+                "this YAML is past the limit of {MOST_TEXT_MIB} MiB of text, counting what its aliases stand for"
             )
         }
+        Error::Budget { breach: BudgetBreach::RecordedAnchorEvents { .. }, .. }
+        | Error::AliasReplayLimitExceeded { .. } => {
+            "this YAML is past the limit of anchors and aliases for 1000000 values".to_owned()
+        }
+        Error::Budget { .. } => format!("this YAML is past the limit of {MOST_VALUES} values"),
         other => {
             let message = other.render_with_formatter(&UserMessageFormatter);
             let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-            format!("this YAML can't be read: {cause}")
+            // The scanner reads ahead in brackets, so it can reach its own limit on depth first.
+            if cause == "recursion limit exceeded" {
+                too_deep()
+            } else {
+                format!("this YAML can't be read: {cause}")
+            }
         }
     }
 }

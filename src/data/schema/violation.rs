@@ -190,6 +190,9 @@ fn explain(error: &ValidationError<'_>, validation: Validation<'_>) -> Vec<Viola
         }
         Kind::MinItems { limit } => (format!("must have at least {}", count(*limit as usize, "item")), None),
         Kind::MaxItems { limit } => (format!("must have at most {}", count(*limit as usize, "item")), None),
+        Kind::MaxProperties { limit } => {
+            (format!("must have at most {}", count(*limit as usize, "key")), None)
+        }
         Kind::UniqueItems => ("has the same item twice".to_owned(), None),
         Kind::Pattern { pattern } => (format!("must match `{pattern}`, which {found} doesn't"), None),
         Kind::FalseSchema => ("isn't allowed".to_owned(), None),

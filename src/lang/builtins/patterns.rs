@@ -56,6 +56,10 @@ pub(super) const ALL: &[Builtin] = &[
 
 fn compile(pattern: &str) -> Result<Regex, EvalError> {
     RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build().map_err(|error| {
+        if matches!(error, regex::Error::CompiledTooBig(_)) {
+            let limit = MAX_PATTERN_BYTES >> 20;
+            return EvalError::other(format!("this pattern compiles to more than the limit of {limit} MiB"));
+        }
         // The `regex` crate's message shows the pattern first, and gives the cause on its last line.
         let drawing = error.to_string();
         let cause = drawing.lines().last().unwrap_or_default().trim_start_matches("error: ");

@@ -46,6 +46,7 @@ pub(super) fn cause(error: &EvalAltResult) -> EvalError {
             let limit = payload.read_lock::<Limit>().map(|limit| EvalError::from(*limit));
             limit.unwrap_or_else(|| EvalError::other(payload.to_string()))
         }
+        EvalAltResult::ErrorDataTooLarge(what, _) if what.contains("string") => Limit::Text.into(),
         EvalAltResult::ErrorDataTooLarge(..) => Limit::Cells.into(),
         other => {
             // Rhai's position refers to the generated source, which the user never sees.
