@@ -38,7 +38,7 @@ impl Bench {
         let (mut batches, mut prepared) = (Vec::new(), Vec::new());
         for batch in records {
             let batch = batch?;
-            for record in batch.records() {
+            for record in batch.records().take(MOST_STATES - prepared.len()) {
                 let mut state = State::blank(0.0);
                 self.states.read(&policy, &record, &mut state)?;
                 prepared.push(state);
@@ -59,7 +59,7 @@ impl Bench {
                 .try_for_each(|state| policy.decide_into(black_box(state), black_box(&mut decision)))
         })?;
         let json_to_json = median_ns(prepared.len(), || {
-            batches.iter().flat_map(|batch| batch.records()).try_for_each(|record| {
+            batches.iter().flat_map(|batch| batch.records()).take(prepared.len()).try_for_each(|record| {
                 self.states.read(&policy, &record, &mut state)?;
                 policy.decide_into(&state, &mut decision)?;
                 line.clear();

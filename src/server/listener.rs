@@ -52,7 +52,10 @@ pub(super) async fn run(address: SocketAddr, router: Router) -> Result<(), Diagn
     })?;
     let _ = io::Write::write_all(&mut io::stderr(), format!("Listening on http://{address}\n").as_bytes());
     let (connections, mut http) = (GracefulShutdown::new(), http1::Builder::new());
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(LARGEST_HEAD);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(IDLE)
+        .max_buf_size(LARGEST_HEAD)
+        .max_header_size(LARGEST_HEAD);
     loop {
         let accepted = tokio::select! { accepted = listener.accept() => accepted, () = &mut stop => break };
         match accepted {

@@ -85,6 +85,13 @@ fn test_fails_on_a_difference_an_unknown_key_or_a_hidden_fault() {
 }
 
 #[test]
+fn bench_times_only_the_first_states_of_a_long_file() {
+    let project = Project::new("", "");
+    let ran = project.write("in.jsonl", "{}\n".repeat(100_001)).run("bench policy.yaml in.jsonl --json", "");
+    assert_eq!(ran.succeeded().lines()[0]["states"], 100_000);
+}
+
+#[test]
 fn bench_reports_its_figures() {
     let figures = Project::new("", "scorer s { 1 }")
         .run("bench policy.yaml --json", "{}\n{}")

@@ -77,6 +77,8 @@ fn size_depth_and_load_are_refused_at_their_limits() {
     let server = project.serve("");
     let begin = |length| server.begin("POST /v1/policies/test/decide", &[], length).unwrap();
     finish(begin(1 << 30)).unwrap().refused(413, "at most 8 MiB");
+    let padding = format!("Padding: {}", "x".repeat(64 << 10));
+    assert_eq!(server.try_send("GET /healthz", &[&padding], "").unwrap().status, 431);
     let nested =
         |depth| format!(r#"{{"state": {{"extra": {{"x": {}{}}}}}}}"#, "[".repeat(depth), "]".repeat(depth));
     server.post_with("decide", &[], nested(100_000)).refused(413, "nest more than 100 deep");
