@@ -30,7 +30,11 @@ outweigh(["init", "router"], { cwd: app });
 outweigh(["bundle", "router", "--out", "router.bundle.json"], { cwd: app });
 outweigh(["types", "router", "--lang", "typescript", "--out", "router.ts"], { cwd: app });
 cpSync(repository("examples"), inApp("examples"), { recursive: true });
-const pages = [inApp("node_modules/outweigh/README.md"), repository("README.md"), repository("docs/javascript.md")];
+const pages = [
+  inApp("node_modules/outweigh/README.md"),
+  repository("README.md"),
+  repository("docs/javascript.md"),
+];
 for (const page of pages) {
   for (const [, file, code] of readFileSync(page, "utf8").matchAll(/^```\w+ file=(\S+)\n([^]*?)^```/gm)) {
     writeFileSync(inApp(file), code);
