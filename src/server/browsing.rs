@@ -179,13 +179,14 @@ impl Service {
     fn report(&self, store: &mut dyn Store, scope: &Scope) -> Result<String, Error> {
         let deployment = Arc::clone(&self.engine.deployment());
         let (policy, graph_name) = (&deployment.policies.primary, scope.name("graph"));
-        let cache_key =
-            json!([deployment.version.hash, last_sequence(store)?, graph_name, store.get(&graph_name)?]);
+        // A replica takes its sequence numbers before it commits, so the last one alone doesn't show every change.
+        let (settled, last) = (store.settled_sequence()?, last_sequence(store)?);
+        let cache_key = json!([deployment.version.hash, settled, last, graph_name, store.get(&graph_name)?]);
         if let Some(last) = self.report.load().as_ref().filter(|last| last.0 == cache_key) {
             return Ok(last.1.clone());
         }
         // One more row than is reported shows whether there are older decisions.
-        let range = Range { through: store.settled_sequence()?, ..Range::all(&self.name) };
+        let range = Range { through: settled, ..Range::all(&self.name) };
         let rows = store.latest(&range, MAX_REPORTED + 1)?;
         let (older, rows) = rows.split_at(rows.len().saturating_sub(MAX_REPORTED));
         let mut reporter = Reporter::new(Some(&self.name), &policy.journal_config().targets);

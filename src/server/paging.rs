@@ -94,7 +94,10 @@ pub(super) async fn decisions(
 
 impl Page {
     fn read(&self, store: &mut dyn Store, policy: &str, limit: usize) -> Stored<Lines> {
-        let (before, part) = (self.before.unwrap_or(u64::MAX), self.search.as_deref().map(str::to_lowercase));
+        // Replicas commit out of order, so a client that paged on from a later decision would miss an earlier one.
+        let settled = store.settled_sequence()?;
+        let before = self.before.unwrap_or(u64::MAX).min(settled.saturating_add(1));
+        let part = self.search.as_deref().map(str::to_lowercase);
         let is_wanted = |line: &str| {
             let session = json::child(line, "session").and_then(|text| parse::<String>(text).ok());
             (self.session.is_none() || self.session == session)
@@ -110,6 +113,8 @@ impl Page {
                 (store.latest(&range, limit)?, None)
             }
         };
+        let searched_to = searched_to.map(|sequence| sequence.min(settled));
+        rows.retain(|row| row.sequence <= settled);
         rows.sort_by_key(|row| std::cmp::Reverse(row.sequence));
         Ok(Lines { decisions: rows.iter().map(|row| parse(&row.line)).collect::<Stored<_>>()?, searched_to })
     }

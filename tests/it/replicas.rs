@@ -155,6 +155,27 @@ fn a_request_waits_only_for_one_that_shares_a_key_and_a_reader_skips_neither() {
 
 #[test]
 #[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
+fn a_page_and_the_live_report_wait_for_a_decision_that_commits_late() {
+    let replicas = Replicas::start("", "");
+    replicas.hold_slow_session();
+    for (route, counted) in [("decisions?after=0", 8), ("decisions", 10), ("report", 12)] {
+        replicas.sql("DELETE FROM released");
+        let read = std::thread::scope(|scope| {
+            scope.spawn(|| replicas.decide(0, "slow", "a", 1));
+            replicas.wait_until_waiting("PgSleep");
+            replicas.decide(1, "other", "b", 2);
+            let read = scope.spawn(|| replicas.servers[2].get(&format!("/v1/policies/test/{route}")).json);
+            replicas.wait_until_waiting("advisory");
+            replicas.release();
+            read.join().unwrap()
+        });
+        let count = read["decisions"].as_array().map_or(read["records"].clone(), |it| it.len().into());
+        assert_eq!(count, counted, "{route}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_postgres), ignore = "needs OUTWEIGH_POSTGRES")]
 fn racing_replicas_keep_history_and_counters_exact_however_many_keys_they_share() {
     let replicas = Replicas::start(
         "",
