@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 
 use super::answers::{Answers, Printer};
 use super::args::PolicyArgs;
+use super::files;
 use super::logs::{LogArgs, each_row};
 use super::output::{self, CliResult, Failure};
 use crate::analysis::compare::{Arm, Comparison, Trials};
@@ -189,7 +190,7 @@ impl Report {
         }
         report.graph = self.graph(policy.as_ref(), report.has_decisions())?;
         if let Some(path) = &self.html {
-            output::write_file(path, &report.html(&fields))?;
+            files::write(path, report.html(&fields))?;
         }
         if self.json { output::print_json(&report) } else { output::print(report.text(&fields)) }
     }

@@ -1,10 +1,12 @@
 //! The `bundle` command, which tests a policy and writes all that it names into one file.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::files;
 use super::output::{self, CliResult};
 use crate::analysis::testing::{self, SearchOptions};
 use crate::data::document::normalize;
@@ -29,24 +31,24 @@ impl Bundle {
     pub fn run(self) -> CliResult {
         let definition = Definition::open(&system::host(), &self.policy)?;
         let hash = Deployment::new(&definition.clone().build(&Overrides::default())?)?.version.hash;
-        let bundle = self.collect(definition.clone())?;
-        self.check_spares_sources(&definition, &bundle)?;
+        let bundle = self.collect(definition)?;
+        self.check_out_is_bundle()?;
         let folder = self.out.parent().unwrap_or(Path::new(""));
         let libraries: Vec<_> = bundle.plugins().map(|path| library_file(&folder.join(path))).collect();
-        let files = count(bundle.files().len(), "file");
+        let file_count = count(bundle.files().len(), "file");
         let text = bundle.into_text();
         if text.len() as u64 > LARGEST_FILE_MIB << 20 {
             let message = format!("the bundle would be larger than the limit of {LARGEST_FILE_MIB} MiB");
             return Err(Diagnostic::error("limit", message).into());
         }
-        output::write_file(&self.out, &text)?;
+        files::write(&self.out, &text)?;
         for library in libraries {
             output::note(format_args!(
                 "A plugin isn't bundled: its library belongs at {}",
                 library.display()
             ));
         }
-        output::print(format_args!("{}: {files}, policy {hash}", self.out.display()))
+        output::print(format_args!("{}: {file_count}, policy {hash}", self.out.display()))
     }
 
     /// Tests the policy, and each baseline or inner policy that has tests. Returns the files that this has read.
@@ -84,12 +86,12 @@ impl Bundle {
         Err(Diagnostic::error("test", format!("the tests of `{name}` fail, so no bundle was written")).into())
     }
 
-    fn check_spares_sources(&self, definition: &Definition, bundle: &BundleFile) -> Result<(), Diagnostic> {
-        let Ok(out) = self.out.canonicalize() else { return Ok(()) };
-        let mut sources =
-            bundle.files().filter_map(|path| definition.files.full_path(path)?.canonicalize().ok());
-        if sources.any(|source| source == out) {
-            let message = format!("`{}` is one of the policy's own files", self.out.display());
+    /// Refuses to replace anything but an earlier bundle, which may be damaged.
+    fn check_out_is_bundle(&self) -> Result<(), Diagnostic> {
+        let is_bundle =
+            || File::open(&self.out).and_then(system::read_text).is_ok_and(|it| BundleFile::resembles(&it));
+        if self.out.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && !is_bundle() {
+            let message = format!("`{}` exists and isn't a bundle", self.out.display());
             return Err(Diagnostic::error("file", message).with_hint("give `--out` another name"));
         }
         Ok(())

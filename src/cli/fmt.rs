@@ -1,18 +1,20 @@
 //! `fmt`.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::Args;
 
-use super::output::{self, CliResult, Failure, unwritable};
+use super::files;
+use super::output::{self, CliResult, Failure};
 use crate::data::document::{Files, normalize, unreadable};
-use crate::diagnostic::{Error, Source};
-use crate::engine::system;
+use crate::diagnostic::{Diagnostic, Error, Source};
+use crate::engine::system::{self, LARGEST_FILE_MIB};
 use crate::lang;
-use crate::policy::Definition;
+use crate::policy::{BundleFile, Definition};
 
 #[derive(Args)]
 pub(super) struct Fmt {
@@ -30,13 +32,15 @@ impl Fmt {
     pub fn run(self) -> CliResult {
         let (mut seen, mut all_pass) = (BTreeSet::new(), true);
         for path in &self.paths {
-            let files = rule_files(path).unwrap_or_else(|error| {
+            let found = rule_files(path).unwrap_or_else(|error| {
                 output::show(error.diagnostics());
                 all_pass = false;
                 Vec::new()
             });
-            for file in files.iter().map(|it| normalize(it)).filter(|it| seen.insert(it.clone())) {
-                match self.format(&file) {
+            for file in
+                found.iter().filter(|it| seen.insert(it.canonicalize().unwrap_or_else(|_| it.to_path_buf())))
+            {
+                match self.format(file) {
                     Err(Failure::Output(error)) => return Err(error.into()),
                     formatted => all_pass &= formatted.map_err(Failure::report).is_ok(),
                 }
@@ -47,9 +51,9 @@ impl Fmt {
 
     fn format(&self, path: &Path) -> CliResult {
         let is_stdin = path == Path::new("-");
-        let name = if is_stdin { Path::new("<stdin>") } else { path };
+        let name = if is_stdin { PathBuf::from("<stdin>") } else { normalize(path) };
         let read = if is_stdin { read(io::stdin()) } else { File::open(path).and_then(read) };
-        let (text, encoding) = read.map_err(|error| unreadable(name, &error))?;
+        let (text, encoding) = read.map_err(|error| unreadable(&name, &error))?;
         let source = Source::new(name.display().to_string(), text);
         let formatted = lang::format(&source)?;
         if is_stdin && !self.check {
@@ -65,7 +69,7 @@ impl Fmt {
             let _ = output::print(format_args!("{}:{line}: not formatted", source.name));
             return Err(Failure::Reported);
         }
-        replace(path, &encoding.encode(&formatted)).map_err(|error| unwritable(path, &error))?;
+        files::write(path, encoding.encode(&formatted))?;
         output::note(format_args!("formatted {}", source.name));
         Ok(())
     }
@@ -77,14 +81,21 @@ fn rule_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
         .extension()
         .is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it.eq_ignore_ascii_case(known)));
     if is_policy && !path.is_dir() {
-        let sources = Definition::open(&system::host(), path)?.rule_files()?;
-        return Ok(sources.iter().map(|source| PathBuf::from(&source.name)).collect());
+        if File::open(path).and_then(system::read_text).is_ok_and(|text| BundleFile::resembles(&text)) {
+            let message = format!("`{}` is a bundle, which can't be changed", path.display());
+            let hint = "format the policy that it was made from, and run `outweigh bundle` again";
+            return Err(Diagnostic::error("bundle", message).with_hint(hint).into());
+        }
+        let mut definition = Definition::open(&system::host(), path)?;
+        let (sources, files) = (definition.rule_files()?, &definition.files);
+        // A source's name has had `..` taken out, so beyond a link it may name another file.
+        let path_of = |source| files.full_path(files.used().find(|(_, it)| Arc::ptr_eq(it, source))?.0);
+        return Ok(sources.iter().filter_map(path_of).collect());
     }
     if path == Path::new("-") {
         return Ok(vec![path.to_owned()]);
     }
-    let (mut files, _) = Files::for_file(system::host().world, Path::new(""));
-    Ok(files.expand(path, &["rhai"])?)
+    Ok(Files::for_file(system::host().world, Path::new("")).0.expand(path, &["rhai"])?)
 }
 
 /// How a file was saved, which formatting doesn't change.
@@ -107,27 +118,19 @@ impl Encoding {
 }
 
 fn read(input: impl Read) -> io::Result<(String, Encoding)> {
-    let mut input = BufReader::new(input);
-    let encoding = match input.fill_buf()? {
+    let mut bytes = Vec::new();
+    // UTF-16 takes up to twice the bytes of the text, which is what the limit counts.
+    input.take((2 * LARGEST_FILE_MIB + 1) << 20).read_to_end(&mut bytes)?;
+    let encoding = match bytes[..] {
         [0xef, 0xbb, 0xbf, ..] => Encoding::Utf8WithMark,
         [0xff, 0xfe, ..] => Encoding::Utf16(u16::to_le_bytes),
         [0xfe, 0xff, ..] => Encoding::Utf16(u16::to_be_bytes),
         _ => Encoding::Utf8,
     };
-    Ok((system::read_text(input)?, encoding))
-}
-
-/// Writes a file beside the old one and renames it, so a full disk or a reloading server never meets half a file.
-fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let target = fs::canonicalize(path)?;
-    let permissions = fs::metadata(&target)?.permissions();
-    if permissions.readonly() {
-        return Err(io::Error::other("it is read-only"));
+    let text = system::read_text(&bytes[..])?;
+    // The decoder replaces what is malformed, so writing its text back would lose those bytes.
+    if encoding.encode(&text) != bytes {
+        return Err(io::Error::other("it isn't valid text in the encoding that its first bytes name"));
     }
-    let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-    file.write_all(content)?;
-    file.as_file().set_permissions(permissions)?;
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
+    Ok((text, encoding))
 }

@@ -6,6 +6,7 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use include_dir::{Dir, include_dir};
 
+use super::files;
 use super::output::{self, CliResult};
 use crate::analysis::testing;
 use crate::data::document::Files;
@@ -94,7 +95,7 @@ pub(super) fn write_new(files: &[(PathBuf, String)]) -> CliResult {
         return Err(Diagnostic::error("file", message).with_hint("name a new folder").into());
     }
     for (path, text) in files {
-        output::write_file(path, text)?;
+        files::write(path, text)?;
         output::print(path.display())?;
     }
     Ok(())

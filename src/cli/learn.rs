@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::analyse::print;
 use super::args::PolicyArgs;
+use super::files;
 use super::logs::LogArgs;
 use super::output::{self, CliResult};
 use super::progress::Progress;
@@ -80,7 +81,7 @@ fn export(path: &Path, policy: &Policy, within: &[String], model: &Model) -> Cli
         );
     }
     let policy = within.iter().fold(policy, |outer, id| outer.inner(id).unwrap_or(outer));
-    output::write_file(path, &(to_text(&ModelFile::new(policy.name(), model)) + "\n"))
+    files::write(path, to_text(&ModelFile::new(policy.name(), model)) + "\n")
 }
 
 /// Changes each learner, in one transaction.

@@ -11,6 +11,7 @@ mod context;
 mod counters;
 mod decide;
 mod explain;
+mod files;
 mod fmt;
 mod graph;
 mod init;

@@ -71,14 +71,3 @@ pub(super) fn print(result: impl Display) -> CliResult {
 pub(super) fn print_json(result: &impl serde::Serialize) -> CliResult {
     Ok(writeln!(io::stdout(), "{}", crate::policy::to_json(result)?)?)
 }
-
-/// Writes a file, creating its folder if necessary.
-pub(super) fn write_file(path: &std::path::Path, text: &str) -> CliResult {
-    let written =
-        path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
-    Ok(written.map_err(|error| unwritable(path, &error))?)
-}
-
-pub(super) fn unwritable(path: &std::path::Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error("file", format!("can't write `{}`: {error}", path.display()))
-}

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::args::PolicyArgs;
+use super::files;
 use super::output::{self, CliResult, Failure};
 use super::progress::Progress;
 use crate::analysis::testing::junit::{self, Suite};
@@ -73,7 +74,7 @@ impl Test {
             results.push(result);
         }
         if let Some(file) = &self.junit {
-            output::write_file(file, &junit::document(&suites))?;
+            files::write(file, junit::document(&suites))?;
         }
         let Ok(reports) = results.into_iter().collect::<Result<Vec<_>, _>>() else {
             return Err(Failure::Reported);

@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::analyse::print;
 use super::args::PolicyArgs;
+use super::files;
 use super::logs::LogArgs;
 use super::output::{self, CliResult};
 use super::progress::Progress;
@@ -95,7 +96,7 @@ impl Tune {
             return Err(Diagnostic::error("support", message).with_hint(hint).into());
         }
         // JSON is YAML too, so the file reads under either name.
-        output::write_file(out, &format!("{:#}\n", tuning.params))?;
+        files::write(out, format!("{:#}\n", tuning.params))?;
         print(&tuning, self.input.json)
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::args::PolicyArgs;
+use super::files;
 use super::output::{self, CliResult};
 use crate::analysis::types::{self, MARKER, python, typescript};
 use crate::diagnostic::{Diagnostic, abridge};
@@ -54,7 +55,7 @@ impl Types {
             Some(out) if self.check => Ok(check_current(out, &text)?),
             Some(out) => {
                 check_replaceable(out)?;
-                output::write_file(out, &text)
+                files::write(out, &text)
             }
         }
     }

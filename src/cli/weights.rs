@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::analyse::print;
+use super::files;
 use super::logs::LogArgs;
 use super::output::{self, CliResult, Failure};
 use super::records::Records;
@@ -100,7 +101,7 @@ fn write(fitted: &FittedWeights, policy: &Policy, out: &Path) -> CliResult {
         let hint = "allow such values, or give a weight one with `--set` and hold it with `--keep TERM`";
         return refusal("the policy refuses the fitted weights", hint);
     }
-    output::write_file(out, &format!("{:#}\n", fitted.params))?;
+    files::write(out, format!("{:#}\n", fitted.params))?;
     output::show(&Vec::from_iter(fitted.unwritten()));
     Ok(())
 }

@@ -122,10 +122,22 @@ fn nothing_is_written_unless_every_check_and_test_passes() {
         project.run("bundle app --out b.json --states 20", "").failed_with(cause);
         assert_eq!(project.read("b.json"), "earlier");
     }
+}
+
+#[test]
+fn only_a_bundle_is_replaced() {
     let project = everything();
-    project
-        .run("bundle app --out shared/size.json --states 20", "")
-        .failed_with("one of the policy's own files");
+    project.write("notes.txt", "mine");
+    for name in ["shared/size.json", "notes.txt"] {
+        let before = project.read(name);
+        project
+            .run(&format!("bundle app --out {name} --states 20"), "")
+            .failed_with("exists and isn't a bundle");
+        assert_eq!(project.read(name), before);
+    }
+    let whole = bundled(&project);
+    project.write("out/b.json", &whole[..40]);
+    assert_eq!(bundled(&project), whole);
 }
 
 #[test]

@@ -180,3 +180,41 @@ fn a_link_stays_a_link_and_permissions_are_kept() {
     assert_eq!([project.read("real.rhai"), project.read("locked.rhai")], [TIDY, UNTIDY]);
     assert_eq!(project.path("real.rhai").metadata().unwrap().permissions().mode() & 0o777, 0o664);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_path_through_a_link_names_the_file_that_the_system_would_open() {
+    for argument in ["link/../a.rhai", "link/policy.yaml"] {
+        let project = Project::empty();
+        project.write(
+            "deep/app/policy.yaml",
+            "{format: 1, name: p, state: {}, options: [a], rules: [../a.rhai]}",
+        );
+        project.write("deep/a.rhai", UNTIDY).write("a.rhai", UNTIDY);
+        std::os::unix::fs::symlink("deep/app", project.path("link")).unwrap();
+        project.run(&format!("fmt {argument}"), "").succeeded();
+        assert_eq!([project.read("deep/a.rhai"), project.read("a.rhai")], [TIDY, UNTIDY], "{argument}");
+    }
+}
+
+#[test]
+fn malformed_text_is_refused_and_left_as_it_is() {
+    let utf16 = |units: &[u16]| {
+        let text = format!("\u{feff}{UNTIDY}// ");
+        Vec::from_iter(text.encode_utf16().chain(units.iter().copied()).flat_map(u16::to_le_bytes))
+    };
+    let marked = [b"\xef\xbb\xbf// \xe9\n", UNTIDY.as_bytes()].concat();
+    for bytes in [utf16(&[0xd800, 0x0a]), [utf16(&[]), vec![b'a']].concat(), marked] {
+        let project = Project::empty();
+        project.write("a.rhai", &bytes).run("fmt a.rhai", "").failed_with("can't read `a.rhai`: it isn't");
+        assert_eq!(std::fs::read(project.path("a.rhai")).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn a_bundle_is_refused_and_the_files_beside_it_are_left() {
+    let project = Project::new("", UNTIDY);
+    project.run("bundle policy.yaml --out b.json --states 0", "").succeeded();
+    project.run("fmt b.json", "").failed_with("`b.json` is a bundle");
+    assert_eq!(project.read("rules.rhai"), UNTIDY);
+}

@@ -47,6 +47,7 @@ mod model_client;
 mod nesting;
 mod openapi;
 mod operating;
+mod output_files;
 mod pipeline;
 mod plugins;
 mod postgres;

@@ -4,14 +4,14 @@ mod apply;
 mod import;
 mod read;
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
 use super::args::PolicyArgs;
-use super::output::{self, CliResult};
+use super::files;
+use super::output::CliResult;
 use crate::diagnostic::{Diagnostic, Error, abridge};
 use crate::engine::graph::{KnowledgeGraph, stored_graph};
 use crate::engine::store;
@@ -127,16 +127,7 @@ impl Export {
         };
         match &self.out {
             None => Ok(write(&mut io::stdout().lock())?),
-            Some(path)
-                if path.canonicalize().is_ok_and(|out| {
-                    self.graph_args.store.canonicalize().is_ok_and(|store| out == store)
-                }) =>
-            {
-                Err(Diagnostic::error("file", "`--out` names the store itself").into())
-            }
-            Some(path) => Ok(File::create(path)
-                .and_then(|mut file| write(&mut file))
-                .map_err(|error| output::unwritable(path, &error))?),
+            Some(path) => files::write_with(path, write),
         }
     }
 }

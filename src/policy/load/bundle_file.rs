@@ -66,18 +66,23 @@ impl BundleFile {
         hex(&Sha256::digest(to_text(&(&self.policy, &self.files, &self.plugins))))
     }
 
+    /// Whether the text is a bundle, or what is left of one.
+    pub fn resembles(text: &str) -> bool {
+        text.trim_start().starts_with('{') && text.contains(&format!("\"{VERSION_KEY}\""))
+    }
+
     /// Returns `None` if the source isn't a bundle, and an error if it is one that can't be used.
     pub(super) fn read(source: &Arc<Source>) -> Result<Option<Self>, Diagnostic> {
-        let key = format!("\"{VERSION_KEY}\"");
-        let opened = source.text.trim_start().strip_prefix('{').filter(|rest| rest.contains(&key));
-        let Some(rest) = opened else { return Ok(None) };
+        if !Self::resembles(&source.text) {
+            return Ok(None);
+        }
         let refusal = |cause: String| {
             Diagnostic::error("bundle", format!("the bundle `{}` {cause}", source.name))
                 .with_hint("copy it again, or make it again with `outweigh bundle`")
         };
         let json = match serde_json::from_str::<Json>(&source.text) {
             Ok(json) if json.get(VERSION_KEY).is_some() => json,
-            Err(error) if rest.trim_start().starts_with(&key) => {
+            Err(error) if source.text.split('"').nth(1) == Some(VERSION_KEY) => {
                 let cause = if error.is_eof() { "is cut short" } else { "is damaged" };
                 return Err(refusal(format!("{cause}: {error}")));
             }
