@@ -202,7 +202,7 @@ fn a_rollback_that_an_operator_ended_is_not_marked_again_at_the_end() {
     let mut log = Vec::from_iter((0..100).map(line));
     (log[0]["outcome_sequence"], log[0]["alerts"]) =
         (2.into(), json!([{"name": "bad", "event": "rollback"}]));
-    let page = page_of(lines(log.into_iter()));
+    let page = page_of(lines(log));
     assert_eq!(between(section(&page, "Choices over time"), r#"class="mark" d="M"#, " "), ["50.7", "283.0"]);
 }
 
