@@ -30,12 +30,12 @@ outweigh(["init", "router"], { cwd: app });
 outweigh(["bundle", "router", "--out", "router.bundle.json"], { cwd: app });
 outweigh(["types", "router", "--lang", "typescript", "--out", "router.ts"], { cwd: app });
 cpSync(repository("examples"), inApp("examples"), { recursive: true });
-const pages = [
-  inApp("node_modules/outweigh/README.md"),
-  repository("README.md"),
-  repository("docs/javascript.md"),
-];
-for (const page of pages) {
+// The README's block names no file, because rustdoc reads that page too and warns of such a header.
+writeFileSync(
+  inApp("readme.js"),
+  readFileSync(repository("README.md"), "utf8").match(/^```js\n([^]*?)^```/m)[1],
+);
+for (const page of [inApp("node_modules/outweigh/README.md"), repository("docs/javascript.md")]) {
   for (const [, file, code] of readFileSync(page, "utf8").matchAll(/^```\w+ file=(\S+)\n([^]*?)^```/gm)) {
     writeFileSync(inApp(file), code);
   }

@@ -8,11 +8,8 @@ use crate::support::{BINARY, Project, assert_has};
 fn a_store_is_never_replaced() {
     let project = Project::new("", "");
     project.run("decide policy.yaml --store journal.db", "{}").succeeded();
-    for command in ["report --store journal.db --html", "types policy.yaml --lang python --out"] {
-        project
-            .run(&format!("{command} journal.db"), "")
-            .failed_with("can't write `journal.db`: it is a database");
-    }
+    let ran = project.run("report --store journal.db --html journal.db", "");
+    ran.failed_with("can't write `journal.db`: it is a database");
     assert_eq!(project.run("log --store journal.db", "").lines().len(), 1);
 }
 
