@@ -174,6 +174,25 @@ def test_the_form_shows_the_params_that_are_in_effect(serve, visit):
     expect(params).to_contain_text("1 changed")
 
 
+def test_a_profile_that_is_picked_just_after_an_edit_opens_however_slowly_it_loads(serve, visit):
+    page, held = visit(serve(["shop"])), []
+    expect_choice(page, "ship")
+    page.route("**/*profile=closed", lambda route: held.append(route))
+    edit_and_pick = """async ([field, profile]) => {
+        field.value = "edited";
+        field.dispatchEvent(new Event("input", {bubbles: true}));
+        await new Promise((resolve) => setTimeout(resolve));
+        profile.value = "closed";
+        profile.dispatchEvent(new Event("change"));
+    }"""
+    with page.expect_request("**/*profile=closed"):
+        page.evaluate(edit_and_pick, [box(page, name).element_handle() for name in ["tenant", "Profile"]])
+    page.clock.fast_forward(1000)
+    held[0].fallback()
+    expect_choice(page, "refuse")
+    expect(box(page, "tenant")).to_have_value("edited")
+
+
 def test_a_union_has_the_fields_of_its_variant(serve, visit):
     page = visit(serve(["shop"]))
     expect(region(page, "Features")).to_contain_text("slowfalse")

@@ -7,13 +7,15 @@ import { refine } from "./route.js";
 
 const TYPING_MS = 120;
 
-/** Runs `act` once the calls pause. */
+/** Runs `act` once the calls pause, unless `cancel` is called first. */
 export function debounced(act) {
   let timer;
-  return () => {
-    clearTimeout(timer);
+  const cancel = () => clearTimeout(timer);
+  const call = () => {
+    cancel();
     timer = setTimeout(act, TYPING_MS);
   };
+  return Object.assign(call, { cancel });
 }
 
 /** @param {string} title @param {import("./dom.js").Child} aside What stands beside the title. */

@@ -104,6 +104,8 @@ export class TryView {
     };
     const known = [served, this.#policy].find((it) => it?.policy === served.policy && it.profile === profile);
     if (!profile || known) return fill(known ?? served);
+    // An earlier edit's question would take the place of this one, and the profile would never open.
+    this.#explainSoon.cancel();
     this.#latest.wait();
     // Without its profile the form still opens, and the explanation's error says what is wrong.
     return this.#latest.ask(api.policy(served.name, profile), fill, () => fill(served));
