@@ -56,6 +56,7 @@ def bundle_size(box: Sandbox, limit: int) -> None:
     box.accepts("decide bundle.json state.json")
     os.truncate(box.folder / "bundle.json", limit + 1)
     box.refuses("decide bundle.json state.json", message)
+    (box.folder / "bundle.json").unlink()
     box.write("two.json", "{}", repeated(" ", limit // 2))
     box.refuses(bundle, message)
 
