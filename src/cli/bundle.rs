@@ -1,7 +1,6 @@
 //! The `bundle` command, which tests a policy and writes all that it names into one file.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -35,7 +34,7 @@ impl Bundle {
         self.check_out_is_bundle()?;
         let folder = self.out.parent().unwrap_or(Path::new(""));
         let libraries: Vec<_> = bundle.plugins().map(|path| library_file(&folder.join(path))).collect();
-        let file_count = count(bundle.files().len(), "file");
+        let file_count = count(bundle.file_count(), "file");
         let text = bundle.into_text();
         if text.len() as u64 > LARGEST_FILE_MIB << 20 {
             let message = format!("the bundle would be larger than the limit of {LARGEST_FILE_MIB} MiB");
@@ -88,12 +87,15 @@ impl Bundle {
 
     /// Refuses to replace anything but an earlier bundle, which may be damaged.
     fn check_out_is_bundle(&self) -> Result<(), Diagnostic> {
-        let is_bundle =
-            || File::open(&self.out).and_then(system::read_text).is_ok_and(|it| BundleFile::resembles(&it));
-        if self.out.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && !is_bundle() {
+        if self.out.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && !is_bundle(&self.out) {
             let message = format!("`{}` exists and isn't a bundle", self.out.display());
             return Err(Diagnostic::error("file", message).with_hint("give `--out` another name"));
         }
         Ok(())
     }
+}
+
+/// Whether the file is a bundle, or what is left of one.
+pub(super) fn is_bundle(path: &Path) -> bool {
+    system::read_source(path).is_ok_and(|source| BundleFile::resembles(&source.text))
 }

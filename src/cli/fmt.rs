@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use clap::Args;
 
+use super::bundle::is_bundle;
 use super::files;
 use super::output::{self, CliResult, Failure};
 use crate::data::document::{Files, normalize, unreadable};
 use crate::diagnostic::{Diagnostic, Error, Source};
 use crate::engine::system::{self, LARGEST_FILE_MIB};
 use crate::lang;
-use crate::policy::{BundleFile, Definition};
+use crate::policy::Definition;
 
 #[derive(Args)]
 pub(super) struct Fmt {
@@ -81,7 +82,7 @@ fn rule_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
         .extension()
         .is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it.eq_ignore_ascii_case(known)));
     if is_policy && !path.is_dir() {
-        if File::open(path).and_then(system::read_text).is_ok_and(|text| BundleFile::resembles(&text)) {
+        if is_bundle(path) {
             let message = format!("`{}` is a bundle, which can't be changed", path.display());
             let hint = "format the policy that it was made from, and run `outweigh bundle` again";
             return Err(Diagnostic::error("bundle", message).with_hint(hint).into());

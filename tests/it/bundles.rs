@@ -188,3 +188,10 @@ fn the_server_reloads_a_bundle_and_keeps_the_last_good_one() {
     host.write("policy.yaml", next);
     eventually(|| choice() == "b");
 }
+
+#[test]
+fn a_policy_that_only_mentions_the_key_of_a_bundle_loads() {
+    let project = Project::empty();
+    project.write("policy.yaml", r#"{format: 1, name: "outweigh_bundle", state: {}, options: [a]}"#);
+    assert_eq!(project.run("decide policy.yaml", "{}").succeeded().lines()[0]["choice"], "a");
+}

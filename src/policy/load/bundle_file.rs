@@ -35,6 +35,11 @@ fn portable(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
+fn starts_with_version(text: &str) -> bool {
+    let opened = text.trim_start().strip_prefix('{');
+    opened.is_some_and(|rest| rest.trim_start().starts_with(&format!("\"{VERSION_KEY}\"")))
+}
+
 impl BundleFile {
     /// An empty bundle for the policy file at `path`.
     pub fn new(path: &Path) -> Self {
@@ -48,8 +53,8 @@ impl BundleFile {
         self.plugins.extend(libraries.iter().map(|(path, hash)| (portable(path), hash.clone())));
     }
 
-    pub fn files(&self) -> impl ExactSizeIterator<Item = &Path> {
-        self.files.keys().map(Path::new)
+    pub fn file_count(&self) -> usize {
+        self.files.len()
     }
 
     pub fn plugins(&self) -> impl Iterator<Item = &Path> {
@@ -82,7 +87,7 @@ impl BundleFile {
         };
         let json = match serde_json::from_str::<Json>(&source.text) {
             Ok(json) if json.get(VERSION_KEY).is_some() => json,
-            Err(error) if source.text.split('"').nth(1) == Some(VERSION_KEY) => {
+            Err(error) if starts_with_version(&source.text) => {
                 let cause = if error.is_eof() { "is cut short" } else { "is damaged" };
                 return Err(refusal(format!("{cause}: {error}")));
             }
